@@ -1,0 +1,136 @@
+// Package assets finds the Kubernetes binaries, and installs them if need be.
+package assets
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// DefaultVersion is the Kubernetes release used when a config names none.
+const DefaultVersion = "1.34.3"
+
+const (
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+)
+
+var programs = []string{apiServer, controllerManager}
+
+// Binaries are the paths of a control plane's programs. etcd is linked in.
+type Binaries struct {
+	APIServer, ControllerManager string
+}
+
+func binariesIn(dir string) Binaries {
+	return Binaries{filepath.Join(dir, apiServer), filepath.Join(dir, controllerManager)}
+}
+
+// Ensure returns the binaries of a release such as "1.34.3" or "1.34". With no
+// version, it takes whatever KUBEBUILDER_ASSETS holds, or else DefaultVersion.
+func Ensure(ctx context.Context, version string, progress io.Writer) (Binaries, error) {
+	given, givenVersion := kubebuilderAssets(ctx)
+	if givenVersion == "" || (version != "" && !strings.HasPrefix(givenVersion+".", version+".")) {
+		return cached(ctx, cmp.Or(version, DefaultVersion), progress)
+	}
+	if exists(given.ControllerManager) {
+		return given, nil
+	}
+	// envtest's bundle has no controller manager. Any of the same minor release fits.
+	rest, err := cached(ctx, givenVersion[:strings.LastIndexByte(givenVersion, '.')], progress)
+	return Binaries{given.APIServer, rest.ControllerManager}, err
+}
+
+// kubebuilderAssets returns no version if the variable names no working API server.
+func kubebuilderAssets(ctx context.Context) (found Binaries, version string) {
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		return found, ""
+	}
+	dir, err := filepath.Abs(os.Getenv("KUBEBUILDER_ASSETS"))
+	if err != nil {
+		return found, ""
+	}
+	found = binariesIn(dir)
+	out, _ := exec.CommandContext(ctx, found.APIServer, "--version").Output()
+	var major, minor, patch int
+	if _, err := fmt.Sscanf(string(out), "Kubernetes v%d.%d.%d", &major, &minor, &patch); err != nil {
+		return found, ""
+	}
+	return found, fmt.Sprintf("%d.%d.%d", major, minor, patch)
+}
+
+func cached(ctx context.Context, version string, progress io.Writer) (Binaries, error) {
+	root, err := cacheDir()
+	if err != nil {
+		return Binaries{}, fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
+	}
+	dir := filepath.Join(root, fmt.Sprintf("kubernetes-%s-%s-%s", version, runtime.GOOS, runtime.GOARCH))
+	if complete(dir) {
+		return binariesIn(dir), nil
+	}
+	var failures []string
+	for _, fetch := range []route{fromCondaForge, fromOfficialRelease} {
+		err := install(ctx, dir, version, fetch, progress)
+		if err == nil || ctx.Err() != nil {
+			return binariesIn(dir), err
+		}
+		failures = append(failures, err.Error())
+	}
+	return Binaries{}, fmt.Errorf("cannot get Kubernetes %s:\n  %s\nInstall micromamba, or put %s and %s in a folder and set KUBEBUILDER_ASSETS to it",
+		version, strings.Join(failures, "\n  "), apiServer, controllerManager)
+}
+
+// A route puts the programs of a release into dir.
+type route func(ctx context.Context, dir, version string, progress io.Writer) error
+
+// install fills a private folder and renames it, so that an interrupted or a
+// concurrent install never leaves half a cache.
+func install(ctx context.Context, dir, version string, fetch route, progress io.Writer) error {
+	staging, err := os.MkdirTemp(filepath.Dir(dir), "installing-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+	if err := fetch(ctx, staging, version, progress); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	for _, name := range programs {
+		err = errors.Join(err, os.Rename(filepath.Join(staging, name), filepath.Join(dir, name)))
+	}
+	return err
+}
+
+func cacheDir() (string, error) {
+	dir := os.Getenv("UNSETTLE_CACHE")
+	if dir == "" {
+		userCache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(userCache, "unsettle")
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	return filepath.Abs(dir)
+}
+
+func complete(dir string) bool {
+	b := binariesIn(dir)
+	return exists(b.APIServer) && exists(b.ControllerManager)
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

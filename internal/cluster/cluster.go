@@ -1,0 +1,220 @@
+// Package cluster runs a real control plane on loopback: etcd, the API server and
+// the controller manager.
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/unsettle-k8s/unsettle/internal/assets"
+	"github.com/unsettle-k8s/unsettle/internal/certs"
+	"github.com/unsettle-k8s/unsettle/internal/process"
+)
+
+const startLimit = 3 * time.Minute
+
+// builtInControllers leaves out those that need a real node or a cloud.
+var builtInControllers = []string{
+	"statefulset", "deployment", "replicaset", "daemonset", "job", "cronjob", "ttl-after-finished",
+	"garbagecollector", "namespace", "serviceaccount", "endpoint", "endpointslice", "disruption",
+	"pvc-protection", "pv-protection", "clusterrole-aggregation",
+}
+
+// A Cluster is a running control plane.
+type Cluster struct {
+	// Config reaches the API server as an administrator, with no rate limit.
+	Config *rest.Config
+	// Certs is valid for any loopback server.
+	Certs certs.Pair
+
+	dir       string
+	processes []*process.Process
+	manager   *process.Process
+	alive     context.Context
+	died      context.CancelCauseFunc
+}
+
+// Start brings up a control plane with the manifests installed.
+func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) (*Cluster, error) {
+	dir, err := os.MkdirTemp("", "unsettle-cluster-")
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{dir: dir}
+	c.alive, c.died = context.WithCancelCause(context.Background())
+	ctx, release := c.While(ctx)
+	defer release()
+	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, fmt.Errorf("not ready after %v", startLimit))
+	defer cancel()
+
+	if err := c.start(ctx, binaries, manifests); err != nil {
+		if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		c.Stop()
+		return nil, fmt.Errorf("starting the control plane: %w", err)
+	}
+	return c, nil
+}
+
+func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) error {
+	if err := c.startEtcd(ctx); err != nil {
+		return err
+	}
+	if err := c.startAPIServer(ctx, binaries.APIServer); err != nil {
+		return err
+	}
+	// The garbage collector looks for new kinds only every 30 s, so CRDs go first.
+	if err := install(ctx, c.Config, manifests); err != nil {
+		return err
+	}
+	if err := c.startControllerManager(binaries.ControllerManager); err != nil {
+		return err
+	}
+	return awaitBuiltInControllers(ctx, c.Config)
+}
+
+func (c *Cluster) startEtcd(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	ready := make(chan struct{})
+	log := &process.Log{OnLine: func(line string) {
+		if line == etcdReady {
+			close(ready)
+		}
+	}}
+	if _, err := c.launch("etcd", log, []string{etcdMarker + "=1"}, self); err != nil {
+		return err
+	}
+	select {
+	case <-ready:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (c *Cluster) startAPIServer(ctx context.Context, binary string) error {
+	port, err := process.FreePort()
+	if err != nil {
+		return err
+	}
+	if c.Certs, err = certs.Loopback(); err != nil {
+		return err
+	}
+	c.Config = &rest.Config{
+		Host:            "https://127.0.0.1:" + port,
+		BearerToken:     rand.Text(),
+		TLSClientConfig: rest.TLSClientConfig{CAData: c.Certs.CertPEM},
+		QPS:             -1,
+		WarningHandler:  rest.NoWarnings{},
+		// Compression costs more than it saves on loopback.
+		DisableCompression: true,
+	}
+	if err := errors.Join(
+		os.WriteFile(filepath.Join(c.dir, "tls.crt"), c.Certs.CertPEM, 0o600),
+		os.WriteFile(filepath.Join(c.dir, "tls.key"), c.Certs.KeyPEM, 0o600),
+		os.WriteFile(filepath.Join(c.dir, "tokens.csv"), []byte(c.Config.BearerToken+",admin,admin,system:masters\n"), 0o600),
+	); err != nil {
+		return err
+	}
+	if _, err := c.launch("kube-apiserver", &process.Log{}, nil, binary,
+		"--etcd-servers=unix://"+etcdSocket,
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
+		"--endpoint-reconciler-type=none", // Endpoints may not hold a loopback address
+		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--cert-dir=.",
+		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
+		"--service-cluster-ip-range=10.0.0.0/16",
+		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
+		"--service-account-issuer=https://127.0.0.1",
+		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
+		// With no node controller, nothing would lift the not-ready taint.
+		"--disable-admission-plugins=TaintNodesByCondition",
+	); err != nil {
+		return err
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	return Poll(ctx, func(ctx context.Context) (bool, error) {
+		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil, nil
+	})
+}
+
+func (c *Cluster) startControllerManager(binary string) (err error) {
+	if err := WriteKubeconfig(filepath.Join(c.dir, "kubeconfig"), c.Config, "default"); err != nil {
+		return err
+	}
+	c.manager, err = c.launch("kube-controller-manager", &process.Log{}, nil, binary,
+		"--kubeconfig=kubeconfig", "--controllers="+strings.Join(builtInControllers, ","),
+		"--leader-elect=false", "--secure-port=0", "--bind-address=127.0.0.1",
+		"--kube-api-qps=1000", "--kube-api-burst=2000", "--flex-volume-plugin-dir=plugins",
+	)
+	return err
+}
+
+func (c *Cluster) launch(name string, log *process.Log, env []string, command ...string) (*process.Process, error) {
+	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: env, Output: log})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	c.processes = append(c.processes, p)
+	go func() {
+		<-p.Done()
+		c.died(fmt.Errorf("%s ended (%s). %s", name, p.Exit(), log.Tail()))
+	}()
+	return p, nil
+}
+
+// While returns a context that ends, with the cause, if a part of the control plane dies.
+func (c *Cluster) While(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
+	return ctx, func() {
+		stop()
+		cancel(nil)
+	}
+}
+
+// Working reports whether any part is using, or waiting for, a core.
+func (c *Cluster) Working() bool {
+	return slices.ContainsFunc(c.processes, (*process.Process).Working)
+}
+
+// PauseControllerManager freezes the built-in controllers, or thaws them.
+func (c *Cluster) PauseControllerManager(paused bool) {
+	if paused {
+		c.manager.Pause()
+	} else {
+		c.manager.Resume()
+	}
+}
+
+// Stop kills the control plane and removes its files. A graceful stop would
+// wait a minute for open watches.
+func (c *Cluster) Stop() {
+	for _, p := range slices.Backward(c.processes) {
+		p.Kill()
+	}
+	_ = os.RemoveAll(c.dir) // temporary in any case
+}
+
+// Poll waits for something that cannot be watched, such as readiness or discovery.
+func Poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
+	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, done)
+}

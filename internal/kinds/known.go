@@ -1,0 +1,88 @@
+package kinds
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/version"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+)
+
+// Scheme holds the Go types of Kubernetes' own kinds.
+var Scheme = sync.OnceValue(func() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	utilruntime.Must(clientgoscheme.AddToScheme(scheme))
+	utilruntime.Must(apiextensionsv1.AddToScheme(scheme))
+	return scheme
+})
+
+// Known returns the built-in kinds and those that the CRDs among objects define,
+// with their schemas. It needs no cluster, so mistakes are found before one starts.
+func Known(objects []*unstructured.Unstructured) (Catalog, error) {
+	c := slices.Clone(builtIn())
+	for _, object := range objects {
+		if object.GetKind() != CRD {
+			continue
+		}
+		k, err := fromCRD(object)
+		if err != nil {
+			return nil, fmt.Errorf("CRD %s: %w", object.GetName(), err)
+		}
+		c = append(c, k)
+	}
+	return c.sorted(), nil
+}
+
+var builtIn = sync.OnceValue(func() (c Catalog) {
+	seen := map[reflect.Type]*Schema{}
+	for gvk, t := range Scheme().AllKnownTypes() {
+		_, isObject := t.FieldByName("ObjectMeta")
+		if !isObject || (gvk.Version != "v1" && gvk.Version != "v2") {
+			continue
+		}
+		if gvk.Version == "v1" && Scheme().Recognizes(gvk.GroupKind().WithVersion("v2")) {
+			continue
+		}
+		plural, _ := meta.UnsafeGuessKindToResource(gvk)
+		s := schemaOfType(t, seen)
+		c = append(c, Kind{Group: gvk.Group, Version: gvk.Version, Name: gvk.Kind, Resource: plural.Resource, Schema: s, Conditions: s.conditionRules()})
+	}
+	return c
+})
+
+var objectMeta = sync.OnceValue(func() *Schema {
+	return schemaOfType(reflect.TypeFor[metav1.ObjectMeta](), map[reflect.Type]*Schema{})
+})
+
+func fromCRD(object *unstructured.Unstructured) (Kind, error) {
+	if v := object.GroupVersionKind().Version; v != "v1" {
+		return Kind{}, fmt.Errorf("it is in apiextensions.k8s.io/%s, which Kubernetes removed in 1.22; convert it to v1", v)
+	}
+	var crd apiextensionsv1.CustomResourceDefinition
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
+		return Kind{}, err
+	}
+	served := slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Served })
+	if len(served) == 0 {
+		return Kind{}, fmt.Errorf("it serves no version")
+	}
+	preferred := slices.MaxFunc(served, func(a, b apiextensionsv1.CustomResourceDefinitionVersion) int {
+		return version.CompareKubeAwareVersionStrings(a.Name, b.Name)
+	})
+	k := Kind{Group: crd.Spec.Group, Version: preferred.Name, Name: crd.Spec.Names.Kind, Resource: crd.Spec.Names.Plural}
+	if preferred.Schema != nil && preferred.Schema.OpenAPIV3Schema != nil {
+		root := preferred.Schema.OpenAPIV3Schema
+		root.XEmbeddedResource = true
+		k.Schema = schemaOfProps(root)
+		k.Conditions = k.Schema.conditionRules()
+	}
+	return k, nil
+}

@@ -1,0 +1,67 @@
+package process
+
+import (
+	"bytes"
+	"io"
+	"strings"
+	"sync"
+)
+
+const (
+	tailLines    = 12
+	maxLineBytes = 16 << 10
+	maxLogBytes  = 64 << 20
+)
+
+// A Log splits a program's output into lines and remembers the last few, in
+// bounded memory and disk however much the program writes.
+type Log struct {
+	// File, if set, receives the first 64 MiB.
+	File io.Writer
+	// OnLine, if set, sees every line.
+	OnLine func(string)
+
+	mu      sync.Mutex
+	written int
+	partial []byte
+	tail    []string
+}
+
+// Write never fails: a full disk must not break the program's pipe.
+func (l *Log) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.File != nil && l.written < maxLogBytes {
+		_, _ = l.File.Write(p)
+		l.written += len(p)
+	}
+	for piece := range bytes.Lines(p) {
+		l.partial = append(l.partial, piece[:min(len(piece), maxLineBytes-len(l.partial))]...)
+		if piece[len(piece)-1] == '\n' {
+			l.endLine()
+		}
+	}
+	return len(p), nil
+}
+
+func (l *Log) endLine() {
+	line := strings.TrimRight(string(l.partial), "\r\n")
+	l.partial = l.partial[:0]
+	l.tail = append(l.tail[max(0, len(l.tail)+1-tailLines):], line)
+	if l.OnLine != nil {
+		l.OnLine(line)
+	}
+}
+
+// Tail returns the last lines, to be appended to an error message.
+func (l *Log) Tail() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.partial) > 0 {
+		l.endLine()
+	}
+	if len(l.tail) == 0 {
+		return "It wrote no log."
+	}
+	return "Its last log lines:\n  " + strings.Join(l.tail, "\n  ")
+}
