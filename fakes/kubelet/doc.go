@@ -1,0 +1,7 @@
+// Package kubelet is a fake node for an API server that has none: a scheduler,
+// a kubelet and a volume provisioner that run nothing, but report on pods as
+// the real ones do.
+//
+// Pods are healthy unless [Options.Faults] says otherwise, and move as fast as
+// the API server allows unless [Options.Pace] holds them back.
+package kubelet

@@ -1,0 +1,52 @@
+package kubelet
+
+// Failure is a way in which a pod or one of its containers can go wrong.
+type Failure string
+
+// Momentary failures. Each true answer from [Options.Faults] is acted on once.
+const (
+	// Crash makes a running container exit with code 1.
+	Crash Failure = "crash"
+	// OOM makes a running container exit with code 137 and reason OOMKilled.
+	OOM Failure = "oom"
+	// PullError fails one attempt to get a container's image.
+	PullError Failure = "pull-error"
+	// StartError fails one attempt to start a container, as a missing executable does.
+	StartError Failure = "start-error"
+	// Liveness fails the liveness probe of a container that has one.
+	Liveness Failure = "liveness"
+	// IgnoreTerm makes a container of a deleted pod use up the grace period and exit with code 137.
+	IgnoreTerm Failure = "ignore-term"
+	// Kill force-deletes a running pod.
+	Kill Failure = "kill"
+)
+
+// Lasting failures. Each holds for as long as [Options.Faults] answers true.
+const (
+	// Unready keeps a running container from being ready.
+	Unready Failure = "unready"
+	// Pending keeps a pod in ContainerCreating or PodInitializing.
+	Pending Failure = "pending"
+	// Unschedulable keeps a pod off the node.
+	Unschedulable Failure = "unschedulable"
+	// StuckTerminating keeps a deleted pod from going.
+	StuckTerminating Failure = "stuck-terminating"
+)
+
+// Failures lists every Failure.
+func Failures() []Failure {
+	return []Failure{
+		Crash, OOM, PullError, StartError, Liveness, IgnoreTerm, Kill,
+		Unready, Pending, Unschedulable, StuckTerminating,
+	}
+}
+
+// PodLevel reports whether f strikes a whole pod and not one container.
+func (f Failure) PodLevel() bool {
+	return f == Kill || f == Pending || f == Unschedulable || f == StuckTerminating
+}
+
+// Lasting reports whether f is a state that holds and not a single occurrence.
+func (f Failure) Lasting() bool {
+	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating
+}

@@ -1,0 +1,161 @@
+package kubelet
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+)
+
+const (
+	defaultBackOff = 200 * time.Millisecond
+	// drainTimeout bounds how long Stop waits for a server that does not answer.
+	drainTimeout = 5 * time.Second
+)
+
+// Options configure a Kubelet. The zero value runs healthy pods, at once, in
+// all namespaces.
+//
+// The functions are called concurrently and with no lock held. They may call
+// Busy and Recheck, but not Stop.
+type Options struct {
+	// Pace blocks until a pod may take its next stage, or until ctx ends. It is
+	// called once for each visible stage of each pod, except the binding and
+	// the first status. The stage is chosen after it returns.
+	Pace func(ctx context.Context)
+
+	// Faults reports whether failure strikes now. It must not modify its
+	// arguments. The container is nil if failure is [Failure.PodLevel].
+	//
+	// Each true answer about a momentary failure is acted on exactly once. A
+	// [Failure.Lasting] one may be asked about any number of times. Call
+	// [Kubelet.Recheck] when the answers change.
+	Faults func(pod *corev1.Pod, container *corev1.Container, failure Failure) bool
+
+	// BackOff is the first restart or pull back-off. It stands for a real
+	// kubelet's 10 s, and doubles up to 30 times itself. The default is 200 ms.
+	BackOff time.Duration
+
+	// OnIdle is called whenever [Kubelet.Busy] turns false.
+	OnIdle func()
+
+	// OnError is told of API errors that the kubelet could not get past.
+	OnError func(error)
+}
+
+func (o Options) withDefaults() Options {
+	o.BackOff = cmp.Or(o.BackOff, defaultBackOff)
+	if o.Pace == nil {
+		o.Pace = func(context.Context) {}
+	}
+	if o.Faults == nil {
+		o.Faults = func(*corev1.Pod, *corev1.Container, Failure) bool { return false }
+	}
+	if o.OnIdle == nil {
+		o.OnIdle = func() {}
+	}
+	if o.OnError == nil {
+		o.OnError = func(error) {}
+	}
+	return o
+}
+
+// Kubelet is a running fake node.
+type Kubelet struct {
+	opts   Options
+	client corev1client.CoreV1Interface
+
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
+	// requests outlives cancel: the server may still apply a write that its
+	// client has given up on, so Stop waits for the answer.
+	requests context.Context
+	abandon  context.CancelFunc
+
+	volumes sync.Mutex // serializes work on claims
+
+	mu        sync.Mutex
+	busy      int // tasks
+	pods      map[types.UID]*podWorker
+	claims    map[types.UID]*claimWorker
+	addresses addressPool
+}
+
+// Start registers a Ready node and runs every pod of the cluster on it, until
+// ctx ends or Stop is called. It returns once its watches are up.
+func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, error) {
+	if opts.BackOff < 0 {
+		return nil, fmt.Errorf("kubelet: BackOff is %s, must not be negative", opts.BackOff)
+	}
+	config = rest.CopyConfig(config)
+	config.QPS, config.RateLimiter = -1, nil
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.UserAgent = cmp.Or(config.UserAgent, "kubelet")
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	client, err := corev1client.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("kubelet: %w", err)
+	}
+	if err := registerNode(ctx, client.Nodes()); err != nil {
+		return nil, fmt.Errorf("kubelet: register node: %w", err)
+	}
+
+	k := &Kubelet{
+		opts:   opts.withDefaults(),
+		client: client,
+		pods:   map[types.UID]*podWorker{},
+		claims: map[types.UID]*claimWorker{},
+	}
+	k.requests, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, k.cancel = context.WithCancel(ctx)
+	if err := k.watchAll(ctx); err != nil {
+		k.Stop()
+		return nil, fmt.Errorf("kubelet: %w", err)
+	}
+	return k, nil
+}
+
+// Stop returns when no more writes will be made. The node, its pods and its
+// volumes stay, and a later Start carries on with them.
+func (k *Kubelet) Stop() {
+	k.cancel()
+	defer k.abandon()
+	defer time.AfterFunc(drainTimeout, k.abandon).Stop()
+	k.goroutines.Wait()
+}
+
+// Busy reports whether a stage is pending: waiting for Pace, waiting out an
+// early back-off, or being written. A pod that is held by a lasting failure,
+// or is backing off in an established loop, is not busy.
+func (k *Kubelet) Busy() bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.busy > 0
+}
+
+// Recheck says that the answers of [Options.Faults] may have changed. It does
+// not block. Busy is true until every pod has been looked at again, and a
+// container in an established loop is tried again at once.
+func (k *Kubelet) Recheck() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, w := range k.pods {
+		w.recheck = true
+		w.wake()
+	}
+}
+
+// routine reports whether err only says that an object is going or has changed.
+func routine(err error) bool {
+	return apierrors.IsNotFound(err) || apierrors.IsConflict(err) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}

@@ -1,0 +1,159 @@
+package kubelet
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+type action int
+
+const (
+	idle    action = iota
+	bind           // assign the pod to the node
+	refuse         // report it unschedulable
+	admit          // write its first container statuses
+	advance        // move containers on
+	refresh        // follow a change of generation or readiness gate
+	signal         // send TERM
+	stop           // end every container
+	remove         // delete with no grace
+)
+
+// A plan is what a pod does next.
+type plan struct {
+	action action
+	moves  []move // of advance, one for each container
+
+	// Of idle: when to plan again, if ever, and whether the wait counts as work.
+	wakeAt time.Time
+	busy   bool
+}
+
+// paced is false where a real node acts before any controller could react.
+func (p plan) paced() bool {
+	return p.action != idle && p.action != bind && p.action != admit && p.action != signal
+}
+
+// plan decides the next stage without taking it, and may be called any number
+// of times. A momentary failure that it learns of is kept until it is acted on.
+func (m *machine) plan(w world) plan {
+	pod := w.pod
+	m.finished = m.finished || terminal(pod)
+	switch {
+	case pod.Spec.NodeName == "":
+		return m.planScheduling(w)
+	case m.killDue:
+		return plan{action: remove}
+	case m.removed && len(pod.Finalizers) == 0:
+		return plan{}
+	case m.removed || pod.DeletionTimestamp != nil:
+		return m.planTermination(w)
+	case m.finished:
+		return plan{}
+	case m.startTime == nil:
+		return plan{action: admit}
+	case !m.sandbox && (w.missingClaim != "" || w.strikes(Pending, nil)):
+		return m.orRefresh(w, plan{})
+	case m.workDone(pod):
+		return plan{action: stop}
+	}
+	m.askOfRunning(w)
+	if m.killDue {
+		return plan{action: remove}
+	}
+	return m.planContainers(w)
+}
+
+func (m *machine) planScheduling(w world) plan {
+	switch {
+	case m.finished || w.pod.DeletionTimestamp != nil || len(w.pod.Spec.SchedulingGates) > 0:
+		return plan{}
+	case w.missingClaim == "" && !w.strikes(Unschedulable, nil):
+		return plan{action: bind}
+	case m.refusal != refusal(w):
+		return plan{action: refuse}
+	}
+	return plan{}
+}
+
+func refusal(w world) string {
+	if w.missingClaim != "" {
+		return fmt.Sprintf("0/1 nodes are available: persistentvolumeclaim %q not found.", w.missingClaim)
+	}
+	return "0/1 nodes are available: 1 Insufficient cpu."
+}
+
+func (m *machine) planTermination(w world) plan {
+	forced := m.removed || ptr.Deref(w.pod.DeletionGracePeriodSeconds, 0) == 0
+	switch {
+	case m.finished && forced:
+		return plan{} // only finalizers keep it
+	case !m.finished && !m.signalled:
+		return plan{action: signal}
+	case w.strikes(StuckTerminating, nil):
+		return m.orRefresh(w, plan{})
+	case m.finished:
+		return plan{action: remove}
+	case !forced && w.now.Before(m.graceEnds):
+		return plan{wakeAt: m.graceEnds, busy: true}
+	}
+	return plan{action: stop}
+}
+
+// askOfRunning asks about the failures that end something that is running.
+func (m *machine) askOfRunning(w world) {
+	steady := true
+	for _, c := range m.containers {
+		if c.running() {
+			c.askFate(w)
+			steady = steady && c.fate == "" && c.probed
+		}
+	}
+	// A kill would cut off any crash that is still owed, so it waits.
+	if steady && !m.askedKill && m.phase() == corev1.PodRunning {
+		m.askedKill = true
+		m.killDue = w.strikes(Kill, nil)
+	}
+}
+
+func (m *machine) planContainers(w world) plan {
+	var wait plan
+	moves := make([]move, len(m.containers))
+	itsTurn, comingUp := true, false
+	for i, c := range m.containers {
+		moves[i] = c.nextMove(w, itsTurn || m.initialized)
+		itsTurn = itsTurn && c.letsNextStart()
+		comingUp = comingUp || moves[i] == passProbe ||
+			moves[i] == start && c.neverTried() || moves[i] == complete && c.role == roleInit
+		if moves[i] == stay && c.backingOff() {
+			wait.busy = wait.busy || !c.looping()
+			if wait.wakeAt.IsZero() || c.retryAt.Before(wait.wakeAt) {
+				wait.wakeAt = c.retryAt
+			}
+		}
+	}
+	due := false
+	for i := range moves {
+		// A doomed container lasts until the rest of the pod is up, so a
+		// crashing sidecar leaves the pod Running and not Pending.
+		if moves[i] == die && comingUp {
+			moves[i] = stay
+		}
+		due = due || moves[i] != stay
+	}
+	if due {
+		return plan{action: advance, moves: moves}
+	}
+	return m.orRefresh(w, wait)
+}
+
+// orRefresh returns wait, unless the status has fallen behind the pod.
+func (m *machine) orRefresh(w world, wait plan) plan {
+	if !m.finished && (m.generation != w.pod.Generation || m.closedGate != closedGate(w.pod)) {
+		return plan{action: refresh}
+	}
+	return wait
+}
