@@ -35,7 +35,7 @@ type machine struct {
 	finished  bool      // the phase is terminal
 	removed   bool      // the force delete has been sent
 
-	// What the last stage saw.
+	// What the last status was based on.
 	now        metav1.Time
 	generation int64
 	closedGate string
@@ -87,7 +87,9 @@ func (m *machine) recheck() {
 // take moves the machine through the stage that plan just returned for w, and
 // returns the stage's Events.
 func (m *machine) take(w world, p plan) []event {
-	m.now, m.generation, m.closedGate = w.stamp(), w.pod.Generation, closedGate(w.pod)
+	if p.writesStatus() {
+		m.now, m.generation, m.closedGate = w.stamp(), w.pod.Generation, closedGate(w.pod)
+	}
 	s := &stage{world: w, backOff: m.backOff}
 	switch p.action {
 	case bind:

@@ -37,6 +37,10 @@ func (p plan) paced() bool {
 	return p.action != idle && p.action != bind && p.action != admit && p.action != signal
 }
 
+func (p plan) writesStatus() bool {
+	return p.action != idle && p.action != bind && p.action != signal && p.action != remove
+}
+
 // plan decides the next stage without taking it, and may be called any number
 // of times. A momentary failure that it learns of is kept until it is acted on.
 func (m *machine) plan(w world) plan {

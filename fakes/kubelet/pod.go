@@ -108,7 +108,7 @@ func (w *podWorker) step(ctx context.Context) {
 	w.record(ctx, events)
 	if next.action == remove {
 		w.request(ctx, "delete", w.remove)
-	} else if next.action != signal {
+	} else if next.writesStatus() {
 		w.request(ctx, "update the status of", w.updateStatus)
 	}
 }
