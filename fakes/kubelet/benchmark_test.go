@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 )
@@ -24,18 +25,19 @@ func BenchmarkPodsReady(b *testing.B) {
 					f.create(newPod(fmt.Sprintf("p%d", i)))
 					f.await(func(*corev1.Pod) bool { return true })
 				}
+				f.changes.Stop()
 				before := liveBytes()
 				b.StartTimer()
 
 				f.start(controlPlane(), kubelet.Options{})
-				for range pods {
-					f.await(ready)
-				}
+				f.awaitIdle()
 
 				b.StopTimer()
-				f.awaitIdle()
 				held += liveBytes() - before
 				f.kubelet.Stop()
+				if got := f.countReady(); got != pods {
+					b.Fatalf("%d pods are ready, want %d", got, pods)
+				}
 				f.deletePods()
 				b.StartTimer()
 			}
@@ -43,6 +45,18 @@ func BenchmarkPodsReady(b *testing.B) {
 			b.ReportMetric(held/float64(b.N)/(1<<20), "MiB-held")
 		})
 	}
+}
+
+func (f *fixture) countReady() int {
+	list, err := f.pods.List(f.ctx, metav1.ListOptions{})
+	f.check(err)
+	count := 0
+	for i := range list.Items {
+		if ready(&list.Items[i]) {
+			count++
+		}
+	}
+	return count
 }
 
 func liveBytes() float64 {

@@ -30,8 +30,22 @@ var controlPlane = sync.OnceValue(func() *rest.Config {
 	stopControlPlane = stop
 	config = rest.CopyConfig(config)
 	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
+	if err := admitPods(context.Background(), corev1client.NewForConfigOrDie(config), "default"); err != nil {
+		stop()
+		log.Fatal(err)
+	}
 	return config
 })
+
+// admitPods creates the ServiceAccount without which a namespace's pods are refused.
+func admitPods(ctx context.Context, client corev1client.CoreV1Interface, namespace string) error {
+	_, err := client.ServiceAccounts(namespace).Create(ctx,
+		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
 
 func TestMain(m *testing.M) {
 	m.Run()
@@ -62,11 +76,7 @@ func newFixture(tb testing.TB) *fixture {
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})
 	f.check(err)
 	f.namespace, f.pods = namespace.Name, f.client.Pods(namespace.Name)
-	_, err = f.client.ServiceAccounts(f.namespace).Create(ctx,
-		&corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	if !apierrors.IsAlreadyExists(err) {
-		f.check(err)
-	}
+	f.check(admitPods(ctx, f.client, f.namespace))
 	f.changes, err = f.pods.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	f.check(err)
 	tb.Cleanup(f.deletePods)
