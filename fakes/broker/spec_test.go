@@ -97,7 +97,7 @@ func checkRows(t *testing.T, rows map[string]row) {
 			if got := holds(state); got != row.holds {
 				t.Errorf("the broker holds %q, want %q", got, row.holds)
 			}
-			if w.Code >= 400 && !(reflect.DeepEqual(before.Instances, state.Instances) && reflect.DeepEqual(before.Bindings, state.Bindings)) {
+			if w.Code >= 400 && (!reflect.DeepEqual(before.Instances, state.Instances) || !reflect.DeepEqual(before.Bindings, state.Bindings)) {
 				t.Errorf("a refusal changed %+v to %+v", before, state)
 			}
 			var problems []string
