@@ -21,6 +21,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
+	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
 	"github.com/unsettle-k8s/unsettle/controllers/workspace"
 )
 
@@ -35,6 +36,7 @@ type controller struct {
 var bundled = []controller{
 	{"notebook", "kubeflow.org/v1", "Notebook", notebook.Setup, notebook.Defects},
 	{"workspace", "kubeflow.org/v1beta1", "Workspace", workspace.Setup, workspace.Defects},
+	{"serviceinstance", "servicecatalog.k8s.io/v1beta1", "ServiceInstance", serviceinstance.Setup, serviceinstance.Defects},
 }
 
 type options struct {
