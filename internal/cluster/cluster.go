@@ -54,14 +54,13 @@ func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructu
 	}
 	c := &Cluster{dir: dir}
 	c.alive, c.died = context.WithCancelCause(context.Background())
-	ctx, release := c.While(ctx)
-	defer release()
-	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, fmt.Errorf("not ready after %v", startLimit))
+	defer context.AfterFunc(ctx, func() { c.died(context.Cause(ctx)) })()
+	starting, cancel := context.WithTimeoutCause(c.alive, startLimit, fmt.Errorf("not ready after %v", startLimit))
 	defer cancel()
 
-	if err := c.start(ctx, binaries, manifests); err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
+	if err := c.start(starting, binaries, manifests); err != nil {
+		if starting.Err() != nil {
+			err = context.Cause(starting)
 		}
 		c.Stop()
 		return nil, fmt.Errorf("starting the control plane: %w", err)
@@ -181,15 +180,8 @@ func (c *Cluster) launch(name string, log *process.Log, env []string, command ..
 	return p, nil
 }
 
-// While returns a context that ends, with the cause, if a part of the control plane dies.
-func (c *Cluster) While(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
-	return ctx, func() {
-		stop()
-		cancel(nil)
-	}
-}
+// Alive ends, with the cause, when a part of the control plane does.
+func (c *Cluster) Alive() context.Context { return c.alive }
 
 // Working reports whether any part is using, or waiting for, a core.
 func (c *Cluster) Working() bool {

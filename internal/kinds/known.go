@@ -58,9 +58,7 @@ var builtIn = sync.OnceValue(func() (c Catalog) {
 	return c
 })
 
-var objectMeta = sync.OnceValue(func() *Schema {
-	return schemaOfType(reflect.TypeFor[metav1.ObjectMeta](), map[reflect.Type]*Schema{})
-})
+var objectMeta = sync.OnceValue(SchemaFor[metav1.ObjectMeta])
 
 func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 	if v := object.GroupVersionKind().Version; v != "v1" {

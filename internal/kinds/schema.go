@@ -104,6 +104,11 @@ func schemaOfProps(props *apiextensionsv1.JSONSchemaProps) *Schema {
 	return s
 }
 
+// SchemaFor returns the shape of a Go type's JSON.
+func SchemaFor[T any]() *Schema {
+	return schemaOfType(reflect.TypeFor[T](), map[reflect.Type]*Schema{})
+}
+
 func schemaOfType(t reflect.Type, seen map[reflect.Type]*Schema) *Schema {
 	if s, ok := seen[t]; ok {
 		return s
@@ -114,6 +119,8 @@ func schemaOfType(t reflect.Type, seen map[reflect.Type]*Schema) *Schema {
 	switch t.Kind() {
 	case reflect.Pointer:
 		return schemaOfType(t.Elem(), seen)
+	case reflect.Interface:
+		return nil
 	case reflect.Slice:
 		return &Schema{List: true, Element: schemaOfType(t.Elem(), seen)}
 	case reflect.Map:

@@ -1,0 +1,77 @@
+// Package cli is unsettle's command line.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unsettle-k8s/unsettle/internal/assets"
+)
+
+// An exit is an exit code, returned as an error by a command that has said all it has to.
+type exit int
+
+const (
+	exitPass         exit = 0
+	exitViolation    exit = 1
+	exitUsage        exit = 2
+	exitInconclusive exit = 3
+	exitError        exit = 4
+)
+
+func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+// precedence decides the exit code of mixed results.
+var precedence = []exit{exitViolation, exitUsage, exitError, exitInconclusive}
+
+// environmental marks an error that is not the user's doing.
+type environmental struct{ error }
+
+// Main runs a command line and returns its exit code.
+func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := &cobra.Command{
+		Use:   "unsettle",
+		Short: "Disturb a Kubernetes controller, and check that it still settles",
+		Long: `unsettle runs an unmodified controller against a real API server, injects the
+faults that a scenario scripts, and judges the recorded history.
+
+Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
+4 the harness or its environment failed.`,
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	root.AddCommand(newRunCommand(), newVersionCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return int(exitPass)
+	}
+	if code, ok := errors.AsType[exit](err); ok {
+		return int(code)
+	}
+	fmt.Fprintln(stderr, err)
+	if _, ok := errors.AsType[environmental](err); ok {
+		return int(exitError)
+	}
+	return int(exitUsage)
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			version := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+				version = info.Main.Version
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "unsettle %s, with Kubernetes %s by default\n", version, assets.DefaultVersion)
+		},
+	}
+}

@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// Runs mostly wait, so workers outnumber cores. Each takes about 450 MB.
+var defaultParallel = min(2*runtime.GOMAXPROCS(0), 8)
+
+// common are the flags of every command that runs scenarios.
+type common struct {
+	config   string
+	set      []string
+	deadline string
+	filter   string
+	out      string
+	cluster  string
+	parallel int
+}
+
+func (c *common) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&c.config, "config", "", "the config `file` (default: the nearest unsettle.yaml at or above each scenario)")
+	flags.StringArrayVar(&c.set, "set", nil, "set a variable, as `NAME=VALUE`; may be repeated")
+	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's, or 30s)")
+	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
+	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
+	flags.StringVar(&c.cluster, "cluster", "envtest", "the back `end`: envtest")
+	flags.IntVar(&c.parallel, "parallel", defaultParallel, "the most runs at a time, each on a control plane of its own")
+}
+
+func needPaths(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("name a scenario file or a folder of them: %s", cmd.UseLine())
+	}
+	return nil
+}
+
+// load checks the flags, and reads the scenarios that they select.
+func (c *common) load(paths []string) ([]*scenario.Source, error) {
+	options := scenario.Options{Config: c.config, Set: map[string]string{}}
+	var problems []error
+	for _, pair := range c.set {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			problems = append(problems, fmt.Errorf("--set %s: want NAME=VALUE", pair))
+		}
+		options.Set[name] = value
+	}
+	var err error
+	if options.Deadline, err = scenario.ParseDuration(c.deadline); c.deadline != "" && (err != nil || options.Deadline <= 0) {
+		problems = append(problems, fmt.Errorf("--deadline %s: want a duration above zero, such as 30s", c.deadline))
+	}
+	if c.cluster != "envtest" {
+		problems = append(problems, fmt.Errorf("--cluster %s: this release runs only on envtest", c.cluster))
+	}
+	if c.parallel < 1 {
+		problems = append(problems, fmt.Errorf("--parallel %d: want 1 or more", c.parallel))
+	}
+	filter, err := regexp.Compile(c.filter)
+	if err != nil {
+		problems = append(problems, fmt.Errorf("--run: %w", err))
+	}
+	if len(problems) > 0 {
+		return nil, errors.Join(problems...)
+	}
+
+	sources, err := scenario.Load(paths, options)
+	if err != nil {
+		return nil, err
+	}
+	found := len(sources)
+	sources = slices.DeleteFunc(sources, func(s *scenario.Source) bool {
+		return !filter.MatchString(s.ID()) && !filter.MatchString(s.Sample.Name)
+	})
+	if len(sources) == 0 {
+		return nil, fmt.Errorf("--run %s fits none of the %d scenarios", c.filter, found)
+	}
+	return sources, nil
+}
+
+// replay is the command that runs the scenario in a file again.
+func (c *common) replay(source *scenario.Source) string {
+	words := []string{"unsettle", "run", scenario.Display(source.File())}
+	if source.SharesFile() {
+		words = append(words, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
+	}
+	if c.config != "" {
+		words = append(words, "--config", c.config)
+	}
+	for _, pair := range c.set {
+		if name, _, _ := strings.Cut(pair, "="); source.Uses(name) {
+			words = append(words, "--set", pair)
+		}
+	}
+	if c.deadline != "" {
+		words = append(words, "--deadline", c.deadline)
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

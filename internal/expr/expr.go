@@ -1,0 +1,144 @@
+// Package expr evaluates the CEL expressions of scenarios against a history's state.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/lru"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// ErrMissing means that the expression read an object or a field that does not exist.
+var ErrMissing = errors.New("missing")
+
+// A Program is a compiled expression.
+type Program struct {
+	Source string
+
+	// written is the expression as the user wrote it, before calls were tied to a state.
+	written *ast.AST
+	program cel.Program
+	result  *cel.Type
+}
+
+// Vars is what an expression can see. Only State is needed.
+type Vars struct {
+	State            *history.State
+	Self             *unstructured.Unstructured
+	Request, Trigger *history.Request
+}
+
+// compiled saves compiling a scenario's expressions again for each of its runs.
+var compiled = lru.New(1024)
+
+// Compile parses and type-checks an expression that yields a bool.
+func Compile(source string) (*Program, error) {
+	p, err := compile(source)
+	if err == nil && p.result != cel.BoolType && p.result != cel.DynType {
+		return nil, fmt.Errorf("it yields %s, want bool", p.result)
+	}
+	return p, err
+}
+
+func compile(source string) (*Program, error) {
+	if p, ok := compiled.Get(source); ok {
+		return p.(*Program), nil
+	}
+	written, issues := plainEnv().Parse(source)
+	if issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	checked, issues := env().Compile(source)
+	if issues.Err() != nil {
+		return nil, firstIssue(issues)
+	}
+	program, err := env().Program(checked)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{Source: source, written: written.NativeRep(), program: program, result: checked.OutputType()}
+	compiled.Add(source, p)
+	return p, nil
+}
+
+func firstIssue(issues *cel.Issues) error {
+	first := issues.Errors()[0]
+	message := strings.TrimSuffix(first.Message, " (in container '')")
+	return fmt.Errorf("%s, at column %d", message, first.Location.Column()+1)
+}
+
+// Holds evaluates the expression. The error is ErrMissing if the answer depends
+// on something that does not exist; any other error is a mistake in the expression.
+func (p *Program) Holds(vars Vars) (bool, error) {
+	value, err := p.eval(vars)
+	if err != nil {
+		return false, err
+	}
+	if holds, ok := value.(types.Bool); ok {
+		return bool(holds), nil
+	}
+	if value == types.NullValue {
+		return false, ErrMissing
+	}
+	return false, fmt.Errorf("%q yields %s, want bool", p.Source, value.Type().TypeName())
+}
+
+// True is Holds for places where missing means "not yet".
+func (p *Program) True(vars Vars) (bool, error) {
+	holds, err := p.Holds(vars)
+	if errors.Is(err, ErrMissing) {
+		return false, nil
+	}
+	return holds, err
+}
+
+func (p *Program) eval(vars Vars) (ref.Val, error) {
+	// Functions are evaluated only if the expression reads the variable.
+	value, _, err := p.program.Eval(map[string]any{
+		stateVar:  stateValue{state: vars.State},
+		"fakes":   func() any { return vars.State.Fakes() },
+		"self":    func() any { return objectValue(vars.Self) },
+		"oldSelf": func() any { return objectValue(vars.State.Previous(vars.Self)) },
+		"request": func() any { return vars.Request.Value() },
+		"trigger": func() any { return vars.Trigger.Value() },
+	})
+	if err == nil {
+		return value, nil
+	}
+	// cel-go has no error types for these.
+	for _, prefix := range []string{"no such key", "index out of bounds", "index out of range"} {
+		if strings.HasPrefix(err.Error(), prefix) {
+			return nil, ErrMissing
+		}
+	}
+	return nil, fmt.Errorf("%q: %w", p.Source, err)
+}
+
+func objectValue(object *unstructured.Unstructured) any {
+	if object == nil {
+		return types.NullValue
+	}
+	return object.Object
+}
+
+// Reads reports whether the expression mentions a variable or a field of one,
+// such as "oldSelf" or "request.code".
+func (p *Program) Reads(path string) (found bool) {
+	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		switch e.Kind() {
+		case ast.IdentKind:
+			found = found || e.AsIdent() == path
+		case ast.SelectKind:
+			found = found || e.AsSelect().Operand().AsIdent()+"."+e.AsSelect().FieldName() == path
+		}
+	}))
+	return found
+}

@@ -1,0 +1,144 @@
+package fault
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// A Call is one request on its way to a server.
+type Call struct {
+	Request history.Request
+	// Send delivers the request, whether or not its caller is still there.
+	Send func() (*Reply, history.Answer)
+	// MakeUp builds the server's kind of reply for a fault.
+	MakeUp func(code int, f *scenario.Fault) *Reply
+	// Compete makes a rival write to the same object. Only API requests have it.
+	Compete func()
+}
+
+// A Reply is a whole HTTP response. Nil means that the connection is dropped.
+type Reply struct {
+	Code   int
+	Header http.Header
+	Body   []byte
+}
+
+// Handle carries a call through the faults, and records it. ctx ends when the caller hangs up.
+func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
+	r := call.Request
+	struck := e.strike(&r, func(a *armed) bool {
+		return a.Match.Target() != scenario.OnWatch && !a.Do.NeedsAnswer() &&
+			(cmp.Or(a.Then, a.Do) != scenario.Conflict || carriesVersion(&r))
+	})
+	if struck != nil {
+		r.Fault = struck.Name
+	}
+	r = e.log.Arrived(r)
+	e.observe(&r)
+
+	reply, answer := e.perform(ctx, call, &r, struck)
+	// The log comes first, so that a fault waiting for this answer fires after it.
+	e.log.Answered(r, answer)
+	r.Answer = &answer
+	e.observe(&r)
+	return reply
+}
+
+func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *armed) (*Reply, history.Answer) {
+	var action scenario.Action
+	if a != nil {
+		action = a.Do
+	}
+	if action == scenario.Hold || action == scenario.Delay {
+		if !a.wait(ctx, time.Now()) {
+			return nil, history.Answer{Injected: true}
+		}
+		action = a.Then
+	}
+	switch action {
+	case scenario.Reject, scenario.Respond, scenario.CrashBefore:
+		return e.spoil(call, a, action, history.Answer{})
+	case scenario.Conflict:
+		call.Compete()
+	}
+
+	reply, answer := call.Send()
+	if !action.NeedsAnswer() {
+		if a = e.strikeAnswered(*r, answer); a == nil {
+			return reply, answer
+		}
+		r.Fault, action = a.Name, a.Do
+	}
+	return e.spoil(call, a, action, answer)
+}
+
+// strikeAnswered spares a request that the server refused, as there is no success
+// to lose, unless the fault's `where` reads the answer and so chooses for itself.
+func (e *Engine) strikeAnswered(r history.Request, answer history.Answer) *armed {
+	r.Answer = &answer
+	succeeded := answer.Code >= 200 && answer.Code < 300
+	return e.strike(&r, func(a *armed) bool { return a.Do.NeedsAnswer() && (succeeded || a.Match.NeedsAnswer()) })
+}
+
+// spoil puts a fault's reply, or none, in the place of the true one.
+func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth history.Answer) (*Reply, history.Answer) {
+	answer := history.Answer{Injected: true, Changed: truth.Changed, Version: truth.Version}
+	if action.Crashes() {
+		var back <-chan struct{}
+		if a.For > 0 {
+			back = a.ended
+		}
+		e.hooks.Crash(call.Request.Controller, back)
+		return nil, answer
+	}
+	if a.Reset {
+		return nil, answer
+	}
+	answer.Code = cmp.Or(a.Code, http.StatusInternalServerError)
+	if action == scenario.Respond {
+		answer.Code = cmp.Or(a.Code, http.StatusOK)
+	}
+	return call.MakeUp(answer.Code, a.Fault), answer
+}
+
+// wait sits out a hold, or a delay of something that arrived at a given time.
+// It reports false if ctx ended first.
+func (a *armed) wait(ctx context.Context, arrived time.Time) bool {
+	var due <-chan time.Time
+	if a.Do == scenario.Delay {
+		due = time.After(time.Until(arrived.Add(a.DelayBy())))
+	}
+	select {
+	case <-a.ended:
+	case <-due:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// carriesVersion reports whether a rival write would make the server refuse r.
+func carriesVersion(r *history.Request) bool {
+	switch body := r.Object.(type) {
+	case map[string]any:
+		field := "metadata"
+		if r.Verb == "delete" {
+			field = "preconditions"
+		}
+		version, _, _ := unstructured.NestedString(body, field, "resourceVersion")
+		return version != "" && r.Verb != "create"
+	case []any: // a JSON patch
+		for _, op := range body {
+			if op, ok := op.(map[string]any); ok && op["path"] == "/metadata/resourceVersion" {
+				return true
+			}
+		}
+	}
+	return false
+}

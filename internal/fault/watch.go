@@ -1,0 +1,96 @@
+package fault
+
+import (
+	"context"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// A Fate is what the proxy must do with a watch event.
+type Fate int
+
+// The fates of a watch event. An event is never skipped: a stream that does not
+// deliver it ends there.
+const (
+	Deliver Fate = iota
+	CloseStream
+	ExpireStream
+)
+
+// An Event is a change on its way to a controller.
+type Event struct {
+	// Request is the watch, with the name of the event's object.
+	Request history.Request
+	Arrived time.Time
+	// Object decodes the event's object, which only a `where` needs.
+	Object func() any
+}
+
+// Opened records a request that streams, and so cannot go through Handle.
+func (e *Engine) Opened(r history.Request, code int) {
+	r = e.log.Arrived(r)
+	r.Answer = &history.Answer{Code: code}
+	e.log.Answered(r, *r.Answer)
+	e.observe(&r)
+}
+
+// Pass blocks for as long as faults hold or delay the event, and then gives its fate.
+func (e *Engine) Pass(ctx context.Context, event Event) Fate {
+	for {
+		a := e.strikeEvent(event)
+		if a == nil {
+			return Deliver
+		}
+		if a.Do == scenario.Delay {
+			e.noteWatch(event, history.Lagging)
+			defer e.noteWatch(event, history.Delivered)
+		}
+		if a.Lasts() && !a.wait(ctx, event.Arrived) {
+			return CloseStream
+		}
+		switch a.Do {
+		case scenario.Delay:
+			return Deliver
+		case scenario.Close:
+			e.noteWatch(event, history.Broken)
+			return CloseStream
+		case scenario.Expire:
+			e.noteWatch(event, history.Broken)
+			return ExpireStream
+		}
+		// One hold has ended, but another fault may be on.
+	}
+}
+
+func (e *Engine) strikeEvent(event Event) *armed {
+	r := event.Request
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, a := range e.faults {
+		if a.waiting || a.Match.Target() != scenario.OnWatch {
+			continue
+		}
+		if a.fired > 0 && a.Lasts() {
+			// From its first event on, it covers every stream and object of the resource.
+			whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Controller: a.Match.Controller}
+			if whole.FitsKeys(&r) {
+				return a
+			}
+			continue
+		}
+		if a.Match.Where != nil && a.Match.FitsKeys(&r) {
+			r.Object = event.Object()
+		}
+		if e.fits(&a.Match, &r) && a.take() {
+			e.fire(a, history.Fault{Target: r.Action()})
+			return a
+		}
+	}
+	return nil
+}
+
+func (e *Engine) noteWatch(event Event, state history.WatchState) {
+	e.log.Add(history.Entry{Watch: &history.Watch{Controller: event.Request.Controller, Resource: event.Request.Resource, State: state}})
+}

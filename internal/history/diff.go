@@ -1,0 +1,148 @@
+package history
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// A Change is one field that differs. A side is nil where the field is missing.
+type Change struct {
+	// Path reads like status.conditions[Ready].reason.
+	Path     string
+	From, To any
+}
+
+// Ignored lists field paths whose changes do not count, such as a heartbeat.
+type Ignored []string
+
+// bookkeeping changes with every write.
+var bookkeeping = Ignored{"metadata.resourceVersion", "metadata.generation"}
+
+var (
+	quotedKey = regexp.MustCompile(`\[["']([^]]*)["']\]`)
+	listIndex = regexp.MustCompile(`\[[^]]*\]`)
+	anyIndex  = strings.NewReplacer("[]", "", "[*]", "")
+)
+
+// Covers reports whether a path is at or under an ignored one. An ignored path
+// may leave out list items, or write them as [] or [*], to cover them all.
+func (ignored Ignored) Covers(path string) bool {
+	return slices.ContainsFunc(ignored, func(prefix string) bool {
+		path := path
+		if strings.Contains(prefix, "[") {
+			prefix = anyIndex.Replace(quotedKey.ReplaceAllString(prefix, ".$1"))
+		}
+		if !strings.Contains(prefix, "[") && strings.Contains(path, "[") {
+			path = listIndex.ReplaceAllString(path, "")
+		}
+		rest, ok := strings.CutPrefix(path, strings.TrimPrefix(prefix, "."))
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	})
+}
+
+// Changes lists what differs between two revisions, sorted by path.
+func Changes(from, to *unstructured.Unstructured, ignored Ignored) []Change {
+	return slices.DeleteFunc(Diff(from.Object, to.Object), func(c Change) bool {
+		return bookkeeping.Covers(c.Path) || ignored.Covers(c.Path)
+	})
+}
+
+// Diff lists the leaves that differ between two unstructured values.
+func Diff(from, to any) []Change { return diff("", from, to, nil) }
+
+func diff(path string, from, to any, changes []Change) []Change {
+	if reflect.DeepEqual(from, to) {
+		return changes
+	}
+	fromParts, toParts := parts(from), parts(to)
+	if len(fromParts)+len(toParts) == 0 || (fromParts == nil && from != nil) || (toParts == nil && to != nil) {
+		return append(changes, Change{strings.TrimPrefix(path, "."), from, to})
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(fromParts)), maps.Keys(toParts))
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		changes = diff(path+key, fromParts[key], toParts[key], changes)
+	}
+	return changes
+}
+
+// parts splits a map or a list by path element. It is nil for a scalar.
+func parts(value any) map[string]any {
+	parts := map[string]any{}
+	switch value := value.(type) {
+	case map[string]any:
+		for key, field := range value {
+			parts["."+key] = field
+		}
+	case []any:
+		for i, item := range value {
+			key := "[" + itemName(item) + "]"
+			if _, taken := parts[key]; taken || key == "[]" {
+				key = fmt.Sprintf("[%d]", i)
+			}
+			parts[key] = item
+		}
+	default:
+		return nil
+	}
+	return parts
+}
+
+func itemName(item any) string {
+	fields, _ := item.(map[string]any)
+	for _, key := range []string{"name", "type", "id"} {
+		if name, ok := fields[key].(string); ok {
+			return name
+		}
+	}
+	return ""
+}
+
+// Show renders an unstructured value briefly, for a message.
+func Show(value any) string {
+	if value == nil {
+		return "missing"
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return fmt.Sprint(value)
+	}
+	return Shorten(strings.TrimSpace(text.String()), 120)
+}
+
+// Shorten cuts text to at most limit characters.
+func Shorten(text string, limit int) string {
+	if runes := []rune(text); len(runes) > limit {
+		return string(runes[:limit-3]) + "..."
+	}
+	return text
+}
+
+// Summarize renders the first few changes on one line.
+func Summarize(changes []Change) string {
+	const shown = 3
+	var parts []string
+	for _, c := range changes[:min(len(changes), shown)] {
+		switch {
+		case c.From == nil:
+			parts = append(parts, fmt.Sprintf("%s = %s", c.Path, Shorten(Show(c.To), 60)))
+		case c.To == nil:
+			parts = append(parts, c.Path+" removed")
+		default:
+			parts = append(parts, fmt.Sprintf("%s %s -> %s", c.Path, Shorten(Show(c.From), 40), Shorten(Show(c.To), 40)))
+		}
+	}
+	if len(changes) > shown {
+		parts = append(parts, fmt.Sprintf("%d more", len(changes)-shown))
+	}
+	return strings.Join(parts, ", ")
+}

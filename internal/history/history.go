@@ -1,0 +1,191 @@
+// Package history records what happened in a run. Checks and stories are pure
+// functions of a History.
+package history
+
+import (
+	"strconv"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// FormatVersion is the version of a saved History.
+const FormatVersion = 1
+
+// A History is a whole run, in causal order.
+type History struct {
+	FormatVersion int           `json:"formatVersion"`
+	Namespace     string        `json:"namespace"`
+	Kinds         kinds.Catalog `json:"kinds"`
+	Entries       []Entry       `json:"entries"`
+	// End is when the history was taken.
+	End time.Duration `json:"end"`
+	// Ending is how the run ended.
+	Ending Ending `json:"ending"`
+}
+
+// An Ending says why a run stopped, which decides what the controller owes.
+type Ending string
+
+// The ways in which a run ends.
+const (
+	// Quiet: nothing was happening any more.
+	Quiet Ending = "quiet"
+	// Restless: things were still happening at the deadline.
+	Restless Ending = "restless"
+	// CutShort: the controller had no fair chance to settle, so only safety is judged.
+	CutShort Ending = "cut-short"
+)
+
+// An Entry is one thing that happened. Exactly one of its pointers is set.
+type Entry struct {
+	// At is the time since the run began.
+	At       time.Duration `json:"at"`
+	Step     *Step         `json:"step,omitempty"`
+	Revision *Revision     `json:"revision,omitempty"`
+	Request  *Request      `json:"request,omitempty"`
+	Watch    *Watch        `json:"watch,omitempty"`
+	Fault    *Fault        `json:"fault,omitempty"`
+	Process  *Process      `json:"process,omitempty"`
+	Fake     *Fake         `json:"fake,omitempty"`
+
+	// known is the highest resource version known to exist at the time.
+	known uint64
+}
+
+// An Actor is who did something.
+type Actor string
+
+// The actors of a run.
+const (
+	User       Actor = "user"
+	Controller Actor = "controller"
+	Kubelet    Actor = "kubelet"
+	// Kubernetes is the controller manager, or the API server itself.
+	Kubernetes Actor = "kubernetes"
+	// Injected is the author of a fault's competing write.
+	Injected Actor = "fault"
+	// Setup is the author of what existed before the first step.
+	Setup Actor = "setup"
+)
+
+// A Step is the start of a scenario step, or its failure.
+type Step struct {
+	// Where is the step's file and line.
+	Where string `json:"where"`
+	Text  string `json:"text"`
+	// Acts is set if the step changes something, as opposed to waiting.
+	Acts bool `json:"acts,omitempty"`
+	// Broken says how an assertion failed.
+	Broken string `json:"broken,omitempty"`
+	// Unmet says what a step waited for in vain.
+	Unmet string `json:"unmet,omitempty"`
+}
+
+// A Revision is one stored state of an object.
+type Revision struct {
+	Object  *unstructured.Unstructured `json:"object"`
+	Deleted bool                       `json:"deleted,omitempty"`
+	// Author is set in a History, not in a live Log.
+	Author Actor `json:"author,omitempty"`
+}
+
+// Version is the revision's place in the order of all writes.
+func (r *Revision) Version() uint64 { return ParseVersion(r.Object.GetResourceVersion()) }
+
+// ParseVersion reads a resource version. It is 0 for one that is not a number.
+func ParseVersion(s string) uint64 {
+	version, _ := strconv.ParseUint(s, 10, 64)
+	return version
+}
+
+// Label names an object as Kind/name.
+func Label(object *unstructured.Unstructured) string {
+	return object.GetKind() + "/" + object.GetName()
+}
+
+// A Watch is a change in the state of one of a controller's watches.
+type Watch struct {
+	Controller string     `json:"controller"`
+	Resource   string     `json:"resource"`
+	State      WatchState `json:"state"`
+}
+
+// A WatchState is what happened to a watch.
+type WatchState string
+
+// The states of a watch.
+const (
+	// Syncing: the controller has asked to watch, and has yet to get the initial state.
+	Syncing WatchState = "syncing"
+	// Established: the controller has the initial state and is being sent changes.
+	Established WatchState = "established"
+	// Broken: a fault ended the stream, and the controller has to open another.
+	Broken WatchState = "broken"
+	// Lagging and Delivered enclose the time for which an event is delayed.
+	Lagging   WatchState = "lagging"
+	Delivered WatchState = "delivered"
+)
+
+// A Fault is a change in the state of an injected fault.
+type Fault struct {
+	Name  string     `json:"name"`
+	State FaultState `json:"state"`
+	// Action is the fault's `do`.
+	Action string `json:"action"`
+	// Target is what the fault matches or, once fired, what it struck.
+	Target    string `json:"target"`
+	Permanent bool   `json:"permanent,omitempty"`
+	// Pod is the UID of the pod that it struck.
+	Pod string `json:"pod,omitempty"`
+	// Cause is how this happens in production.
+	Cause string `json:"cause,omitempty"`
+}
+
+// A FaultState is what happened to a fault.
+type FaultState string
+
+// The states of a fault.
+const (
+	Armed FaultState = "armed"
+	Fired FaultState = "fired"
+	Ended FaultState = "ended"
+)
+
+// A Process is a change in the state of a controller's process.
+type Process struct {
+	Name   string       `json:"name"`
+	State  ProcessState `json:"state"`
+	Detail string       `json:"detail,omitempty"`
+}
+
+// A ProcessState is what happened to a process.
+type ProcessState string
+
+// The states of a process.
+const (
+	Started ProcessState = "started"
+	// Killed is the harness's doing; Exited and Panicked are the controller's.
+	Killed   ProcessState = "killed"
+	Exited   ProcessState = "exited"
+	Panicked ProcessState = "panicked"
+)
+
+// A Fake is the true state of a fake service, recorded whenever it changes.
+type Fake struct {
+	Name  string         `json:"name"`
+	State map[string]any `json:"state"`
+}
+
+// Disturbs reports whether the entry gives the controller new grounds to act,
+// and so restarts the deadline.
+func (e Entry) Disturbs() bool {
+	return e.Step != nil && e.Step.Acts || e.Fault != nil && e.Fault.State == Ended
+}
+
+// ChangesState reports whether an expression could have another value after the entry.
+func (e Entry) ChangesState() bool {
+	return e.Revision != nil || e.Fake != nil || e.Request != nil && e.Request.Fake != ""
+}

@@ -1,0 +1,192 @@
+package history
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// A Log is the history of a run in progress, in the order of observation. It is
+// safe for concurrent use, and what it is given must not be changed afterwards.
+type Log struct {
+	began time.Time
+
+	mu       sync.RWMutex
+	entries  []Entry
+	state    *State
+	requests int
+	known    uint64
+	grew     chan struct{}
+	limit    int
+	full     func()
+}
+
+// NewLog starts the clock of a run.
+func NewLog(namespace string, catalog kinds.Catalog) *Log {
+	return &Log{began: time.Now(), state: NewState(namespace, catalog), grew: make(chan struct{})}
+}
+
+// Limit has full called when the log reaches a number of entries.
+func (l *Log) Limit(entries int, full func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.limit, l.full = entries, full
+}
+
+// Now is the time since the run began.
+func (l *Log) Now() time.Duration { return time.Since(l.began) }
+
+// Add appends an entry at the present time.
+func (l *Log) Add(e Entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.add(e)
+}
+
+func (l *Log) add(e Entry) {
+	if e.Revision != nil {
+		l.known = max(l.known, e.Revision.Version())
+	}
+	e.At, e.known = l.Now(), l.known
+	l.entries = append(l.entries, e)
+	l.state.Apply(e)
+	if len(l.entries) == l.limit {
+		l.full()
+	}
+	close(l.grew)
+	l.grew = make(chan struct{})
+}
+
+// Arrived records a request, and returns it with its ID.
+func (l *Log) Arrived(r Request) Request {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.requests++
+	r.ID = l.requests
+	l.add(Entry{Request: &r})
+	return r
+}
+
+// Answered records the outcome of a request that Arrived returned.
+func (l *Log) Answered(r Request, a Answer) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a.At, r.Answer = l.Now(), &a
+	l.known = max(l.known, a.Version)
+	l.add(Entry{Request: &r})
+}
+
+// Saw notes that a resource version exists, so that whatever follows is ordered
+// after it even if the revision itself is recorded late.
+func (l *Log) Saw(version uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.known = max(l.known, version)
+}
+
+// Known is the highest resource version seen so far.
+func (l *Log) Known() uint64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.known
+}
+
+// SetKinds replaces the catalog, after a CRD was installed during the run.
+func (l *Log) SetKinds(catalog kinds.Catalog) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state.Kinds = catalog
+}
+
+// Since returns the entries from index i on, and a channel that closes when there are more.
+func (l *Log) Since(i int) ([]Entry, <-chan struct{}) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.entries[i:], l.grew
+}
+
+// Len is the number of entries.
+func (l *Log) Len() int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return len(l.entries)
+}
+
+// View shows the present state to look, which must not keep it or call the Log.
+func (l *Log) View(look func(*State)) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	look(l.state)
+}
+
+// History returns everything so far, in causal order and with authors.
+func (l *Log) History(ending Ending) *History {
+	l.mu.RLock()
+	entries, state, end := l.entries, *l.state, l.Now()
+	l.mu.RUnlock()
+	return &History{
+		FormatVersion: FormatVersion, Namespace: state.Namespace, Kinds: state.Kinds,
+		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending,
+	}
+}
+
+// order joins requests to their answers and puts revisions where they belong.
+// Each resource has its own watch, so revisions are observed late and out of
+// order; each goes before the first entry that knew of its version.
+func order(observed []Entry) []Entry {
+	var revisions []Entry
+	answered := map[int]*Request{}
+	for _, e := range observed {
+		if e.Revision != nil {
+			revisions = append(revisions, e)
+		} else if e.Request != nil && e.Request.Answer != nil {
+			answered[e.Request.ID] = e.Request
+		}
+	}
+	slices.SortStableFunc(revisions, func(a, b Entry) int { return cmp.Compare(a.Revision.Version(), b.Revision.Version()) })
+
+	ordered := make([]Entry, 0, len(observed))
+	for _, e := range observed {
+		for ; len(revisions) > 0 && revisions[0].Revision.Version() <= e.known; revisions = revisions[1:] {
+			revision := *revisions[0].Revision
+			ordered = append(ordered, Entry{At: e.At, Revision: &revision})
+		}
+		if e.Revision != nil || (e.Request != nil && e.Request.Answer != nil) {
+			continue
+		}
+		if e.Request != nil {
+			e.Request = cmp.Or(answered[e.Request.ID], e.Request)
+		}
+		ordered = append(ordered, e)
+	}
+	return ordered
+}
+
+// attribute names the author of each revision. A write is known by the version
+// that it returned. One that removes the object may return none, and is known by its target.
+func attribute(entries []Entry, catalog kinds.Catalog) []Entry {
+	type target struct{ resource, namespace, name string }
+	writers, deleters := map[uint64]Actor{}, map[target]Actor{}
+	for _, e := range entries {
+		if r := e.Request; r != nil && r.Answer != nil && r.Answer.Changed {
+			writers[r.Answer.Version] = cmp.Or(writers[r.Answer.Version], r.Actor)
+			if r.Verb == "delete" || (r.Verb != "create" && r.Answer.Version == 0) {
+				deleters[target{r.Resource, r.Namespace, r.Name}] = r.Actor
+			}
+		}
+		if r := e.Revision; r != nil {
+			kind, _ := catalog.ForObject(r.Object)
+			t := target{kind.Resource, r.Object.GetNamespace(), r.Object.GetName()}
+			r.Author = cmp.Or(r.Author, writers[r.Version()])
+			if r.Deleted || r.Object.GetDeletionTimestamp() != nil {
+				r.Author = cmp.Or(r.Author, deleters[t])
+				delete(deleters, t)
+			}
+			r.Author = cmp.Or(r.Author, Kubernetes)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,132 @@
+package history
+
+import (
+	"net/http"
+	"strings"
+	"time"
+)
+
+// A Request is a call to the API server or to a fake. A live Log has it twice,
+// on arrival and when answered; a History has it once, at its arrival.
+type Request struct {
+	ID    int   `json:"id"`
+	Actor Actor `json:"actor"`
+	// Controller names the process, for API requests.
+	Controller string `json:"controller,omitempty"`
+
+	Verb        string `json:"verb,omitempty"`
+	Group       string `json:"group,omitempty"`
+	Resource    string `json:"resource,omitempty"`
+	Subresource string `json:"subresource,omitempty"`
+	Namespace   string `json:"namespace,omitempty"`
+	DryRun      bool   `json:"dryRun,omitempty"`
+
+	Fake   string            `json:"fake,omitempty"`
+	Op     string            `json:"op,omitempty"`
+	Method string            `json:"method,omitempty"`
+	Path   string            `json:"path,omitempty"`
+	Query  map[string]string `json:"query,omitempty"`
+
+	Name string `json:"name,omitempty"`
+	// Object is the decoded body.
+	Object any `json:"object,omitempty"`
+	// Fault names the fault that struck the request.
+	Fault string `json:"fault,omitempty"`
+
+	Answer *Answer `json:"answer,omitempty"`
+}
+
+// An Answer is the outcome of a Request.
+type Answer struct {
+	At time.Duration `json:"at"`
+	// Code is the status that the caller saw; 0 if it got no reply.
+	Code int `json:"code"`
+	// Injected is set if a fault made up or withheld the reply.
+	Injected bool `json:"injected,omitempty"`
+	// Changed is set if the request changed something, whatever the caller was told.
+	Changed bool `json:"changed,omitempty"`
+	// Version is the resource version of the object that a write returned.
+	Version uint64 `json:"version,omitempty"`
+	// Reason and Message explain a refusal.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Invalid lists what the server found wrong with the object.
+	Invalid []FieldError `json:"invalid,omitempty"`
+	// Reply is the decoded body of a fake's reply.
+	Reply any `json:"reply,omitempty"`
+}
+
+// A FieldError is one cause of a 422.
+type FieldError struct {
+	Field   string `json:"field"`
+	Message string `json:"message"`
+}
+
+// Why is the shortest account of a refusal.
+func (a *Answer) Why() string {
+	if len(a.Invalid) > 0 {
+		return a.Invalid[0].Field + ": " + a.Invalid[0].Message
+	}
+	if a.Reason == "Conflict" {
+		return "the object has changed"
+	}
+	return a.Message
+}
+
+// IsWrite reports whether the request asks for a change.
+func (r *Request) IsWrite() bool {
+	switch r.Verb {
+	case "create", "update", "patch", "delete":
+		return true
+	}
+	return r.Fake != "" && r.Method != http.MethodGet && r.Method != http.MethodHead
+}
+
+// Refused reports whether the server itself turned a write down. Deleting what is
+// already gone is a success.
+func (r *Request) Refused() bool {
+	a := r.Answer
+	if a == nil || a.Injected || a.Code < 400 || !r.IsWrite() {
+		return false
+	}
+	deletes := r.Verb == "delete" || r.Method == http.MethodDelete
+	return !deletes || (a.Code != http.StatusNotFound && a.Code != http.StatusGone)
+}
+
+// Chatter reports whether the request is routine traffic that says nothing of progress.
+func (r *Request) Chatter() bool { return r.Resource == "events" || r.Resource == "leases" }
+
+// Chatter reports whether the object changes by routine, saying nothing of progress.
+func (r *Revision) Chatter() bool {
+	return r.Object.GetKind() == "Event" || r.Object.GetKind() == "Lease"
+}
+
+// Action is the request without its object's name, as in "update pods/status".
+func (r *Request) Action() string {
+	switch {
+	case r.Op != "":
+		return r.Fake + " " + r.Op
+	case r.Fake != "":
+		return r.Fake + " " + r.Method + " " + r.Path
+	case r.Subresource != "":
+		return r.Verb + " " + r.Resource + "/" + r.Subresource
+	}
+	return r.Verb + " " + r.Resource
+}
+
+// String is the same for every attempt at the same thing.
+func (r *Request) String() string { return strings.TrimSpace(r.Action() + " " + r.Name) }
+
+// Value is the request as CEL sees it.
+func (r *Request) Value() map[string]any {
+	value := map[string]any{
+		"actor": string(r.Actor), "controller": r.Controller, "fault": r.Fault,
+		"verb": r.Verb, "group": r.Group, "resource": r.Resource, "subresource": r.Subresource,
+		"namespace": r.Namespace, "name": r.Name, "object": r.Object,
+		"fake": r.Fake, "op": r.Op, "method": r.Method, "path": r.Path, "query": r.Query,
+	}
+	if a := r.Answer; a != nil {
+		value["code"], value["changed"], value["reply"] = int64(a.Code), a.Changed, a.Reply
+	}
+	return value
+}

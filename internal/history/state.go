@@ -1,0 +1,186 @@
+package history
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// A State is the world at one moment: the run's objects and the fakes.
+type State struct {
+	Namespace string
+	Kinds     kinds.Catalog
+
+	objects map[schema.GroupKind]map[types.NamespacedName]*stored
+	fakes   map[string]*fakeState
+}
+
+type stored struct{ now, before *unstructured.Unstructured }
+
+type fakeState struct {
+	truth map[string]any
+	calls []map[string]any
+	index map[int]int // from a request's ID into calls
+}
+
+// NewState returns an empty world.
+func NewState(namespace string, catalog kinds.Catalog) *State {
+	return &State{
+		Namespace: namespace, Kinds: catalog,
+		objects: map[schema.GroupKind]map[types.NamespacedName]*stored{}, fakes: map[string]*fakeState{},
+	}
+}
+
+// Replay yields each entry with the state just after it. The state is reused.
+func (h *History) Replay() iter.Seq2[Entry, *State] {
+	return func(yield func(Entry, *State) bool) {
+		state := NewState(h.Namespace, h.Kinds)
+		for _, e := range h.Entries {
+			if state.Apply(e); !yield(e, state) {
+				return
+			}
+		}
+	}
+}
+
+// Final returns the state at the end.
+func (h *History) Final() *State {
+	state := NewState(h.Namespace, h.Kinds)
+	for _, e := range h.Entries {
+		state.Apply(e)
+	}
+	return state
+}
+
+// Apply moves the state past an entry.
+func (s *State) Apply(e Entry) {
+	switch {
+	case e.Revision != nil:
+		s.store(e.Revision)
+	case e.Fake != nil:
+		s.fake(e.Fake.Name).truth = e.Fake.State
+	case e.Request != nil && e.Request.Fake != "":
+		f := s.fake(e.Request.Fake)
+		if _, ok := f.index[e.Request.ID]; !ok {
+			f.index[e.Request.ID] = len(f.calls)
+			f.calls = append(f.calls, nil)
+		}
+		f.calls[f.index[e.Request.ID]] = e.Request.Value()
+	}
+}
+
+func (s *State) store(r *Revision) {
+	kind, name := identify(r.Object)
+	if r.Deleted {
+		delete(s.objects[kind], name)
+		return
+	}
+	if s.objects[kind] == nil {
+		s.objects[kind] = map[types.NamespacedName]*stored{}
+	}
+	next := &stored{now: r.Object}
+	if last := s.objects[kind][name]; last != nil {
+		next.before = last.now
+	}
+	s.objects[kind][name] = next
+}
+
+func (s *State) fake(name string) *fakeState {
+	if s.fakes[name] == nil {
+		s.fakes[name] = &fakeState{index: map[int]int{}}
+	}
+	return s.fakes[name]
+}
+
+func identify(object *unstructured.Unstructured) (schema.GroupKind, types.NamespacedName) {
+	return object.GroupVersionKind().GroupKind(), types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// Get finds an object by "namespace/name" or by name, looking in the run's
+// namespace first. It returns nil if there is none.
+func (s *State) Get(kind kinds.Kind, name string) *unstructured.Unstructured {
+	key := types.NamespacedName{Namespace: s.Namespace, Name: name}
+	if namespace, name, ok := strings.Cut(name, "/"); ok {
+		key = types.NamespacedName{Namespace: namespace, Name: name}
+	}
+	if found := s.objects[kind.GroupKind()][key]; found != nil {
+		return found.now
+	}
+	for _, object := range s.List(kind) {
+		if object.GetName() == name {
+			return object
+		}
+	}
+	return nil
+}
+
+// List returns the objects of a kind, sorted by namespace and name.
+func (s *State) List(kind kinds.Kind) []*unstructured.Unstructured {
+	byName := s.objects[kind.GroupKind()]
+	objects := make([]*unstructured.Unstructured, 0, len(byName))
+	for _, key := range slices.SortedFunc(maps.Keys(byName), func(a, b types.NamespacedName) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	}) {
+		objects = append(objects, byName[key].now)
+	}
+	return objects
+}
+
+// All returns every object.
+func (s *State) All() (objects []*unstructured.Unstructured) {
+	for _, kind := range s.Kinds {
+		objects = append(objects, s.List(kind)...)
+	}
+	return objects
+}
+
+// Previous returns the revision before an object's present one, or nil.
+func (s *State) Previous(object *unstructured.Unstructured) *unstructured.Unstructured {
+	kind, name := identify(object)
+	if found := s.objects[kind][name]; found != nil {
+		return found.before
+	}
+	return nil
+}
+
+// Owns reports whether owner owns object, directly or through other objects.
+func (s *State) Owns(owner types.UID, object *unstructured.Unstructured) bool {
+	seen := map[types.UID]bool{}
+	var owns func(*unstructured.Unstructured) bool
+	owns = func(object *unstructured.Unstructured) bool {
+		seen[object.GetUID()] = true
+		for _, ref := range object.GetOwnerReferences() {
+			if ref.UID == owner {
+				return true
+			}
+			kind := schema.FromAPIVersionAndKind(ref.APIVersion, ref.Kind).GroupKind()
+			parent := cmp.Or(
+				s.objects[kind][types.NamespacedName{Namespace: object.GetNamespace(), Name: ref.Name}],
+				s.objects[kind][types.NamespacedName{Name: ref.Name}])
+			if parent != nil && parent.now.GetUID() == ref.UID && !seen[ref.UID] && owns(parent.now) {
+				return true
+			}
+		}
+		return false
+	}
+	return owns(object)
+}
+
+// Fakes is CEL's `fakes`: each fake's true state, with its log under "calls".
+func (s *State) Fakes() map[string]any {
+	fakes := map[string]any{}
+	for name, f := range s.fakes {
+		value := map[string]any{"calls": f.calls}
+		maps.Copy(value, f.truth)
+		fakes[name] = value
+	}
+	return fakes
+}

@@ -1,0 +1,190 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/unsettle-k8s/unsettle/internal/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+const (
+	// maxBodyBytes is well above the API server's own limit of 3 MiB.
+	maxBodyBytes = 16 << 20
+	// sendLimit is just above the time after which the API server gives up.
+	sendLimit = 70 * time.Second
+)
+
+var (
+	errDropped = errors.New("the connection was dropped")
+	urlParser  = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	// streamed subresources have replies that may never end.
+	streamed = []string{"attach", "exec", "log", "portforward", "proxy"}
+)
+
+// A transport forwards one actor's requests. It sends on the original bytes, and decodes a copy.
+type transport struct {
+	*Proxy
+	actor      history.Actor
+	controller string
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	via, upgrade := t.upstream.transport, req.Header.Get("Upgrade") != ""
+	if upgrade {
+		via = t.upstream.upgrades
+	}
+	info, err := urlParser.NewRequestInfo(req)
+	if err != nil || !info.IsResourceRequest || (t.actor != history.Controller && req.Method == http.MethodGet) {
+		return via.RoundTrip(req)
+	}
+	r := history.Request{
+		Actor: t.actor, Controller: t.controller,
+		Verb: strings.TrimSuffix(info.Verb, "collection"), Group: info.APIGroup, Resource: info.Resource, Subresource: info.Subresource,
+		Namespace: info.Namespace, Name: info.Name, DryRun: req.URL.Query().Has("dryRun"),
+	}
+	if r.Group == "" && r.Resource == "namespaces" {
+		r.Namespace = ""
+	}
+	if !upgrade && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
+		return t.exchange(req, r)
+	}
+	response, err := via.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	t.engine.Opened(r, response.StatusCode)
+	switch {
+	case r.Verb != "watch":
+	case response.StatusCode == http.StatusOK:
+		t.relay(req, response, r)
+	case response.StatusCode == http.StatusTooManyRequests: // the server's cache is warming up
+		t.note(r, history.Syncing)
+	}
+	return response, nil
+}
+
+func (t *transport) exchange(req *http.Request, r history.Request) (*http.Response, error) {
+	var body []byte
+	if req.Body != nil {
+		defer req.Body.Close()
+		var err error
+		if body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
+			return nil, err
+		}
+	}
+	r.Object = decodeBody(body)
+	sent := metadataOf(r.Object)
+	if r.Verb == "create" && r.Name == "" {
+		r.Name = sent.GetName()
+	}
+	reply := t.engine.Handle(req.Context(), fault.Call{
+		Request: r,
+		Send: func() (*fault.Reply, history.Answer) {
+			before := max(t.log.Known(), history.ParseVersion(sent.GetResourceVersion()))
+			reply := t.send(req, body)
+			return reply, answerOf(&r, reply, before)
+		},
+		MakeUp: func(code int, f *scenario.Fault) *fault.Reply {
+			return failure(code, fmt.Sprintf("unsettle: the fault %q struck this request", f.Name))
+		},
+		Compete: func() { t.compete(req, r) },
+	})
+	if reply == nil {
+		return nil, errDropped
+	}
+	return &http.Response{
+		StatusCode: reply.Code, Header: reply.Header, Request: req,
+		Body: io.NopCloser(bytes.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)),
+	}, nil
+}
+
+// send outlives the caller: a write that may land must have its outcome recorded.
+func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), sendLimit)
+	defer cancel()
+	req = req.WithContext(ctx)
+	req.Body, req.ContentLength = http.NoBody, int64(len(body))
+	if len(body) > 0 {
+		req.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	response, err := t.upstream.transport.RoundTrip(req)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return nil
+	}
+	return &fault.Reply{Code: response.StatusCode, Header: response.Header, Body: body}
+}
+
+// answerOf reads a reply. A write changed something if it returned a version above before.
+func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Answer {
+	if reply == nil {
+		return history.Answer{}
+	}
+	answer := history.Answer{Code: reply.Code}
+	if reply.Code >= http.StatusBadRequest {
+		status := decodeStatus(reply.Body)
+		answer.Reason, answer.Message = string(status.Reason), status.Message
+		if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
+			for _, cause := range status.Details.Causes {
+				answer.Invalid = append(answer.Invalid, history.FieldError{Field: cause.Field, Message: cause.Message})
+			}
+		}
+		return answer
+	}
+	if !r.IsWrite() || r.DryRun {
+		return answer
+	}
+	object := decodeMetadata(reply.Body)
+	answer.Version = history.ParseVersion(object.ResourceVersion)
+	answer.Changed = answer.Version > before || object.Kind == "Status"
+	grace := object.DeletionGracePeriodSeconds
+	if !answer.Changed && object.DeletionTimestamp != nil && len(object.Finalizers) == 0 && (grace == nil || *grace == 0) {
+		// Taking the last finalizer off removes the object, and returns its old version.
+		answer.Changed, answer.Version = true, 0
+	}
+	return answer
+}
+
+// compete adds an annotation and removes it, which leaves only a newer version.
+func (t *transport) compete(req *http.Request, r history.Request) {
+	rival := &transport{Proxy: t.Proxy, actor: history.Injected}
+	object := *req.URL
+	object.RawQuery, object.RawPath = "", ""
+	if r.Subresource != "" {
+		object.Path = strings.TrimSuffix(object.Path, "/"+r.Subresource)
+	}
+	for _, value := range []string{`"true"`, "null"} {
+		patch := (&http.Request{
+			Method: http.MethodPatch, URL: &object,
+			Header: http.Header{"Content-Type": {string(types.MergePatchType)}, "User-Agent": {"unsettle-fault"}},
+			Body:   io.NopCloser(strings.NewReader(`{"metadata":{"annotations":{"unsettle.dev/conflict":` + value + `}}}`)),
+		}).WithContext(req.Context())
+		// The history has the outcome. If the object is gone, the controller's write fails anyway.
+		if response, err := rival.RoundTrip(patch); err == nil {
+			response.Body.Close()
+		}
+	}
+}
+
+func metadataOf(body any) *unstructured.Unstructured {
+	fields, _ := body.(map[string]any)
+	return &unstructured.Unstructured{Object: fields}
+}

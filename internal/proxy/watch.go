@@ -1,0 +1,112 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/unsettle-k8s/unsettle/internal/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// queueLength bounds what a hold keeps. Past it the server sees a slow watcher
+// and may end the stream, which loses nothing.
+const queueLength = 1024
+
+// A stream is one watch. Its events and bookmarks wait in one queue, so a fault
+// can make them late, or end the stream, but never reorder or skip them.
+type stream struct {
+	*transport
+	request history.Request
+	framing framing
+	// listing is set during the initial events of a watch-list. They are a
+	// consistent read, which watch faults do not touch.
+	listing bool
+}
+
+type arrival struct {
+	frame
+	at time.Time
+}
+
+// relay swaps the body of a watch for one that has been through the faults.
+func (t *transport) relay(req *http.Request, response *http.Response, r history.Request) {
+	s := &stream{transport: t, request: r, framing: framingOf(response)}
+	s.listing, _ = strconv.ParseBool(req.URL.Query().Get("sendInitialEvents"))
+	upstream := response.Body
+	reader, writer := io.Pipe()
+	response.Body = reader
+
+	ctx, cancel := context.WithCancel(req.Context())
+	queue := make(chan *arrival, queueLength)
+	go s.receive(ctx, queue)
+	go func() {
+		s.deliver(ctx, queue, writer)
+		cancel()
+		upstream.Close()
+		writer.Close()
+	}()
+}
+
+func (s *stream) receive(ctx context.Context, queue chan<- *arrival) {
+	defer close(queue)
+	for {
+		f, err := s.framing.read()
+		if err != nil {
+			return
+		}
+		select {
+		case queue <- &arrival{f, time.Now()}:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.Writer) {
+	if s.listing {
+		s.note(s.request, history.Syncing)
+	} else {
+		s.note(s.request, history.Established)
+	}
+	for next := range queue {
+		object := decodeMetadata(next.event.Object.Raw)
+		switch s.fate(ctx, next, object.Name) {
+		case fault.CloseStream:
+			return
+		case fault.ExpireStream:
+			status := apierrors.NewResourceExpired("too old resource version").ErrStatus
+			status.TypeMeta = statusType
+			_, _ = client.Write(s.framing.errorFrame(&status)) // the stream ends either way
+			return
+		case fault.Deliver:
+		}
+		s.log.Saw(history.ParseVersion(object.ResourceVersion))
+		if _, err := client.Write(next.wire); err != nil {
+			return
+		}
+		if s.listing && next.event.Type == string(watch.Bookmark) && object.Annotations[metav1.InitialEventsAnnotationKey] == "true" {
+			s.listing = false
+			s.note(s.request, history.Established)
+		}
+	}
+}
+
+func (s *stream) fate(ctx context.Context, next *arrival, name string) fault.Fate {
+	if kind := watch.EventType(next.event.Type); s.listing || kind == watch.Bookmark || kind == watch.Error {
+		return fault.Deliver
+	}
+	event := fault.Event{Request: s.request, Arrived: next.at, Object: func() any { return decodeBody(next.event.Object.Raw) }}
+	event.Request.Name = name
+	return s.engine.Pass(ctx, event)
+}
+
+func (t *transport) note(watch history.Request, state history.WatchState) {
+	t.log.Add(history.Entry{Watch: &history.Watch{Controller: t.controller, Resource: watch.Resource, State: state}})
+}

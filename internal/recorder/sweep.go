@@ -1,0 +1,161 @@
+package recorder
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+const sweepLimit = time.Minute
+
+// Sweep ends the run's log, removes what the run created and restores what it
+// changed. After an error the cluster is not fit for another run.
+func (r *Recorder) Sweep(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
+	defer cancel()
+	r.mu.Lock()
+	r.swept[r.run.namespace] = true
+	r.run = nil
+	r.mu.Unlock()
+
+	// Each revision is dealt with once. If that is not the end of it, a newer one will come.
+	handled := map[string]bool{}
+	for {
+		leftovers, changed := r.leftovers()
+		if len(leftovers) == 0 {
+			return r.restore(ctx)
+		}
+		// A namespace is closed first, so that nothing is created in it, and removed last.
+		onlyNamespaces := !slices.ContainsFunc(leftovers, func(o *unstructured.Unstructured) bool { return !isNamespace(o) })
+		for _, object := range leftovers {
+			closed := isNamespace(object) && object.GetDeletionTimestamp() != nil
+			if handled[object.GetResourceVersion()] || (closed && !onlyNamespaces) {
+				continue
+			}
+			handled[object.GetResourceVersion()] = true
+			if err := r.remove(ctx, object); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+				return fmt.Errorf("removing %s: %w", history.Label(object), err)
+			}
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return fmt.Errorf("%s would not go: %w", history.Label(leftovers[0]), ctx.Err())
+		}
+	}
+}
+
+func isNamespace(object *unstructured.Unstructured) bool {
+	return object.GetKind() == "Namespace" && object.GetAPIVersion() == "v1"
+}
+
+// leftovers lists the objects that runs have created, in the order in which to remove them.
+func (r *Recorder) leftovers() (objects []*unstructured.Unstructured, changed <-chan struct{}) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for k, object := range r.objects {
+		if r.original[k] == nil {
+			objects = append(objects, object)
+		}
+	}
+	rank := func(o *unstructured.Unstructured) int {
+		switch {
+		case o.GroupVersionKind().Group == "admissionregistration.k8s.io": // could refuse the other removals
+			return 0
+		case isNamespace(o):
+			return 1
+		case len(o.GetOwnerReferences()) > 0: // before its owner, to spare the garbage collector
+			return 2
+		}
+		return 3
+	}
+	slices.SortFunc(objects, func(a, b *unstructured.Unstructured) int { return rank(a) - rank(b) })
+	return objects, r.changed
+}
+
+func (r *Recorder) clientFor(object *unstructured.Unstructured) dynamic.ResourceInterface {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	kind, _ := r.served.ForObject(object)
+	return kind.Client(r.client, object.GetNamespace())
+}
+
+// remove takes an object one step nearer to being gone, waiting for nobody: the
+// controller and the kubelet have stopped, and the namespace controller takes 5 s.
+func (r *Recorder) remove(ctx context.Context, object *unstructured.Unstructured) (err error) {
+	client, terminating := r.clientFor(object), object.GetDeletionTimestamp() != nil
+	switch {
+	case object.GetKind() == kinds.CRD:
+		return errors.New("the garbage collector and the watches would still know its kind")
+	case terminating && len(object.GetFinalizers()) > 0:
+		_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
+	case terminating && isNamespace(object):
+		object = object.DeepCopy()
+		unstructured.RemoveNestedField(object.Object, "spec")
+		_, err = client.Update(ctx, object, metav1.UpdateOptions{}, "finalize")
+	default:
+		err = client.Delete(ctx, object.GetName(), metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64), PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+	}
+	return err
+}
+
+// restore writes back the installed objects that a run changed.
+func (r *Recorder) restore(ctx context.Context) error {
+	for k, original := range r.original {
+		r.mu.Lock()
+		now := r.objects[k]
+		r.mu.Unlock()
+		if now == nil || now.GetUID() != original.GetUID() || now.GetDeletionTimestamp() != nil {
+			return fmt.Errorf("the run deleted %s", history.Label(original))
+		}
+		if len(history.Changes(original, now, nil)) == 0 {
+			continue
+		}
+		if original.GetKind() == kinds.CRD {
+			return fmt.Errorf("the run changed %s", history.Label(original))
+		}
+		if err := r.writeBack(ctx, original.DeepCopy(), now.GetResourceVersion()); err != nil {
+			return fmt.Errorf("restoring %s: %w", history.Label(original), err)
+		}
+	}
+	return nil
+}
+
+func (r *Recorder) writeBack(ctx context.Context, object *unstructured.Unstructured, version string) error {
+	client := r.clientFor(object)
+	object.SetResourceVersion(version)
+	written, err := client.Update(ctx, object, metav1.UpdateOptions{})
+	if err == nil && len(history.Changes(object, written, nil)) > 0 {
+		object.SetResourceVersion(written.GetResourceVersion())
+		written, err = client.UpdateStatus(ctx, object, metav1.UpdateOptions{})
+	}
+	for err == nil {
+		// The next run begins from what is recorded.
+		r.mu.Lock()
+		recorded, changed := cmp.Or(r.objects[keyOf(object)], written), r.changed
+		r.mu.Unlock()
+		if history.ParseVersion(recorded.GetResourceVersion()) >= history.ParseVersion(written.GetResourceVersion()) {
+			break
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	return err
+}

@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
+	began := r.log.Now()
+	fair := true
+	came, err := r.watchFor(ctx, a, true, func() (limit time.Duration) {
+		limit, fair = r.limit(began, a.Within)
+		return limit
+	})
+	switch {
+	case err != nil:
+		return err
+	case !came && !fair:
+		return unmet(backOffTooLong(r.explain(a)))
+	case !came:
+		return broken(fmt.Sprintf("%s, after %v", r.explain(a), (r.log.Now() - began).Round(100*time.Millisecond)))
+	case a.For == 0:
+		return nil
+	}
+	since := r.log.Now()
+	lapsed, err := r.watchFor(ctx, a, false, func() time.Duration { return since + time.Duration(a.For) })
+	if err == nil && lapsed {
+		return broken(fmt.Sprintf("%s; it had to stay true for %v", r.explain(a), time.Duration(a.For)))
+	}
+	return err
+}
+
+// watchFor moves the cursor until the assertion has the wanted value, or until the limit.
+func (r *run) watchFor(ctx context.Context, a *scenario.Assert, want bool, limit func() time.Duration) (found bool, err error) {
+	look := func() bool {
+		var holds bool
+		holds, err = r.holds(a)
+		return err != nil || holds == want
+	}
+	if look() {
+		return true, err
+	}
+	for ctx.Err() == nil {
+		// Read first, so that everything from before the limit is looked at.
+		timeUp := r.log.Now() >= limit()
+		found, grew := r.cursor.advance(func(e history.Entry) bool { return e.ChangesState() && look() })
+		if found || timeUp {
+			return found, err
+		}
+		r.sleep(ctx, grew, limit())
+	}
+	return false, ctx.Err()
+}
+
+func (r *run) holds(a *scenario.Assert) (bool, error) {
+	if a.Expr != nil {
+		return a.Expr.True(expr.Vars{State: r.cursor.state})
+	}
+	difference, err := check.Subset(*a.Resource, r.cursor.state)
+	return difference == "", err
+}
+
+func (r *run) explain(a *scenario.Assert) string {
+	if a.Expr != nil {
+		return a.Expr.Explain(expr.Vars{State: r.cursor.state})
+	}
+	difference, _ := check.Subset(*a.Resource, r.cursor.state)
+	return difference
+}

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// await counts every firing of a fault. Of requests it prefers those since the last
+// step that acted, which is the entry at lastAction: an older one, probably from an
+// earlier phase of the scenario, will do only once it is quiet.
+func (r *run) await(ctx context.Context, a *scenario.Await, lastAction int) error {
+	began, want := r.log.Now(), max(a.Times, 1)
+	all, recent := map[int]bool{}, 0
+	var err error
+	c := newCursor(r.log)
+	count := func(e history.Entry) bool {
+		id, fits := -c.read, e.Fault != nil && e.Fault.State == history.Fired && e.Fault.Name == a.Fault
+		// A held request has been seen, though it has no answer yet.
+		if q := e.Request; q != nil && a.Fault == "" && (q.Answer != nil || q.Fault != "") {
+			id = q.ID
+			fits, err = a.Fits(expr.Vars{State: c.state, Request: q})
+		}
+		if fits && !all[id] {
+			if all[id] = true; a.Fault != "" || c.read > lastAction {
+				recent++
+			}
+		}
+		return err != nil || recent >= want
+	}
+	for ctx.Err() == nil {
+		done, grew := c.advance(count)
+		if done {
+			return err
+		}
+		limit, _ := r.limit(began, a.Within)
+		switch {
+		case len(all) >= want:
+			if r.quiet.Wait(ctx, quiet.Settled, min(limit, r.log.Now()+quiet.Window)) || r.log.Now() >= limit {
+				return nil
+			}
+		case r.log.Now() >= limit:
+			return unmet(fmt.Sprintf("waited %v for %s", (limit - began).Round(100*time.Millisecond), awaited(a, want, len(all))))
+		default:
+			r.sleep(ctx, grew, limit)
+		}
+	}
+	return ctx.Err()
+}
+
+func awaited(a *scenario.Await, want, got int) string {
+	what := a.String()
+	if a.Fault != "" {
+		what = fmt.Sprintf("the fault %q to fire", a.Fault)
+	}
+	if want > 1 {
+		what += fmt.Sprintf(" %d times, and saw %d", want, got)
+	}
+	return what
+}
+
+// limit is when a step that began waiting at since gives up.
+func (r *run) limit(since time.Duration, within scenario.Duration) (at time.Duration, fair bool) {
+	if within > 0 {
+		return since + time.Duration(within), true
+	}
+	return r.deadline(since)
+}

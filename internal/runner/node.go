@@ -1,0 +1,75 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+const (
+	// pacedLimit is how long a paced pod waits for a controller that is never quiet.
+	pacedLimit   = 3 * time.Second
+	defaultStage = time.Second
+)
+
+// A node ties the fake kubelet to a run's faults and its sense of quiet.
+type node struct {
+	run     *run
+	kubelet atomic.Pointer[kubelet.Kubelet]
+	setting atomic.Pointer[scenario.Kubelet]
+	// beat lets all waiting pods share one wait for quiet.
+	beat singleflight.Group
+}
+
+func (n *node) start(ctx context.Context) error {
+	r := n.run
+	n.setting.Store(r.scenario.Kubelet)
+	ctx, cancel := context.WithCancel(ctx)
+	k, err := kubelet.Start(ctx, r.proxy.As(history.Kubelet), kubelet.Options{
+		Pace:    func(context.Context) { n.pace(ctx) },
+		Faults:  r.faults.StrikesPod,
+		OnIdle:  r.quiet.PodsIdle,
+		OnError: func(err error) { r.abort(fmt.Errorf("the fake kubelet: %w", err)) },
+	})
+	if err != nil {
+		cancel()
+		return fmt.Errorf("starting the fake kubelet: %w", err)
+	}
+	n.kubelet.Store(k)
+	r.onTearDown(func() {
+		cancel()
+		k.Stop()
+	})
+	return nil
+}
+
+func (n *node) pace(ctx context.Context) {
+	switch setting := n.setting.Load(); setting.Pace {
+	case scenario.Instant:
+	case scenario.Timed:
+		select {
+		case <-time.After(setting.Every.Or(defaultStage)):
+		case <-ctx.Done():
+		}
+	case scenario.Paced:
+		_, _, _ = n.beat.Do("", func() (any, error) {
+			return n.run.quiet.Wait(ctx, quiet.Reacted, n.run.log.Now()+pacedLimit), nil
+		})
+	}
+}
+
+func (n *node) busy() bool { return n.kubelet.Load().Busy() }
+
+func (n *node) recheck() {
+	if k := n.kubelet.Load(); k != nil {
+		k.Recheck()
+	}
+}

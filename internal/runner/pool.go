@@ -1,0 +1,140 @@
+// Package runner runs scenarios: it sets the stage, takes the steps, waits for the
+// controller to settle and has the history judged.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/assets"
+	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// A Job is one run to make.
+type Job struct {
+	Source *scenario.Source
+	// Dir, if set, receives the controllers' logs.
+	Dir string
+}
+
+// A Pool runs jobs on control planes that it starts as needed and reuses.
+type Pool struct {
+	progress io.Writer
+	dir      string
+	slots    chan struct{}
+
+	// preparing makes one download or build serve every worker.
+	preparing sync.Mutex
+	binaries  map[string]func() (assets.Binaries, error)
+	built     map[string]func() (string, error)
+
+	mu      sync.Mutex
+	idle    []*worker
+	workers int
+	// watches has what each controller of each scenario was last seen to watch.
+	watches map[string][]string
+}
+
+// NewPool returns a pool that makes up to parallel runs at a time.
+func NewPool(parallel int, progress io.Writer) (*Pool, error) {
+	dir, err := os.MkdirTemp("", "unsettle-")
+	return &Pool{
+		progress: progress, dir: dir, slots: make(chan struct{}, parallel), watches: map[string][]string{},
+		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
+	}, err
+}
+
+// Close stops the control planes. No run may be in progress.
+func (p *Pool) Close() {
+	for _, w := range p.idle {
+		w.stop()
+	}
+	_ = os.RemoveAll(p.dir) // temporary in any case
+}
+
+// Run makes one run, once a worker is free. It is safe for concurrent use.
+func (p *Pool) Run(ctx context.Context, job Job) *Result {
+	select {
+	case p.slots <- struct{}{}:
+		defer func() { <-p.slots }()
+	case <-ctx.Done():
+		return &Result{Job: job, Err: context.Cause(ctx)}
+	}
+	w, err := p.take(ctx, job.Source.Sample.Config)
+	if err != nil {
+		return &Result{Job: job, Err: err}
+	}
+	result, reusable := w.run(ctx, p, job)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if reusable {
+		p.idle = append(p.idle, w)
+	} else {
+		p.workers--
+		w.stop()
+	}
+	return result
+}
+
+// take returns an idle worker that has the config's manifests, or else a new one.
+func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, error) {
+	fit := config.Kubernetes + " " + config.Install.Digest
+	p.mu.Lock()
+	if i := slices.IndexFunc(p.idle, func(w *worker) bool { return w.fit == fit }); i >= 0 {
+		defer p.mu.Unlock()
+		w := p.idle[i]
+		p.idle = slices.Delete(p.idle, i, i+1)
+		return w, nil
+	}
+	if p.workers < cap(p.slots) {
+		p.workers++
+	} else {
+		p.idle[0].stop()
+		p.idle = p.idle[1:]
+	}
+	p.mu.Unlock()
+
+	var w *worker
+	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
+		return assets.Ensure(ctx, config.Kubernetes, p.progress)
+	})
+	if err == nil {
+		w, err = startWorker(ctx, binaries, config.Install, fit)
+	}
+	if err != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.workers--
+	}
+	return w, err
+}
+
+// command returns a controller's command line, building its program if the config says to.
+func (p *Pool) command(ctx context.Context, c scenario.Controller) ([]string, error) {
+	if len(c.Command) > 0 {
+		return slices.Concat(c.Command, c.Args), nil
+	}
+	program, err := once(&p.preparing, p.built, c.Build.Abs, func() (string, error) {
+		fmt.Fprintf(p.progress, "Building %s\n", scenario.Display(c.Build.Abs))
+		output := filepath.Join(p.dir, c.Name+"-"+strconv.Itoa(len(p.built)))
+		return output, controller.Build(ctx, c.Build.Abs, output)
+	})
+	return append([]string{program}, c.Args...), err
+}
+
+// once calls prepare at most once for a key, and remembers a failure too.
+func once[T any](mu *sync.Mutex, prepared map[string]func() (T, error), key string, prepare func() (T, error)) (T, error) {
+	mu.Lock()
+	defer mu.Unlock()
+	if prepared[key] == nil {
+		prepared[key] = sync.OnceValues(prepare)
+	}
+	return prepared[key]()
+}

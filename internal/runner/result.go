@@ -1,0 +1,56 @@
+package runner
+
+import (
+	"errors"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// A Verdict is the outcome of a run.
+type Verdict string
+
+// The verdicts.
+const (
+	Pass      Verdict = "pass"
+	Violation Verdict = "violation"
+	// Inconclusive: nothing broke, but the run did not test what it set out to.
+	Inconclusive Verdict = "inconclusive"
+	// Error says nothing about the controller.
+	Error Verdict = "error"
+)
+
+// A Result is what came of one run.
+type Result struct {
+	Job
+	check.Judgement
+	// Err is what kept the run from being judged.
+	Err error
+	// Notes are warnings that bear on no verdict.
+	Notes []string
+	// History is nil if the run never began.
+	History *history.History
+	// Took leaves out starting the control plane and cleaning up.
+	Took time.Duration
+}
+
+// Verdict sums the result up.
+func (r *Result) Verdict() Verdict {
+	switch {
+	case r.Err != nil:
+		return Error
+	case len(r.Violations) > 0:
+		return Violation
+	case len(r.Doubts) > 0:
+		return Inconclusive
+	}
+	return Pass
+}
+
+// BadFile reports whether the error is a mistake in the scenario that only running could reveal.
+func (r *Result) BadFile() bool {
+	_, ok := errors.AsType[*scenario.Mistake](r.Err)
+	return ok
+}

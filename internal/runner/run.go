@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/outside"
+	"github.com/unsettle-k8s/unsettle/internal/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// lastChance lets what is under way at the deadline finish before it is judged.
+const lastChance = 2 * time.Second
+
+// A run is one scenario on one worker, in a namespace of its own.
+type run struct {
+	worker    *worker
+	pool      *Pool
+	job       Job
+	namespace string
+	scenario  *scenario.Scenario
+	result    *Result
+
+	log         *history.Log
+	cursor      *cursor
+	quiet       *quiet.Monitor
+	faults      *fault.Engine
+	proxy       *proxy.Proxy
+	fakes       *outside.Services
+	node        *node
+	user        *user
+	controllers []*controller.Controller
+
+	// abort ends the run early, from any goroutine.
+	abort    context.CancelCauseFunc
+	cleanups []func()
+}
+
+func newRun(w *worker, pool *Pool, job Job) *run {
+	return &run{worker: w, pool: pool, job: job, namespace: "unsettle-" + rand.String(8), result: &Result{Job: job}}
+}
+
+// perform is the whole story of a run.
+func (r *run) perform(ctx context.Context) *Result {
+	ctx, r.abort = context.WithCancelCause(ctx)
+	defer r.tearDown()
+	sample := r.job.Source.Sample
+	r.log = r.worker.recorder.Begin(r.namespace, sample.Kinds, sample.Config.Install.Objects)
+
+	h, err := r.play(ctx)
+	if h == nil {
+		h = r.log.History(history.CutShort)
+	}
+	if err == nil {
+		r.result.Judgement, err = check.Judge(h, r.scenario)
+	}
+	r.result.History, r.result.Took, r.result.Err = h, r.log.Now(), err
+	return r.result
+}
+
+// play returns the history to judge, or nil if that is whatever the log holds.
+func (r *run) play(ctx context.Context) (*history.History, error) {
+	if err := r.setUp(ctx); err != nil {
+		return nil, causeOr(ctx, err)
+	}
+	var h *history.History
+	owed, err := r.takeSteps(ctx)
+	if err == nil && owed {
+		err = r.endFaults(ctx)
+	}
+	if err == nil && owed {
+		h, err = r.conclude(ctx)
+	}
+	// From here on, an exit is the controller's failure and not the environment's.
+	if err = causeOr(ctx, err); errors.Is(err, controller.ErrExited) && !slices.Contains(r.scenario.Disable, scenario.NoCrash) {
+		return nil, nil
+	}
+	return h, err
+}
+
+// causeOr prefers the reason why ctx ended to the error that this led to.
+func causeOr(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// endFaults puts right everything that the steps left wrong, permanent faults aside.
+func (r *run) endFaults(ctx context.Context) error {
+	// The controller may not yet have come to what the last step set in motion.
+	if r.faults.Pending() {
+		r.quiet.Wait(ctx, quiet.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
+	}
+	r.faults.HealTransient()
+	r.worker.cluster.PauseControllerManager(false)
+	return r.control(&scenario.Control{Do: scenario.Start})
+}
+
+// conclude waits until it is quiet and nothing is owed, or until the deadline.
+func (r *run) conclude(ctx context.Context) (*history.History, error) {
+	for ctx.Err() == nil {
+		deadline, fair := r.deadline(0)
+		limit, overdue := deadline, r.log.Now() >= deadline
+		if overdue {
+			limit = r.log.Now() + lastChance + r.scenario.Quiet.Or(0)
+		}
+		if !r.quiet.Wait(ctx, quiet.Final, limit) {
+			if overdue {
+				return r.log.History(history.Restless), nil
+			}
+			continue
+		}
+		_, grew := r.log.Since(0)
+		h := r.log.History(history.Quiet)
+		owed, err := check.Owed(h, r.scenario)
+		switch {
+		case err != nil || len(owed) == 0 || (overdue && fair):
+			return h, err
+		case overdue:
+			r.log.Add(history.Entry{Step: &history.Step{Where: r.scenario.Pos.String(), Unmet: backOffTooLong(owed[0].Message)}})
+			return nil, nil
+		}
+		// Silence alone can settle a debt: a refused write that is not sent again is not stuck.
+		r.sleep(ctx, grew, min(deadline, r.log.Now()+quiet.FinalWindow))
+	}
+	return nil, ctx.Err()
+}
+
+func backOffTooLong(owed string) string {
+	return fmt.Sprintf("%s, but the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", owed, quiet.BackOffLimit)
+}
+
+// deadline is when the time that began at since is up. See quiet.Tracker.Deadline.
+func (r *run) deadline(since time.Duration) (at time.Duration, fair bool) {
+	r.quiet.Look(func(t *quiet.Tracker) { at, fair = t.Deadline(since, time.Duration(r.scenario.Deadline)) })
+	return at, fair
+}
+
+// sleep waits for the log to grow, but not past a time in it.
+func (r *run) sleep(ctx context.Context, grew <-chan struct{}, until time.Duration) {
+	select {
+	case <-grew:
+	case <-time.After(until - r.log.Now()):
+	case <-ctx.Done():
+	}
+}
+
+func (r *run) onTearDown(cleanup func()) { r.cleanups = append(r.cleanups, cleanup) }
+
+func (r *run) tearDown() {
+	for _, cleanup := range slices.Backward(r.cleanups) {
+		cleanup()
+	}
+	r.abort(nil)
+	r.worker.cluster.PauseControllerManager(false)
+}

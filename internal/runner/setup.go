@@ -1,0 +1,102 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/admission"
+	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/fault"
+	"github.com/unsettle-k8s/unsettle/internal/outside"
+	"github.com/unsettle-k8s/unsettle/internal/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+)
+
+// maxEntries bounds the memory that a controller can use up by flooding the API.
+const maxEntries = 500_000
+
+// setUp brings the run to the point where its first step can be taken.
+func (r *run) setUp(ctx context.Context) (err error) {
+	vars := &runVars{namespace: r.namespace, dir: filepath.Join(r.pool.dir, r.namespace)}
+	r.onTearDown(vars.release)
+	if r.scenario, err = r.job.Source.Bind(vars.get); err != nil {
+		return err
+	}
+	if vars.err != nil {
+		return vars.err
+	}
+	if err := r.createNamespace(ctx); err != nil {
+		return fmt.Errorf("creating the run's namespace: %w", err)
+	}
+	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("the history grew past %d entries", maxEntries)) })
+	r.cursor = newCursor(r.log)
+	r.node = &node{run: r}
+	r.quiet = quiet.NewMonitor(r.log, quiet.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(quiet.FinalWindow)), r.working, r.node.busy)
+	r.faults = fault.New(r.log, fault.Hooks{Crash: r.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
+
+	if r.proxy, err = proxy.Start(r.worker.upstream, r.worker.cluster.Certs, r.faults, r.log); err != nil {
+		return err
+	}
+	r.onTearDown(r.proxy.Close)
+	r.onTearDown(r.faults.Close)
+	if r.user, err = newUser(r); err != nil {
+		return err
+	}
+	if err := r.declareControllers(ctx, vars); err != nil {
+		return err
+	}
+	if r.fakes, err = outside.Start(r.scenario.Fakes, vars.listener, r.faults, r.log); err != nil {
+		return err
+	}
+	r.onTearDown(r.fakes.Close)
+	if len(r.scenario.Admission) > 0 {
+		stop, err := admission.Start(ctx, r.worker.admin, r.worker.cluster.Certs, r.namespace, r.scenario.Admission)
+		if err != nil {
+			return err
+		}
+		r.onTearDown(stop)
+	}
+	if err := r.node.start(ctx); err != nil {
+		return err
+	}
+	return r.startControllers(ctx)
+}
+
+// createNamespace also makes the account that pods need, without waiting for the controller manager to.
+func (r *run) createNamespace(ctx context.Context) error {
+	core := r.worker.admin.CoreV1()
+	if _, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err := core.ServiceAccounts(r.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// openLog returns the file for a controller's output, or nil if the job keeps none.
+func (r *run) openLog(name string) (*os.File, error) {
+	if r.job.Dir == "" {
+		return nil, nil
+	}
+	if err := os.MkdirAll(r.job.Dir, 0o755); err != nil {
+		return nil, err
+	}
+	file, err := os.Create(filepath.Join(r.job.Dir, name+".log"))
+	if err == nil {
+		r.onTearDown(func() { file.Close() })
+	}
+	return file, err
+}
+
+func (r *run) working() bool {
+	return slices.ContainsFunc(r.controllers, (*controller.Controller).Working) || r.worker.cluster.Working()
+}

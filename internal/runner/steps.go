@@ -1,0 +1,100 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+type (
+	// broken is a step's finding that the controller is wrong.
+	broken string
+	// unmet is a step's finding that the scenario did not get where it meant to.
+	unmet string
+	// restless is an unmet that leaves the controller's debts as they are: one that
+	// never stops is wrong whatever the later steps would have been.
+	restless string
+)
+
+func (b broken) Error() string   { return string(b) }
+func (u unmet) Error() string    { return string(u) }
+func (r restless) Error() string { return string(r) }
+
+// takeSteps stops at the first step that fails. It reports whether the controller
+// still owes what the invariants ask for in the end.
+func (r *run) takeSteps(ctx context.Context) (owed bool, err error) {
+	r.cursor.skip()
+	lastAction := 0
+	for i := range r.scenario.Steps {
+		step := &r.scenario.Steps[i]
+		if step.Acts() {
+			lastAction = r.log.Len()
+		}
+		entry := history.Step{Where: step.Pos.String(), Text: step.String()}
+		r.log.Add(history.Entry{Step: &history.Step{Where: entry.Where, Text: entry.Text, Acts: step.Acts()}})
+
+		err := r.take(ctx, step, lastAction)
+		if ctx.Err() != nil {
+			return false, ctx.Err()
+		}
+		switch err := err.(type) { //nolint:errorlint // steps return these three bare
+		case nil:
+			continue
+		case broken:
+			entry.Broken, owed = string(err), true
+		case restless:
+			entry.Unmet, owed = string(err), true
+		case unmet:
+			// The invariants may count on user steps that will now never be taken.
+			entry.Unmet, owed = string(err), !slices.ContainsFunc(r.scenario.Steps[i+1:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil })
+		default:
+			return false, err
+		}
+		r.log.Add(history.Entry{Step: &entry})
+		return owed, nil
+	}
+	return true, nil
+}
+
+func (r *run) take(ctx context.Context, step *scenario.Step, lastAction int) error {
+	if step.Assert != nil {
+		return r.assert(ctx, step.Assert)
+	}
+	if step.Writes() {
+		return r.user.take(ctx, step)
+	}
+	defer r.cursor.skip()
+	switch {
+	case step.Inject != nil:
+		r.faults.Inject(step.Inject)
+	case step.Heal != "":
+		r.faults.Heal(step.Heal)
+	case step.Await != nil:
+		return r.await(ctx, step.Await, lastAction)
+	case step.Settle != nil:
+		return r.settle(ctx)
+	case step.Controller != nil:
+		return r.control(step.Controller)
+	case step.ControllerManager != "":
+		r.worker.cluster.PauseControllerManager(step.ControllerManager == scenario.Pause)
+	case step.Kubelet != nil:
+		r.node.setting.Store(step.Kubelet)
+	case step.Fake != nil:
+		if err := r.fakes.Change(step.Fake); err != nil {
+			return step.Pos.Mistakef("%v", err)
+		}
+	}
+	return nil
+}
+
+func (r *run) settle(ctx context.Context) error {
+	deadline, _ := r.deadline(r.log.Now())
+	if r.quiet.Wait(ctx, quiet.Settled, deadline) {
+		return nil
+	}
+	return restless(fmt.Sprintf("it was not quiet within %v", r.scenario.Deadline.Or(0)))
+}

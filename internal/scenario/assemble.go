@@ -1,0 +1,85 @@
+package scenario
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// scenario puts a scenario together from its own file, its config and what they name.
+func (d *decoder) scenario(source *Source) *Scenario {
+	d.declare(source.config)
+	d.declare(source.doc)
+
+	config := &Config{Dir: filepath.Dir(source.config.file)}
+	d.document(source.config, config)
+	s := &Scenario{Config: config}
+	d.document(source.doc, s)
+	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(source.doc.file), filepath.Ext(source.doc.file)))
+	if d.unset {
+		return s
+	}
+
+	s.Settings = merge(config.Settings, s.Settings)
+	s.Deadline = cmp.Or(d.files.options.Deadline, s.Deadline, Duration(DefaultDeadline))
+	s.Invariants = append(d.include(s.Include, []string{source.doc.file}, map[string]bool{}), s.Invariants...)
+	if source.Sample != nil {
+		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
+	} else {
+		config.Install = d.install(config)
+		s.Kinds = d.kinds(s)
+	}
+	d.check(s)
+	return s
+}
+
+func merge(config, own Settings) Settings {
+	inherited := slices.DeleteFunc(slices.Clone(config.Fakes), func(f Fake) bool {
+		return slices.ContainsFunc(own.Fakes, func(mine Fake) bool { return mine.Name == f.Name })
+	})
+	return Settings{
+		Deadline:  cmp.Or(own.Deadline, config.Deadline),
+		Quiet:     cmp.Or(own.Quiet, config.Quiet),
+		Kubelet:   cmp.Or(own.Kubelet, config.Kubelet, &Kubelet{Pace: Paced}),
+		Disable:   slices.Concat(config.Disable, own.Disable),
+		Ignore:    slices.Concat(config.Ignore, own.Ignore),
+		Admission: slices.Concat(config.Admission, own.Admission),
+		Fakes:     slices.Concat(own.Fakes, inherited),
+	}
+}
+
+// include reads each file once, however many others name it.
+func (d *decoder) include(paths []Path, chain []string, seen map[string]bool) (invariants []Invariant) {
+	for _, path := range paths {
+		if slices.Contains(chain[1:], path.Abs) {
+			d.addf(path.Pos, "%s includes itself", Display(path.Abs))
+		}
+		if seen[path.Abs] {
+			continue
+		}
+		seen[path.Abs] = true
+		for _, doc := range d.readKind(path, "Invariants") {
+			var file invariantsFile
+			d.document(doc, &file)
+			invariants = slices.Concat(invariants, d.include(file.Include, append(chain, path.Abs), seen), file.Invariants)
+		}
+	}
+	return invariants
+}
+
+func (d *decoder) kinds(s *Scenario) kinds.Catalog {
+	objects := slices.Clone(s.Config.Install.Objects)
+	for _, step := range s.Steps {
+		if step.Apply != nil {
+			objects = append(objects, step.Apply.unstructured()...)
+		}
+	}
+	catalog, err := kinds.Known(objects)
+	if err != nil && s.Config.Install.Kinds != nil {
+		d.addf(s.Pos.Of("steps"), "%v", err)
+	}
+	return catalog
+}

@@ -1,0 +1,199 @@
+package scenario
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/suggest"
+)
+
+// A checker finds the mistakes that decoding cannot: those between keys, steps and files.
+type checker struct {
+	*decoder
+	s           *Scenario
+	controllers []string
+	fakes       map[string]fakeInfo
+	// faults has the names of those injected so far.
+	faults []string
+}
+
+var (
+	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+	releaseName = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
+)
+
+func (d *decoder) check(s *Scenario) {
+	c := &checker{decoder: d, s: s, fakes: map[string]fakeInfo{}}
+	c.config(s.Config)
+	c.settings(s.Settings)
+	if len(s.Steps) == 0 && !c.faulty(s.Pos) {
+		c.addf(s.Pos, "the scenario has no steps")
+	}
+	for i := range s.Steps {
+		c.step(&s.Steps[i])
+	}
+	names := BuiltIn("").choices()
+	for i, invariant := range s.Invariants {
+		if slices.Contains(names, invariant.Name) {
+			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
+		}
+		names = append(names, invariant.Name)
+		c.invariant(&s.Invariants[i])
+	}
+}
+
+// faulty reports whether decoding found a mistake on a key of the mapping at a
+// position. What looks missing there is then probably just misspelt.
+func (c *checker) faulty(at Position) bool {
+	return slices.ContainsFunc(c.mistakes, func(m *Mistake) bool {
+		return m.Pos.File == at.File && (m.Pos.Line == at.Line ||
+			slices.ContainsFunc(at.pairs, func(p pair) bool { return p.key.Line == m.Pos.Line }))
+	})
+}
+
+// require reports each of the keys that is absent or empty.
+func (c *checker) require(at Position, what string, keys ...string) {
+	if c.faulty(at) {
+		return
+	}
+	for _, key := range keys {
+		if !slices.ContainsFunc(at.pairs, func(p pair) bool { return p.key.Value == key && !isNull(p.value) }) {
+			c.addf(at, "%s needs `%s`", what, key)
+		}
+	}
+}
+
+// oneOf reports unless exactly one of the keys is written, and returns whether it is.
+func (c *checker) oneOf(at Position, what string, keys ...string) bool {
+	written := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !at.has(key) })
+	if len(written) > 1 {
+		c.addf(at.Of(written[1]), "%s has both `%s` and `%s`; it takes only one", what, written[0], written[1])
+	} else if len(written) == 0 && !c.faulty(at) {
+		c.addf(at, "%s needs one of %s", what, strings.Join(keys, ", "))
+	}
+	return len(written) == 1
+}
+
+// onlyIf reports a key that is written where it has no effect.
+func (c *checker) onlyIf(ok bool, at Position, key, condition string) {
+	if !ok && at.has(key) {
+		c.addf(at.Of(key), "`%s` goes only with %s", key, condition)
+	}
+}
+
+// known reports a name that is given but is not among the names.
+func (c *checker) known(at Position, what, name string, names []string) {
+	if name != "" && !slices.Contains(names, name) {
+		c.addf(at, "unknown %s %q%s", what, name, suggest.Hint(name, names))
+	}
+}
+
+func (c *checker) newName(at Position, what, name string, taken []string) {
+	if c.require(at, "a "+what, "name"); at.has("name") && !plainName.MatchString(name) {
+		c.addf(at.Of("name"), "a %s's name has only letters, digits, - and _, not %q", what, name)
+	} else if slices.Contains(taken, name) {
+		c.addf(at.Of("name"), "another %s is already named %q", what, name)
+	}
+}
+
+func (c *checker) config(config *Config) {
+	config.Kubernetes = strings.TrimPrefix(config.Kubernetes, "v")
+	if config.Kubernetes != "" && !releaseName.MatchString(config.Kubernetes) {
+		c.addf(config.Pos.Of("kubernetes"), "want a release such as 1.34.3, not %q", config.Kubernetes)
+	}
+	if len(config.Controllers) == 0 && !c.faulty(config.Pos) {
+		c.addf(config.Pos, "the config has no controllers")
+	}
+	for _, controller := range config.Controllers {
+		c.newName(controller.Pos, "controller", controller.Name, c.controllers)
+		c.controllers = append(c.controllers, controller.Name)
+		c.oneOf(controller.Pos, "a controller", "command", "build")
+		if len(controller.Command) > 0 {
+			if _, err := exec.LookPath(controller.Command[0]); err != nil {
+				c.addf(controller.Pos.Of("command"), "cannot run %s: %v", Display(controller.Command[0]), cause(err.(*exec.Error).Err))
+			}
+		} else if _, err := os.Stat(controller.Build.Abs); err != nil && controller.Pos.has("build") {
+			c.addf(controller.Build.Pos, "cannot build %s: %v", Display(controller.Build.Abs), cause(err))
+		}
+	}
+}
+
+func (c *checker) settings(settings Settings) {
+	c.kubelet(settings.Kubelet)
+	for _, injection := range settings.Admission {
+		containers := slices.Concat(injection.InitContainers, injection.Containers)
+		if len(containers) == 0 && !c.faulty(injection.Pos) {
+			c.addf(injection.Pos, "admission needs `initContainers` or `containers`")
+		}
+		for _, container := range containers {
+			if container.Name == "" || container.Image == "" {
+				c.addf(injection.Pos, "each container needs `name` and `image`")
+			}
+		}
+	}
+	for _, fake := range settings.Fakes {
+		c.newName(fake.Pos, "fake", fake.Name, c.fakeNames())
+		c.fakes[fake.Name] = c.fake(fake)
+	}
+	for name, at := range c.used {
+		if fake, ok := strings.CutPrefix(name, "FAKE_"); ok {
+			c.known(at, "fake", fake, c.fakeNames())
+		}
+	}
+}
+
+func (c *checker) fakeNames() []string { return slices.Sorted(maps.Keys(c.fakes)) }
+
+func (c *checker) kubelet(k *Kubelet) {
+	if k.Pos.File != "" {
+		c.require(k.Pos, "kubelet", "pace")
+	}
+	c.onlyIf(k.Pace == Timed, k.Pos, "every", "`pace: timed`")
+}
+
+func (c *checker) invariant(i *Invariant) {
+	c.require(i.Pos, "an invariant", "name")
+	c.oneOf(i.Pos, "an invariant", "always", "eventually", "never", "followedBy")
+	c.onlyIf(i.Never != nil || i.FollowedBy != nil, i.Pos, "after", "`never` or `followedBy`")
+	c.onlyIf(i.After != nil, i.Pos, "followedBy", "`after`")
+	scope := c.scope()
+	if i.Each != "" {
+		kind, _ := c.s.Kinds.Find(i.Each)
+		scope["self"], scope["oldSelf"] = kind.Schema, kind.Schema
+	}
+	for _, e := range []*Expr{i.When, i.Always, i.Eventually} {
+		c.expr(e, scope)
+	}
+	if i.After != nil {
+		scope["trigger"] = c.requestMatch(i.After, scope)
+	}
+	for _, m := range []*Match{i.Never, i.FollowedBy} {
+		if m != nil {
+			c.requestMatch(m, scope)
+		}
+	}
+}
+
+// scope has what every expression can see.
+func (c *checker) scope() expr.Scope {
+	fakes := &kinds.Schema{Fields: map[string]*kinds.Schema{}}
+	for name, info := range c.fakes {
+		fakes.Fields[name] = info.shape
+	}
+	return expr.Scope{"fakes": fakes}
+}
+
+func (c *checker) expr(e *Expr, scope expr.Scope) {
+	if e == nil || e.Program == nil {
+		return
+	}
+	for _, mistake := range e.Mistakes(scope, c.s.Kinds) {
+		c.addf(e.Pos, "%s", mistake)
+	}
+}

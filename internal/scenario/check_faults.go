@@ -1,0 +1,143 @@
+package scenario
+
+import (
+	"cmp"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/suggest"
+)
+
+var matchKeysOn = map[Target][]string{
+	OnRequest: {"verb", "resource", "controller", "name", "where"},
+	OnWatch:   {"verb", "resource", "controller", "name", "where"},
+	OnFake:    {"fake", "op", "method", "path", "name", "where"},
+	OnPod:     {"pod", "container", "image"},
+}
+
+func (c *checker) fault(f *Fault) {
+	c.require(f.Pos, "a fault", "name", "match", "do")
+	if slices.Contains(c.faults, f.Name) {
+		c.addf(f.Pos.Of("name"), "another fault is already named %q", f.Name)
+	}
+	c.faults = append(c.faults, f.Name)
+	c.match(&f.Match, c.scope())
+	if f.After != nil {
+		c.requestMatch(f.After, c.scope())
+	}
+	if f.Do == "" || c.faulty(f.Match.Pos) {
+		return
+	}
+
+	target := f.Match.Target()
+	if !slices.Contains(actionsOn[target], string(f.Do)) {
+		c.addf(f.Pos.Of("do"), "%s cannot happen to %s; the choices are %s", f.Do, target, strings.Join(actionsOn[target], ", "))
+		return
+	}
+	if target == OnWatch && f.Match.Resource == "" {
+		c.addf(f.Match.Pos, "a fault on a watch needs `resource`")
+	}
+	if f.Match.NeedsAnswer() && !f.Do.NeedsAnswer() {
+		c.addf(f.Match.Where.Pos, "%s strikes before there is an answer, so `where` cannot read the code, the reply or `changed`", f.Do)
+	}
+	if f.Do == Conflict && slices.Contains([]Verb{"get", "list", "create"}, f.Match.Verb) {
+		c.addf(f.Pos.Of("do"), "a %s carries no resource version, so it cannot conflict", f.Match.Verb)
+	}
+	if f.Permanent && (f.Do == Hold || f.For > 0) {
+		c.addf(f.Pos.Of("permanent"), "a hold, or a fault with `for`, has a time limit and cannot be permanent")
+	}
+	c.faultOptions(f, target)
+}
+
+func (c *checker) faultOptions(f *Fault, target Target) {
+	onCall := target == OnRequest || target == OnFake
+	c.onlyIf(f.Do == Hold && onCall, f.Pos, "then", "a hold of a request")
+	if f.Then != "" && (f.Then == Hold || f.Then == Delay || !slices.Contains(actionsOn[target], string(f.Then))) {
+		c.addf(f.Pos.Of("then"), "%s cannot follow a hold of %s", f.Then, target)
+	}
+	last := cmp.Or(f.Then, f.Do)
+	fails := last == Reject || last == LoseReply
+	c.onlyIf(f.Do == Delay, f.Pos, "by", "delay")
+	c.onlyIf(fails && f.Code == 0, f.Pos, "reset", "reject or lose-reply, in place of a code")
+	c.onlyIf(fails || last == Respond, f.Pos, "code", "reject, lose-reply or respond")
+	for _, key := range []string{"body", "headers"} {
+		c.onlyIf(target == OnFake && (fails || last == Respond), f.Pos, key, "reject, lose-reply or respond on a fake")
+	}
+	switch {
+	case !f.Pos.has("code"):
+	case f.Code < 200 || f.Code > 599:
+		c.addf(f.Pos.Of("code"), "want an HTTP status from 200 to 599, not %d", f.Code)
+	case f.Code < 400 && target == OnRequest:
+		c.addf(f.Pos.Of("code"), "want a code of 400 or more: a real API server never forges a success")
+	}
+}
+
+// requestMatch checks a match that must pick requests, and returns the shape of `request`.
+func (c *checker) requestMatch(m *Match, scope expr.Scope) *kinds.Schema {
+	if m.Target() == OnPod {
+		c.addf(m.Pos, "only a fault's `match` can pick pods; here it must pick requests")
+	}
+	return c.match(m, scope)
+}
+
+func (c *checker) match(m *Match, scope expr.Scope) *kinds.Schema {
+	target := m.Target()
+	if len(m.Pos.KeysBut()) == 0 && m.Pos.File != "" && !c.faulty(m.Pos) {
+		c.addf(m.Pos, "the match is empty")
+	}
+	for _, key := range m.Pos.KeysBut(matchKeysOn[target]...) {
+		for _, keys := range matchKeysOn {
+			if slices.Contains(keys, key) {
+				c.addf(m.Pos.Of(key), "`%s` does not belong in a match of %s", key, target)
+			}
+		}
+	}
+	for _, pattern := range []string{m.Name, m.Path, m.Container, m.Image} {
+		if _, err := path.Match(pattern, ""); err != nil {
+			c.addf(m.Pos, "%q is not a valid glob", pattern)
+		}
+	}
+	c.known(m.Pos.Of("controller"), "controller", m.Controller, c.controllers)
+	if target == OnFake {
+		c.fakeMatch(m)
+	}
+	request := expr.RequestShape(c.resource(m))
+	scope = maps.Clone(scope)
+	scope["request"] = request
+	c.expr(m.Where, scope)
+	return request
+}
+
+// resource rewrites a kind as its plural, and returns the shape of a request's body.
+func (c *checker) resource(m *Match) *kinds.Schema {
+	name, subresource, hasSubresource := strings.Cut(m.Resource, "/")
+	kind, ok := c.s.Kinds.Find(name)
+	if !ok {
+		return nil // a controller may install its own CRDs
+	}
+	m.Resource = kind.Resource
+	if strings.Contains(name, ".") {
+		m.Resource += "." + kind.Group
+	}
+	if hasSubresource {
+		m.Resource += "/" + subresource
+		if !slices.Contains(subresources, subresource) {
+			c.addf(m.Pos.Of("resource"), "unknown subresource %q%s", subresource, suggest.Hint(subresource, subresources))
+		} else if m.Verb == Watch {
+			c.addf(m.Pos.Of("resource"), "a watch covers whole objects; write %s", kind.Resource)
+		}
+	}
+	if m.Verb == "delete" || (hasSubresource && subresource != "status") {
+		return nil
+	}
+	return kind.Schema
+}
+
+var subresources = []string{
+	"status", "scale", "*", "approval", "attach", "binding", "ephemeralcontainers", "eviction",
+	"exec", "finalize", "log", "portforward", "proxy", "resize", "token",
+}

@@ -1,0 +1,225 @@
+package scenario
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/unsettle-k8s/unsettle/internal/suggest"
+)
+
+// A decoder fills Go values from YAML by their json tags. Unlike the YAML
+// library's, it replaces variables, keeps positions, suggests spellings and goes
+// on after a mistake.
+type decoder struct {
+	mistakes
+	files *files
+	// file is the one being decoded.
+	file string
+	vars map[string]declared
+	run  RunVars
+	// used has a place where each variable is used.
+	used map[string]Position
+	// unset is true if a variable had no value, which makes later checks misleading.
+	unset bool
+}
+
+type (
+	// A custom type decodes itself.
+	custom interface{ decode(*decoder, *yaml.Node) }
+	// An enum is a string with a few allowed values.
+	enum interface{ choices() []string }
+	// An abbreviated struct may be written as the value of its main key.
+	abbreviated interface{ shorthand() string }
+)
+
+func (d *decoder) pos(n *yaml.Node) Position { return Position{File: d.file, Line: n.Line} }
+
+// in runs decode with doc as the file being decoded.
+func (d *decoder) in(doc document, decode func()) {
+	outer := d.file
+	d.file = doc.file
+	decode()
+	d.file = outer
+}
+
+func (d *decoder) document(doc document, target any) {
+	d.in(doc, func() { d.decode(doc.root, reflect.ValueOf(target).Elem()) })
+}
+
+func (d *decoder) decode(n *yaml.Node, v reflect.Value) {
+	if v.Kind() == reflect.Pointer {
+		if isNull(n) && v.Type().Elem().Kind() != reflect.Struct {
+			return
+		}
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
+	}
+	switch target := v.Addr().Interface().(type) {
+	case custom:
+		target.decode(d, n)
+	case enum:
+		v.SetString(d.choice(n, target.choices()))
+	case json.Unmarshaler: // quantities and the like, in Kubernetes' types
+		text, _ := json.Marshal(d.unstructured(n)) // unstructured values always marshal
+		if err := target.UnmarshalJSON(text); err != nil {
+			d.addf(d.pos(n), "%v", err)
+		}
+	default:
+		d.decodeByKind(n, v)
+	}
+}
+
+func (d *decoder) decodeByKind(n *yaml.Node, v reflect.Value) {
+	if v.Kind() == reflect.Struct {
+		d.decodeStruct(n, v)
+		return
+	}
+	if isNull(n) {
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(d.text(n))
+	case reflect.Bool:
+		value, ok := d.unstructured(n).(bool)
+		d.want(ok, n, "true or false")
+		v.SetBool(value)
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		value, ok := d.unstructured(n).(int64)
+		d.want(ok && value >= 0 && !v.OverflowInt(value), n, "a whole number, 0 or more")
+		v.SetInt(value)
+	case reflect.Slice:
+		if d.want(n.Kind == yaml.SequenceNode, n, "a list") {
+			v.Set(reflect.MakeSlice(v.Type(), len(n.Content), len(n.Content)))
+			for i, item := range n.Content {
+				d.decode(item, v.Index(i))
+			}
+		}
+	case reflect.Map:
+		v.Set(reflect.MakeMap(v.Type()))
+		for _, p := range d.pairs(n) {
+			value := reflect.New(v.Type().Elem()).Elem()
+			d.decode(p.value, value)
+			v.SetMapIndex(reflect.ValueOf(d.text(p.key)).Convert(v.Type().Key()), value)
+		}
+	default:
+		if value := d.unstructured(n); value != nil {
+			v.Set(reflect.ValueOf(value))
+		}
+	}
+}
+
+func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
+	at := d.pos(n)
+	if short, ok := v.Addr().Interface().(abbreviated); ok && n.Kind == yaml.ScalarNode && !isNull(n) {
+		at.pairs = []pair{{&yaml.Node{Kind: yaml.ScalarNode, Value: short.shorthand(), Line: n.Line}, n}}
+	} else if !isNull(n) {
+		at.pairs = d.pairs(n)
+	}
+	fields := map[string][]int{}
+	for _, field := range reflect.VisibleFields(v.Type()) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			fields[name] = field.Index
+		} else if field.Type == reflect.TypeFor[Position]() {
+			v.FieldByIndex(field.Index).Set(reflect.ValueOf(at))
+		}
+	}
+	for _, p := range at.pairs {
+		if index, ok := fields[p.key.Value]; ok {
+			d.decode(p.value, v.FieldByIndex(index))
+		} else {
+			d.addf(d.pos(p.key), "unknown key %q%s", d.text(p.key), suggest.Hint(p.key.Value, slices.Sorted(maps.Keys(fields))))
+		}
+	}
+}
+
+func (d *decoder) pairs(n *yaml.Node) []pair {
+	d.want(n.Kind == yaml.MappingNode, n, "keys and values")
+	pairs := pairsOf(n)
+	seen := make(map[string]bool, len(pairs))
+	for _, p := range pairs {
+		if seen[p.key.Value] {
+			d.addf(d.pos(p.key), "the key %q appears twice", d.text(p.key))
+		}
+		seen[p.key.Value] = true
+	}
+	return pairs
+}
+
+// want reports a mistake unless ok, and returns ok.
+func (d *decoder) want(ok bool, n *yaml.Node, wanted string) bool {
+	switch {
+	case ok:
+	case n.Kind == yaml.MappingNode:
+		d.addf(d.pos(n), "want %s, not keys and values", wanted)
+	case n.Kind == yaml.SequenceNode:
+		d.addf(d.pos(n), "want %s, not a list", wanted)
+	default:
+		d.addf(d.pos(n), "want %s, not %q", wanted, d.expand(n))
+	}
+	return ok
+}
+
+func (d *decoder) text(n *yaml.Node) string {
+	if strings.HasPrefix(n.Tag, "!") && !strings.HasPrefix(n.Tag, "!!") {
+		d.addf(d.pos(n), "YAML reads %s as a tag; put quotes around text that starts with !", n.Tag)
+	}
+	if !d.want(n.Kind == yaml.ScalarNode, n, "text") || isNull(n) {
+		return ""
+	}
+	return d.expand(n)
+}
+
+func (d *decoder) choice(n *yaml.Node, choices []string) string {
+	word := d.text(n)
+	for _, choice := range choices {
+		if strings.EqualFold(choice, word) {
+			return choice
+		}
+	}
+	d.addf(d.pos(n), "unknown value %q%s", word, suggest.Hint(word, choices))
+	return ""
+}
+
+// unstructured returns a value as Kubernetes' JSON decoder would.
+func (d *decoder) unstructured(n *yaml.Node) any {
+	switch n.Kind {
+	case yaml.MappingNode:
+		fields := map[string]any{}
+		for _, p := range d.pairs(n) {
+			fields[d.expand(p.key)] = d.unstructured(p.value)
+		}
+		return fields
+	case yaml.SequenceNode:
+		items := make([]any, len(n.Content))
+		for i, item := range n.Content {
+			items[i] = d.unstructured(item)
+		}
+		return items
+	}
+	scalar := yaml.Node{Kind: yaml.ScalarNode, Style: n.Style, Tag: n.Tag, Value: d.expand(n)}
+	if scalar.Value != n.Value && scalar.Value != "" {
+		scalar.Tag = "" // `replicas: ${N}` is a number
+	}
+	var value any
+	if scalar.ShortTag() == "!!str" || scalar.Decode(&value) != nil {
+		return scalar.Value
+	}
+	switch value := value.(type) {
+	case nil, bool:
+		return value
+	case int:
+		return int64(value)
+	case float64:
+		if !math.IsInf(value, 0) && !math.IsNaN(value) {
+			return value
+		}
+	}
+	return scalar.Value // timestamps stay text
+}

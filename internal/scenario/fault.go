@@ -1,0 +1,89 @@
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+)
+
+// A Fault is something that goes wrong with whatever fits Match.
+type Fault struct {
+	Pos       Position `json:"-"`
+	Name      string   `json:"name"`
+	Match     Match    `json:"match"`
+	Do        Action   `json:"do"`
+	Skip      int      `json:"skip"`
+	Times     Times    `json:"times"`
+	For       Duration `json:"for"`
+	After     *Match   `json:"after"`
+	Permanent bool     `json:"permanent"`
+
+	// Code, Body and Headers make up the reply; Reset drops the connection instead.
+	Code    int               `json:"code"`
+	Body    any               `json:"body"`
+	Headers map[string]string `json:"headers"`
+	Reset   bool              `json:"reset"`
+	// By is the length of a delay.
+	By Duration `json:"by"`
+	// Then is what happens to a held request on release.
+	Then Action `json:"then"`
+}
+
+// An Action is what a fault does. The pod actions are the kubelet's failures.
+type Action string
+
+// The actions on requests and watches.
+const (
+	Reject      Action = "reject"
+	LoseReply   Action = "lose-reply"
+	Conflict    Action = "conflict"
+	Delay       Action = "delay"
+	Hold        Action = "hold"
+	CrashBefore Action = "crash-before"
+	CrashAfter  Action = "crash-after"
+	Respond     Action = "respond"
+	Close       Action = "close"
+	Expire      Action = "expire"
+)
+
+var actionsOn = map[Target][]string{
+	OnRequest: words(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
+	OnWatch:   words(Hold, Delay, Close, Expire),
+	OnFake:    words(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
+	OnPod:     words(kubelet.Failures()...),
+}
+
+func (Action) choices() []string {
+	all := slices.Concat(actionsOn[OnRequest], actionsOn[OnWatch], actionsOn[OnFake], actionsOn[OnPod])
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// NeedsAnswer reports whether the action strikes once the server has answered.
+func (a Action) NeedsAnswer() bool { return a == LoseReply || a == CrashAfter }
+
+// Crashes reports whether the action kills the controller.
+func (a Action) Crashes() bool { return a == CrashBefore || a == CrashAfter }
+
+// Lasts reports whether what the fault strikes stays struck until the fault ends.
+func (f *Fault) Lasts() bool {
+	return f.Do == Hold || f.Do == Delay || kubelet.Failure(f.Do).Lasting() ||
+		(f.For > 0 && (f.Do == Expire || f.Do.Crashes()))
+}
+
+// Limit is how many times the fault may fire, or All.
+func (f *Fault) Limit() Times {
+	switch {
+	case f.Match.Target() == OnWatch && f.Lasts():
+		return All // striking only some events would reorder them
+	case f.Times != 0:
+		return f.Times
+	case f.Permanent || (f.For > 0 && !f.Lasts()):
+		return All // either would mean nothing after a single strike
+	}
+	return 1
+}
+
+// DelayBy is how long a delay lasts.
+func (f *Fault) DelayBy() time.Duration { return f.By.Or(f.For.Or(time.Second)) }

@@ -1,0 +1,246 @@
+package scenario
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/suggest"
+)
+
+// Options are what the command line says about loading.
+type Options struct {
+	// Config replaces the nearest unsettle.yaml.
+	Config string
+	// Set overrides vars.
+	Set map[string]string
+	// Deadline overrides that of every scenario.
+	Deadline Duration
+}
+
+// A Source is a checked scenario, which each run binds to its own variables.
+type Source struct {
+	// Sample is the scenario with stand-ins for a run's variables.
+	Sample *Scenario
+
+	files       *files
+	doc, config document
+	used        map[string]Position
+}
+
+// File is the path of the scenario's file.
+func (s *Source) File() string { return s.doc.file }
+
+// ID is the scenario's folder and name, as in "web/scale-up".
+func (s *Source) ID() string { return filepath.Base(filepath.Dir(s.doc.file)) + "/" + s.Sample.Name }
+
+// Uses reports whether the scenario, its config or a file that they name has ${name}.
+func (s *Source) Uses(name string) bool {
+	_, ok := s.used[name]
+	return ok
+}
+
+// SharesFile reports whether the scenario's file has other documents.
+func (s *Source) SharesFile() bool {
+	s.files.mu.Lock()
+	defer s.files.mu.Unlock()
+	return len(s.files.documents[s.doc.file]) > 1
+}
+
+// files remembers what was read, so that every run sees the same text.
+type files struct {
+	options Options
+
+	mu        sync.Mutex
+	documents map[string][]document
+}
+
+// Load reads the scenarios in the given files and folders. Its error lists every mistake.
+func Load(paths []string, options Options) ([]*Source, error) {
+	files := &files{options: options, documents: map[string][]document{}}
+	finder := files.decoder(sampleRunVars)
+	var sources []*Source
+	for _, doc := range finder.findScenarios(paths) {
+		config, ok := finder.findConfig(doc)
+		if !ok {
+			continue
+		}
+		source := &Source{files: files, doc: doc, config: config}
+		d := files.decoder(sampleRunVars)
+		source.Sample, source.used = d.scenario(source), d.used
+		finder.mistakes = append(finder.mistakes, d.mistakes...)
+		maps.Copy(finder.used, d.used)
+		if i := slices.IndexFunc(sources, func(s *Source) bool { return s.File() == doc.file && s.ID() == source.ID() }); i >= 0 {
+			finder.addf(doc.pos(), "the scenario at line %d is also named %q", sources[i].doc.root.Line, source.Sample.Name)
+		}
+		sources = append(sources, source)
+	}
+	if err := finder.err(); err != nil {
+		return nil, err
+	}
+	return sources, checkSet(options.Set, slices.Sorted(maps.Keys(finder.used)))
+}
+
+// Bind returns the scenario for one run.
+func (s *Source) Bind(run RunVars) (*Scenario, error) {
+	d := s.files.decoder(run)
+	return d.scenario(s), d.err()
+}
+
+func (f *files) decoder(run RunVars) *decoder {
+	return &decoder{files: f, run: run, vars: map[string]declared{}, used: map[string]Position{}}
+}
+
+func checkSet(set map[string]string, used []string) (err error) {
+	used = slices.DeleteFunc(used, isRunVar)
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if isRunVar(name) {
+			err = errors.Join(err, fmt.Errorf("--set %s: each run sets this itself", name))
+		} else if !slices.Contains(used, name) {
+			err = errors.Join(err, fmt.Errorf("--set %s: nothing uses ${%s}%s", name, name, suggest.Hint(name, used)))
+		}
+	}
+	return err
+}
+
+// read returns the documents that produce yields for a path.
+func (d *decoder) read(path Path, produce func(string) ([]byte, error)) []document {
+	d.files.mu.Lock()
+	defer d.files.mu.Unlock()
+	if documents, ok := d.files.documents[path.Abs]; ok {
+		return documents
+	}
+	text, err := produce(path.Abs)
+	if err != nil {
+		if path.Pos.File == "" {
+			d.addf(Position{File: path.Abs}, "%v", err)
+		} else {
+			d.addf(path.Pos, "cannot read %s: %v", Display(path.Abs), err)
+		}
+		return nil
+	}
+	documents, mistake := parse(path.Abs, text)
+	if mistake != nil {
+		d.mistakes = append(d.mistakes, mistake)
+		return nil
+	}
+	d.files.documents[path.Abs] = documents
+	return documents
+}
+
+// readKind returns the documents of one of our kinds in a file, which must have some.
+func (d *decoder) readKind(path Path, kind string) []document {
+	before := len(d.mistakes)
+	documents := d.ofKind(d.read(path, readFile), kind)
+	if len(documents) == 0 && len(d.mistakes) == before {
+		d.addf(Position{File: path.Abs}, "want a document with `apiVersion: %s` and `kind: %s`", APIVersion, kind)
+	}
+	return documents
+}
+
+func (d document) isOurs() bool { return strings.HasPrefix(d.text("apiVersion"), "unsettle.dev") }
+
+// ofKind also reports near misses, which would otherwise be passed over in silence.
+func (d *decoder) ofKind(documents []document, kind string) (found []document) {
+	ourKinds := []string{"Scenario", "Config", "Invariants"}
+	for _, doc := range documents {
+		at := Position{File: doc.file, Line: doc.root.Line, pairs: pairsOf(doc.root)}
+		switch written := doc.text("kind"); {
+		case written == kind && doc.text("apiVersion") != APIVersion:
+			d.addf(at.Of("apiVersion"), "want `apiVersion: %s`", APIVersion)
+		case written == kind:
+			found = append(found, doc)
+		case doc.isOurs() && !slices.Contains(ourKinds, written):
+			d.addf(at.Of("kind"), "unknown kind %q%s", written, suggest.Hint(written, ourKinds))
+		}
+	}
+	return found
+}
+
+func (d *decoder) findScenarios(paths []string) (found []document) {
+	for _, path := range paths {
+		path, _ = filepath.Abs(path) // without a working directory, reading reports it
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			found = append(found, d.searchFolder(path)...)
+		} else {
+			found = append(found, d.readKind(Path{Abs: path}, "Scenario")...)
+		}
+	}
+	seen := map[document]bool{}
+	return slices.DeleteFunc(found, func(doc document) bool {
+		again := seen[doc]
+		seen[doc] = true
+		return again
+	})
+}
+
+// Other files in a folder may be templates that are not YAML at all.
+var mayHoldScenario = regexp.MustCompile(`unsettle\.dev|kind"?:\s*["']?Scenario\b`)
+
+func (d *decoder) searchFolder(root string) (found []document) {
+	before := len(d.mistakes)
+	// The separator makes the walk follow a root that is a link.
+	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".") && filepath.Clean(path) != root:
+			return filepath.SkipDir
+		case entry.IsDir() || !isYAML(path):
+			return nil
+		}
+		if text, err := readFile(path); err != nil || mayHoldScenario.Match(text) {
+			found = append(found, d.ofKind(d.read(Path{Abs: path}, readFile), "Scenario")...)
+		}
+		return nil
+	})
+	if err != nil {
+		d.addf(Position{File: root}, "%v", err)
+	} else if len(found) == 0 && len(d.mistakes) == before {
+		d.addf(Position{File: root}, "no file here has `kind: Scenario`")
+	}
+	return found
+}
+
+func isYAML(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+}
+
+func (d *decoder) findConfig(scenario document) (document, bool) {
+	var path Path
+	if d.files.options.Config != "" {
+		path.Abs, _ = filepath.Abs(d.files.options.Config)
+	} else if named := scenario.get("config"); named != nil {
+		d.in(scenario, func() { path.decode(d, named) })
+	} else if path.Abs = nearestConfig(filepath.Dir(scenario.file)); path.Abs == "" {
+		d.addf(scenario.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
+		return document{}, false
+	}
+	configs := d.readKind(path, "Config")
+	if len(configs) > 1 {
+		d.addf(configs[1].pos(), "a file may hold only one Config")
+	}
+	if len(configs) != 1 {
+		return document{}, false
+	}
+	return configs[0], true
+}
+
+func nearestConfig(dir string) string {
+	for _, name := range []string{"unsettle.yaml", "unsettle.yml"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	if parent := filepath.Dir(dir); parent != dir {
+		return nearestConfig(parent)
+	}
+	return ""
+}

@@ -1,0 +1,203 @@
+package scenario
+
+import (
+	"cmp"
+	"path"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// A Match picks API requests, watches, calls to a fake, or pods. Names, paths,
+// containers and images are globs.
+type Match struct {
+	Pos Position `json:"-"`
+
+	Verb       Verb   `json:"verb"`
+	Resource   string `json:"resource"`
+	Controller string `json:"controller"`
+
+	Fake   string `json:"fake"`
+	Op     string `json:"op"`
+	Method string `json:"method"`
+	Path   string `json:"path"`
+
+	Name  string `json:"name"`
+	Where *Expr  `json:"where"`
+
+	Pod       *PodSelector `json:"pod"`
+	Container string       `json:"container"`
+	Image     string       `json:"image"`
+}
+
+// A Verb is an API verb, or Write.
+type Verb string
+
+// The verbs that a match treats specially.
+const (
+	// Write stands for create, update, patch and delete.
+	Write Verb = "write"
+	Watch Verb = "watch"
+)
+
+func (Verb) choices() []string {
+	return words("get", "list", "create", "update", "patch", "delete", Write, Watch)
+}
+
+// A Target is the sort of thing that a match picks.
+type Target string
+
+// The targets of a match.
+const (
+	OnRequest Target = "a request"
+	OnWatch   Target = "a watch"
+	OnFake    Target = "a fake"
+	OnPod     Target = "a pod"
+)
+
+// Target says what the match picks, going by its keys.
+func (m *Match) Target() Target {
+	switch {
+	case m.Pod != nil || m.Container != "" || m.Image != "":
+		return OnPod
+	case m.Fake != "" || m.Op != "" || m.Method != "" || m.Path != "":
+		return OnFake
+	case m.Verb == Watch:
+		return OnWatch
+	}
+	return OnRequest
+}
+
+// Fits reports whether vars.Request fits. The error is a mistake in `where`.
+func (m *Match) Fits(vars expr.Vars) (bool, error) {
+	if !m.FitsKeys(vars.Request) {
+		return false, nil
+	}
+	if m.Where == nil {
+		return true, nil
+	}
+	return m.Where.True(vars)
+}
+
+// FitsKeys is Fits without `where`.
+func (m *Match) FitsKeys(r *history.Request) bool {
+	// The user's and the kubelet's requests fit only a match that asks who is acting.
+	if r.Actor != history.Controller && !m.reads("request.actor") {
+		return false
+	}
+	if !glob(m.Name, r.Name) || !glob(m.Controller, r.Controller) {
+		return false
+	}
+	switch m.Target() {
+	case OnFake:
+		return m.Fake == r.Fake && glob(m.Op, r.Op) && glob(strings.ToUpper(m.Method), r.Method) && glob(m.Path, r.Path)
+	case OnPod:
+		return false
+	default:
+		return r.Fake == "" && m.fitsVerb(r) && m.fitsResource(r)
+	}
+}
+
+func (m *Match) fitsVerb(r *history.Request) bool {
+	switch m.Verb {
+	case "":
+		return r.Verb != string(Watch)
+	case Write:
+		return r.IsWrite()
+	default:
+		return r.Verb == string(m.Verb)
+	}
+}
+
+func (m *Match) fitsResource(r *history.Request) bool {
+	resource, subresource, _ := strings.Cut(m.Resource, "/")
+	resource, group, qualified := strings.Cut(resource, ".")
+	return m.Resource == "" ||
+		resource == r.Resource && (!qualified || group == r.Group) && (subresource == r.Subresource || subresource == "*")
+}
+
+// NeedsAnswer reports whether `where` can be decided only once the request is answered.
+func (m *Match) NeedsAnswer() bool {
+	return m.reads("request.code") || m.reads("request.changed") || m.reads("request.reply")
+}
+
+func (m *Match) reads(path string) bool {
+	return m.Where != nil && m.Where.Program != nil && m.Where.Reads(path)
+}
+
+// FitsPod reports whether a pod fits. With no container, any of the pod's will do.
+func (m *Match) FitsPod(pod *corev1.Pod, container *corev1.Container) bool {
+	if container != nil {
+		return m.Pod.Fits(pod) && glob(m.Container, container.Name) && glob(m.Image, container.Image)
+	}
+	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range containers {
+			if m.FitsPod(pod, &containers[i]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (m *Match) String() string {
+	var parts []string
+	add := func(label, value string) {
+		if value != "" {
+			parts = append(parts, label+value)
+		}
+	}
+	for _, value := range []string{string(m.Verb), m.Resource, m.Fake, m.Op, m.Method, m.Path, m.Name} {
+		add("", value)
+	}
+	if m.Pod != nil {
+		add("pod ", m.Pod.text)
+	}
+	add("container ", m.Container)
+	add("image ", m.Image)
+	if m.Where != nil {
+		add("where ", strings.Join(strings.Fields(m.Where.Source), " "))
+	}
+	return cmp.Or(strings.Join(parts, " "), "any request")
+}
+
+// A PodSelector is a name glob, or labels as a map or as "app=x".
+type PodSelector struct {
+	text   string
+	labels labels.Selector
+}
+
+// Fits reports whether the pod is selected. A nil selector selects every pod.
+func (s *PodSelector) Fits(pod *corev1.Pod) bool {
+	switch {
+	case s == nil:
+		return true
+	case s.labels != nil:
+		return s.labels.Matches(labels.Set(pod.Labels))
+	}
+	// At admission a pod may have no name yet.
+	return glob(s.text, cmp.Or(pod.Name, pod.GenerateName))
+}
+
+// glob is path.Match, except that * also crosses slashes and "" fits anything.
+func glob(pattern, name string) bool {
+	if pattern == "" || pattern == name {
+		return true
+	}
+	ok, _ := path.Match(strings.ReplaceAll(pattern, "/", "\x00"), strings.ReplaceAll(name, "/", "\x00"))
+	return ok
+}
+
+// ServesHost reports whether a proxied call to host reaches the fake.
+func (f *Fake) ServesHost(host string) bool {
+	for _, pattern := range f.Hosts {
+		if glob(pattern, host) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,145 @@
+package scenario
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// Objects are Kubernetes objects, written inline or named by a path.
+type Objects []Object
+
+// An Object is a Kubernetes object, and where it was written.
+type Object struct {
+	*unstructured.Unstructured
+	Pos Position
+}
+
+func (o Objects) String() string {
+	labels := make([]string, len(o))
+	for i, object := range o {
+		labels[i] = history.Label(object.Unstructured)
+	}
+	return strings.Join(labels, ", ")
+}
+
+func (o *Objects) decode(d *decoder, n *yaml.Node) {
+	switch n.Kind {
+	case yaml.SequenceNode:
+		for _, item := range n.Content {
+			o.decode(d, item)
+		}
+	case yaml.MappingNode:
+		if items := valueOf(n, "items"); items != nil && strings.HasSuffix(document{root: n}.text("kind"), "List") {
+			o.decode(d, items)
+			return
+		}
+		object := Object{&unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, d.pos(n)}
+		if object.GetKind() == "" {
+			d.addf(object.Pos, "the object has no kind")
+		}
+		*o = append(*o, object)
+	default:
+		if d.want(!isNull(n), n, "a file or an object") {
+			*o = append(*o, d.objectsAt(Path{d.path(n), d.pos(n)})...)
+		}
+	}
+}
+
+// objectsAt reads a file, a folder of files or a kustomization.
+func (d *decoder) objectsAt(path Path) (objects Objects) {
+	before := len(d.mistakes)
+	for _, doc := range d.manifestDocuments(path) {
+		d.in(doc, func() {
+			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {
+				objects.decode(d, doc.root)
+			}
+		})
+	}
+	if len(objects) == 0 && len(d.mistakes) == before {
+		d.addf(path.Pos, "%s holds no Kubernetes objects", Display(path.Abs))
+	}
+	return objects
+}
+
+func (d *decoder) manifestDocuments(path Path) (documents []document) {
+	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path.Abs)) {
+		path.Abs = filepath.Dir(path.Abs)
+	}
+	entries, err := os.ReadDir(path.Abs)
+	if err != nil {
+		return d.read(path, readFile)
+	}
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name())
+	}) {
+		return d.read(path, kustomize)
+	}
+	for _, entry := range entries {
+		if isYAML(entry.Name()) {
+			documents = append(documents, d.read(Path{filepath.Join(path.Abs, entry.Name()), path.Pos}, readFile)...)
+		}
+	}
+	return documents
+}
+
+func kustomize(dir string) ([]byte, error) {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+// install reads a config's manifests.
+func (d *decoder) install(config *Config) *Install {
+	var objects Objects
+	for _, path := range config.Manifests {
+		objects = append(objects, d.objectsAt(path)...)
+	}
+	d.checkWritable(objects)
+	install := &Install{Objects: objects.unstructured()}
+	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
+	install.Digest = fmt.Sprintf("%x", sha256.Sum256(text))
+	var err error
+	if install.Kinds, err = kinds.Known(install.Objects); err != nil {
+		d.addf(config.Pos.Of("manifests"), "%v", err)
+	}
+	return install
+}
+
+// checkWritable also drops what the server set on objects that were saved from a cluster.
+func (d *decoder) checkWritable(objects Objects) {
+	for _, object := range objects {
+		if object.GetAPIVersion() == "" {
+			d.addf(object.Pos, "the object has no apiVersion")
+		}
+		if object.GetName() == "" && object.GetGenerateName() == "" {
+			d.addf(object.Pos, "the object has no metadata.name")
+		}
+		for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
+		}
+	}
+}
+
+func (o Objects) unstructured() []*unstructured.Unstructured {
+	objects := make([]*unstructured.Unstructured, len(o))
+	for i, object := range o {
+		objects[i] = object.Unstructured
+	}
+	return objects
+}

@@ -1,0 +1,181 @@
+// Package scenario reads and checks scenario, config and invariant files.
+package scenario
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/fakes/broker"
+	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// APIVersion is the version of every file format in this package.
+const APIVersion = "unsettle.dev/v1"
+
+// DefaultDeadline is how long a controller has to put things right.
+const DefaultDeadline = 30 * time.Second
+
+// Header opens every file.
+type Header struct {
+	Pos        Position `json:"-"`
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+}
+
+// Vars are the values of ${NAME}. One that is null must be given with --set.
+type Vars map[string]*string
+
+// A Config says which controllers to test, and in what cluster.
+type Config struct {
+	Header
+	Vars        Vars         `json:"vars"`
+	Controllers []Controller `json:"controllers"`
+	Manifests   []Path       `json:"manifests"`
+	Kubernetes  string       `json:"kubernetes"`
+	Settings
+
+	// Dir is the controllers' working directory.
+	Dir string `json:"-"`
+	// Install is what Manifests hold.
+	Install *Install `json:"-"`
+}
+
+// An Install is a set of manifests. Scenarios that share one can share a cluster.
+type Install struct {
+	Objects []*unstructured.Unstructured
+	// Kinds are the built-in kinds and those that Objects define.
+	Kinds kinds.Catalog
+	// Digest is equal for equal Objects.
+	Digest string
+}
+
+// A Controller is one process under test.
+type Controller struct {
+	Pos     Position          `json:"-"`
+	Name    string            `json:"name"`
+	Command Command           `json:"command"`
+	Build   Path              `json:"build"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env"`
+}
+
+// Settings may stand in a config or in a scenario. The scenario's values win, and lists add up.
+type Settings struct {
+	Deadline Duration `json:"deadline"`
+	// Quiet is the silence after which a run counts as settled.
+	Quiet     Duration        `json:"quiet"`
+	Disable   []BuiltIn       `json:"disable"`
+	Ignore    history.Ignored `json:"ignore"`
+	Kubelet   *Kubelet        `json:"kubelet"`
+	Admission []Injection     `json:"admission"`
+	Fakes     []Fake          `json:"fakes"`
+}
+
+// A BuiltIn is an invariant that is on unless disabled.
+type BuiltIn string
+
+// The built-in invariants.
+const (
+	ConditionsValid   BuiltIn = "conditions-valid"
+	NoCrash           BuiltIn = "no-crash"
+	Settles           BuiltIn = "settles"
+	NoStuckWrite      BuiltIn = "no-stuck-write"
+	DeletionCompletes BuiltIn = "deletion-completes"
+)
+
+func (BuiltIn) choices() []string {
+	return words(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes)
+}
+
+// Kubelet sets how fast the fake node moves pods along.
+type Kubelet struct {
+	Pos  Position `json:"-"`
+	Pace Pace     `json:"pace"`
+	// Every is the length of a stage at the timed pace.
+	Every Duration `json:"every"`
+}
+
+func (*Kubelet) shorthand() string { return "pace" }
+
+// A Pace says when a pod takes its next stage.
+type Pace string
+
+// The paces of the kubelet.
+const (
+	Paced   Pace = "paced"
+	Instant Pace = "instant"
+	Timed   Pace = "timed"
+)
+
+func (Pace) choices() []string { return words(Paced, Instant, Timed) }
+
+// An Injection adds containers to pods at admission, as a service mesh does.
+type Injection struct {
+	Pos            Position           `json:"-"`
+	Pod            *PodSelector       `json:"pod"`
+	InitContainers []corev1.Container `json:"initContainers"`
+	Containers     []corev1.Container `json:"containers"`
+}
+
+// A Fake is an outside service. It has either Broker or HTTP.
+type Fake struct {
+	Pos    Position         `json:"-"`
+	Name   string           `json:"name"`
+	Broker *broker.Config   `json:"broker"`
+	HTTP   *httpfake.Config `json:"http"`
+	// Hosts are globs of the host names that reach it through HTTP_PROXY.
+	Hosts []string `json:"hosts"`
+}
+
+// A Scenario is steps to take and invariants to judge them by.
+type Scenario struct {
+	Header
+	Name        string      `json:"name"`
+	Description string      `json:"description"`
+	ConfigFile  Path        `json:"config"`
+	Vars        Vars        `json:"vars"`
+	Include     []Path      `json:"include"`
+	Steps       []Step      `json:"steps"`
+	Invariants  []Invariant `json:"invariants"`
+	Settings
+
+	// Config's settings are already merged into the scenario's.
+	Config *Config `json:"-"`
+	// Kinds adds the CRDs that the steps apply to those of the config.
+	Kinds kinds.Catalog `json:"-"`
+}
+
+// invariantsFile is what `include` names.
+type invariantsFile struct {
+	Header
+	Description string      `json:"description"`
+	Include     []Path      `json:"include"`
+	Invariants  []Invariant `json:"invariants"`
+}
+
+// An Invariant has exactly one of Always, Eventually, Never and FollowedBy.
+type Invariant struct {
+	Pos         Position `json:"-"`
+	Name        string   `json:"name"`
+	Description string   `json:"description"`
+	Each        string   `json:"each"`
+	When        *Expr    `json:"when"`
+	Always      *Expr    `json:"always"`
+	Eventually  *Expr    `json:"eventually"`
+	// After is the trigger of Never, where it is optional, and of FollowedBy.
+	After      *Match `json:"after"`
+	Never      *Match `json:"never"`
+	FollowedBy *Match `json:"followedBy"`
+}
+
+func words[S ~string](values ...S) []string {
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = string(value)
+	}
+	return names
+}

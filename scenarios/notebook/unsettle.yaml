@@ -1,0 +1,12 @@
+apiVersion: unsettle.dev/v1
+kind: Config
+vars:
+  DEFECT: none
+  IMAGE: busybox:1.37
+  CULLING: "false"
+controllers:
+  - name: notebook
+    command: [../../bin/controllers, --controllers=notebook, "--defect=${DEFECT}"]
+    env: {ENABLE_CULLING: "${CULLING}", CULL_IDLE_TIME: 2s, IDLENESS_CHECK_PERIOD: 200ms}
+manifests: [../../controllers/crds]
+deadline: 10s # this controller has no long timers
