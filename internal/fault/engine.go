@@ -42,6 +42,8 @@ type armed struct {
 	*scenario.Fault
 	// waiting is set until a request has fitted After.
 	waiting bool
+	// trigger is the ID of that request.
+	trigger int
 	skipped int
 	fired   int
 	// pods says, for each pod that a lasting fault has met, whether it struck.
@@ -158,7 +160,7 @@ func (e *Engine) observe(r *history.Request) {
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
 		if a.waiting && e.fits(a.After, r) {
-			a.waiting = false
+			a.waiting, a.trigger = false, r.ID
 			e.notify(a)
 		}
 	}

@@ -84,7 +84,10 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 func (e *Engine) strikeAnswered(r history.Request, answer history.Answer) *armed {
 	r.Answer = &answer
 	succeeded := answer.Code >= 200 && answer.Code < 300
-	return e.strike(&r, func(a *armed) bool { return a.Do.NeedsAnswer() && (succeeded || a.Match.NeedsAnswer()) })
+	return e.strike(&r, func(a *armed) bool {
+		// The request that `after` waited for does not come after itself.
+		return a.Do.NeedsAnswer() && r.ID > a.trigger && (succeeded || a.Match.NeedsAnswer())
+	})
 }
 
 // spoil puts a fault's reply, or none, in the place of the true one.

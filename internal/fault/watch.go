@@ -38,8 +38,10 @@ func (e *Engine) Opened(r history.Request, code int) {
 
 // Pass blocks for as long as faults hold or delay the event, and then gives its fate.
 func (e *Engine) Pass(ctx context.Context, event Event) Fate {
-	for {
-		a := e.strikeEvent(event)
+	// Each fault meets an event once, however many others make it wait.
+	met := map[*armed]bool{}
+	for ctx.Err() == nil { // a fault must not be spent on a stream that nobody reads
+		a := e.strikeEvent(event, met)
 		if a == nil {
 			return Deliver
 		}
@@ -51,8 +53,6 @@ func (e *Engine) Pass(ctx context.Context, event Event) Fate {
 			return CloseStream
 		}
 		switch a.Do {
-		case scenario.Delay:
-			return Deliver
 		case scenario.Close:
 			e.noteWatch(event, history.Broken)
 			return CloseStream
@@ -60,18 +60,20 @@ func (e *Engine) Pass(ctx context.Context, event Event) Fate {
 			e.noteWatch(event, history.Broken)
 			return ExpireStream
 		}
-		// One hold has ended, but another fault may be on.
+		// One wait is over, but another fault may be on.
 	}
+	return CloseStream
 }
 
-func (e *Engine) strikeEvent(event Event) *armed {
+func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 	r := event.Request
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
-		if a.waiting || a.Match.Target() != scenario.OnWatch {
+		if a.waiting || met[a] || a.Match.Target() != scenario.OnWatch {
 			continue
 		}
+		met[a] = true
 		if a.fired > 0 && a.Lasts() {
 			// From its first event on, it covers every stream and object of the resource.
 			whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Controller: a.Match.Controller}
