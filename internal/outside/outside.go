@@ -35,7 +35,8 @@ type Services struct {
 
 type service struct {
 	scenario.Fake
-	server *http.Server
+	address string
+	server  *http.Server
 
 	handler interface {
 		http.Handler
@@ -61,6 +62,7 @@ func Start(fakes []scenario.Fake, listen func(name string) (net.Listener, error)
 		if listeners[i], err = listen(fake.Name); err != nil {
 			return nil, err
 		}
+		s.address = listeners[i].Addr().String()
 		all.services = append(all.services, s)
 	}
 	for i, s := range all.services {
@@ -119,6 +121,12 @@ func (all *Services) route(s *service, r *http.Request) (_ *service, known bool)
 	if !r.URL.IsAbs() {
 		return s, true
 	}
+	// Unlike Go's, most clients send even calls for loopback to HTTP_PROXY.
+	for _, other := range all.services {
+		if other.address == r.URL.Host {
+			return other, true
+		}
+	}
 	for _, other := range all.services {
 		if other.ServesHost(r.URL.Hostname()) {
 			return other, true
@@ -141,16 +149,15 @@ func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request)
 	for key, values := range req.URL.Query() {
 		r.Query[key] = values[0]
 	}
-	var handler http.Handler = s.handler
-	if known {
-		r.Op, r.Name = s.handler.Describe(req)
-	} else {
-		r.Path, handler = req.Host+req.URL.Path, http.HandlerFunc(refuse)
+	if !known {
+		all.refuse(w, req.Host, r)
+		return
 	}
+	r.Op, r.Name = s.handler.Describe(req)
 	req.Body = io.NopCloser(bytes.NewReader(body))
 	reply := all.engine.Handle(req.Context(), fault.Call{
 		Request: r,
-		Send:    func() (*fault.Reply, history.Answer) { return all.send(s, handler, req) },
+		Send:    func() (*fault.Reply, history.Answer) { return all.send(s, req) },
 		MakeUp:  makeUp,
 	})
 	if reply == nil {
@@ -161,15 +168,19 @@ func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request)
 	_, _ = w.Write(reply.Body) // the caller may have hung up
 }
 
-func refuse(w http.ResponseWriter, r *http.Request) {
-	http.Error(w, "unsettle: no fake serves "+r.Host+" this way, and nothing is forwarded", http.StatusNotImplemented)
+// refuse bypasses the faults, which must not be spent on a call that was meant for another service.
+func (all *Services) refuse(w http.ResponseWriter, host string, r history.Request) {
+	message := "unsettle: no fake serves " + host + " this way, and nothing is forwarded"
+	r.Path = host + r.Path
+	all.log.Answered(all.log.Arrived(r), history.Answer{Code: http.StatusNotImplemented, Message: message})
+	http.Error(w, message, http.StatusNotImplemented)
 }
 
-func (all *Services) send(s *service, handler http.Handler, req *http.Request) (*fault.Reply, history.Answer) {
+func (all *Services) send(s *service, req *http.Request) (*fault.Reply, history.Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w := httptest.NewRecorder()
-	handler.ServeHTTP(w, req)
+	s.handler.ServeHTTP(w, req)
 	answer := history.Answer{Code: w.Code, Changed: all.recordState(s), Reply: decode(w.Body.Bytes())}
 	if w.Code >= http.StatusBadRequest {
 		answer.Message = history.Shorten(string(bytes.TrimSpace(w.Body.Bytes())), 200)
