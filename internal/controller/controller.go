@@ -55,7 +55,7 @@ type life struct {
 }
 
 // New returns a controller that is not yet running.
-func New(options Options) *Controller { return &Controller{options: options} }
+func New(options Options) *Controller { return &Controller{options: options, output: &process.Log{}} }
 
 // Name is the controller's name in its config.
 func (c *Controller) Name() string { return c.options.Name }
@@ -126,12 +126,14 @@ func (c *Controller) start() error {
 	o := c.options
 	config, revoke := o.Admit(o.Name)
 	if err := cluster.WriteKubeconfig(Kubeconfig(o.Home), config, o.Namespace); err != nil {
+		revoke()
 		return err
 	}
 	c.output = &process.Log{File: o.Output, OnLine: c.scan}
 	c.record(history.Started, "")
 	p, err := process.Start(process.Spec{Command: o.Command, Dir: o.Dir, Env: c.environment(), Output: c.output})
 	if err != nil {
+		revoke()
 		return fmt.Errorf("starting the controller %s: %w", o.Name, err)
 	}
 	c.life = &life{p, revoke}
@@ -179,7 +181,7 @@ func (c *Controller) mourn(l *life) {
 
 // panicLine fits what Go's runtime, controller-runtime, client-go, net/http and
 // Rust print. A recovered panic leaves no other trace.
-var panicLine = regexp.MustCompile(`^panic: |^fatal error: |Observed a panic|panic: .*\[recovered\]|http: panic serving|^thread '.*'.* panicked at`)
+var panicLine = regexp.MustCompile(`^panic: |^fatal error: |Observed a panic|panic: .*\[recovered\]|http2?: panic serving|^thread '.*'.* panicked at`)
 
 func (c *Controller) scan(line string) {
 	if panicLine.MatchString(line) {

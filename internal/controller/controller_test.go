@@ -1,0 +1,147 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+type rig struct {
+	*Controller
+	t                 *testing.T
+	failures          chan error
+	admitted, revoked atomic.Int32
+}
+
+func newRig(t *testing.T, command ...string) *rig {
+	r := &rig{t: t, failures: make(chan error, 8)}
+	r.Controller = New(Options{
+		Name: "operator", Command: command, Env: map[string]string{"MODE": "test"},
+		Home: filepath.Join(t.TempDir(), "home"), Namespace: "run", Log: history.NewLog("run", nil),
+		Admit: func(string) (*rest.Config, func()) {
+			return &rest.Config{Host: "https://proxy.invalid", BearerToken: fmt.Sprint("life-", r.admitted.Add(1))}, func() { r.revoked.Add(1) }
+		},
+		OnFailure: func(err error) { r.failures <- err },
+	})
+	t.Cleanup(r.Stop)
+	return r
+}
+
+func (r *rig) mustStart() *rig {
+	if err := r.Start(); err != nil {
+		r.t.Fatal(err)
+	}
+	return r
+}
+
+// expect waits for the history to be as long as want, and compares them.
+func (r *rig) expect(want ...history.ProcessState) {
+	r.t.Helper()
+	entries, grew := r.options.Log.Since(0)
+	for ; len(entries) < len(want); entries, grew = r.options.Log.Since(0) {
+		select {
+		case <-grew:
+		case <-time.After(time.Minute):
+			r.t.Fatalf("got %d entries, want %v", len(entries), want)
+		}
+	}
+	var got []history.ProcessState
+	for _, e := range entries {
+		got = append(got, e.Process.State)
+	}
+	if !slices.Equal(got, want) {
+		r.t.Fatalf("recorded %v, want %v", got, want)
+	}
+}
+
+func TestEnvironmentHoldsNothingOfTheUsers(t *testing.T) {
+	t.Setenv("CLOUD_SECRET", "secret")
+	t.Setenv("KUBECONFIG", "production")
+	r := newRig(t, "env")
+	var output strings.Builder
+	r.options.Output = &output
+	<-r.mustStart().failures
+	home := r.options.Home
+	want := []string{"HOME=" + home, "KUBECONFIG=" + Kubeconfig(home), "MODE=test", "PATH=" + os.Getenv("PATH"), "TMPDIR=" + home}
+	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(output.String()), "\n")); !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestExitShowsTheLastLines(t *testing.T) {
+	r := newRig(t, "sh", "-c", "echo starting; printf 'no such flag' >&2; exit 2").mustStart()
+	err := <-r.failures
+	if want := "the controller operator exited (exit status 2). Its last log lines:\n  starting\n  no such flag"; !errors.Is(err, ErrExited) || err.Error() != want {
+		t.Errorf("got %q, want %q", err, want)
+	}
+	r.expect(history.Started, history.Exited)
+}
+
+func TestMissingProgram(t *testing.T) {
+	r := newRig(t, filepath.Join(t.TempDir(), "missing"))
+	if got := r.Tail(); got != "It wrote no log." {
+		t.Errorf("the tail is %q", got)
+	}
+	if err := r.Start(); !errors.Is(err, os.ErrNotExist) || r.revoked.Load() != 1 {
+		t.Errorf("got %v, with %d tokens revoked", err, r.revoked.Load())
+	}
+}
+
+func TestRecoveredPanicIsRecorded(t *testing.T) {
+	r := newRig(t, "sh", "-c", "echo 'ERROR Observed a panic' >&2; exec sleep 600").mustStart()
+	r.expect(history.Started, history.Panicked)
+}
+
+func TestPanicLines(t *testing.T) {
+	for line, want := range map[string]bool{
+		"panic: runtime error: index out of range":            true,
+		"fatal error: concurrent map writes":                  true,
+		`{"level":"error","msg":"Observed a panic"}`:          true,
+		`Reconciler error {"error": "panic: x [recovered]"}`:  true,
+		"2026/01/02 http: panic serving 127.0.0.1:1: x":       true,
+		"2026/01/02 http2: panic serving 127.0.0.1:1: x":      true,
+		"thread 'tokio-runtime-worker' panicked at main.rs:1": true,
+		"INFO reconciling Notebook/dont-panic: done":          false,
+		"INFO options: recoverPanic=true":                     false,
+	} {
+		if got := panicLine.MatchString(line); got != want {
+			t.Errorf("%q: got %v", line, got)
+		}
+	}
+}
+
+func TestCrashAndRevival(t *testing.T) {
+	const started, killed = history.Started, history.Killed
+	r := newRig(t, "sleep", "600").mustStart().mustStart()
+	r.Crash(nil)
+	r.expect(started, killed, started)
+
+	back := make(chan struct{})
+	r.Crash(back)
+	r.expect(started, killed, started, killed)
+	close(back)
+	r.expect(started, killed, started, killed, started)
+
+	r.Stop()
+	r.Crash(nil) // must not undo the stop
+	r.expect(started, killed, started, killed, started, killed)
+
+	config, err := clientcmd.BuildConfigFromFlags("", Kubeconfig(r.options.Home))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if config.BearerToken != "life-3" || r.revoked.Load() != 3 || len(r.failures) > 0 {
+		t.Errorf("the last token is %s, with %d revoked and %d failures", config.BearerToken, r.revoked.Load(), len(r.failures))
+	}
+}
