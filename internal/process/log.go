@@ -32,8 +32,9 @@ func (l *Log) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.File != nil && l.written < maxLogBytes {
-		_, _ = l.File.Write(p)
-		l.written += len(p)
+		kept := p[:min(len(p), maxLogBytes-l.written)]
+		_, _ = l.File.Write(kept)
+		l.written += len(kept)
 	}
 	for piece := range bytes.Lines(p) {
 		l.partial = append(l.partial, piece[:min(len(piece), maxLineBytes-len(l.partial))]...)
