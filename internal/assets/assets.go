@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,10 +72,14 @@ func cached(ctx context.Context, version string, progress io.Writer) (Binaries, 
 	if err != nil {
 		return Binaries{}, fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
 	}
-	dir := filepath.Join(root, fmt.Sprintf("kubernetes-%s-%s-%s", version, runtime.GOOS, runtime.GOARCH))
-	if complete(dir) {
-		return binariesIn(dir), nil
+	// Any patch release will do for a minor version, and saves going online.
+	patches, _ := fs.Glob(os.DirFS(root), folderOf(version+".*"))
+	for _, folder := range append([]string{folderOf(version)}, patches...) {
+		if dir := filepath.Join(root, folder); complete(dir) {
+			return binariesIn(dir), nil
+		}
 	}
+	dir := filepath.Join(root, folderOf(version))
 	var failures []string
 	for _, fetch := range []route{fromCondaForge, fromOfficialRelease} {
 		err := install(ctx, dir, version, fetch, progress)
@@ -85,6 +90,10 @@ func cached(ctx context.Context, version string, progress io.Writer) (Binaries, 
 	}
 	return Binaries{}, fmt.Errorf("cannot get Kubernetes %s:\n  %s\nInstall micromamba, or put %s and %s in a folder and set KUBEBUILDER_ASSETS to it",
 		version, strings.Join(failures, "\n  "), apiServer, controllerManager)
+}
+
+func folderOf(version string) string {
+	return fmt.Sprintf("kubernetes-%s-%s-%s", version, runtime.GOOS, runtime.GOARCH)
 }
 
 // A route puts the programs of a release into dir.
