@@ -3,10 +3,12 @@
 package proxy
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -55,6 +57,8 @@ type Proxy struct {
 	url      string
 	ca       []byte
 
+	// hangUp ends upgraded connections, which the server no longer tracks.
+	hangUp context.CancelFunc
 	// open is read-locked by each request, so that Close can wait for them.
 	open sync.RWMutex
 	// admitted maps a token to the http.Handler for its controller.
@@ -67,8 +71,10 @@ func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *histo
 	if err != nil {
 		return nil, err
 	}
-	p := &Proxy{upstream: upstream, engine: engine, log: log, url: "https://" + listener.Addr().String(), ca: pair.CertPEM}
+	serving, hangUp := context.WithCancel(context.Background())
+	p := &Proxy{upstream: upstream, engine: engine, log: log, url: "https://" + listener.Addr().String(), ca: pair.CertPEM, hangUp: hangUp}
 	p.server = &http.Server{
+		BaseContext:       func(net.Listener) context.Context { return serving },
 		Handler:           http.HandlerFunc(p.serve),
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
 		ReadHeaderTimeout: time.Minute,
@@ -84,6 +90,7 @@ var silent = log.New(io.Discard, "", 0)
 // Close drops every connection, and returns when no request can land any more.
 func (p *Proxy) Close() {
 	_ = p.server.Close() // it can only fail to close the listener
+	p.hangUp()
 	p.admitted.Clear()
 	p.open.Lock()
 	defer p.open.Unlock()

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -97,6 +96,10 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 		Send: func() (*fault.Reply, history.Answer) {
 			before := max(t.log.Known(), history.ParseVersion(sent.GetResourceVersion()))
 			reply := t.send(req, body)
+			if reply != nil && reply.Code == http.StatusOK && r.Verb == "get" {
+				// Or a no-op write that returned this version would pass for its author.
+				t.log.Saw(history.ParseVersion(decodeMetadata(reply.Body).ResourceVersion))
+			}
 			return reply, answerOf(&r, reply, before)
 		},
 		MakeUp: func(code int, f *scenario.Fault) *fault.Reply {
@@ -131,36 +134,6 @@ func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
 		return nil
 	}
 	return &fault.Reply{Code: response.StatusCode, Header: response.Header, Body: body}
-}
-
-// answerOf reads a reply. A write changed something if it returned a version above before.
-func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Answer {
-	if reply == nil {
-		return history.Answer{}
-	}
-	answer := history.Answer{Code: reply.Code}
-	if reply.Code >= http.StatusBadRequest {
-		status := decodeStatus(reply.Body)
-		answer.Reason, answer.Message = string(status.Reason), status.Message
-		if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
-			for _, cause := range status.Details.Causes {
-				answer.Invalid = append(answer.Invalid, history.FieldError{Field: cause.Field, Message: cause.Message})
-			}
-		}
-		return answer
-	}
-	if !r.IsWrite() || r.DryRun {
-		return answer
-	}
-	object := decodeMetadata(reply.Body)
-	answer.Version = history.ParseVersion(object.ResourceVersion)
-	answer.Changed = answer.Version > before || object.Kind == "Status"
-	grace := object.DeletionGracePeriodSeconds
-	if !answer.Changed && object.DeletionTimestamp != nil && len(object.Finalizers) == 0 && (grace == nil || *grace == 0) {
-		// Taking the last finalizer off removes the object, and returns its old version.
-		answer.Changed, answer.Version = true, 0
-	}
-	return answer
 }
 
 // compete adds an annotation and removes it, which leaves only a newer version.

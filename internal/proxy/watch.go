@@ -77,7 +77,7 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 	}
 	for next := range queue {
 		object := decodeMetadata(next.event.Object.Raw)
-		switch s.fate(ctx, next, object.Name) {
+		switch s.fate(ctx, next, &object) {
 		case fault.CloseStream:
 			return
 		case fault.ExpireStream:
@@ -98,12 +98,12 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 	}
 }
 
-func (s *stream) fate(ctx context.Context, next *arrival, name string) fault.Fate {
+func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.PartialObjectMetadata) fault.Fate {
 	if kind := watch.EventType(next.event.Type); s.listing || kind == watch.Bookmark || kind == watch.Error {
 		return fault.Deliver
 	}
 	event := fault.Event{Request: s.request, Arrived: next.at, Object: func() any { return decodeBody(next.event.Object.Raw) }}
-	event.Request.Name = name
+	event.Request.Namespace, event.Request.Name = object.Namespace, object.Name
 	return s.engine.Pass(ctx, event)
 }
 
