@@ -65,6 +65,9 @@ func diff(path string, from, to any, changes []Change) []Change {
 	if len(fromParts)+len(toParts) == 0 || (fromParts == nil && from != nil) || (toParts == nil && to != nil) {
 		return append(changes, Change{strings.TrimPrefix(path, "."), from, to})
 	}
+	if before, after := itemNames(from), itemNames(to); reordered(before, after) {
+		changes = append(changes, Change{strings.TrimPrefix(path, "."), before, after})
+	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(fromParts)), maps.Keys(toParts))
 	slices.Sort(keys)
 	for _, key := range slices.Compact(keys) {
@@ -93,6 +96,20 @@ func parts(value any) map[string]any {
 		return nil
 	}
 	return parts
+}
+
+// reordered reports whether the same names come in another order. Items are compared
+// by name, so a controller that shuffles them for ever would seem to change nothing.
+func reordered(before, after []string) bool {
+	return !slices.Equal(before, after) && slices.Equal(slices.Sorted(slices.Values(before)), slices.Sorted(slices.Values(after)))
+}
+
+func itemNames(list any) (names []string) {
+	items, _ := list.([]any)
+	for _, item := range items {
+		names = append(names, itemName(item))
+	}
+	return names
 }
 
 func itemName(item any) string {

@@ -130,6 +130,9 @@ func schemaOfType(t reflect.Type, seen map[reflect.Type]*Schema) *Schema {
 		seen[t] = s
 		for field := range t.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "-" || (!field.IsExported() && !field.Anonymous) {
+				continue
+			}
 			shape := schemaOfType(field.Type, seen)
 			if key := field.Tag.Get("patchMergeKey"); key != "" && shape != nil && shape.List {
 				shape.Keys = []string{key}
