@@ -36,7 +36,10 @@ func (p *Program) explain(e ast.Expr, vars Vars) string {
 	call := e.AsCall()
 	args := call.Args()
 	if want, ok := comparisons[call.FunctionName()]; ok && args[0].Kind() != ast.LiteralKind {
-		explanation := fmt.Sprintf("%s is %s, want %s%s", p.name(args[0]), p.value(args[0], vars), want, p.value(args[1], vars))
+		if want += p.value(args[1], vars); want == "anything but missing" {
+			want = "it to exist"
+		}
+		explanation := fmt.Sprintf("%s is %s, want %s", p.name(args[0]), p.value(args[0], vars), want)
 		if kind := args[1].Kind(); kind != ast.LiteralKind && kind != ast.ListKind {
 			explanation += " (" + p.name(args[1]) + ")"
 		}
@@ -59,10 +62,14 @@ func (p *Program) explain(e ast.Expr, vars Vars) string {
 			return p.explain(args[2], vars)
 		}
 	}
-	if values := p.values(e, vars); values != "" {
-		return values + ", want " + p.name(e)
+	switch values := p.values(e, vars); {
+	case values == "":
+		return p.text(e) + " does not hold"
+	case e.Kind() == ast.SelectKind && !e.AsSelect().IsTestOnly():
+		return values + ", want true"
+	default:
+		return values + ", want " + p.text(e)
 	}
-	return p.name(e) + " does not hold"
 }
 
 // Values shows what an expression that holds has read, as in "request.code is 500".
@@ -91,7 +98,7 @@ func (p *Program) inputs(e ast.Expr) (inputs []ast.Expr) {
 		return slices.Concat(p.inputs(e.AsComprehension().IterRange()), p.inputs(e.AsComprehension().LoopStep()))
 	case ast.CallKind:
 		call := e.AsCall()
-		if slices.Contains([]string{"get", "list", "owned", "condition", operators.Index}, call.FunctionName()) {
+		if _, ours := signatures[call.FunctionName()]; ours || isLookup(call) {
 			return []ast.Expr{e}
 		}
 		if call.IsMemberFunction() {
@@ -111,6 +118,11 @@ func (p *Program) value(e ast.Expr, vars Vars) string {
 		return ""
 	}
 	value, err := part.eval(vars)
+	if optional, ok := value.(*types.Optional); ok {
+		if value = types.NullValue; optional.HasValue() {
+			value = optional.GetValue()
+		}
+	}
 	if err != nil || value == types.NullValue {
 		return "missing"
 	}

@@ -4,10 +4,12 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -42,7 +44,7 @@ var compiled = lru.New(1024)
 // Compile parses and type-checks an expression that yields a bool.
 func Compile(source string) (*Program, error) {
 	p, err := compile(source)
-	if err == nil && p.result != cel.BoolType && p.result != cel.DynType {
+	if err == nil && p.result.Kind() != types.BoolKind && p.result.Kind() != types.DynKind {
 		return nil, fmt.Errorf("it yields %s, want bool", p.result)
 	}
 	return p, err
@@ -55,6 +57,9 @@ func compile(source string) (*Program, error) {
 	written, issues := plainEnv().Parse(source)
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
+	}
+	if err := checkCalls(written.NativeRep()); err != nil {
+		return nil, err
 	}
 	checked, issues := env().Compile(source)
 	if issues.Err() != nil {
@@ -79,6 +84,9 @@ func firstIssue(issues *cel.Issues) error {
 // on something that does not exist; any other error is a mistake in the expression.
 func (p *Program) Holds(vars Vars) (bool, error) {
 	value, err := p.eval(vars)
+	if err != nil && strings.Contains(err.Error(), "no such overload") && p.readsNull(vars) {
+		return false, ErrMissing
+	}
 	if err != nil {
 		return false, err
 	}
@@ -91,6 +99,15 @@ func (p *Program) Holds(vars Vars) (bool, error) {
 	return false, fmt.Errorf("%q yields %s, want bool", p.Source, value.Type().TypeName())
 }
 
+// readsNull reports whether a field is null, as a nil slice in a Go controller's
+// request is. Its size is then missing, and no mistake of the scenario's.
+func (p *Program) readsNull(vars Vars) bool {
+	return slices.ContainsFunc(p.inputs(p.written.Expr()), func(input ast.Expr) bool {
+		value, _ := p.evalPart(input, vars)
+		return input.Kind() == ast.SelectKind && value == types.NullValue
+	})
+}
+
 // True is Holds for places where missing means "not yet".
 func (p *Program) True(vars Vars) (bool, error) {
 	holds, err := p.Holds(vars)
@@ -98,6 +115,41 @@ func (p *Program) True(vars Vars) (bool, error) {
 		return false, nil
 	}
 	return holds, err
+}
+
+// Applies is True for a `when`, except that the negation of something missing is
+// true. Otherwise !has(self.metadata.annotations.paused) would exempt every object
+// that has no annotations.
+func (p *Program) Applies(vars Vars) (bool, error) {
+	holds, err := p.Holds(vars)
+	if !errors.Is(err, ErrMissing) {
+		return holds, err
+	}
+	if p.Reads("oldSelf") && vars.State.Previous(vars.Self) == nil {
+		return false, nil // a first revision is no transition
+	}
+	return p.applies(p.written.Expr(), vars), nil
+}
+
+func (p *Program) applies(e ast.Expr, vars Vars) bool {
+	switch call := e.AsCall(); call.FunctionName() {
+	case operators.LogicalNot:
+		return !p.applies(call.Args()[0], vars)
+	case operators.LogicalAnd:
+		return p.applies(call.Args()[0], vars) && p.applies(call.Args()[1], vars)
+	case operators.LogicalOr:
+		return p.applies(call.Args()[0], vars) || p.applies(call.Args()[1], vars)
+	}
+	value, _ := p.evalPart(e, vars)
+	return value == types.True
+}
+
+func (p *Program) evalPart(e ast.Expr, vars Vars) (ref.Val, error) {
+	part, err := compile(p.text(e))
+	if err != nil {
+		return nil, err
+	}
+	return part.eval(vars)
 }
 
 func (p *Program) eval(vars Vars) (ref.Val, error) {
@@ -114,7 +166,7 @@ func (p *Program) eval(vars Vars) (ref.Val, error) {
 		return value, nil
 	}
 	// cel-go has no error types for these.
-	for _, prefix := range []string{"no such key", "index out of bounds", "index out of range"} {
+	for _, prefix := range []string{"no such key", "index out of bounds", "index out of range", "got 'types.Null', expected iterable", "optional.none() dereference"} {
 		if strings.HasPrefix(err.Error(), prefix) {
 			return nil, ErrMissing
 		}
@@ -138,6 +190,11 @@ func (p *Program) Reads(path string) (found bool) {
 			found = found || e.AsIdent() == path
 		case ast.SelectKind:
 			found = found || e.AsSelect().Operand().AsIdent()+"."+e.AsSelect().FieldName() == path
+		case ast.CallKind:
+			if call := e.AsCall(); isLookup(call) {
+				field, _ := call.Args()[1].AsLiteral().(types.String)
+				found = found || call.Args()[0].AsIdent()+"."+string(field) == path
+			}
 		}
 	}))
 	return found

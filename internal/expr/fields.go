@@ -91,27 +91,30 @@ func (w fieldWalker) field(operand ast.Expr, shape *kinds.Schema, name string) *
 }
 
 func (w fieldWalker) call(call ast.CallExpr, scope Scope) *kinds.Schema {
+	var target *kinds.Schema
 	if call.IsMemberFunction() {
-		w.shape(call.Target(), scope)
+		target = w.shape(call.Target(), scope)
 	}
 	args := call.Args()
 	shapes := make([]*kinds.Schema, len(args))
 	for i, arg := range args {
 		shapes[i] = w.shape(arg, scope)
 	}
-	switch call.FunctionName() {
-	case "get":
+	switch name := call.FunctionName(); {
+	case name == "get":
 		return w.kind(args[0])
-	case "list", "owned":
+	case name == "list" || name == "owned":
 		return &kinds.Schema{List: true, Element: w.kind(args[len(args)-1])}
-	case "condition":
-		status, _ := shapes[0].Field("status")
+	case name == "condition":
+		status, hasStatus := shapes[0].Field("status")
 		conditions, ok := status.Field("conditions")
-		if !ok {
+		if !hasStatus || !ok {
 			w.report("%s has no status.conditions", w.program.text(args[0]))
 		}
 		return conditions.Item()
-	case operators.Index, operators.OptIndex, operators.OptSelect:
+	case call.IsMemberFunction() && (name == "value" || name == "orValue"):
+		return target
+	case isLookup(call):
 		if name, ok := args[1].AsLiteral().(types.String); ok {
 			return w.field(args[0], shapes[0], string(name))
 		}
@@ -120,6 +123,11 @@ func (w fieldWalker) call(call ast.CallExpr, scope Scope) *kinds.Schema {
 		}
 	}
 	return nil
+}
+
+// isLookup reports whether a call is a[b], a[?b] or a.?b.
+func isLookup(call ast.CallExpr) bool {
+	return slices.Contains([]string{operators.Index, operators.OptIndex, operators.OptSelect}, call.FunctionName())
 }
 
 // kind allows unknown names here, since a controller may install its own CRDs.

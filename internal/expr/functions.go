@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
@@ -46,6 +48,40 @@ var env = sync.OnceValue(func() *cel.Env {
 	return must(plainEnv().Extend(options...))
 })
 
+// signatures names the parameters of our functions. All but "object" are strings.
+var signatures = map[string][]string{
+	"get":       {"kind", "name"},
+	"list":      {"kind"},
+	"owned":     {"object", "kind"},
+	"condition": {"object", "type"},
+}
+
+// checkCalls finds misuses of our functions. CEL's checker lets some through, and
+// reports the rest with the hidden state among the arguments.
+func checkCalls(written *ast.AST) (err error) {
+	ast.PreOrderVisit(written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		call := e.AsCall()
+		if params, ours := signatures[call.FunctionName()]; ours && !fitsSignature(call, params) {
+			err = fmt.Errorf("want %s(%s), with the %s as text", call.FunctionName(), strings.Join(params, ", "),
+				strings.TrimPrefix(strings.Join(params, " and "), "object and "))
+		}
+	}))
+	return err
+}
+
+func fitsSignature(call ast.CallExpr, params []string) bool {
+	if call.IsMemberFunction() || len(call.Args()) != len(params) {
+		return false
+	}
+	for i, arg := range call.Args() {
+		_, isText := arg.AsLiteral().(types.String)
+		if arg.Kind() == ast.LiteralKind && (params[i] == "object" || !isText) {
+			return false
+		}
+	}
+	return true
+}
+
 func must(env *cel.Env, err error) *cel.Env {
 	if err != nil {
 		panic(err) // the declarations are constant
@@ -84,8 +120,11 @@ func owned(state *history.State, args []ref.Val) ref.Val {
 	if err != nil {
 		return err
 	}
-	fields, ok := args[0].Value().(map[string]any)
-	if !ok {
+	fields, err := asObject("owned", args[0])
+	if err != nil {
+		return err
+	}
+	if fields == nil {
 		return types.NewErr("no such key: the owner")
 	}
 	owner := (&unstructured.Unstructured{Object: fields}).GetUID()
@@ -93,7 +132,10 @@ func owned(state *history.State, args []ref.Val) ref.Val {
 }
 
 func condition(object, conditionType ref.Val) ref.Val {
-	fields, _ := object.Value().(map[string]any)
+	fields, err := asObject("condition", object)
+	if err != nil {
+		return err
+	}
 	found, _, _ := unstructured.NestedFieldNoCopy(fields, "status", "conditions")
 	conditions, _ := found.([]any)
 	for _, c := range conditions {
@@ -102,6 +144,15 @@ func condition(object, conditionType ref.Val) ref.Val {
 		}
 	}
 	return types.NullValue
+}
+
+// asObject is nil for null. Anything else that is no object is a mistake, which must not pass for missing.
+func asObject(function string, value ref.Val) (map[string]any, ref.Val) {
+	fields, ok := value.Value().(map[string]any)
+	if !ok && value != types.NullValue {
+		return nil, types.NewErr("%s takes one object, not a %s", function, value.Type().TypeName())
+	}
+	return fields, nil
 }
 
 // findKind refuses an unknown kind, or list("Podd").size() == 0 would pass.
