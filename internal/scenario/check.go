@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"os/exec"
@@ -40,7 +41,7 @@ func (d *decoder) check(s *Scenario) {
 	}
 	names := BuiltIn("").choices()
 	for i, invariant := range s.Invariants {
-		if slices.Contains(names, invariant.Name) {
+		if invariant.Name != "" && slices.Contains(names, invariant.Name) {
 			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
 		}
 		names = append(names, invariant.Name)
@@ -63,7 +64,7 @@ func (c *checker) require(at Position, what string, keys ...string) {
 		return
 	}
 	for _, key := range keys {
-		if !slices.ContainsFunc(at.pairs, func(p pair) bool { return p.key.Value == key && !isNull(p.value) }) {
+		if !slices.ContainsFunc(at.pairs, func(p pair) bool { return p.key.Value == key && !isEmpty(p.value) }) {
 			c.addf(at, "%s needs `%s`", what, key)
 		}
 	}
@@ -97,7 +98,7 @@ func (c *checker) known(at Position, what, name string, names []string) {
 func (c *checker) newName(at Position, what, name string, taken []string) {
 	if c.require(at, "a "+what, "name"); at.has("name") && !plainName.MatchString(name) {
 		c.addf(at.Of("name"), "a %s's name has only letters, digits, - and _, not %q", what, name)
-	} else if slices.Contains(taken, name) {
+	} else if name != "" && slices.Contains(taken, name) {
 		c.addf(at.Of("name"), "another %s is already named %q", what, name)
 	}
 }
@@ -116,9 +117,9 @@ func (c *checker) config(config *Config) {
 		c.oneOf(controller.Pos, "a controller", "command", "build")
 		if len(controller.Command) > 0 {
 			if _, err := exec.LookPath(controller.Command[0]); err != nil {
-				c.addf(controller.Pos.Of("command"), "cannot run %s: %v", Display(controller.Command[0]), cause(err.(*exec.Error).Err))
+				c.addf(controller.Pos.Of("command"), "cannot run %s: %v", Display(controller.Command[0]), cause(errors.Unwrap(err)))
 			}
-		} else if _, err := os.Stat(controller.Build.Abs); err != nil && controller.Pos.has("build") {
+		} else if _, err := os.Stat(controller.Build.Abs); err != nil && controller.Build.Abs != "" {
 			c.addf(controller.Build.Pos, "cannot build %s: %v", Display(controller.Build.Abs), cause(err))
 		}
 	}

@@ -21,7 +21,7 @@ var matchKeysOn = map[Target][]string{
 
 func (c *checker) fault(f *Fault) {
 	c.require(f.Pos, "a fault", "name", "match", "do")
-	if slices.Contains(c.faults, f.Name) {
+	if f.Name != "" && slices.Contains(c.faults, f.Name) {
 		c.addf(f.Pos.Of("name"), "another fault is already named %q", f.Name)
 	}
 	c.faults = append(c.faults, f.Name)
@@ -96,7 +96,16 @@ func (c *checker) match(m *Match, scope expr.Scope) *kinds.Schema {
 			}
 		}
 	}
-	for _, pattern := range []string{m.Name, m.Path, m.Container, m.Image} {
+	for _, p := range m.Pos.pairs {
+		if isEmpty(p.value) && !c.faulty(m.Pos) {
+			c.addf(m.Pos.Of(p.key.Value), "`%s` is empty, so it would fit anything; give it a value or leave it out", p.key.Value)
+		}
+	}
+	patterns := []string{m.Name, m.Path, m.Container, m.Image}
+	if m.Pod != nil && m.Pod.labels == nil {
+		patterns = append(patterns, m.Pod.text)
+	}
+	for _, pattern := range patterns {
 		if _, err := path.Match(pattern, ""); err != nil {
 			c.addf(m.Pos, "%q is not a valid glob", pattern)
 		}

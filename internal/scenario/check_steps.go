@@ -23,6 +23,7 @@ func (c *checker) step(s *Step) {
 		c.checkWritable(*s.Apply)
 	case s.Patch != nil:
 		c.require(s.Patch.Pos, "patch", "kind", "name", "merge")
+		c.known(s.Patch.Pos.Of("subresource"), "subresource", s.Patch.Subresource, subresources)
 		if kind, ok := c.s.Kinds.Find(s.Patch.Kind); ok && s.Refused == nil && s.Patch.Subresource != "scale" {
 			c.fields(s.Patch.Pos.Of("merge"), kind.Name, s.Patch.Merge, kind.Schema)
 		}

@@ -27,6 +27,8 @@ type decoder struct {
 	used map[string]Position
 	// unset is true if a variable had no value, which makes later checks misleading.
 	unset bool
+	// nested counts the variables that were expanded within others.
+	nested int
 }
 
 type (
@@ -54,7 +56,7 @@ func (d *decoder) document(doc document, target any) {
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value) {
 	if v.Kind() == reflect.Pointer {
-		if isNull(n) && v.Type().Elem().Kind() != reflect.Struct {
+		if _, isCustom := v.Interface().(custom); isNull(n) && !isCustom && v.Type().Elem().Kind() != reflect.Struct {
 			return
 		}
 		v.Set(reflect.New(v.Type().Elem()))
@@ -160,6 +162,8 @@ func (d *decoder) want(ok bool, n *yaml.Node, wanted string) bool {
 		d.addf(d.pos(n), "want %s, not keys and values", wanted)
 	case n.Kind == yaml.SequenceNode:
 		d.addf(d.pos(n), "want %s, not a list", wanted)
+	case isNull(n):
+		d.addf(d.pos(n), "want %s, but there is no value", wanted)
 	default:
 		d.addf(d.pos(n), "want %s, not %q", wanted, d.expand(n))
 	}

@@ -137,6 +137,9 @@ func (d *decoder) read(path Path, produce func(string) ([]byte, error)) []docume
 
 // readKind returns the documents of one of our kinds in a file, which must have some.
 func (d *decoder) readKind(path Path, kind string) []document {
+	if path.Abs == "" {
+		return nil // decoding the path reported it
+	}
 	before := len(d.mistakes)
 	documents := d.ofKind(d.read(path, readFile), kind)
 	if len(documents) == 0 && len(d.mistakes) == before {

@@ -39,12 +39,15 @@ func (o Objects) String() string {
 func (o *Objects) decode(d *decoder, n *yaml.Node) {
 	switch n.Kind {
 	case yaml.SequenceNode:
+		if len(n.Content) == 0 {
+			d.addf(d.pos(n), "want a file or an object, but the list is empty")
+		}
 		for _, item := range n.Content {
 			o.decode(d, item)
 		}
 	case yaml.MappingNode:
 		if items := valueOf(n, "items"); items != nil && strings.HasSuffix(document{root: n}.text("kind"), "List") {
-			o.decode(d, items)
+			o.decodeItems(d, items)
 			return
 		}
 		object := Object{&unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, d.pos(n)}
@@ -53,8 +56,20 @@ func (o *Objects) decode(d *decoder, n *yaml.Node) {
 		}
 		*o = append(*o, object)
 	default:
-		if d.want(!isNull(n), n, "a file or an object") {
+		if d.want(!isEmpty(n), n, "a file or an object") {
 			*o = append(*o, d.objectsAt(Path{d.path(n), d.pos(n)})...)
+		}
+	}
+}
+
+// decodeItems takes only objects: a List that could name files could name its own.
+func (o *Objects) decodeItems(d *decoder, items *yaml.Node) {
+	if !d.want(items.Kind == yaml.SequenceNode || isNull(items), items, "a list") {
+		return
+	}
+	for _, item := range items.Content {
+		if d.want(item.Kind == yaml.MappingNode, item, "a Kubernetes object") {
+			o.decode(d, item)
 		}
 	}
 }
@@ -62,6 +77,9 @@ func (o *Objects) decode(d *decoder, n *yaml.Node) {
 // objectsAt reads a file, a folder of files or a kustomization.
 func (d *decoder) objectsAt(path Path) (objects Objects) {
 	before := len(d.mistakes)
+	if path.Abs == "" {
+		return nil // decoding the path reported it
+	}
 	for _, doc := range d.manifestDocuments(path) {
 		d.in(doc, func() {
 			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {

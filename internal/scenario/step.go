@@ -164,7 +164,7 @@ func (s *Step) String() string {
 	case s.Heal != "":
 		return "heal " + s.Heal
 	case s.Await != nil:
-		return "await " + cmp.Or(s.Await.Fault, s.Await.Match.String())
+		return "await " + cmp.Or(s.Await.Fault, s.Await.String())
 	case s.Controller != nil:
 		return fmt.Sprintf("%s %s", s.Controller.Do, cmp.Or(s.Controller.Name, "the controller"))
 	case s.ControllerManager != "":

@@ -91,7 +91,9 @@ func (p *Path) decode(d *decoder, n *yaml.Node) {
 }
 
 func (d *decoder) path(n *yaml.Node) string {
+	before := len(d.mistakes)
 	path := d.text(n)
+	d.want(path != "" || len(d.mistakes) > before, n, "a path")
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

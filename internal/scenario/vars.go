@@ -15,6 +15,9 @@ const (
 	varClose = "\uE001"
 )
 
+// maxNestedVars bounds vars that double one another, as maxNodes does aliases.
+const maxNestedVars = 100_000
+
 var (
 	writtenVar = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_-]*)\}`)
 	markedVar  = regexp.MustCompile(varOpen + `([^` + varClose + `]*)` + varClose)
@@ -94,6 +97,13 @@ func (d *decoder) expandWithin(n *yaml.Node, outer []string) string {
 		case slices.Contains(outer, name):
 			d.addf(v.pos, "%s is defined by itself", name)
 			return ""
+		case len(outer) > 0:
+			if d.nested++; d.nested == maxNestedVars {
+				d.addf(d.vars[outer[0]].pos, "%s expands to over %d other variables", outer[0], maxNestedVars)
+			}
+			if d.nested >= maxNestedVars {
+				return ""
+			}
 		}
 		return d.expandWithin(v.value, append(outer, name))
 	})

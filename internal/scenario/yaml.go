@@ -113,6 +113,8 @@ func inlineAliases(n *yaml.Node, budget *int, depth int) bool {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
+func isEmpty(n *yaml.Node) bool { return isNull(n) || n.Kind == yaml.ScalarNode && n.Value == "" }
+
 // pairsOf lists a mapping's entries, with those that `<<` merges in.
 func pairsOf(n *yaml.Node) (pairs []pair) {
 	if n.Kind != yaml.MappingNode {
