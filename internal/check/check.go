@@ -72,7 +72,8 @@ func (j *judge) liveness() {
 		switch invariant := &j.s.Invariants[i]; {
 		case invariant.Eventually != nil:
 			j.eventually(invariant, final)
-		case invariant.FollowedBy != nil:
+		// A misspelt resource is a doubt about the scenario, not a debt of the controller.
+		case invariant.FollowedBy != nil && j.unknownResource(invariant.FollowedBy) == "":
 			j.followedBy(invariant)
 		}
 	}
@@ -148,7 +149,7 @@ func (j *judge) coverage() {
 		} else if known && !seen[kind.GroupKind().String()] {
 			j.doubtf("%s checked nothing: no %s appears in the history", invariant.Name, kind.Name)
 		}
-		for _, m := range []*scenario.Match{invariant.After, invariant.Never} {
+		for _, m := range []*scenario.Match{invariant.After, invariant.Never, invariant.FollowedBy} {
 			if unknown := j.unknownResource(m); unknown != "" {
 				j.doubtf("%s: %s", invariant.Name, unknown)
 			}

@@ -34,7 +34,14 @@ func subjects(i *scenario.Invariant, state *history.State) []*unstructured.Unstr
 }
 
 func (j *judge) applies(i *scenario.Invariant, vars expr.Vars) bool {
-	return i.When == nil || j.noting(i.When.True(vars))
+	if i.When == nil {
+		return true
+	}
+	applies, err := i.When.Applies(vars)
+	if err != nil {
+		err = i.When.Pos.Mistakef("%v", err)
+	}
+	return j.noting(applies, err)
 }
 
 // about opens a message with the subject's name.

@@ -24,13 +24,20 @@ func Subset(wanted scenario.Objects, state *history.State) (difference string, e
 		}
 		kind, ok := state.Kinds.Find(name)
 		if !ok {
-			return "", want.Pos.Mistakef("the cluster has no kind %q%s", strings.TrimSuffix(name, "."), suggest.Hint(want.GetKind(), state.Kinds.Names()))
+			return "", unknownKind(want, state.Kinds)
 		}
 		if difference := closest(want.Unstructured, kind, state); difference != "" {
 			return difference, nil
 		}
 	}
 	return "", nil
+}
+
+func unknownKind(want scenario.Object, catalog kinds.Catalog) error {
+	if kind, ok := catalog.Find(want.GetKind()); ok {
+		return want.Pos.Mistakef("%s is in %s, not %s", kind.Name, kind.GroupKind().WithVersion(kind.Version).GroupVersion(), want.GetAPIVersion())
+	}
+	return want.Pos.Mistakef("the cluster has no kind %q%s", want.GetKind(), suggest.Hint(want.GetKind(), catalog.Names()))
 }
 
 func closest(want *unstructured.Unstructured, kind kinds.Kind, state *history.State) string {
