@@ -55,13 +55,14 @@ type Tracker struct {
 	disturbed time.Duration
 	// silence is what the controller's last spontaneous change came after.
 	silence     time.Duration
-	lastWriter  history.Actor
 	lastRequest int
 
 	objects  map[types.UID]*unstructured.Unstructured
 	inFlight map[int]bool
 	repeats  map[string]int
-	lagging  int
+	// writers has who last wrote to an object, by its name.
+	writers map[string]history.Actor
+	lagging int
 	// unrecorded has the versions that writes returned and the log lacks so far.
 	unrecorded map[uint64]time.Duration
 	recorded   map[uint64]bool
@@ -75,7 +76,7 @@ func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 	return &Tracker{
 		ignored: ignored, finalWindow: finalWindow,
 		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[string]int{},
-		unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
+		writers: map[string]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
 		watches: watches{starts: map[string]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
 		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}},
 	}
@@ -120,7 +121,7 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 			t.inFlight[r.ID] = true
 		}
 		if r.IsWrite() {
-			t.lastWriter = r.Actor
+			t.writers[r.Name] = r.Actor
 		}
 		return
 	}
@@ -149,9 +150,10 @@ func (t *Tracker) revision(at time.Duration, r *history.Revision) {
 	if previous != nil && !r.Deleted && len(t.ignored) > 0 && len(history.Changes(previous, r.Object, t.ignored)) == 0 {
 		return
 	}
-	if t.lastWriter == history.Controller && at-t.changed >= spontaneousAfter {
+	if t.writers[r.Object.GetName()] == history.Controller && at-t.changed >= spontaneousAfter {
 		t.silence = at - t.changed
 	}
+	delete(t.writers, r.Object.GetName())
 	t.change(at)
 }
 

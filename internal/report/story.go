@@ -135,8 +135,9 @@ func (t *teller) request(at time.Duration, r *history.Request) {
 	case len(t.changes[answer.Version]) > 0 && r.Verb != "delete":
 		changes := telling(t.changes[answer.Version])
 		l.detail, l.key = ": "+history.Summarize(changes), text+changes[0].Path
-		if len(changes) > 1 || !strings.HasPrefix(changes[0].Path, "spec.") {
-			l.key += l.detail
+		// Writes that differ only in prose or in a time are one line.
+		if value := history.Show(changes[0].To); len(value) < 22 {
+			l.key += value
 		}
 	}
 	t.add(l)
@@ -183,8 +184,9 @@ func (t *teller) revision(at time.Duration, r *history.Revision, previous *unstr
 	label := history.Label(r.Object)
 	switch kind := r.Object.GetKind(); {
 	case kind == "Event":
-		// The kubelet's warnings repeat what its pod statuses say.
-		if fields := r.Object.Object; fields["type"] == "Warning" && r.Author == history.Kubernetes && !r.Deleted {
+		// The kubelet's warnings repeat its pod statuses, and the endpoints controller's are routine.
+		fields := r.Object.Object
+		if fields["type"] == "Warning" && r.Author == history.Kubernetes && !r.Deleted && !strings.Contains(fmt.Sprint(fields["reason"]), "Endpoint") {
 			t.add(line{at: at, actor: r.Author, text: fmt.Sprint("warning ", fields["reason"]), detail: fmt.Sprint(": ", fields["message"]), weight: cause})
 		}
 	case r.Deleted && (kind == "Pod" || len(r.Object.GetOwnerReferences()) == 0) && r.Author != history.User:

@@ -1,0 +1,34 @@
+GOLANGCI_LINT_VERSION := v2.12.2
+GOLANGCI_LINT := bin/tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+DEMO := scenarios/notebook/status-writes-dropped.yaml
+
+.PHONY: help build test e2e demo bench lint
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/unsettle and bin/controllers
+	go build -o bin/ ./cmd/unsettle ./controllers
+
+test: ## Run the unit and integration tests
+	go test $$(go list ./... | grep -v /e2e)
+
+e2e: build ## Run every scenario on the sound controllers, and catch every defect
+	go test ./e2e -count=1 -timeout 30m -v -ginkgo.v
+
+demo: build ## Catch the Notebook that never offers CONNECT, then pass without the bug
+	@echo "== With the bug"
+	bin/unsettle run $(DEMO) --set DEFECT=null-conditions; test $$? -eq 1
+	@echo "== Without it"
+	bin/unsettle run $(DEMO)
+
+bench: build ## Measure speed and memory
+	go test -p 1 ./e2e ./fakes/kubelet ./internal/proxy -run '^$$' -bench . -timeout 30m
+
+lint: $(GOLANGCI_LINT) ## Run the type checks and golangci-lint
+	go build ./...
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+$(GOLANGCI_LINT):
+	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)

@@ -1,0 +1,95 @@
+// Package e2e tests the built commands as a user runs them.
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
+
+	"github.com/unsettle-k8s/unsettle/internal/report"
+)
+
+// root is the repository, where every command runs.
+const root = ".."
+
+func TestE2E(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "unsettle")
+}
+
+// outputs keeps each invocation's histories and logs for whoever has a failure to explain.
+var outputs = filepath.Join(".unsettle", "e2e")
+
+var _ = BeforeSuite(func() {
+	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject")
+	build.Dir = root
+	out, err := build.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), string(out))
+	Expect(os.RemoveAll(filepath.Join(root, outputs))).To(Succeed())
+})
+
+// An invocation is one command, running or finished.
+type invocation struct {
+	*gexec.Session
+	// out is its --out, relative to root.
+	out string
+}
+
+var invocations int
+
+func start(env []string, args ...string) invocation {
+	GinkgoHelper()
+	invocations++
+	out := filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
+	cmd := exec.Command("bin/unsettle", append(args, "--out", out)...)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), env...)
+	session, err := gexec.Start(cmd, nil, nil)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { session.Terminate().Wait(time.Minute) })
+	return invocation{session, out}
+}
+
+// unsettle runs a command to its end.
+func unsettle(args ...string) invocation {
+	GinkgoHelper()
+	i := start(nil, args...)
+	i.Wait(20 * time.Minute)
+	return i
+}
+
+func (i invocation) console() string { return string(i.Out.Contents()) + string(i.Err.Contents()) }
+
+func (i invocation) expectExit(code int) {
+	GinkgoHelper()
+	Expect(i.ExitCode()).To(Equal(code), i.console())
+}
+
+func (i invocation) report() (r report.Report) {
+	GinkgoHelper()
+	text, err := os.ReadFile(filepath.Join(root, i.out, "report.json"))
+	Expect(err).NotTo(HaveOccurred(), i.console())
+	Expect(json.Unmarshal(text, &r)).To(Succeed())
+	return r
+}
+
+// result returns the one result of the named scenario.
+func (i invocation) result(name string) (result report.Result) {
+	GinkgoHelper()
+	Expect(i.report().Results).To(ContainElement(HaveField("Scenario", name), &result), i.console())
+	return result
+}
+
+func broken(r report.Result) (invariants []string) {
+	for _, v := range r.Violations {
+		invariants = append(invariants, v.Invariant)
+	}
+	return invariants
+}

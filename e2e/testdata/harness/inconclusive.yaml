@@ -1,0 +1,22 @@
+# None of these tests what it sets out to.
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: unfired-fault
+steps:
+  - inject: {name: idle, match: {verb: delete, resource: pods}, do: reject}
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: finish}}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: absent-kind
+steps:
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: finish}}
+invariants:
+  - {name: scaled, each: Deployment, eventually: self.status.replicas == 1}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: unmet-await
+steps:
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: finish}}
+  - await: {verb: delete, resource: pods, within: 500ms}

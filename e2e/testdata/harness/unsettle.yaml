@@ -1,0 +1,14 @@
+apiVersion: unsettle.dev/v1
+kind: Config
+vars: {FAIL_AT_START: ""}
+controllers:
+  - name: subject
+    command: [../../../bin/subject]
+    env: {FAIL_AT_START: "${FAIL_AT_START}", CLOUD: "http://cloud.example"}
+manifests: [installed.yaml]
+fakes:
+  - name: cloud
+    hosts: [cloud.example]
+    http:
+      collections: [{name: volumes, path: /volumes, lag: 2}]
+deadline: 4s

@@ -1,0 +1,10 @@
+apiVersion: unsettle.dev/v1
+kind: Config
+vars:
+  DEFECT: none
+  IMAGE: busybox:1.37
+controllers:
+  - name: workspace
+    command: [../../bin/controllers, --controllers=workspace, "--defect=${DEFECT}"]
+manifests: [../../controllers/crds]
+deadline: 10s # this controller has no long timers

@@ -1,0 +1,16 @@
+# Runs these scenarios on a build of Kubeflow's own Workspace controller:
+#   unsettle run scenarios/workspace --config scenarios/workspace/upstream.yaml --set BIN=... --set CRDS=...
+apiVersion: unsettle.dev/v1
+kind: Config
+vars:
+  BIN: # the manager binary
+  CRDS: # the folder with its two CRDs
+  IMAGE: busybox:1.37
+controllers:
+  - name: workspace
+    command: ["${BIN}", --metrics-bind-address=0, --health-probe-bind-address=0]
+    env: {ENABLE_WEBHOOKS: "false"} # they would listen on every interface
+manifests: ["${CRDS}"]
+fakes:
+  # Activity probes go to pod addresses. This points HTTP_PROXY at loopback.
+  - {name: pods, hosts: ["*"], http: {}}
