@@ -28,7 +28,7 @@ var catches = []struct {
 	{"ignore-sidecars", "workspace/sidecar-crash", []string{"failing-pod-is-error"}},
 	{"sticky-pending-restart", "workspace/redirect", []string{"restart-pending-only-with-redirect"}},
 	{"always-write-status", "workspace/no-needless-writes", []string{"no-needless-status-write"}},
-	{"no-mitigation", "serviceinstance/crash-after-commit", []string{"p10-nothing-leaks"}},
+	{"no-mitigation", "serviceinstance/failed-then-deleted", []string{"p10-nothing-leaks"}},
 	{"clear-flag-on-timeout", "serviceinstance/mitigation-times-out", []string{"p1-flag-outlives-orphan"}},
 	{"plan-from-spec", "serviceinstance/plan-change-race", []string{"p7-delete-carries-failed-plan"}},
 	{"generic-reason", "serviceinstance/delete-during-mitigation", []string{"p4-cause-is-kept"}},

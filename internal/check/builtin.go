@@ -95,7 +95,7 @@ func noStuckWrite(h *history.History) *Violation {
 	since := lastDisturbance(h)
 	for _, e := range h.Entries {
 		r := e.Request
-		if r == nil || r.Actor != history.Controller || r.Fake != "" || !r.IsWrite() || r.Answer == nil || r.Answer.Injected {
+		if r == nil || r.Actor != history.Controller || r.Fake != "" || !r.IsWrite() || r.Answer == nil || r.Answer.Injected || (r.Fault != "" && r.Refused()) {
 			continue
 		}
 		// Conflicts from before the faults ended come from a stale cache, which has since caught up.

@@ -13,8 +13,12 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
-// Assertion is the name under which a failed `assert` step is reported.
-const Assertion = "assert"
+// The names under which failed steps are reported.
+const (
+	Assertion = "assert"
+	// State is that of a `settle` that never came to the state that it wanted.
+	State = "state"
+)
 
 // A Violation is a broken invariant or assertion.
 type Violation struct {
@@ -111,6 +115,8 @@ func (j *judge) steps() {
 	for _, e := range j.h.Entries {
 		switch step := e.Step; {
 		case step == nil:
+		case step.Differs != "":
+			j.violatef(State, e.At, "%s (%s)", step.Differs, step.Where)
 		case step.Broken != "":
 			j.violatef(Assertion, e.At, "%s (%s)", step.Broken, step.Where)
 		case step.Unmet != "":
@@ -164,6 +170,9 @@ func whyUnfired(f *scenario.Fault) string {
 	}
 	if f.After != nil {
 		why += " after " + f.After.String()
+	}
+	if f.Do == scenario.StaleList {
+		why += " as a list with resourceVersion=0; that takes a restart, and a client that does not stream its lists"
 	}
 	if f.Do == scenario.Conflict {
 		why += " with a resource version, which a conflict needs"

@@ -8,11 +8,30 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
+
+// Holds reports whether an assertion is true of a state.
+func Holds(a *scenario.Assert, state *history.State) (bool, error) {
+	if a.Expr != nil {
+		return a.Expr.True(expr.Vars{State: state})
+	}
+	difference, err := Subset(*a.Resource, state)
+	return difference == "", err
+}
+
+// Explain says why an assertion is false.
+func Explain(a *scenario.Assert, state *history.State) string {
+	if a.Expr != nil {
+		return a.Expr.Explain(expr.Vars{State: state})
+	}
+	difference, _ := Subset(*a.Resource, state) // Holds reports a mistake
+	return difference
+}
 
 // Subset says how the state differs from the wanted objects; "" if each of them
 // is a subset of a live one. With no name, any object of the kind will do.

@@ -20,10 +20,11 @@ var causes = map[scenario.Target]map[scenario.Action]string{
 		scenario.CrashAfter:  crashCause,
 	},
 	scenario.OnWatch: {
-		scenario.Hold:   "a lagging watch cache",
-		scenario.Delay:  "a lagging watch cache",
-		scenario.Close:  "an API server restart",
-		scenario.Expire: "etcd compaction while disconnected",
+		scenario.Hold:      "a lagging watch cache",
+		scenario.Delay:     "a lagging watch cache",
+		scenario.StaleList: "a restart onto an API server that is behind",
+		scenario.Close:     "an API server restart",
+		scenario.Expire:    "etcd compaction while disconnected",
 	},
 	scenario.OnFake: {
 		scenario.Reject:      "an outage of the service",

@@ -32,6 +32,8 @@ type Hooks struct {
 type Engine struct {
 	log   *history.Log
 	hooks Hooks
+	// Jitter, if set before the engine is used, delays the controllers' requests and events.
+	Jitter *Jitter
 
 	mu     sync.Mutex
 	faults []*armed
@@ -44,6 +46,8 @@ type armed struct {
 	waiting bool
 	// trigger is the ID of that request.
 	trigger int
+	// since is the resource version at which the fault began.
+	since   uint64
 	skipped int
 	fired   int
 	// pods says, for each pod that a lasting fault has met, whether it struck.
@@ -59,7 +63,7 @@ func New(log *history.Log, hooks Hooks) *Engine { return &Engine{log: log, hooks
 func (e *Engine) Inject(f *scenario.Fault) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	a := &armed{Fault: f, waiting: f.After != nil, pods: map[types.UID]bool{}, ended: make(chan struct{})}
+	a := &armed{Fault: f, waiting: f.After != nil, since: e.log.Known(), pods: map[types.UID]bool{}, ended: make(chan struct{})}
 	e.faults = append(e.faults, a)
 	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String()})
 	e.notify(a)
@@ -126,7 +130,7 @@ func (e *Engine) fire(a *armed, struck history.Fault) {
 	struck.State, struck.Cause = history.Fired, cause(a.Fault)
 	e.record(a, struck)
 	limit := time.Duration(a.For)
-	if a.Do == scenario.Hold {
+	if a.Holds() {
 		limit = a.For.Or(HoldLimit)
 	}
 	if a.spent() && !a.Lasts() {
@@ -160,7 +164,7 @@ func (e *Engine) observe(r *history.Request) {
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
 		if a.waiting && e.fits(a.After, r) {
-			a.waiting, a.trigger = false, r.ID
+			a.waiting, a.trigger, a.since = false, r.ID, e.log.Known()
 			e.notify(a)
 		}
 	}

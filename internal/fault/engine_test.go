@@ -201,7 +201,7 @@ func TestCarriesVersion(t *testing.T) {
 		{"delete", map[string]any{"preconditions": version}, true},
 		{"delete", nil, false},
 	} {
-		if got := carriesVersion(&history.Request{Verb: test.verb, Object: test.body}); got != test.want {
+		if got := (&history.Request{Verb: test.verb, Object: test.body}).CarriesVersion(); got != test.want {
 			t.Errorf("%s %v: got %v", test.verb, test.body, got)
 		}
 	}

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -35,13 +33,16 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 	r := call.Request
 	struck := e.strike(&r, func(a *armed) bool {
 		return a.Match.Target() != scenario.OnWatch && !a.Do.NeedsAnswer() &&
-			(cmp.Or(a.Then, a.Do) != scenario.Conflict || carriesVersion(&r))
+			(cmp.Or(a.Then, a.Do) != scenario.Conflict || r.CarriesVersion())
 	})
 	if struck != nil {
 		r.Fault = struck.Name
 	}
 	r = e.log.Arrived(r)
 	e.observe(&r)
+	if r.Actor == history.Controller {
+		pause(ctx, e.Jitter.Draw(r.Action(), requestJitter))
+	}
 
 	reply, answer := e.perform(ctx, call, &r, struck)
 	// The log comes first, so that a fault waiting for this answer fires after it.
@@ -126,22 +127,11 @@ func (a *armed) wait(ctx context.Context, arrived time.Time) bool {
 	return ctx.Err() == nil
 }
 
-// carriesVersion reports whether a rival write would make the server refuse r.
-func carriesVersion(r *history.Request) bool {
-	switch body := r.Object.(type) {
-	case map[string]any:
-		field := "metadata"
-		if r.Verb == "delete" {
-			field = "preconditions"
-		}
-		version, _, _ := unstructured.NestedString(body, field, "resourceVersion")
-		return version != "" && r.Verb != "create"
-	case []any: // a JSON patch
-		for _, op := range body {
-			if op, ok := op.(map[string]any); ok && op["path"] == "/metadata/resourceVersion" {
-				return true
-			}
+func pause(ctx context.Context, d time.Duration) {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
 		}
 	}
-	return false
 }

@@ -36,8 +36,26 @@ func (e *Engine) Opened(r history.Request, code int) {
 	e.observe(&r)
 }
 
+// StaleVersion returns the past version as of which a list is to be answered, or 0.
+// Only a list that accepts any version can be stale; the others are consistent reads.
+func (e *Engine) StaleVersion(list history.Request) uint64 {
+	if !list.AnyVersion {
+		return 0
+	}
+	list.Verb = string(scenario.Watch)
+	if a := e.strike(&list, func(a *armed) bool { return a.Do == scenario.StaleList }); a != nil {
+		return a.since
+	}
+	return 0
+}
+
 // Pass blocks for as long as faults hold or delay the event, and then gives its fate.
 func (e *Engine) Pass(ctx context.Context, event Event) Fate {
+	if lag := time.Until(event.Arrived.Add(e.Jitter.Draw(event.Request.Action(), watchJitter))); lag > 0 {
+		e.noteWatch(event, history.Lagging)
+		pause(ctx, lag)
+		e.noteWatch(event, history.Delivered)
+	}
 	// Each fault meets an event once, however many others make it wait.
 	met := map[*armed]bool{}
 	for ctx.Err() == nil { // a fault must not be spent on a stream that nobody reads
@@ -81,6 +99,9 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 				return a
 			}
 			continue
+		}
+		if a.Do == scenario.StaleList {
+			continue // it begins with a list
 		}
 		if a.Match.Where != nil && a.Match.FitsKeys(&r) {
 			r.Object = event.Object()

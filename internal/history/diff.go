@@ -54,6 +54,19 @@ func Changes(from, to *unstructured.Unstructured, ignored Ignored) []Change {
 	})
 }
 
+// ChangesByVersion has what each of the controller's updates changed, by the version that it made.
+func (h *History) ChangesByVersion() map[uint64][]Change {
+	changes := map[uint64][]Change{}
+	for e, state := range h.Replay() {
+		if r := e.Revision; r != nil && r.Author == Controller && !r.Deleted {
+			if previous := state.Previous(r.Object); previous != nil {
+				changes[r.Version()] = Changes(previous, r.Object, nil)
+			}
+		}
+	}
+	return changes
+}
+
 // Diff lists the leaves that differ between two unstructured values.
 func Diff(from, to any) []Change { return diff("", from, to, nil) }
 

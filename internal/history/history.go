@@ -80,9 +80,14 @@ type Step struct {
 	Acts bool `json:"acts,omitempty"`
 	// Broken says how an assertion failed.
 	Broken string `json:"broken,omitempty"`
+	// Differs says how the state at a settle was not the one wanted.
+	Differs string `json:"differs,omitempty"`
 	// Unmet says what a step waited for in vain.
 	Unmet string `json:"unmet,omitempty"`
 }
+
+// Failed reports whether this is the failure of a step, and not its start.
+func (s *Step) Failed() bool { return s.Broken != "" || s.Differs != "" || s.Unmet != "" }
 
 // A Revision is one stored state of an object.
 type Revision struct {

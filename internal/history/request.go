@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // A Request is a call to the API server or to a fake. A live Log has it twice,
@@ -20,6 +22,8 @@ type Request struct {
 	Subresource string `json:"subresource,omitempty"`
 	Namespace   string `json:"namespace,omitempty"`
 	DryRun      bool   `json:"dryRun,omitempty"`
+	// AnyVersion is set on a list that accepts a stale answer, by resourceVersion=0.
+	AnyVersion bool `json:"anyVersion,omitempty"`
 
 	Fake   string            `json:"fake,omitempty"`
 	Op     string            `json:"op,omitempty"`
@@ -91,6 +95,26 @@ func (r *Request) Refused() bool {
 	}
 	deletes := r.Verb == "delete" || r.Method == http.MethodDelete
 	return !deletes || (a.Code != http.StatusNotFound && a.Code != http.StatusGone)
+}
+
+// CarriesVersion reports whether a rival write would make the server refuse r.
+func (r *Request) CarriesVersion() bool {
+	switch body := r.Object.(type) {
+	case map[string]any:
+		field := "metadata"
+		if r.Verb == "delete" {
+			field = "preconditions"
+		}
+		version, _, _ := unstructured.NestedString(body, field, "resourceVersion")
+		return version != "" && r.Verb != "create"
+	case []any: // a JSON patch
+		for _, op := range body {
+			if op, ok := op.(map[string]any); ok && op["path"] == "/metadata/resourceVersion" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Chatter reports whether the request is routine traffic that says nothing of progress.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,6 +57,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		Verb: strings.TrimSuffix(info.Verb, "collection"), Group: info.APIGroup, Resource: info.Resource, Subresource: info.Subresource,
 		Namespace: info.Namespace, Name: info.Name, DryRun: req.URL.Query().Has("dryRun"),
 	}
+	r.AnyVersion = r.Verb == "list" && req.URL.Query().Get("resourceVersion") == "0"
 	if r.Group == "" && r.Resource == "namespaces" {
 		r.Namespace = ""
 	}
@@ -95,7 +97,7 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 		Request: r,
 		Send: func() (*fault.Reply, history.Answer) {
 			before := max(t.log.Known(), history.ParseVersion(sent.GetResourceVersion()))
-			reply := t.send(req, body)
+			reply := t.send(asOf(req, t.engine.StaleVersion(r)), body)
 			if reply != nil && reply.Code == http.StatusOK && r.Verb == "get" {
 				// Or a no-op write that returned this version would pass for its author.
 				t.log.Saw(history.ParseVersion(decodeMetadata(reply.Body).ResourceVersion))
@@ -114,6 +116,20 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 		StatusCode: reply.Code, Header: reply.Header, Request: req,
 		Body: io.NopCloser(bytes.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)),
 	}, nil
+}
+
+// asOf has the real server answer a list as of a past version, unless that is 0.
+func asOf(req *http.Request, version uint64) *http.Request {
+	if version == 0 {
+		return req
+	}
+	req = req.Clone(req.Context())
+	query := req.URL.Query()
+	query.Set("resourceVersion", strconv.FormatUint(version, 10))
+	query.Set("resourceVersionMatch", "Exact")
+	query.Del("limit") // a list at version 0 is never paged
+	req.URL.RawQuery = query.Encode()
+	return req
 }
 
 // send outlives the caller: a write that may land must have its outcome recorded.

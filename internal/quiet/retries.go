@@ -61,6 +61,11 @@ func (t *retries) add(at time.Duration, r *history.Request, counts bool) {
 	}
 }
 
+// awaits reports whether a request that has just arrived follows a failure.
+func (t *retries) awaits(r *history.Request) bool {
+	return t.refusedDue > 0 || t.streaks[r.String()] != nil
+}
+
 // forget notes that a process died, and its back-off with it.
 func (t *retries) forget(lastRequest int) {
 	t.refusedDue, t.forgotten = 0, lastRequest

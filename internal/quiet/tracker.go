@@ -121,6 +121,9 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 			t.inFlight[r.ID] = true
 		}
 		if r.IsWrite() {
+			if t.retries.awaits(r) {
+				t.changed = at // a retry has a cause, however late it comes
+			}
 			t.writers[r.Name] = r.Actor
 		}
 		return
@@ -182,10 +185,13 @@ func (t *Tracker) QuietAt(level Level) (at time.Duration, known bool) {
 		at = max(at, min(due, t.disturbed+retryWaitLimit))
 	}
 	if level >= Final {
-		at = max(at, t.active+t.finalWindow+min(2*t.silence, maxLearnedWindow))
+		at = max(at, t.active+t.Silence())
 	}
 	return at, len(t.inFlight) == 0 && t.lagging == 0
 }
+
+// Silence is how long it must now be silent for a run to end.
+func (t *Tracker) Silence() time.Duration { return t.finalWindow + min(2*t.silence, maxLearnedWindow) }
 
 // Deadline is when the controller's time is up: the allowance, counted from since,
 // from the last disturbance, or from the end of a back-off that faults caused.

@@ -30,6 +30,15 @@ func Brief(r *runner.Result) string {
 	return printable(line) + "\n"
 }
 
+// String renders a saved result, which has no story.
+func (r Result) String() string {
+	findings := r.Reasons
+	for _, v := range r.Violations {
+		findings = append(findings, v.Invariant+": "+v.Message)
+	}
+	return printable(fmt.Sprintf("%s %s  %s\n", labels[r.Verdict], r.Scenario, strings.Join(findings, "\n  and ")))
+}
+
 // Broken names the invariants that a run broke.
 func Broken(r *runner.Result) (names []string) {
 	for _, v := range r.Violations {
@@ -60,7 +69,7 @@ func Full(r *runner.Result, replay string) string {
 		closing = append(closing, "Note: "+note)
 	}
 	closing = closing[:min(len(closing), 3)]
-	if r.Err == nil {
+	if r.Err == nil && r.History != nil {
 		until := lastBreak(r.Violations)
 		if until == 0 && len(r.Violations) > 0 {
 			closing = append(closing, stillBroken(r.History))

@@ -1,8 +1,8 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,8 +23,10 @@ type Report struct {
 	FormatVersion int     `json:"formatVersion"`
 	Seconds       float64 `json:"seconds"`
 	// Runs is how many were executed.
-	Runs    int      `json:"runs"`
-	Results []Result `json:"results"`
+	Runs         int           `json:"runs"`
+	Results      []Result      `json:"results"`
+	Explorations []Exploration `json:"explorations,omitempty"`
+	Interrupted  bool          `json:"interrupted,omitempty"`
 }
 
 // A Result is one run in a Report.
@@ -37,6 +39,10 @@ type Result struct {
 	// Reasons explain a verdict of inconclusive or error.
 	Reasons []string `json:"reasons,omitempty"`
 	Notes   []string `json:"notes,omitempty"`
+	// BadFile is set if the error is a mistake in the scenario.
+	BadFile bool `json:"badFile,omitempty"`
+	// Seed is that of --jitter.
+	Seed uint64 `json:"seed,omitempty"`
 	// Dir holds the run's history and logs, relative to the report.
 	Dir string `json:"dir,omitempty"`
 }
@@ -57,8 +63,12 @@ var unsafeInPath = regexp.MustCompile(`[^\pL\pN_-]+`)
 
 // RunDir is the folder for the nth run of an invocation.
 func (o *Output) RunDir(n int, source *scenario.Source) string {
-	name := []rune(unsafeInPath.ReplaceAllString(source.ID(), "-"))
-	return filepath.Join(o.dir, "runs", fmt.Sprintf("%03d-%s", n, string(name[:min(len(name), 60)])))
+	return filepath.Join(o.dir, "runs", fmt.Sprintf("%03d-%s", n, fileName(source.ID(), 60)))
+}
+
+func fileName(text string, limit int) string {
+	name := []rune(unsafeInPath.ReplaceAllString(text, "-"))
+	return string(name[:min(len(name), limit)])
 }
 
 // SaveRun writes a run's history beside its logs, and returns its entry for the report.
@@ -66,6 +76,7 @@ func (o *Output) SaveRun(r *runner.Result) (Result, error) {
 	result := Result{
 		Scenario: r.Source.Sample.Name, File: scenario.Display(r.Source.File()), Verdict: r.Verdict(), Seconds: Seconds(r.Took),
 		Violations: append([]check.Violation{}, r.Violations...), Notes: slices.Concat(Unmatched(r.History), r.Notes),
+		BadFile: r.BadFile(), Seed: r.Seed,
 	}
 	if r.Err != nil {
 		result.Reasons, result.Violations = []string{r.Err.Error()}, []check.Violation{}
@@ -90,15 +101,12 @@ func (o *Output) SaveReport(report Report) error {
 func Seconds(d time.Duration) float64 { return d.Round(time.Millisecond).Seconds() }
 
 func writeJSON(path string, value any, indent string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	encoder := json.NewEncoder(file)
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
-	return errors.Join(encoder.Encode(value), file.Close())
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return writeFile(path, text.Bytes())
 }

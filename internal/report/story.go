@@ -43,13 +43,8 @@ func (l *line) String() string {
 
 // Story tells what led to the moment until, or to the end for 0, in at most limit lines.
 func Story(h *history.History, until time.Duration, limit int) []string {
-	t := teller{folded: map[string]*line{}, changes: map[uint64][]history.Change{}, causes: map[string]*history.Fault{}}
-	for e, state := range h.Replay() {
-		if r := e.Revision; r != nil && r.Author == history.Controller && !r.Deleted {
-			if previous := state.Previous(r.Object); previous != nil {
-				t.changes[r.Version()] = history.Changes(previous, r.Object, nil)
-			}
-		}
+	t := teller{folded: map[string]*line{}, changes: h.ChangesByVersion(), causes: map[string]*history.Fault{}}
+	for _, e := range h.Entries {
 		if f := e.Fault; f != nil && f.State == history.Fired {
 			t.causes[f.Name] = f
 		}

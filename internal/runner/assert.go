@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/check"
-	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -22,16 +21,16 @@ func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
 	case err != nil:
 		return err
 	case !came && !fair:
-		return unmet(backOffTooLong(r.explain(a)))
+		return unmet(backOffTooLong(check.Explain(a, r.cursor.state)))
 	case !came:
-		return broken(fmt.Sprintf("%s, after %v", r.explain(a), (r.log.Now() - began).Round(100*time.Millisecond)))
+		return broken(fmt.Sprintf("%s, after %v", check.Explain(a, r.cursor.state), (r.log.Now() - began).Round(100*time.Millisecond)))
 	case a.For == 0:
 		return nil
 	}
 	since := r.log.Now()
 	lapsed, err := r.watchFor(ctx, a, false, func() time.Duration { return since + time.Duration(a.For) })
 	if err == nil && lapsed {
-		return broken(fmt.Sprintf("%s; it had to stay true for %v", r.explain(a), time.Duration(a.For)))
+		return broken(fmt.Sprintf("%s; it had to stay true for %v", check.Explain(a, r.cursor.state), time.Duration(a.For)))
 	}
 	return err
 }
@@ -40,7 +39,7 @@ func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
 func (r *run) watchFor(ctx context.Context, a *scenario.Assert, want bool, limit func() time.Duration) (found bool, err error) {
 	look := func() bool {
 		var holds bool
-		holds, err = r.holds(a)
+		holds, err = check.Holds(a, r.cursor.state)
 		return err != nil || holds == want
 	}
 	if look() {
@@ -56,20 +55,4 @@ func (r *run) watchFor(ctx context.Context, a *scenario.Assert, want bool, limit
 		r.sleep(ctx, grew, limit())
 	}
 	return false, ctx.Err()
-}
-
-func (r *run) holds(a *scenario.Assert) (bool, error) {
-	if a.Expr != nil {
-		return a.Expr.True(expr.Vars{State: r.cursor.state})
-	}
-	difference, err := check.Subset(*a.Resource, r.cursor.state)
-	return difference == "", err
-}
-
-func (r *run) explain(a *scenario.Assert) string {
-	if a.Expr != nil {
-		return a.Expr.Explain(expr.Vars{State: r.cursor.state})
-	}
-	difference, _ := check.Subset(*a.Resource, r.cursor.state)
-	return difference
 }

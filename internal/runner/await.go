@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/expr"
@@ -51,6 +52,26 @@ func (r *run) await(ctx context.Context, a *scenario.Await, lastAction int) erro
 		}
 	}
 	return ctx.Err()
+}
+
+// awaitEnd waits for a fault to fire, and then to run out. One that has no `for`, and
+// that would wait for a heal, gives up at the usual limit.
+func (r *run) awaitEnd(ctx context.Context, a *scenario.Await, lastAction int) error {
+	if err := r.await(ctx, a, lastAction); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(r.scenario.Steps, func(s scenario.Step) bool { return s.Inject != nil && s.Inject.Name == a.Fault })
+	limit, _ := r.limit(r.log.Now()+time.Duration(r.scenario.Steps[i].Inject.For), a.Within)
+	for c := newCursor(r.log); ctx.Err() == nil && r.log.Now() < limit; {
+		ended, grew := c.advance(func(e history.Entry) bool {
+			return e.Fault != nil && e.Fault.Name == a.Fault && e.Fault.State == history.Ended
+		})
+		if ended {
+			return nil
+		}
+		r.sleep(ctx, grew, limit)
+	}
+	return unmet(fmt.Sprintf("the fault %q did not end by itself", a.Fault))
 }
 
 func awaited(a *scenario.Await, want, got int) string {

@@ -18,6 +18,7 @@ const (
 	// pacedLimit is how long a paced pod waits for a controller that is never quiet.
 	pacedLimit   = 3 * time.Second
 	defaultStage = time.Second
+	stageJitter  = 100 * time.Millisecond
 )
 
 // A node ties the fake kubelet to a run's faults and its sense of quiet.
@@ -52,18 +53,20 @@ func (n *node) start(ctx context.Context) error {
 }
 
 func (n *node) pace(ctx context.Context) {
-	switch setting := n.setting.Load(); setting.Pace {
+	r, setting := n.run, n.setting.Load()
+	stage := setting.Every.Or(defaultStage)
+	switch setting.Pace {
 	case scenario.Instant:
-	case scenario.Timed:
-		select {
-		case <-time.After(setting.Every.Or(defaultStage)):
-		case <-ctx.Done():
-		}
+		return
 	case scenario.Paced:
-		_, _, _ = n.beat.Do("", func() (any, error) {
-			return n.run.quiet.Wait(ctx, quiet.Reacted, n.run.log.Now()+pacedLimit), nil
-		})
+		// A real kubelet does not wait for the controller, so with jitter some stages do not.
+		if stage = r.faults.Jitter.Draw("pod stage", stageJitter); stage == 0 {
+			_, _, _ = n.beat.Do("", func() (any, error) { return r.quiet.Wait(ctx, quiet.Reacted, r.log.Now()+pacedLimit), nil })
+			return
+		}
+	case scenario.Timed:
 	}
+	r.sleep(ctx, nil, r.log.Now()+stage)
 }
 
 func (n *node) busy() bool { return n.kubelet.Load().Busy() }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/assets"
 	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -22,6 +23,13 @@ type Job struct {
 	Source *scenario.Source
 	// Dir, if set, receives the controllers' logs.
 	Dir string
+	// Seed, unless it is 0, adds small legal delays drawn from it.
+	Seed uint64
+	// Patient makes each `settle` wait as long as the end of a run does.
+	Patient bool
+	// Differs, if set, is asked at each `settle`, by the step's index, how the
+	// state is not yet what it should be; "" lets the run go on.
+	Differs func(step int, h *history.History) string
 }
 
 // A Pool runs jobs on control planes that it starts as needed and reuses.
@@ -50,6 +58,9 @@ func NewPool(parallel int, progress io.Writer) (*Pool, error) {
 		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }
+
+// Size is the number of runs that it makes at a time.
+func (p *Pool) Size() int { return cap(p.slots) }
 
 // Close stops the control planes. No run may be in progress.
 func (p *Pool) Close() {

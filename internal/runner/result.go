@@ -30,8 +30,10 @@ type Result struct {
 	Err error
 	// Notes are warnings that bear on no verdict.
 	Notes []string
-	// History is nil if the run never began.
-	History *history.History
+	// Scenario is the job's, bound to this run. It and
+	// History are nil if the run never began.
+	Scenario *scenario.Scenario
+	History  *history.History
 	// Took leaves out starting the control plane and cleaning up.
 	Took time.Duration
 }

@@ -64,7 +64,7 @@ func (r *run) perform(ctx context.Context) *Result {
 	if err == nil {
 		r.result.Judgement, err = check.Judge(h, r.scenario)
 	}
-	r.result.History, r.result.Took, r.result.Err = h, r.log.Now(), err
+	r.result.Scenario, r.result.History, r.result.Took, r.result.Err = r.scenario, h, r.log.Now(), err
 	return r.result
 }
 
@@ -113,7 +113,7 @@ func (r *run) conclude(ctx context.Context) (*history.History, error) {
 		deadline, fair := r.deadline(0)
 		limit, overdue := deadline, r.log.Now() >= deadline
 		if overdue {
-			limit = r.log.Now() + lastChance + r.scenario.Quiet.Or(0)
+			r.quiet.Look(func(t *quiet.Tracker) { limit = r.log.Now() + lastChance + t.Silence() })
 		}
 		if !r.quiet.Wait(ctx, quiet.Final, limit) {
 			if overdue {

@@ -40,6 +40,9 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	r.node = &node{run: r}
 	r.quiet = quiet.NewMonitor(r.log, quiet.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(quiet.FinalWindow)), r.working, r.node.busy)
 	r.faults = fault.New(r.log, fault.Hooks{Crash: r.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
+	if r.job.Seed != 0 {
+		r.faults.Jitter = fault.NewJitter(r.job.Seed)
+	}
 
 	if r.proxy, err = proxy.Start(r.worker.upstream, r.worker.cluster.Certs, r.faults, r.log); err != nil {
 		return err

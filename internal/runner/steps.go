@@ -2,17 +2,17 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 type (
 	// broken is a step's finding that the controller is wrong.
 	broken string
+	// differs is a settle's finding that the state is wrong.
+	differs string
 	// unmet is a step's finding that the scenario did not get where it meant to.
 	unmet string
 	// restless is an unmet that leaves the controller's debts as they are: one that
@@ -21,6 +21,7 @@ type (
 )
 
 func (b broken) Error() string   { return string(b) }
+func (d differs) Error() string  { return string(d) }
 func (u unmet) Error() string    { return string(u) }
 func (r restless) Error() string { return string(r) }
 
@@ -37,15 +38,17 @@ func (r *run) takeSteps(ctx context.Context) (owed bool, err error) {
 		entry := history.Step{Where: step.Pos.String(), Text: step.String()}
 		r.log.Add(history.Entry{Step: &history.Step{Where: entry.Where, Text: entry.Text, Acts: step.Acts()}})
 
-		err := r.take(ctx, step, lastAction)
+		err := r.take(ctx, i, lastAction)
 		if ctx.Err() != nil {
 			return false, ctx.Err()
 		}
-		switch err := err.(type) { //nolint:errorlint // steps return these three bare
+		switch err := err.(type) { //nolint:errorlint // steps return these bare
 		case nil:
 			continue
 		case broken:
 			entry.Broken, owed = string(err), true
+		case differs:
+			entry.Differs, owed = string(err), true
 		case restless:
 			entry.Unmet, owed = string(err), true
 		case unmet:
@@ -60,7 +63,8 @@ func (r *run) takeSteps(ctx context.Context) (owed bool, err error) {
 	return true, nil
 }
 
-func (r *run) take(ctx context.Context, step *scenario.Step, lastAction int) error {
+func (r *run) take(ctx context.Context, index, lastAction int) error {
+	step := &r.scenario.Steps[index]
 	if step.Assert != nil {
 		return r.assert(ctx, step.Assert)
 	}
@@ -73,10 +77,12 @@ func (r *run) take(ctx context.Context, step *scenario.Step, lastAction int) err
 		r.faults.Inject(step.Inject)
 	case step.Heal != "":
 		r.faults.Heal(step.Heal)
+	case step.Await != nil && step.Await.Ended:
+		return r.awaitEnd(ctx, step.Await, lastAction)
 	case step.Await != nil:
 		return r.await(ctx, step.Await, lastAction)
 	case step.Settle != nil:
-		return r.settle(ctx)
+		return r.settle(ctx, step.Settle, index)
 	case step.Controller != nil:
 		return r.control(step.Controller)
 	case step.ControllerManager != "":
@@ -89,12 +95,4 @@ func (r *run) take(ctx context.Context, step *scenario.Step, lastAction int) err
 		}
 	}
 	return nil
-}
-
-func (r *run) settle(ctx context.Context) error {
-	deadline, _ := r.deadline(r.log.Now())
-	if r.quiet.Wait(ctx, quiet.Settled, deadline) {
-		return nil
-	}
-	return restless(fmt.Sprintf("it was not quiet within %v", r.scenario.Deadline.Or(0)))
 }

@@ -24,7 +24,8 @@ func (d *decoder) scenario(source *Source) *Scenario {
 	}
 
 	s.Settings = merge(config.Settings, s.Settings)
-	s.Deadline = cmp.Or(d.files.options.Deadline, s.Deadline, Duration(DefaultDeadline))
+	s.Deadline = cmp.Or(source.timing.Deadline, d.files.options.Deadline, s.Deadline, Duration(DefaultDeadline))
+	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
 	s.Invariants = append(d.include(s.Include, []string{source.doc.file}, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {
 		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
@@ -46,6 +47,7 @@ func merge(config, own Settings) Settings {
 		Kubelet:   cmp.Or(own.Kubelet, config.Kubelet, &Kubelet{Pace: Paced}),
 		Disable:   slices.Concat(config.Disable, own.Disable),
 		Ignore:    slices.Concat(config.Ignore, own.Ignore),
+		Mask:      slices.Concat(config.Mask, own.Mask),
 		Admission: slices.Concat(config.Admission, own.Admission),
 		Fakes:     slices.Concat(own.Fakes, inherited),
 	}

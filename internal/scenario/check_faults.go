@@ -47,7 +47,7 @@ func (c *checker) fault(f *Fault) {
 	if f.Do == Conflict && slices.Contains([]Verb{"get", "list", "create"}, f.Match.Verb) {
 		c.addf(f.Pos.Of("do"), "a %s carries no resource version, so it cannot conflict", f.Match.Verb)
 	}
-	if f.Permanent && (f.Do == Hold || f.For > 0) {
+	if f.Permanent && (f.Holds() || f.For > 0) {
 		c.addf(f.Pos.Of("permanent"), "a hold, or a fault with `for`, has a time limit and cannot be permanent")
 	}
 	c.faultOptions(f, target)

@@ -86,7 +86,8 @@ func (c *checker) fields(at Position, path string, value any, schema *kinds.Sche
 }
 
 func (c *checker) await(a *Await) {
-	matchKeys := a.Pos.KeysBut("fault", "times", "within")
+	matchKeys := a.Pos.KeysBut("fault", "times", "within", "ended")
+	c.onlyIf(a.Fault != "", a.Pos, "ended", "`fault`")
 	switch {
 	case a.Fault == "" && len(matchKeys) == 0:
 		c.addf(a.Pos, "await needs the name of a fault, or a match")

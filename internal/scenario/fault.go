@@ -45,11 +45,12 @@ const (
 	Respond     Action = "respond"
 	Close       Action = "close"
 	Expire      Action = "expire"
+	StaleList   Action = "stale-list"
 )
 
 var actionsOn = map[Target][]string{
 	OnRequest: words(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
-	OnWatch:   words(Hold, Delay, Close, Expire),
+	OnWatch:   words(Hold, Delay, Close, Expire, StaleList),
 	OnFake:    words(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
 	OnPod:     words(kubelet.Failures()...),
 }
@@ -66,9 +67,13 @@ func (a Action) NeedsAnswer() bool { return a == LoseReply || a == CrashAfter }
 // Crashes reports whether the action kills the controller.
 func (a Action) Crashes() bool { return a == CrashBefore || a == CrashAfter }
 
+// Holds reports whether the fault keeps things back until it ends. After a stale
+// list, the events that would bring the client up to date are held.
+func (f *Fault) Holds() bool { return f.Do == Hold || f.Do == StaleList }
+
 // Lasts reports whether what the fault strikes stays struck until the fault ends.
 func (f *Fault) Lasts() bool {
-	return f.Do == Hold || f.Do == Delay || kubelet.Failure(f.Do).Lasting() ||
+	return f.Holds() || f.Do == Delay || kubelet.Failure(f.Do).Lasting() ||
 		(f.For > 0 && (f.Do == Expire || f.Do.Crashes()))
 }
 

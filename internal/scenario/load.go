@@ -33,6 +33,7 @@ type Source struct {
 	files       *files
 	doc, config document
 	used        map[string]Position
+	timing      Timing
 }
 
 // File is the path of the scenario's file.

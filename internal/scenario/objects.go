@@ -25,7 +25,8 @@ type Objects []Object
 // An Object is a Kubernetes object, and where it was written.
 type Object struct {
 	*unstructured.Unstructured
-	Pos Position
+	Pos  Position
+	node *yaml.Node
 }
 
 func (o Objects) String() string {
@@ -50,7 +51,7 @@ func (o *Objects) decode(d *decoder, n *yaml.Node) {
 			o.decodeItems(d, items)
 			return
 		}
-		object := Object{&unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, d.pos(n)}
+		object := Object{&unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, d.pos(n), n}
 		if object.GetKind() == "" {
 			d.addf(object.Pos, "the object has no kind")
 		}

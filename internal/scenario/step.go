@@ -22,7 +22,7 @@ type Step struct {
 	Inject            *Fault         `json:"inject"`
 	Heal              string         `json:"heal"`
 	Await             *Await         `json:"await"`
-	Settle            *struct{}      `json:"settle"`
+	Settle            *Settle        `json:"settle"`
 	Controller        *Control       `json:"controller"`
 	ControllerManager ManagerControl `json:"controllerManager"`
 	Kubelet           *Kubelet       `json:"kubelet"`
@@ -82,12 +82,19 @@ type Assert struct {
 
 func (*Assert) shorthand() string { return "expr" }
 
+// A Settle waits for quiet and, if it has a State, until the snapshot has those values too.
+type Settle struct {
+	State map[string]any `json:"state"`
+}
+
 // An Await waits until Fault has fired, or else until a request fits Match.
 type Await struct {
 	Match
 	Fault  string   `json:"fault"`
 	Times  int      `json:"times"`
 	Within Duration `json:"within"`
+	// Ended also waits for the fault to run its course.
+	Ended bool `json:"ended"`
 }
 
 func (*Await) shorthand() string { return "fault" }

@@ -67,9 +67,11 @@ type Controller struct {
 type Settings struct {
 	Deadline Duration `json:"deadline"`
 	// Quiet is the silence after which a run counts as settled.
-	Quiet     Duration        `json:"quiet"`
-	Disable   []BuiltIn       `json:"disable"`
-	Ignore    history.Ignored `json:"ignore"`
+	Quiet   Duration        `json:"quiet"`
+	Disable []BuiltIn       `json:"disable"`
+	Ignore  history.Ignored `json:"ignore"`
+	// Mask has the paths that the explorer does not compare, beside those under Ignore.
+	Mask      history.Ignored `json:"mask"`
 	Kubelet   *Kubelet        `json:"kubelet"`
 	Admission []Injection     `json:"admission"`
 	Fakes     []Fake          `json:"fakes"`

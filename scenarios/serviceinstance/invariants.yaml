@@ -57,6 +57,10 @@ invariants:
         request.changed && request.object.status.orphanMitigationInProgress &&
         request.object.status.deprovisionStatus == 'Required' && !request.object.status.?asyncOpInProgress.orValue(false)
     followedBy: {fake: broker, op: deprovision, where: request.name == trigger.object.spec.externalID}
+  - name: p8-server-error-is-mitigated
+    description: After a 5xx the broker may hold something, so a DELETE is owed even before the flag says so.
+    after: {fake: broker, op: provision, where: request.code >= 500}
+    followedBy: {fake: broker, op: deprovision, where: request.name == trigger.name}
   - name: p9-no-delete-after-refusal
     description: This covers the refusals that the controller got to store. When it cannot be sure, p10 comes first.
     each: ServiceInstance

@@ -26,9 +26,6 @@ const (
 
 func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-// precedence decides the exit code of mixed results.
-var precedence = []exit{exitViolation, exitUsage, exitError, exitInconclusive}
-
 // environmental marks an error that is not the user's doing.
 type environmental struct{ error }
 
@@ -38,13 +35,14 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Use:   "unsettle",
 		Short: "Disturb a Kubernetes controller, and check that it still settles",
 		Long: `unsettle runs an unmodified controller against a real API server, injects the
-faults that a scenario scripts, and judges the recorded history.
+faults that a scenario scripts or that it thinks of itself, and judges the
+recorded history.
 
 Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 4 the harness or its environment failed.`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRunCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newExploreCommand(), newReportCommand(), newVersionCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

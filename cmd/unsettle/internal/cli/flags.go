@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -12,9 +11,6 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
-
-// Runs mostly wait, so workers outnumber cores. Each takes about 450 MB.
-var defaultParallel = min(2*runtime.GOMAXPROCS(0), 8)
 
 // common are the flags of every command that runs scenarios.
 type common struct {
@@ -35,7 +31,7 @@ func (c *common) register(cmd *cobra.Command) {
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
 	flags.StringVar(&c.cluster, "cluster", "envtest", "the back `end`: envtest")
-	flags.IntVar(&c.parallel, "parallel", defaultParallel, "the most runs at a time, each on a control plane of its own")
+	flags.IntVar(&c.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
 }
 
 func needPaths(cmd *cobra.Command, args []string) error {
@@ -57,13 +53,13 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 		options.Set[name] = value
 	}
 	var err error
-	if options.Deadline, err = scenario.ParseDuration(c.deadline); c.deadline != "" && (err != nil || options.Deadline <= 0) {
-		problems = append(problems, fmt.Errorf("--deadline %s: want a duration above zero, such as 30s", c.deadline))
+	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
+		problems = append(problems, err)
 	}
 	if c.cluster != "envtest" {
 		problems = append(problems, fmt.Errorf("--cluster %s: this release runs only on envtest", c.cluster))
 	}
-	if c.parallel < 1 {
+	if c.parallel < 0 {
 		problems = append(problems, fmt.Errorf("--parallel %d: want 1 or more", c.parallel))
 	}
 	filter, err := regexp.Compile(c.filter)
@@ -88,12 +84,26 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 	return sources, nil
 }
 
-// replay is the command that runs the scenario in a file again.
-func (c *common) replay(source *scenario.Source) string {
-	words := []string{"unsettle", "run", scenario.Display(source.File())}
-	if source.SharesFile() {
-		words = append(words, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
+// durationFlag returns 0 for a flag that was not given.
+func durationFlag(name, text string) (scenario.Duration, error) {
+	value, err := scenario.ParseDuration(text)
+	if text != "" && (err != nil || value <= 0) {
+		return 0, fmt.Errorf("--%s %s: want a duration above zero, such as 30s", name, text)
 	}
+	return value, nil
+}
+
+// replay is the command that runs a scenario again.
+func (c *common) replay(source *scenario.Source) string {
+	if source.SharesFile() {
+		return c.replayFile(source.File(), source, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
+	}
+	return c.replayFile(source.File(), source)
+}
+
+// replayFile is the command that runs a file with the flags that source was given.
+func (c *common) replayFile(file string, source *scenario.Source, more ...string) string {
+	words := append([]string{"unsettle", "run", scenario.Display(file)}, more...)
 	if c.config != "" {
 		words = append(words, "--config", c.config)
 	}

@@ -2,11 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"math"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -18,9 +19,15 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
+// runsPerWorker is about how many runs pay for starting another control plane.
+const runsPerWorker = 3
+
 type runFlags struct {
 	common
-	repeat int
+	repeat       int
+	untilFailure bool
+	jitter       bool
+	seed         uint64
 }
 
 func newRunCommand() *cobra.Command {
@@ -29,71 +36,82 @@ func newRunCommand() *cobra.Command {
 		Use:   "run PATH...",
 		Short: "Run scenario files, or the scenarios in folders",
 		Example: `  unsettle run scenarios/
-  unsettle run scenarios/restart.yaml --repeat 20 --set IMAGE=busybox`,
+  unsettle run scenarios/restart.yaml --set IMAGE=busybox
+  unsettle run scenarios/create.yaml --repeat 200 --jitter --until-failure`,
 		Args: needPaths,
 		RunE: func(cmd *cobra.Command, paths []string) error {
+			if flags.untilFailure && !cmd.Flags().Changed("repeat") {
+				flags.repeat = math.MaxInt32
+			}
 			return flags.run(cmd.Context(), paths, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().IntVar(&flags.repeat, "repeat", 1, "run each scenario this many times")
+	cmd.Flags().BoolVar(&flags.untilFailure, "until-failure", false, "start no more runs once one has not passed; without --repeat, go on until then")
+	cmd.Flags().BoolVar(&flags.jitter, "jitter", false, "add small legal delays to requests, watch events and pods")
+	cmd.Flags().Uint64Var(&flags.seed, "seed", 0, "the seed of --jitter for the first repeat, going up by one (default: random)")
 	return cmd
 }
 
 func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
 	began := time.Now()
-	if f.repeat < 1 {
-		return fmt.Errorf("--repeat %d: want 1 or more", f.repeat)
+	switch {
+	case f.repeat < 1 || f.repeat > math.MaxInt32:
+		return fmt.Errorf("--repeat %d: want a count of 1 or more", f.repeat)
+	case f.seed != 0 && !f.jitter:
+		return fmt.Errorf("--seed goes only with --jitter")
+	case f.seed == 0:
+		f.seed = 1 + rand.Uint64N(1_000_000)
 	}
-	sources, err := f.load(paths)
+	s, err := f.open(paths, stdout, stderr)
 	if err != nil {
 		return err
 	}
-	output, err := report.NewOutput(f.out)
-	if err != nil {
-		return fmt.Errorf("--out: %w", err)
+	total := len(s.sources) * f.repeat
+	if err := s.startPool(min(runner.DefaultParallel(), (total+runsPerWorker-1)/runsPerWorker)); err != nil {
+		return err
 	}
-	total := len(sources) * f.repeat
-	parallel := min(f.parallel, total)
-	pool, err := runner.NewPool(parallel, stderr)
-	if err != nil {
-		return environmental{err}
-	}
-	defer pool.Close()
-	fmt.Fprintf(stderr, "Starting %s for %s\n", count(parallel, "control plane"), count(total, "run"))
+	defer s.pool.Close()
+	fmt.Fprintf(stderr, "Running %s on %s\n", report.Count(len(s.sources), "scenario"), report.Count(min(total, s.pool.Size()), "control plane"))
 
-	tally := &tally{stdout: stdout, output: output, flags: &f.common, results: map[int]report.Result{}, told: map[string]bool{}}
+	t := &tally{session: s, told: map[string]bool{}}
 	var runs errgroup.Group
-	runs.SetLimit(parallel)
-	for n := 0; n < total && ctx.Err() == nil; n++ {
-		source := sources[n/f.repeat]
+	runs.SetLimit(s.pool.Size())
+	over := func() bool { return ctx.Err() != nil || (f.untilFailure && t.failed()) }
+	for n := 0; n < total && !over(); n++ {
+		source := s.sources[n%len(s.sources)]
+		job := runner.Job{Source: source, Dir: s.output.RunDir(n+1, source)}
+		if f.jitter {
+			job.Seed = f.seed + uint64(n/len(s.sources))
+		}
 		runs.Go(func() error {
-			result := pool.Run(ctx, runner.Job{Source: source, Dir: output.RunDir(n+1, source)})
-			if result.Err != nil && ctx.Err() != nil {
-				return nil // interrupted, which is no result
+			if over() { // it may have come to that during the wait for a worker
+				return nil
 			}
-			return tally.add(n, result)
+			if result := s.pool.Run(ctx, job); result.Err == nil || ctx.Err() == nil {
+				return t.add(n, result)
+			}
+			return nil
 		})
 	}
-	if err := errors.Join(runs.Wait(), tally.finish(time.Since(began))); err != nil {
+	if err := runs.Wait(); err != nil {
 		return environmental{fmt.Errorf("saving the results: %w", err)}
 	}
-	if len(tally.results) < total {
-		fmt.Fprintf(stderr, "Interrupted after %d of %s\n", len(tally.results), count(total, "run"))
-		tally.exits = append(tally.exits, exitError)
+	s.report.Interrupted = ctx.Err() != nil && s.report.Runs < total
+	if f.repeat > 1 {
+		fmt.Fprint(stdout, failureRates(s.report.Results))
 	}
-	return worst(tally.exits)
+	fmt.Fprintf(stdout, "%s in %.1fs\n", verdicts(s.report.Results), time.Since(began).Seconds())
+	return s.finish(time.Since(began))
 }
 
-// A tally prints and saves results as they come.
+// A tally prints results as they come, and keeps them in the order in which they began.
 type tally struct {
-	stdout io.Writer
-	output *report.Output
-	flags  *common
-
-	mu      sync.Mutex
-	results map[int]report.Result
-	exits   []exit
+	*session
+	mu sync.Mutex
+	// order has the number of each result's run.
+	order []int
 	// told has the failures whose story has been printed.
 	told map[string]bool
 }
@@ -102,55 +120,60 @@ func (t *tally) add(n int, r *runner.Result) error {
 	saved, err := t.output.SaveRun(r)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.results[n], t.exits = saved, append(t.exits, exitOf(r))
-	if key := fmt.Sprint(r.Source.File(), r.Source.ID(), r.Verdict(), report.Broken(r), r.Err); t.told[key] {
+	i, _ := slices.BinarySearch(t.order, n)
+	t.order, t.report.Results = slices.Insert(t.order, i, n), slices.Insert(t.report.Results, i, saved)
+	t.report.Runs++
+
+	key := fmt.Sprint(r.Source.File(), r.Source.ID(), r.Verdict(), report.Broken(r), r.Err)
+	if r.Verdict() == runner.Pass || t.told[key] {
 		fmt.Fprint(t.stdout, report.Brief(r))
-	} else {
-		t.told[key] = true
-		fmt.Fprint(t.stdout, report.Full(r, t.flags.replay(r.Source)))
+		return err
 	}
+	t.told[key] = true
+	replay := t.flags.replay(r.Source)
+	if r.Seed != 0 {
+		replay += " --jitter --seed " + strconv.FormatUint(r.Seed, 10)
+	}
+	fmt.Fprint(t.stdout, report.Full(r, replay))
 	return err
 }
 
-func (t *tally) finish(took time.Duration) error {
-	saved := report.Report{Seconds: report.Seconds(took), Runs: len(t.results)}
-	verdicts := map[runner.Verdict]int{}
-	for _, n := range slices.Sorted(maps.Keys(t.results)) {
-		saved.Results = append(saved.Results, t.results[n])
-		verdicts[t.results[n].Verdict]++
-	}
-	parts := []string{fmt.Sprintf("%d passed", verdicts[runner.Pass]), fmt.Sprintf("%d failed", verdicts[runner.Violation])}
-	if n := verdicts[runner.Inconclusive]; n > 0 {
-		parts = append(parts, fmt.Sprintf("%d inconclusive", n))
-	}
-	if n := verdicts[runner.Error]; n > 0 {
-		parts = append(parts, count(n, "error"))
-	}
-	fmt.Fprintf(t.stdout, "%s in %.1fs\n", strings.Join(parts, ", "), took.Seconds())
-	return t.output.SaveReport(saved)
+func (t *tally) failed() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.told) > 0
 }
 
-func exitOf(r *runner.Result) exit {
-	if r.BadFile() {
-		return exitUsage
+func verdicts(results []report.Result) string {
+	n := map[runner.Verdict]int{}
+	for _, r := range results {
+		n[r.Verdict]++
 	}
-	return map[runner.Verdict]exit{
-		runner.Violation: exitViolation, runner.Inconclusive: exitInconclusive, runner.Error: exitError,
-	}[r.Verdict()]
+	text := fmt.Sprintf("%d passed, %d failed", n[runner.Pass], n[runner.Violation])
+	if n[runner.Inconclusive] > 0 {
+		text += fmt.Sprintf(", %d inconclusive", n[runner.Inconclusive])
+	}
+	if n[runner.Error] > 0 {
+		text += ", " + report.Count(n[runner.Error], "error")
+	}
+	return text
 }
 
-func worst(exits []exit) error {
-	for _, code := range precedence {
-		if slices.Contains(exits, code) {
-			return code
+func failureRates(results []report.Result) string {
+	var names []string
+	runs, failures := map[string]int{}, map[string]int{}
+	for _, r := range results {
+		name := r.Scenario + " (" + r.File + ")"
+		if runs[name]++; runs[name] == 1 {
+			names = append(names, name)
+		}
+		if r.Verdict == runner.Violation {
+			failures[name]++
 		}
 	}
-	return nil
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+	var text strings.Builder
+	for _, name := range names {
+		fmt.Fprintf(&text, "Failure rate of %s: %d of %d, %.1f%%\n", name, failures[name], runs[name], 100*float64(failures[name])/float64(runs[name]))
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return text.String()
 }

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/report"
+)
+
+// logEvery keeps a CI log alive without filling it.
+const logEvery = 15 * time.Second
+
+// progress shows an exploration: on one live line in a terminal, and as plain lines elsewhere.
+type progress struct {
+	out  io.Writer
+	name string
+	// width is that of the terminal; 0 if there is none.
+	width int
+
+	stage   string
+	printed time.Time
+}
+
+func newProgress(out io.Writer, name string) *progress {
+	p := &progress{out: out, name: name}
+	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
+		p.width, _, _ = term.GetSize(int(file.Fd()))
+	}
+	return p
+}
+
+func (p *progress) show(now explore.Progress) {
+	line := p.name + ": " + now.Stage
+	if now.Found > 0 {
+		line += fmt.Sprintf(", %d of %d faults tried", now.Tried, now.Tried+now.Left)
+		if now.Pairs > 0 {
+			line += ", " + report.Count(now.Pairs, "pair")
+		}
+		line += ", " + report.Count(now.Suspects, "suspect")
+	}
+	switch {
+	case p.width > 10:
+		fmt.Fprint(p.out, "\r\x1b[K", history.Shorten(line, p.width-1))
+	case now.Stage != p.stage || time.Since(p.printed) >= logEvery:
+		p.stage, p.printed = now.Stage, time.Now()
+		fmt.Fprintln(p.out, line)
+	}
+}
+
+func (p *progress) clear() {
+	if p.width > 10 {
+		fmt.Fprint(p.out, "\r\x1b[K")
+	}
+}

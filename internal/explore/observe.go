@@ -1,0 +1,95 @@
+package explore
+
+import (
+	"slices"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+)
+
+// An observation is what one reference run did in one phase.
+type observation struct {
+	calls []call
+	// changed has the watched resources that had events.
+	changed []string
+	// staleOK has the resources that a controller lists at any version.
+	staleOK            []string
+	podStarts, podEnds bool
+	// busy is the time from the phase's first step to its last change.
+	busy time.Duration
+}
+
+// A call is a controller's write, or its call to a fake, that was accepted.
+type call struct {
+	*history.Request
+	// name is the object's, as it reads in every run.
+	name string
+	// sets has the fields that the call changed, by which it can be told from others.
+	sets []field
+}
+
+// observe cuts a reference run into phases.
+func (s *script) observe(h *history.History) []observation {
+	names := snapshot.NamesIn(h)
+	changes := h.ChangesByVersion()
+	seen := make([]observation, len(s.phases))
+	var watched, staleOK []string
+	var began time.Duration
+	steps, k := 0, -1
+	for e, state := range h.Replay() {
+		if e.Step != nil {
+			if next := s.phaseOf(steps); next > k {
+				k, began = next, e.At
+			}
+			steps++
+		}
+		if e.Watch != nil {
+			watched = include(watched, e.Watch.Resource)
+		}
+		if r := e.Request; r != nil && r.AnyVersion {
+			staleOK = include(staleOK, r.Resource)
+		}
+		if k < 0 {
+			continue
+		}
+		o := &seen[k]
+		if r := e.Request; r != nil && isPoint(r) {
+			o.calls = append(o.calls, call{r, names.Name(r.Name), fieldsSet(r, changes[r.Answer.Version], names)})
+		}
+		if r := e.Revision; r != nil && !r.Chatter() {
+			o.busy, o.staleOK = e.At-began, staleOK
+			if kind, _ := h.Kinds.ForObject(r.Object); slices.Contains(watched, kind.Resource) {
+				o.changed = include(o.changed, kind.Resource)
+			}
+			if r.Object.GetKind() == "Pod" {
+				o.podStarts = o.podStarts || (!r.Deleted && state.Previous(r.Object) == nil)
+				o.podEnds = o.podEnds || (!r.Deleted && r.Object.GetDeletionTimestamp() != nil)
+			}
+		}
+	}
+	return seen
+}
+
+// isPoint leaves out attempts that the server refused, which come and go with timing.
+func isPoint(r *history.Request) bool {
+	return r.Actor == history.Controller && r.Answer != nil && r.Fault == "" && !r.Chatter() && !r.DryRun &&
+		(r.Op != "" || (r.Fake == "" && r.IsWrite() && r.Answer.Code < 300))
+}
+
+func include(set []string, item string) []string {
+	if slices.Contains(set, item) {
+		return set
+	}
+	return append(set, item)
+}
+
+// common returns what every list has, sorted.
+func common[T any](lists []T, items func(T) []string) []string {
+	shared := slices.Compact(slices.Sorted(slices.Values(items(lists[0]))))
+	for _, list := range lists[1:] {
+		others := items(list)
+		shared = slices.DeleteFunc(shared, func(item string) bool { return !slices.Contains(others, item) })
+	}
+	return shared
+}

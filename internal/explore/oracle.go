@@ -1,0 +1,111 @@
+package explore
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+)
+
+// An expectation is what the reference runs agree on at one settle.
+type expectation struct {
+	references []snapshot.Snapshot
+	// masks are the user's: "path" or "Kind.path".
+	masks history.Ignored
+}
+
+// A difference is one key on which a run departs from the references.
+type difference struct {
+	key        string
+	have, want any
+}
+
+// agreed returns the references' value for a key, and whether they have the same one.
+func (e *expectation) agreed(key string) (value any, same bool) {
+	value = e.references[0][key]
+	return value, !slices.ContainsFunc(e.references, func(s snapshot.Snapshot) bool { return s[key] != value })
+}
+
+func (e *expectation) keys(more ...snapshot.Snapshot) []string {
+	keys := map[string]any{}
+	for _, s := range slices.Concat(e.references, more) {
+		maps.Copy(keys, s)
+	}
+	return slices.Sorted(maps.Keys(keys))
+}
+
+// noise lists the keys on which the references disagree among themselves.
+func (e *expectation) noise() []string {
+	return slices.DeleteFunc(e.keys(), func(key string) bool {
+		_, same := e.agreed(key)
+		return same || e.masked(key)
+	})
+}
+
+func (e *expectation) masked(key string) bool {
+	subject, path := snapshot.Split(key)
+	kind, _, _ := strings.Cut(subject, "/")
+	return e.masks.Covers(path) || e.masks.Covers(kind+"."+path)
+}
+
+// compare lists what is wrong with a snapshot, the most telling first. In a hurried
+// run the user did not wait, so the controller rightly took another road to the same end.
+func (e *expectation) compare(have snapshot.Snapshot, hurried bool) (differences []difference) {
+	for _, key := range e.keys(have) {
+		want, same := e.agreed(key)
+		subject, path := snapshot.Split(key)
+		switch {
+		case have[key] == want || e.masked(key):
+		case path == snapshot.TimesCreated || path == snapshot.TimesDeleted:
+			// Fewer is legal: a level-triggered controller may skip a state.
+			if same && !hurried && count(have[key]) > count(want) {
+				differences = append(differences, difference{key, have[key], want})
+			}
+		case !same:
+			// The value is noise, but a field that every reference has must be there.
+			if have[key] == nil && !hurried && e.bothHave(subject, have) && !slices.ContainsFunc(e.references, func(s snapshot.Snapshot) bool { return s[key] == nil }) {
+				differences = append(differences, difference{key, nil, snapshot.AnyValue})
+			}
+		case path != "" && !strings.HasPrefix(subject, "fakes.") && !e.bothHave(subject, have):
+		case hurried && (strings.HasSuffix(path, "].reason") || cmp.Or(have[key], want) == any(snapshot.SomeTime)):
+		case want == nil && isClearedCondition(key, have, e.references[0]):
+		default:
+			differences = append(differences, difference{key, have[key], want})
+		}
+	}
+	slices.SortStableFunc(differences, func(a, b difference) int { return a.rank() - b.rank() })
+	return differences
+}
+
+// bothHave reports whether an object exists on all sides. If not, its fields add nothing.
+func (e *expectation) bothHave(subject string, have snapshot.Snapshot) bool {
+	want, same := e.agreed(subject)
+	return same && want != nil && have[subject] != nil && have[subject+"#2"] == e.references[0][subject+"#2"]
+}
+
+// isClearedCondition recognises an extra condition such as Degraded=False, which
+// only records that an error came and went.
+func isClearedCondition(key string, have, reference snapshot.Snapshot) bool {
+	condition, _, ok := strings.Cut(key, "].")
+	return ok && strings.Contains(condition, "conditions[") &&
+		have[condition+"].status"] == "False" && reference[condition+"].status"] == nil
+}
+
+func count(value any) int64 {
+	n, _ := value.(int64)
+	return n
+}
+
+func (d difference) rank() int {
+	switch _, path := snapshot.Split(d.key); {
+	case path == "":
+		return 0
+	case path == snapshot.TimesCreated || path == snapshot.TimesDeleted:
+		return 100 // mostly a consequence of the others
+	default:
+		return 1 + strings.Count(path, ".")
+	}
+}

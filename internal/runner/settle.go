@@ -1,0 +1,51 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+)
+
+// settle waits for a quiet moment at which the state is right, if one is wanted.
+func (r *run) settle(ctx context.Context, step *scenario.Settle, index int) error {
+	level, began := quiet.Settled, r.log.Now()
+	if r.job.Patient {
+		level = quiet.Final
+	}
+	for ctx.Err() == nil {
+		deadline, fair := r.deadline(began)
+		overdue := r.log.Now() >= deadline
+		if !r.quiet.Wait(ctx, level, max(deadline, r.log.Now()+lastChance)) {
+			// A fault that ended meanwhile has moved the deadline.
+			if deadline, _ := r.deadline(began); r.log.Now() >= deadline {
+				return restless(fmt.Sprintf("it was not quiet within %v", r.scenario.Deadline.Or(0)))
+			}
+			continue
+		}
+		_, grew := r.log.Since(0)
+		switch difference := r.difference(step, index); {
+		case difference == "":
+			return nil
+		case overdue && fair:
+			return differs(difference)
+		case overdue:
+			return unmet(backOffTooLong(difference))
+		}
+		r.sleep(ctx, grew, deadline)
+	}
+	return ctx.Err()
+}
+
+func (r *run) difference(step *scenario.Settle, index int) (difference string) {
+	if len(step.State) > 0 {
+		difference = snapshot.Take(r.log.History(history.Quiet)).Differs(step.State)
+	}
+	if difference == "" && r.job.Differs != nil {
+		difference = r.job.Differs(index, r.log.History(history.Quiet))
+	}
+	return difference
+}

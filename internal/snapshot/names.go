@@ -1,0 +1,114 @@
+package snapshot
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// What stands in for values that never repeat.
+const (
+	SomeTime    = "<time>"
+	someAddress = "<address>"
+)
+
+var (
+	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+	address   = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b`)
+)
+
+// generatedSuffix is the length of what the server adds to a generateName.
+const generatedSuffix = 5
+
+// Names rewrites what is random in one run, so that it reads the same in every run.
+// A UID becomes its object's name, and is not masked: a wrong owner must show.
+type Names struct{ replacer *strings.Replacer }
+
+// NamesIn learns the random names in a history.
+func NamesIn(h *history.History) Names {
+	generated := map[string]string{h.Namespace: "<namespace>"}
+	final := h.Final()
+	for _, e := range h.Entries {
+		if e.Revision == nil || e.Revision.Chatter() {
+			continue
+		}
+		// A StatefulSet's pods have a generateName that the server did not use.
+		name, prefix := e.Revision.Object.GetName(), e.Revision.Object.GetGenerateName()
+		if prefix != "" && len(name) == len(prefix)+generatedSuffix {
+			generated[name] = Names{replacerOf(generated)}.Name(prefix) + "*"
+		}
+	}
+	names := Names{replacerOf(generated)}
+
+	live := map[string]bool{}
+	for _, object := range final.All() {
+		live[string(object.GetUID())] = true
+	}
+	for _, e := range h.Entries {
+		if r := e.Revision; r != nil && !r.Chatter() {
+			uid, which := string(r.Object.GetUID()), "a deleted "
+			if live[uid] {
+				which = ""
+			}
+			generated[uid] = fmt.Sprintf("<uid of %s%s>", which, names.Label(r.Object))
+		}
+	}
+	for _, fake := range final.Fakes() {
+		collections, _ := fake.(map[string]any)["collections"].(map[string]any)
+		for name, items := range collections {
+			// A sound retry may end up with a later id.
+			ids := slices.SortedFunc(maps.Keys(items.(map[string]any)), func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+			for i, id := range slices.DeleteFunc(ids, func(id string) bool { return !strings.HasPrefix(id, name+"-") }) {
+				generated[id] = fmt.Sprintf("<%s %d>", name, i+1)
+			}
+		}
+	}
+	return Names{replacerOf(generated)}
+}
+
+// replacerOf tries longer names first, as one may contain another.
+func replacerOf(names map[string]string) *strings.Replacer {
+	var pairs []string
+	for _, name := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return len(b) - len(a) }) {
+		pairs = append(pairs, name, names[name])
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Name rewrites the random parts of a name. A generated suffix becomes *.
+func (n Names) Name(name string) string { return n.replacer.Replace(name) }
+
+// Label names an object as Kind/name.
+func (n Names) Label(object *unstructured.Unstructured) string {
+	return object.GetKind() + "/" + n.Name(object.GetName())
+}
+
+// Value rewrites the random parts of a scalar, times and addresses included.
+func (n Names) Value(value any) any {
+	switch value := value.(type) {
+	case string:
+		value = n.Name(value)
+		if strings.Count(value, ":") >= 2 {
+			value = timestamp.ReplaceAllString(value, SomeTime)
+		}
+		if strings.Count(value, ".") >= 3 {
+			value = address.ReplaceAllString(value, someAddress)
+		}
+		return value
+	case int64:
+		if isRecent(time.Unix(value, 0)) || isRecent(time.UnixMilli(value)) || isRecent(time.Unix(0, value)) {
+			return SomeTime
+		}
+	}
+	return value
+}
+
+func isRecent(t time.Time) bool { return time.Since(t).Abs() < 30*24*time.Hour }

@@ -1,0 +1,221 @@
+// Package snapshot reduces a moment of a run to facts that can be compared with
+// the same moment of another run.
+package snapshot
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// A Snapshot maps keys to scalars. Zero values are left out, as missing means the same.
+//
+//	Kind/name                  "exists"
+//	Kind/name path.to.field    its value
+//	Kind/name times created    how often the controller has created it; also "times deleted"
+//	fakes.name path.to.field   a fake's true state
+//
+// It covers the objects that the user or a controller wrote. What Kubernetes
+// derives from those is not the controller's doing.
+type Snapshot map[string]any
+
+// The parts of a Snapshot's keys and values that are not field paths.
+const (
+	Exists       = "exists"
+	TimesCreated = "times created"
+	TimesDeleted = "times deleted"
+	// AnyValue, as a wanted value, is met by whatever is there.
+	AnyValue = "<any value>"
+)
+
+// Split parts a key into its subject and its path.
+func Split(key string) (subject, path string) {
+	subject, path, _ = strings.Cut(key, " ")
+	return subject, path
+}
+
+// Take returns the snapshot at the end of a history.
+func Take(h *history.History) Snapshot {
+	t := taker{Snapshot: Snapshot{}, names: NamesIn(h), written: map[types.UID]bool{}, statusWritten: map[types.UID]bool{}}
+	t.follow(h)
+	final := h.Final()
+	alike := map[string]int{}
+	for _, object := range final.All() {
+		if !t.written[object.GetUID()] {
+			continue
+		}
+		label := t.names.Label(object)
+		if alike[label]++; alike[label] > 1 {
+			label += fmt.Sprintf("#%d", alike[label])
+		}
+		t.Snapshot[label] = Exists
+		// Objects with generated names cannot be told apart, so only their number counts.
+		if !strings.Contains(label, "#") {
+			t.add(label, t.comparable(object))
+		}
+	}
+	for label, n := range alike {
+		if n > 1 {
+			maps.DeleteFunc(t.Snapshot, func(key string, _ any) bool {
+				subject, path := Split(key)
+				return subject == label && path != "" && path != TimesCreated && path != TimesDeleted
+			})
+		}
+	}
+	for name, fake := range final.Fakes() {
+		state := fake.(map[string]any)
+		delete(state, "calls") // a sound retry differs
+		t.add("fakes."+name, state)
+	}
+	return t.Snapshot
+}
+
+// Differs says how the snapshot differs from the wanted keys; "" if it does not. A null wants a key absent.
+func (s Snapshot) Differs(want map[string]any) string {
+	for _, key := range slices.Sorted(maps.Keys(want)) {
+		have, met := s[key], isZero(want[key])
+		if have != nil {
+			met = want[key] == AnyValue || fmt.Sprint(have) == fmt.Sprint(want[key])
+		}
+		if !met {
+			return Describe(key, have, want[key])
+		}
+	}
+	return ""
+}
+
+// Describe words one difference.
+func Describe(key string, have, want any) string {
+	switch subject, path := Split(key); {
+	case path == "" && have == nil:
+		return subject + " is missing"
+	case path == "":
+		return subject + " exists, and should not"
+	case path == TimesCreated || path == TimesDeleted:
+		count := func(n any) int64 { value, _ := n.(int64); return value }
+		return fmt.Sprintf("the controller %s %s %d times, want %d", strings.TrimPrefix(path, "times "), subject, count(have), count(want))
+	}
+	return fmt.Sprintf("%s is %s, want %s", key, history.Show(have), history.Show(want))
+}
+
+type taker struct {
+	Snapshot
+	names                  Names
+	written, statusWritten map[types.UID]bool
+}
+
+// follow notes who wrote what, and counts the controller's creates and deletes.
+func (t *taker) follow(h *history.History) {
+	gone, stillborn := map[types.UID]bool{}, map[types.UID]bool{}
+	for e, state := range h.Replay() {
+		r := e.Revision
+		if r == nil || r.Chatter() {
+			continue
+		}
+		uid := r.Object.GetUID()
+		gone[uid] = r.Deleted
+		// Pods come and go with timing, whoever makes them.
+		if r.Object.GetKind() == "Pod" || (r.Author != history.Controller && r.Author != history.User && r.Author != history.Setup) {
+			continue
+		}
+		t.written[uid] = true
+		if r.Author != history.Controller {
+			continue
+		}
+		switch previous := state.Previous(r.Object); {
+		case r.Deleted:
+			// Taking the finalizer off what the user deleted is not a delete.
+			if !stillborn[uid] && r.Object.GetDeletionTimestamp() == nil {
+				t.count(r.Object, TimesDeleted)
+			}
+		case previous == nil:
+			// Any controller that reads from a cache may do this, and the garbage collector undoes it.
+			stillborn[uid] = slices.ContainsFunc(r.Object.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return gone[o.UID] })
+			if !stillborn[uid] {
+				t.count(r.Object, TimesCreated)
+			}
+		case previous.GetDeletionTimestamp() == nil && r.Object.GetDeletionTimestamp() != nil:
+			t.count(r.Object, TimesDeleted)
+		case len(history.Diff(previous.Object["status"], r.Object.Object["status"])) > 0:
+			t.statusWritten[uid] = true
+		}
+	}
+}
+
+func (t *taker) count(object *unstructured.Unstructured, what string) {
+	key := t.names.Label(object) + " " + what
+	n, _ := t.Snapshot[key].(int64)
+	t.Snapshot[key] = n + 1
+}
+
+// comparable returns the parts of an object that should not depend on how it got there.
+func (t *taker) comparable(object *unstructured.Unstructured) map[string]any {
+	fields := object.DeepCopy().Object
+	for _, path := range [][]string{
+		{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"metadata", "namespace"}, {"metadata", "uid"},
+		{"metadata", "resourceVersion"}, {"metadata", "generation"}, {"metadata", "creationTimestamp"},
+		{"metadata", "finalizers"}, {"metadata", "annotations", "deployment.kubernetes.io/revision"},
+	} {
+		unstructured.RemoveNestedField(fields, path...)
+	}
+	for _, finalizer := range object.GetFinalizers() { // their order means nothing
+		_ = unstructured.SetNestedField(fields, true, "metadata", "finalizers", finalizer) // metadata is a map
+	}
+	if object.GetKind() == "Secret" { // often random, and never to be shown
+		data, _ := fields["data"].(map[string]any)
+		for key := range data {
+			data[key] = "<secret>"
+		}
+	}
+	status, _ := fields["status"].(map[string]any)
+	if !t.statusWritten[object.GetUID()] {
+		delete(fields, "status")
+		return fields
+	}
+	relateGenerations(status, object.GetGeneration())
+	conditions, _ := status["conditions"].([]any)
+	for _, c := range conditions {
+		condition, _ := c.(map[string]any)
+		maps.DeleteFunc(condition, func(key string, _ any) bool {
+			return !slices.Contains([]string{"type", "status", "reason", "observedGeneration"}, key)
+		})
+		relateGenerations(condition, object.GetGeneration())
+	}
+	return fields
+}
+
+// relateGenerations replaces a generation by whether it is the latest. The number
+// itself depends on how many edits the object happened to get.
+func relateGenerations(fields map[string]any, latest int64) {
+	for key, value := range fields {
+		if generation, ok := value.(int64); ok && strings.HasSuffix(key, "Generation") {
+			if fields[key] = "behind"; generation == latest {
+				fields[key] = "current"
+			}
+		}
+	}
+}
+
+func (t *taker) add(subject string, fields map[string]any) {
+	for _, leaf := range history.Diff(nil, fields) {
+		if leaf.Path != "" && !isZero(leaf.To) {
+			t.Snapshot[subject+" "+t.names.Name(leaf.Path)] = t.names.Value(leaf.To)
+		}
+	}
+}
+
+func isZero(value any) bool {
+	switch value := value.(type) {
+	case map[string]any, []any: // only empty ones are leaves
+		return true
+	default:
+		return value == nil || value == false || value == "" || value == int64(0)
+	}
+}
