@@ -57,7 +57,8 @@ func (p *pass) sendUpdate(ctx context.Context, service offering) time.Duration {
 		return p.startPolling(a)
 	case a.code == http.StatusBadRequest:
 		return p.updateFailed(reasonUpdateFailed, message)
-	case a.err == nil:
+	case a.err == nil && a.code != http.StatusBadGateway && a.code != http.StatusGatewayTimeout:
+		// A broker's own error means that nothing changed. A gateway's leaves that open.
 		p.setNotReady(reasonUpdateFailed, message)
 	case p.outOfTime() && !errors.Is(a.err, errTimeout):
 		return p.updateFailed(reasonRetryTimeout, messageRetryTimeout)

@@ -23,7 +23,11 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
-const startLimit = 3 * time.Minute
+const (
+	startLimit = 3 * time.Minute
+	// lazyCollection spends some memory to save cores, which are what runs wait for.
+	lazyCollection = "GOGC=200"
+)
 
 // builtInControllers leaves out those that need a real node or a cloud.
 var builtInControllers = []string{
@@ -168,7 +172,7 @@ func (c *Cluster) startControllerManager(binary string) (err error) {
 }
 
 func (c *Cluster) launch(name string, log *process.Log, env []string, command ...string) (*process.Process, error) {
-	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: env, Output: log})
+	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, lazyCollection), Output: log})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

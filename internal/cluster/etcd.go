@@ -34,7 +34,7 @@ func serveEtcd() error {
 	config.LogLevel = "error"
 	config.UnsafeNoFsync = true
 	config.EnableGRPCGateway = false
-	config.TickMs, config.ElectionMs = 20, 100
+	config.TickMs, config.ElectionMs = 50, 250
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Host: etcdSocket}}
 	config.AdvertiseClientUrls = config.ListenClientUrls
 	config.ListenPeerUrls = []url.URL{{Scheme: "unix", Host: "etcd-peer:0"}}

@@ -72,6 +72,10 @@ func (p *planner) add(worth bool, pt point) {
 func (p *planner) atCall(t target, watched []string) {
 	fault := func(do string) string {
 		text := "match: " + t.match + "\ndo: " + do
+		// A service may promise that its own errors change nothing. A gateway's timeout promises nothing.
+		if strings.HasSuffix(do, string(scenario.LoseReply)) {
+			text += "\ncode: 504"
+		}
 		if t.skip > 0 {
 			text += fmt.Sprintf("\nskip: %d", t.skip)
 		}

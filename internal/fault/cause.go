@@ -28,7 +28,7 @@ var causes = map[scenario.Target]map[scenario.Action]string{
 	},
 	scenario.OnFake: {
 		scenario.Reject:      "an outage of the service",
-		scenario.LoseReply:   "the service commits, then fails",
+		scenario.LoseReply:   "a failure or a timeout after the commit",
 		scenario.Respond:     "the service, or a gateway, answers so",
 		scenario.Delay:       "a slow service",
 		scenario.Hold:        "a service that hangs",

@@ -9,7 +9,7 @@ import (
 
 const (
 	// Runs mostly wait, so workers outnumber cores.
-	workersPerCore = 3
+	workersPerCore = 4
 	workerBytes    = 600 << 20
 	maxWorkers     = 24
 )
