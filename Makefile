@@ -14,7 +14,7 @@ test: ## Run the unit and integration tests
 	go test $$(go list ./... | grep -v /e2e)
 
 e2e: build ## Run every scenario on the sound controllers, and catch every defect
-	go test ./e2e -count=1 -timeout 30m -v -ginkgo.v
+	go test ./e2e -count=1 -timeout 30m -v -ginkgo.v -ginkgo.no-color
 
 demo: build ## Catch the Notebook that never offers CONNECT, then pass without the bug
 	@echo "== With the bug"
@@ -23,7 +23,9 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	bin/unsettle run $(DEMO)
 
 bench: build ## Measure speed and memory
-	go test -p 1 ./e2e ./fakes/kubelet ./internal/proxy -run '^$$' -bench . -timeout 30m
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test ./internal/proxy -run '^$$' -bench . -benchtime 2000x
+	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
 
 lint: $(GOLANGCI_LINT) ## Run the type checks and golangci-lint
 	go build ./...

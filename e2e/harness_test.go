@@ -2,10 +2,7 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
@@ -97,9 +94,9 @@ var _ = Describe("The harness", func() {
 		BeforeEach(func() {
 			temp = GinkgoT().TempDir()
 			i = start([]string{"TMPDIR=" + temp}, "run", harness+"slow.yaml")
-			Eventually(func() map[string]int {
-				children = childrenOf(i.Command.Process.Pid)
-				return children
+			Eventually(func() (_ map[string]int, err error) {
+				children, err = childrenOf(i.Command.Process.Pid)
+				return children, err
 			}, 5*time.Minute, 100*time.Millisecond).Should(HaveKey("subject"))
 		})
 
@@ -121,17 +118,3 @@ var _ = Describe("The harness", func() {
 		})
 	})
 })
-
-// childrenOf returns the ids of a process's children, by program name.
-func childrenOf(parent int) map[string]int {
-	GinkgoHelper()
-	table, err := exec.Command("ps", "-A", "-o", "ppid=,pid=,comm=").Output()
-	Expect(err).NotTo(HaveOccurred())
-	children := map[string]int{}
-	for row := range strings.Lines(string(table)) {
-		if fields := strings.Fields(row); len(fields) >= 3 && fields[0] == strconv.Itoa(parent) {
-			children[filepath.Base(fields[2])], _ = strconv.Atoi(fields[1])
-		}
-	}
-	return children
-}
