@@ -25,8 +25,11 @@ var (
 	address   = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b`)
 )
 
-// generatedSuffix is the length of what the server adds to a generateName.
-const generatedSuffix = 5
+// The server cuts a generateName to generatedPrefix letters, and adds generatedSuffix.
+const (
+	generatedPrefix = 58
+	generatedSuffix = 5
+)
 
 // Names rewrites what is random in one run, so that it reads the same in every run.
 // A UID becomes its object's name, and is not masked: a wrong owner must show.
@@ -42,6 +45,7 @@ func NamesIn(h *history.History) Names {
 		}
 		// A StatefulSet's pods have a generateName that the server did not use.
 		name, prefix := e.Revision.Object.GetName(), e.Revision.Object.GetGenerateName()
+		prefix = prefix[:min(len(prefix), generatedPrefix)]
 		if prefix != "" && len(name) == len(prefix)+generatedSuffix {
 			generated[name] = Names{replacerOf(generated)}.Name(prefix) + "*"
 		}

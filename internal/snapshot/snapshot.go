@@ -35,10 +35,21 @@ const (
 	AnyValue = "<any value>"
 )
 
-// Split parts a key into its subject and its path.
+// Split parts a key into its subject and its path. A name may hold a stand-in
+// with spaces, such as <uid of Job/a>.
 func Split(key string) (subject, path string) {
-	subject, path, _ = strings.Cut(key, " ")
-	return subject, path
+	depth := 0
+	for i, r := range key {
+		switch {
+		case r == '<':
+			depth++
+		case r == '>':
+			depth--
+		case r == ' ' && depth <= 0:
+			return key[:i], key[i+1:]
+		}
+	}
+	return key, ""
 }
 
 // Take returns the snapshot at the end of a history.
@@ -213,8 +224,10 @@ func (t *taker) add(subject string, fields map[string]any) {
 
 func isZero(value any) bool {
 	switch value := value.(type) {
-	case map[string]any, []any: // only empty ones are leaves
-		return true
+	case map[string]any:
+		return len(value) == 0
+	case []any:
+		return len(value) == 0
 	default:
 		return value == nil || value == false || value == "" || value == int64(0)
 	}

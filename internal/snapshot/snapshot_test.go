@@ -1,0 +1,140 @@
+package snapshot
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+type entries = []history.Entry
+
+// by is a revision of an object, written as the inside of its metadata and then its other fields.
+func by(author history.Actor, kind, metadata, fields string) history.Entry {
+	object := map[string]any{}
+	if err := yaml.Unmarshal(fmt.Appendf(nil, "{apiVersion: v1, kind: %s, metadata: {%s}, %s}", kind, metadata, fields), &object); err != nil {
+		panic(err)
+	}
+	return history.Entry{Revision: &history.Revision{Object: &unstructured.Unstructured{Object: object}, Author: author}}
+}
+
+func owner(uid string) history.Entry { return by(history.User, "Widget", "name: w, uid: "+uid, "") }
+
+func child(metadata, fields string) history.Entry {
+	return by(history.Controller, "Secret", metadata, fields)
+}
+
+func gone(e history.Entry) history.Entry {
+	e.Revision.Deleted = true
+	return e
+}
+
+func TestTake(t *testing.T) {
+	const owned, ownerKey = "name: c, uid: id-9, ownerReferences: [{name: w, uid: id-1}]", "Secret/c metadata.ownerReferences[w].uid"
+	status := func(author history.Actor, status string) entries {
+		return entries{owner("id-1"), by(author, "Widget", "name: w, uid: id-1, generation: 2", "status: "+status)}
+	}
+	long := strings.Repeat("x", 58)
+	for name, test := range map[string]struct {
+		entries entries
+		want    Snapshot
+	}{
+		"a generated name": {
+			entries{child("name: c-abcde, generateName: c-, uid: id-9", "type: for c-abcde in run-1")},
+			Snapshot{"Secret/c-*": Exists, "Secret/c-* type": "for c-* in <namespace>", "Secret/c-abcde": nil},
+		},
+		"a generateName that was cut": {
+			entries{child("name: "+long+"abcde, generateName: "+long+"yy-, uid: id-9", "")},
+			Snapshot{"Secret/" + long + "*": Exists},
+		},
+		"two generated names": {
+			entries{child("name: c-abcde, generateName: c-, uid: id-8", "type: a"), child("name: c-fghij, generateName: c-, uid: id-9", "type: b")},
+			Snapshot{"Secret/c-*": Exists, "Secret/c-*#2": Exists, "Secret/c-* type": nil, "Secret/c-* times created": int64(2)},
+		},
+		"the right owner": {entries{owner("id-1"), child(owned, "")}, Snapshot{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
+		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Snapshot{ownerKey: "<uid of a deleted Widget/w>"}},
+		"times and addresses": {
+			status(history.Controller, fmt.Sprintf(`{at: "2020-01-02T03:04:05Z", unix: %d, url: "http://10.0.0.1:80/a", size: 7, none: 0}`, time.Now().Unix())),
+			Snapshot{
+				"Widget/w status.at": SomeTime, "Widget/w status.unix": SomeTime, "Widget/w status.url": "http://<address>/a",
+				"Widget/w status.size": int64(7), "Widget/w status.none": nil,
+			},
+		},
+		"generations and conditions": {
+			status(history.Controller, `{observedGeneration: 2, conditions: [{type: Ready, status: "True", reason: Up, message: hi, observedGeneration: 1}]}`),
+			Snapshot{
+				"Widget/w metadata.generation": nil, "Widget/w status.observedGeneration": "current",
+				"Widget/w status.conditions[Ready].observedGeneration": "behind", "Widget/w status.conditions[Ready].message": nil,
+				"Widget/w status.conditions[Ready].status": "True", "Widget/w status.conditions[Ready].reason": "Up",
+			},
+		},
+		"a status by Kubernetes":  {status(history.Kubernetes, "{size: 7}"), Snapshot{"Widget/w": Exists, "Widget/w status.size": nil}},
+		"an object by Kubernetes": {entries{by(history.Kubernetes, "Secret", "name: c, uid: id-9", "")}, Snapshot{"Secret/c": nil}},
+		"a pod":                   {entries{by(history.Controller, "Pod", "name: p, uid: id-9", "")}, Snapshot{"Pod/p": nil, "Pod/p times created": nil}},
+		"secrets and finalizers": {
+			entries{child("name: c, uid: id-9, finalizers: [b, a]", "data: {key: aGk=}")},
+			Snapshot{"Secret/c data.key": "<secret>", "Secret/c metadata.finalizers.a": true},
+		},
+		"made twice": {
+			entries{child("name: c, uid: id-8", ""), gone(child("name: c, uid: id-8", "")), child("name: c, uid: id-9", "")},
+			Snapshot{"Secret/c times created": int64(2), "Secret/c times deleted": int64(1)},
+		},
+		"made for an owner that had gone": {entries{owner("id-1"), gone(owner("id-1")), child(owned, "")}, Snapshot{"Secret/c times created": nil}},
+		"a finalizer taken off": {
+			entries{owner("id-1"), gone(by(history.Controller, "Widget", `name: w, uid: id-1, deletionTimestamp: "2020-01-02T03:04:05Z"`, ""))},
+			Snapshot{"Widget/w": nil, "Widget/w times deleted": nil},
+		},
+		"a fake's later id": {
+			entries{{Fake: &history.Fake{Name: "cloud", State: map[string]any{"collections": map[string]any{"disks": map[string]any{"disks-7": map[string]any{"id": "disks-7"}}}}}}},
+			Snapshot{"fakes.cloud collections.disks.<disks 1>.id": "<disks 1>"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget"}, {Name: "Secret"}, {Name: "Pod"}}, Entries: test.entries})
+			for key, want := range test.want {
+				if got[key] != want {
+					t.Errorf("%s is %v, want %v, in %v", key, got[key], want, got)
+				}
+			}
+		})
+	}
+}
+
+func TestSplit(t *testing.T) {
+	for _, want := range [][2]string{{"Job/a", ""}, {"Job/a", TimesCreated}, {"Job/for-<uid of Widget/w>", ""}, {"Job/<disks 1>", "data.<disks 1>"}} {
+		if subject, path := Split(strings.TrimSpace(want[0] + " " + want[1])); subject != want[0] || path != want[1] {
+			t.Errorf("got %q and %q, want %q", subject, path, want)
+		}
+	}
+}
+
+func TestDiffers(t *testing.T) {
+	s := Snapshot{"Job/a": Exists, "Job/a spec.size": int64(2), "Job/a times created": int64(2)}
+	for _, test := range []struct {
+		key     string
+		value   any
+		message string
+	}{
+		{"Job/a", Exists, ""},
+		{"Job/b", nil, ""},
+		{"Job/a spec.size", int64(2), ""},
+		{"Job/a spec.size", AnyValue, ""},
+		{"Job/a spec.paused", false, ""},
+		{"Job/a", nil, "Job/a exists, and should not"},
+		{"Job/b", Exists, "Job/b is missing"},
+		{"Job/a spec.size", int64(0), "Job/a spec.size is 2, want 0"},
+		{"Job/a spec.paused", AnyValue, `Job/a spec.paused is missing, want "<any value>"`},
+		{"Job/a spec", map[string]any{"size": int64(3)}, `Job/a spec is missing, want {"size":3}`},
+		{"Job/a times created", int64(1), "the controller created Job/a 2 times, want 1"},
+	} {
+		if got := s.Differs(map[string]any{test.key: test.value}); got != test.message {
+			t.Errorf("%s: %v gives %q, want %q", test.key, test.value, got, test.message)
+		}
+	}
+}
