@@ -28,7 +28,7 @@ func NewJitter(seed uint64) *Jitter { return &Jitter{seed: seed, drawn: map[stri
 
 // Draw returns no delay half of the time, and otherwise one of up to limit.
 func (j *Jitter) Draw(what string, limit time.Duration) time.Duration {
-	if j == nil {
+	if j == nil || limit <= 0 {
 		return 0
 	}
 	j.mu.Lock()
