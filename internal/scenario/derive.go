@@ -87,6 +87,20 @@ func (d Draft) Load(file string, timing Timing) (*Source, error) {
 	return source, err
 }
 
+// Uses reports whether the draft, once saved, would accept --set for a variable. It
+// may have lost the steps, or the file names, in which its source used one.
+func (d Draft) Uses(name string) bool {
+	from := d.source
+	documents, mistake := parse(from.File(), d.Text(from.File()))
+	if mistake != nil {
+		return from.Uses(name)
+	}
+	decoder := from.files.decoder(sampleRunVars)
+	decoder.scenario(&Source{files: from.files, doc: documents[0], config: from.config})
+	_, used := decoder.used[name]
+	return used
+}
+
 var plainText = regexp.MustCompile(`^[A-Za-z/.][\w/.-]*( [\w/.()-]+)*$`)
 
 // Quote writes text as a YAML scalar that may stand anywhere.
