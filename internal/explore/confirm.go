@@ -16,6 +16,9 @@ const (
 	replays = 3
 	// maxCandidates bounds how many of a suspect's trials are replayed.
 	maxCandidates = 12
+	// CommentLines is the room kept at the top of a finding's draft, so that the lines
+	// which its messages cite stay right once the comment is filled in.
+	CommentLines = 3
 )
 
 // A Finding is a failure that a scenario file reproduces.
@@ -45,6 +48,10 @@ func (x *explorer) confirmAll(ctx context.Context) {
 				len(s.trials), strings.TrimSpace(s.invariant+" "+s.detail), s.trials[0].name()))
 			continue
 		}
+		if j := slices.IndexFunc(x.result.Findings, func(have *Finding) bool { return have.File == f.File }); j >= 0 {
+			x.result.Findings[j].Alike += len(s.trials)
+			continue
+		}
 		f.Alike = len(s.trials) - 1
 		x.result.Findings = append(x.result.Findings, f)
 	}
@@ -55,10 +62,15 @@ func (x *explorer) confirmAll(ctx context.Context) {
 func (x *explorer) confirm(ctx context.Context, s *suspect) (best *Finding) {
 	slices.SortStableFunc(s.trials, func(a, b trial) int { return a.weight() - b.weight() })
 	for batch := range slices.Chunk(s.trials[:min(len(s.trials), maxCandidates)], replays) {
-		failed := together(len(batch), func(i int) bool { return x.fails(ctx, s, batch[i], scenario.Timing{}) })
+		failures := together(len(batch), func(i int) *runner.Result { return x.failure(ctx, batch[i], scenario.Timing{}) })
 		for i, t := range batch {
-			if !failed[i] {
+			if failures[i] == nil {
 				continue
+			}
+			s := s
+			if !s.shownBy(failures[i]) {
+				// More time has cured one symptom, but left another.
+				s = &suspect{invariant: leading(failures[i].Violations).Invariant}
 			}
 			candidates := []trial{t}
 			if small, ok := x.shrink(ctx, s, t); ok {
@@ -92,10 +104,19 @@ func (t trial) weight() (weight int) {
 
 // fails reports whether a trial shows the suspect's failure while its control passes.
 func (x *explorer) fails(ctx context.Context, s *suspect, t trial, timing scenario.Timing) bool {
+	r := x.failure(ctx, t, timing)
+	return r != nil && s.shownBy(r)
+}
+
+// failure returns a trial's run if it fails in any way while its control passes.
+func (x *explorer) failure(ctx context.Context, t trial, timing scenario.Timing) *runner.Result {
 	results := together(2, func(i int) *runner.Result {
 		return x.run(ctx, x.script.draft, x.script.render([]trial{t, t.control()}[i]), timing, runner.Job{}, false)
 	})
-	return s.shownBy(results[0]) && results[1].Verdict() == runner.Pass
+	if results[0].Verdict() != runner.Violation || results[1].Verdict() != runner.Pass {
+		return nil
+	}
+	return results[0]
 }
 
 func (s *suspect) shownBy(r *runner.Result) bool {
@@ -134,6 +155,7 @@ var notInName = regexp.MustCompile(`[^\pL\pN]+`)
 
 func (x *explorer) finding(t trial, s *suspect, result *runner.Result) *Finding {
 	draft := withSteps(x.script.draft, x.script.render(t))
+	draft.Comment = make([]string, CommentLines)
 	draft.Name += "-" + s.invariant
 	if s.detail != "" {
 		// The detail may be long, and two may begin alike.

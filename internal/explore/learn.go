@@ -43,7 +43,7 @@ func (x *explorer) learn(ctx context.Context) (points []point, ok bool) {
 		return nil, false
 	}
 	if i := slices.IndexFunc(results, func(r *runner.Result) bool { return r.Verdict() != runner.Pass }); i >= 0 {
-		x.result.Blocked, x.result.Errors = results[i], nil
+		x.result.Blocked, x.result.Errors = x.asWritten(ctx, results[i]), nil
 		return nil, false
 	}
 
@@ -63,6 +63,19 @@ func (x *explorer) learn(ctx context.Context) (points []point, ok bool) {
 	x.dropPassingAssertions(results)
 	points, x.result.Coverage.Pruned = x.script.points(seen)
 	return points, true
+}
+
+// asWritten repeats a reference that did not pass from the user's own file, as the
+// reference's messages cite the lines of a draft that is never saved.
+func (x *explorer) asWritten(ctx context.Context, reference *runner.Result) *runner.Result {
+	if reference.Err != nil && !reference.BadFile() {
+		return reference
+	}
+	source := x.result.Source
+	if r := x.note(ctx, x.pool.Run(ctx, runner.Job{Source: source, Dir: x.LogDir(source)})); r.Verdict() == reference.Verdict() {
+		return r
+	}
+	return reference
 }
 
 func (x *explorer) expect(snapshots []map[int]snapshot.Snapshot) {
@@ -91,7 +104,7 @@ func (x *explorer) dropPassingAssertions(results []*runner.Result) {
 	for _, r := range results {
 		steps := 0
 		for e, state := range r.History.Replay() {
-			if e.Step == nil {
+			if e.Step == nil || steps == len(x.script.steps) { // the runner may add steps of its own
 				continue
 			}
 			if k := x.script.phaseOf(steps); steps > 0 && k != x.script.phaseOf(steps-1) {

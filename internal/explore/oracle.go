@@ -54,11 +54,12 @@ func (e *expectation) masked(key string) bool {
 // compare lists what is wrong with a snapshot, the most telling first. In a hurried
 // run the user did not wait, so the controller rightly took another road to the same end.
 func (e *expectation) compare(have snapshot.Snapshot, hurried bool) (differences []difference) {
+	renamed := e.renamed(have)
 	for _, key := range e.keys(have) {
 		want, same := e.agreed(key)
 		subject, path := snapshot.Split(key)
 		switch {
-		case have[key] == want || e.masked(key):
+		case have[key] == want || e.masked(key) || slices.Contains(renamed, key):
 		case path == snapshot.TimesCreated || path == snapshot.TimesDeleted:
 			// Fewer is legal: a level-triggered controller may skip a state.
 			if same && !hurried && count(have[key]) > count(want) {
@@ -78,6 +79,35 @@ func (e *expectation) compare(have snapshot.Snapshot, hurried bool) (differences
 	}
 	slices.SortStableFunc(differences, func(a, b difference) int { return a.rank() - b.rank() })
 	return differences
+}
+
+// renamed lists the keys that are new only because the controller makes names up:
+// every reference has as many of that sort under names of its own.
+func (e *expectation) renamed(have snapshot.Snapshot) []string {
+	own := ownKeys(have, e.references)
+	for i, s := range e.references {
+		usual := ownKeys(s, slices.Concat(e.references[:i], e.references[i+1:]))
+		maps.DeleteFunc(own, func(sort string, keys []string) bool { return len(keys) > len(usual[sort]) })
+	}
+	return slices.Concat(slices.Collect(maps.Values(own))...)
+}
+
+// ownKeys groups the objects, counts and fakes' items that only s has.
+func ownKeys(s snapshot.Snapshot, others []snapshot.Snapshot) map[string][]string {
+	own := map[string][]string{}
+	for key := range s {
+		subject, path := snapshot.Split(key)
+		if strings.HasPrefix(subject, "fakes.") {
+			path, _, _ = strings.Cut(path, ".")
+		} else if path != "" && path != snapshot.TimesCreated && path != snapshot.TimesDeleted {
+			continue
+		}
+		if !slices.ContainsFunc(others, func(other snapshot.Snapshot) bool { return other[key] != nil }) {
+			kind, _, _ := strings.Cut(subject, "/")
+			own[kind+" "+path] = append(own[kind+" "+path], key)
+		}
+	}
+	return own
 }
 
 // bothHave reports whether an object exists on all sides. If not, its fields add nothing.

@@ -29,6 +29,8 @@ type script struct {
 	draft  scenario.Draft
 	steps  []scenario.Step
 	phases []phase
+	// faultNames are for the faults of a trial's points, in order.
+	faultNames []string
 }
 
 // newScript spells out the end of a run as steps, so that it is a settle like any other.
@@ -47,7 +49,7 @@ func newScript(source *scenario.Source, file string) (*script, error) {
 		return nil, err
 	}
 
-	s := &script{draft: draft, steps: spelt.Sample.Steps}
+	s := &script{draft: draft, steps: spelt.Sample.Steps, faultNames: unusedFaultNames(steps)}
 	for i, spec := range s.steps {
 		if i == 0 || (spec.Acts() && !s.steps[i-1].Acts()) {
 			s.phases = append(s.phases, phase{name: s.nameAt(i)})
@@ -59,6 +61,17 @@ func newScript(source *scenario.Source, file string) (*script, error) {
 		}
 	}
 	return s, nil
+}
+
+// unusedFaultNames avoids the scenario's own: it may itself be a finding.
+func unusedFaultNames(steps []scenario.Step) []string {
+	names := []string{"unsettling", "also-unsettling"}
+	for i := range names {
+		for slices.ContainsFunc(steps, func(s scenario.Step) bool { return s.Inject != nil && s.Inject.Name == names[i] }) {
+			names[i] += "-again"
+		}
+	}
+	return names
 }
 
 const settle = "settle: {}"

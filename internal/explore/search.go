@@ -138,7 +138,7 @@ func (x *explorer) try(ctx context.Context, t trial) {
 		return
 	}
 
-	outcome := outcomeOf(result)
+	outcome := x.outcomeOf(t, result)
 	x.update(func() {
 		c := &x.result.Coverage
 		if outcome == Suspect {
@@ -155,14 +155,15 @@ func (x *explorer) try(ctx context.Context, t trial) {
 	})
 }
 
-func outcomeOf(r *runner.Result) Outcome {
+func (x *explorer) outcomeOf(t trial, r *runner.Result) Outcome {
+	injects := slices.ContainsFunc(t.points, func(p point) bool { return p.fault != "" })
 	switch verdict := r.Verdict(); {
 	case verdict == runner.Pass:
 		return Passed
 	case verdict == runner.Violation:
 		return Suspect
-	case verdict == runner.Inconclusive && !slices.ContainsFunc(r.History.Entries, func(e history.Entry) bool {
-		return e.Fault != nil && e.Fault.State == history.Fired && slices.Contains(faultNames, e.Fault.Name)
+	case verdict == runner.Inconclusive && injects && !slices.ContainsFunc(r.History.Entries, func(e history.Entry) bool {
+		return e.Fault != nil && e.Fault.State == history.Fired && slices.Contains(x.script.faultNames, e.Fault.Name)
 	}):
 		return Unfired
 	}

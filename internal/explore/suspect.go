@@ -25,7 +25,8 @@ type suspect struct {
 // suspect files a failed trial under its cause, cut off after the step at which it failed.
 func (x *explorer) suspect(t trial, steps []step, result *runner.Result, differences []difference) {
 	invariant, detail := leading(result.Violations).Invariant, ""
-	if failed, ok := failedStep(result); ok && steps[failed].base != added {
+	// The runner may add steps of its own at the end.
+	if failed, ok := failedStep(result); ok && failed < len(steps) && steps[failed].base != added {
 		base := steps[failed].base
 		t = x.script.until(t, base)
 		if x.script.steps[base].Settle != nil && len(differences) > 0 {

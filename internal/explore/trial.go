@@ -71,8 +71,6 @@ func (t trial) without(steps ...step) trial {
 	return t
 }
 
-var faultNames = []string{"unsettling", "also-unsettling"}
-
 // render lays a trial out as steps.
 func (s *script) render(t trial) []step {
 	var out []step
@@ -96,7 +94,7 @@ func (s *script) render(t trial) []step {
 		here := func(do func(p point, name string)) {
 			for i, p := range t.points {
 				if p.phase == k {
-					do(p, faultNames[i])
+					do(p, s.faultNames[i])
 				}
 			}
 		}
@@ -133,7 +131,7 @@ func (s *script) render(t trial) []step {
 		for i, p := range t.points {
 			if last, ok := s.closingSettle(phase); ok && p.restartAfter == k+1 {
 				if add("controller: restart"); p.hold > 0 {
-					add(awaitEnd(faultNames[i]))
+					add(awaitEnd(s.faultNames[i]))
 				}
 				keep(last)
 			}

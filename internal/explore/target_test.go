@@ -1,0 +1,59 @@
+package explore
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+)
+
+type status = map[string]any
+
+// write is a call that changes the given fields of a status.
+func write(name string, changed status) call {
+	r := &history.Request{
+		Verb: "update", Resource: "widgets", Subresource: "status", Name: name,
+		Object: map[string]any{"status": changed}, Answer: &history.Answer{Changed: len(changed) > 0},
+	}
+	return call{r, name, fieldsSet(r, history.Diff(nil, r.Object), snapshot.NamesIn(&history.History{Namespace: "run-1"}))}
+}
+
+func TestTargets(t *testing.T) {
+	const update = "update widgets/status"
+	pending, running := write("w", status{"phase": "Pending"}), write("w", status{"phase": "Running"})
+	apart := []call{pending, running, write("w", status{"ready": int64(1)})}
+	joined := []call{pending, write("w", status{"phase": "Running", "ready": int64(1)})}
+	byValue := []string{update + " w with status.phase = Pending", update + " w with status.phase = Running", update + " w with status.ready = 1"}
+	stamp, noOp := write("w", status{"at": "2020-01-02T03:04:05Z", "in": "run-1"}), write("w", nil)
+	for name, test := range map[string]struct {
+		runs [][]call
+		want []string
+	}{
+		"writes apart":      {[][]call{apart, apart}, byValue},
+		"writes joined":     {[][]call{joined, joined}, byValue},
+		"joined first":      {[][]call{joined, apart}, byValue},
+		"joined later":      {[][]call{apart, joined}, byValue},
+		"no steady value":   {[][]call{{stamp, stamp, stamp}, {stamp, stamp}}, []string{update + " w", update + " w, time 2"}},
+		"no-op repeats":     {[][]call{{noOp, noOp}, {noOp, noOp}}, []string{update + " w"}},
+		"names with a hash": {[][]call{{write("w-1", nil)}, {write("w-2", nil)}}, []string{update}},
+		"not in every run":  {[][]call{apart, nil}, nil},
+	} {
+		found, _ := targets(test.runs)
+		var got []string
+		for _, target := range found {
+			got = append(got, target.what)
+		}
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestTargetMatchesByValue(t *testing.T) {
+	found, _ := targets([][]call{{write("w-<namespace>", status{"conditions": []any{status{"type": "Ready", "status": "True"}}})}})
+	want := `{verb: update, resource: widgets/status, name: "w-*", where: "condition(request.object, 'Ready').status == 'True'"}`
+	if len(found) != 1 || found[0].match != want {
+		t.Errorf("got %+v, want the match %s", found, want)
+	}
+}
