@@ -46,12 +46,13 @@ func (o *Output) SaveFinding(f *explore.Finding, replay string) (Finding, error)
 	file, _ := filepath.Rel(o.dir, f.File) // both are absolute
 	saved := Finding{f.Draft.Name, file, f.Faults, f.Reproduced, f.Replays, f.Alike}
 	draft := f.Draft
-	draft.Comment = []string{"Found by unsettle explore; " + saved.confidence() + "."}
+	var broken []string
 	for _, v := range f.Result.Violations {
 		message, _, _ := strings.Cut(v.Message, "\n")
-		draft.Comment = append(draft.Comment, printable(v.Invariant+": "+message))
+		broken = append(broken, printable(v.Invariant+": "+message))
 	}
-	draft.Comment = append(draft.Comment, "Replay: "+replay)
+	comment := [explore.CommentLines]string{"Found by unsettle explore; " + saved.confidence() + ".", strings.Join(broken, "; "), "Replay: " + replay}
+	draft.Comment = comment[:]
 	return saved, writeFile(f.File, draft.Text(f.File))
 }
 

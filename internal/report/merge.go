@@ -86,17 +86,31 @@ func (e *Exploration) absorb(other Exploration) error {
 		c.Elsewhere = 0
 	}
 	c.Found = c.Pruned + c.Tried + c.Left + c.Elsewhere
-	maps.Copy(e.Points, other.Points)
+	points := map[string]explore.Outcome{}
+	maps.Copy(points, e.Points)
+	maps.Copy(points, other.Points)
+	e.Points = points
 	e.Masked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Masked, other.Masked))))
 	e.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Notes, other.Notes))))
 	for _, f := range other.Findings {
 		if i := slices.IndexFunc(e.Findings, func(have Finding) bool { return have.Name == f.Name }); i >= 0 {
-			e.Findings[i].Alike += 1 + f.Alike
+			e.Findings[i] = surer(e.Findings[i], f)
 		} else {
 			e.Findings = append(e.Findings, f)
 		}
 	}
 	return nil
+}
+
+// surer keeps the better reproduced of two shards' findings of one failure.
+func surer(a, b Finding) Finding {
+	if b.Reproduced > a.Reproduced {
+		a, b = b, a
+	}
+	if a.Alike += b.Alike; b.Faults != "" {
+		a.Alike++
+	}
+	return a
 }
 
 // MissingShards lists the parts of a split search that the exploration lacks.

@@ -38,7 +38,9 @@ func (l *line) String() string {
 	if l.times > 1 {
 		text += fmt.Sprintf(", %d times", l.times)
 	}
-	return fmt.Sprintf("%5.2fs %-11s %s", l.at.Seconds(), l.actor, history.Shorten(text+l.detail, 170))
+	// A server's message may run over several lines.
+	text = strings.Join(strings.Fields(text+l.detail), " ")
+	return fmt.Sprintf("%5.2fs %-11s %s", l.at.Seconds(), l.actor, history.Shorten(text, 170))
 }
 
 // Story tells what led to the moment until, or to the end for 0, in at most limit lines.
