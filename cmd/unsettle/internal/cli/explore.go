@@ -115,7 +115,7 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 		saved.Shards = []string{shard.String()}
 	}
 	for _, f := range x.Findings {
-		replay := s.flags.replayFile(f.File, x.Source)
+		replay := s.flags.replayFile(f.File, f.Draft.Uses)
 		finding, saveErr := s.output.SaveFinding(f, replay)
 		saved.Findings, err = append(saved.Findings, finding), errors.Join(err, saveErr)
 		if fmt.Fprint(s.stdout, finding); f.Replays > 0 {
@@ -133,8 +133,8 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 		own.Err = fmt.Errorf("%s failed, the first with: %w", report.Count(len(x.Errors), "run"), x.Errors[0])
 	case len(x.Findings) > 0:
 		own = nil
-	case c.Tried == c.Unfired && (c.Elsewhere == 0 || c.Tried+c.Left > 0):
-		own.Judgement = check.Judgement{Doubts: []string{"no fault was tried and fired"}}
+	case !anyJudged(x.Points) && (c.Elsewhere == 0 || c.Tried+c.Left > 0): // a shard may have no points
+		own.Judgement = check.Judgement{Doubts: []string{"no fault was tried, fired and judged"}}
 	}
 	if own != nil {
 		text := ""
@@ -145,4 +145,13 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 	}
 	fmt.Fprint(s.stdout, saved)
 	return err
+}
+
+func anyJudged(points map[string]explore.Outcome) bool {
+	for _, outcome := range points {
+		if outcome == explore.Passed || outcome == explore.Suspect {
+			return true
+		}
+	}
+	return false
 }

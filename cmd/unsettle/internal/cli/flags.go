@@ -96,19 +96,19 @@ func durationFlag(name, text string) (scenario.Duration, error) {
 // replay is the command that runs a scenario again.
 func (c *common) replay(source *scenario.Source) string {
 	if source.SharesFile() {
-		return c.replayFile(source.File(), source, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
+		return c.replayFile(source.File(), source.Uses, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
 	}
-	return c.replayFile(source.File(), source)
+	return c.replayFile(source.File(), source.Uses)
 }
 
-// replayFile is the command that runs a file with the flags that source was given.
-func (c *common) replayFile(file string, source *scenario.Source, more ...string) string {
+// replayFile is the command that runs a file with the same flags, but only the variables that it uses.
+func (c *common) replayFile(file string, uses func(name string) bool, more ...string) string {
 	words := append([]string{"unsettle", "run", scenario.Display(file)}, more...)
 	if c.config != "" {
 		words = append(words, "--config", c.config)
 	}
 	for _, pair := range c.set {
-		if name, _, _ := strings.Cut(pair, "="); source.Uses(name) {
+		if name, _, _ := strings.Cut(pair, "="); uses(name) {
 			words = append(words, "--set", pair)
 		}
 	}

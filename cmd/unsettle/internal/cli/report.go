@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,13 @@ done it all would have. A missing shard is inconclusive.`,
 
 func merge(dirs []string, out string, stdout io.Writer) (err error) {
 	reports := make([]report.Report, len(dirs))
+	named := map[string]bool{}
 	for i, dir := range dirs {
+		path, _ := filepath.Abs(dir) // without a working directory, reading reports it
+		if named[path] {
+			return fmt.Errorf("%s is named twice, and would be counted twice", dir)
+		}
+		named[path] = true
 		if reports[i], err = report.Read(dir); err != nil {
 			return err
 		}
@@ -54,6 +61,9 @@ func merge(dirs []string, out string, stdout io.Writer) (err error) {
 			fmt.Fprintf(stdout, "  Missing: shard %s\n", strings.Join(missing, ", "))
 			exits = append(exits, exitInconclusive)
 		}
+	}
+	if merged.Interrupted {
+		fmt.Fprintln(stdout, "Interrupted, so these results are incomplete")
 	}
 	fmt.Fprintf(stdout, "%s, from %s\n", verdicts(merged.Results), report.Count(merged.Runs, "run"))
 

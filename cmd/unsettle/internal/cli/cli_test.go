@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+)
+
+// enter makes a folder with the scenario s.yaml the working directory.
+func enter(t *testing.T) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"unsettle.yaml": "kind: Config\ncontrollers: [{name: main, command: [sh]}]",
+		"s.yaml":        "kind: Scenario\nvars: {A: a, B: b}\nsteps:\n- delete: {kind: Pod, name: ${A}}\n- delete: {kind: Pod, name: ${B}}",
+	} {
+		if err := os.WriteFile(name, []byte("apiVersion: unsettle.dev/v1\n"+text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func wantExit(t *testing.T, line string, want exit, text string) {
+	t.Helper()
+	var output strings.Builder
+	if got := Main(t.Context(), strings.Fields(line), &output, &output); got != int(want) || !strings.Contains(output.String(), text) {
+		t.Errorf("%s exits %d with:\n%swant %d with %q", line, got, &output, int(want), text)
+	}
+}
+
+func TestMistakesAreFoundBeforeAnythingStarts(t *testing.T) {
+	enter(t)
+	for line, want := range map[string]string{
+		"walk":                        `unknown command "walk"`,
+		"run":                         "name a scenario file",
+		"run missing.yaml":            "no such file",
+		"run s.yaml --fast":           "unknown flag: --fast",
+		"run s.yaml --set A":          "--set A: want NAME=VALUE",
+		"run s.yaml --set OTHER=1":    "nothing uses ${OTHER}",
+		"run s.yaml --deadline 0":     "--deadline 0: want a duration above zero",
+		"run s.yaml --cluster cloud":  "--cluster cloud",
+		"run s.yaml --parallel -1":    "--parallel -1: want 1 or more",
+		"run s.yaml --repeat 0":       "--repeat 0: want a count of 1 or more",
+		"run s.yaml --seed 1":         "--seed goes only with --jitter",
+		"run s.yaml --run (":          "--run: error parsing regexp",
+		"run s.yaml --run other":      "--run other fits none",
+		"run s.yaml --out s.yaml/out": "--out: ",
+		"explore s.yaml --budget no":  "--budget no: want a duration",
+		"explore s.yaml --shard 4/3":  "--shard: want I/N",
+		"report nowhere":              "report.json: no such file",
+	} {
+		wantExit(t, line, exitUsage, want)
+	}
+}
+
+func codeOf(err error) exit {
+	code, _ := errors.AsType[exit](err)
+	return code
+}
+
+func TestTheMostSeriousResultDecidesTheExit(t *testing.T) {
+	var r report.Report
+	for _, next := range []struct {
+		result report.Result
+		want   exit
+	}{
+		{report.Result{Verdict: runner.Pass}, exitPass},
+		{report.Result{Verdict: runner.Inconclusive}, exitInconclusive},
+		{report.Result{Verdict: runner.Error}, exitError},
+		{report.Result{Verdict: runner.Error, BadFile: true}, exitUsage},
+		{report.Result{Verdict: runner.Violation}, exitViolation},
+		{report.Result{Verdict: runner.Error}, exitViolation},
+	} {
+		if r.Results = append(r.Results, next.result); codeOf(exitOf(r)) != next.want {
+			t.Errorf("after a result of %s: got %v, want %v", next.result.Verdict, exitOf(r), next.want)
+		}
+	}
+}
+
+func TestReport(t *testing.T) {
+	enter(t)
+	shard := func(name string) report.Report {
+		return report.Report{Runs: 2, Results: []report.Result{{Verdict: runner.Pass}}, Explorations: []report.Exploration{{File: "s.yaml", Shards: []string{name}}}}
+	}
+	for dir, r := range map[string]report.Report{
+		"one": shard("1/2"), "two": shard("2/2"), "again": shard("2/2"), "cut": {Interrupted: true},
+		"failed": {Runs: 1, Results: []report.Result{{Scenario: "s", Verdict: runner.Violation}}},
+	} {
+		output, err := report.NewOutput(dir)
+		if err = errors.Join(err, output.SaveReport(r)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantExit(t, "report one two --out merged", exitPass, "2 passed, 0 failed, from 4 runs")
+	wantExit(t, "report merged", exitPass, "2 passed, 0 failed, from 4 runs")
+	wantExit(t, "report one", exitInconclusive, "Missing: shard 2/2")
+	wantExit(t, "report one failed", exitViolation, "FAIL s")
+	wantExit(t, "report one two again", exitUsage, "shard 2/2 does not go with [1/2 2/2]")
+	wantExit(t, "report failed ./failed/", exitUsage, "./failed/ is named twice")
+	wantExit(t, "report cut", exitError, "Interrupted")
+}
