@@ -79,6 +79,13 @@ func (c *Controller) Stop() {
 	c.kill()
 }
 
+// Stopped reports whether Stop is keeping the process down.
+func (c *Controller) Stopped() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.stopped
+}
+
 // Crash kills the process. It starts again when back closes, or at once if back is nil.
 func (c *Controller) Crash(back <-chan struct{}) {
 	c.mu.Lock()

@@ -51,6 +51,8 @@ type Exploration struct {
 	Coverage Coverage
 	// Points has the outcome of each single fault that was this shard's to try.
 	Points map[string]Outcome
+	// Plan is a digest of the names of every shard's points. Shards that learned the same ones agree on it.
+	Plan string
 	// Masked lists what differs between the reference runs, and so was not compared.
 	Masked   []string
 	Notes    []string

@@ -51,12 +51,15 @@ const maxErrors = 10
 // search tries the single faults, and then pairs of them while the budget lasts.
 func (x *explorer) search(ctx context.Context, points []point) {
 	var singles []trial
+	var plan uint32
 	for _, p := range points {
+		plan += hash(p.name)
 		if x.Shard.has(p.name) {
 			singles = append(singles, trial{points: []point{p}})
 			x.result.Points[p.name] = Left
 		}
 	}
+	x.result.Plan = fmt.Sprintf("%08x", plan)
 	x.update(func() {
 		c := &x.result.Coverage
 		x.stage, c.Found, c.Left, c.Elsewhere = "searching", len(points)+c.Pruned, len(singles), len(points)-len(singles)

@@ -66,7 +66,7 @@ func Full(r *runner.Result, replay string) string {
 
 	var closing []string
 	for _, note := range slices.Concat(Unmatched(r.History), r.Notes) {
-		closing = append(closing, "Note: "+note)
+		closing = append(closing, "Note: "+history.Shorten(note, 170))
 	}
 	closing = closing[:min(len(closing), 3)]
 	if r.Err == nil && r.History != nil {

@@ -15,7 +15,9 @@ type Exploration struct {
 	Scenario string `json:"scenario"`
 	File     string `json:"file"`
 	// Shards are the parts of a split search that this covers, as "2/3".
-	Shards   []string                   `json:"shards,omitempty"`
+	Shards []string `json:"shards,omitempty"`
+	// Plan is equal for shards that learned the same points.
+	Plan     string                     `json:"plan,omitempty"`
 	Coverage explore.Coverage           `json:"coverage"`
 	Points   map[string]explore.Outcome `json:"points"`
 	Masked   []string                   `json:"masked,omitempty"`

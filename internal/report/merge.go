@@ -80,6 +80,9 @@ func (e *Exploration) absorb(other Exploration) error {
 		}
 		e.Shards = append(e.Shards, shard)
 	}
+	if e.Plan != other.Plan {
+		e.Notes = append(e.Notes, "the shards learned different points, as the controller's writes vary with timing, so a few may have gone untried")
+	}
 	c, o := &e.Coverage, other.Coverage
 	c.Tried, c.Unfired, c.Left, c.Pairs = c.Tried+o.Tried, c.Unfired+o.Unfired, c.Left+o.Left, c.Pairs+o.Pairs
 	if c.Elsewhere = max(0, c.Elsewhere-o.Tried-o.Left); len(e.MissingShards()) == 0 {

@@ -122,6 +122,9 @@ func (t *teller) request(at time.Duration, r *history.Request) {
 		return
 	case r.Refused():
 		l.text, l.detail = fmt.Sprintf("%s refused %d", text, answer.Code), ": "+answer.Why()
+		if body, _ := r.Object.(map[string]any); len(answer.Invalid) > 0 && r.Subresource == "status" {
+			l.detail += "; it sent " + history.Show(body["status"])
+		}
 		if l.weight = cause; answer.Reason == "Conflict" || answer.Reason == "AlreadyExists" {
 			l.weight = background
 		}
@@ -140,8 +143,12 @@ func (t *teller) request(at time.Duration, r *history.Request) {
 	t.add(l)
 }
 
-// callDetails shows the short values that a call to a fake carried.
+// callDetails shows the prefix of a generated name, or the short values that a call to a fake carried.
 func callDetails(r *history.Request) string {
+	body, _ := r.Object.(map[string]any)
+	if prefix, _, _ := unstructured.NestedString(body, "metadata", "generateName"); r.Verb == "create" && r.Name == "" && prefix != "" {
+		return " " + prefix + "*"
+	}
 	if r.Fake == "" || !r.IsWrite() {
 		return ""
 	}
@@ -149,7 +156,6 @@ func callDetails(r *history.Request) string {
 	for name, value := range r.Query {
 		values = append(values, name+"="+value)
 	}
-	body, _ := r.Object.(map[string]any)
 	for name, value := range body {
 		if text, ok := value.(string); ok {
 			values = append(values, name+"="+text)

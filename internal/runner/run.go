@@ -31,15 +31,16 @@ type run struct {
 	scenario  *scenario.Scenario
 	result    *Result
 
-	log         *history.Log
-	cursor      *cursor
-	quiet       *quiet.Monitor
-	faults      *fault.Engine
-	proxy       *proxy.Proxy
-	fakes       *outside.Services
-	node        *node
-	user        *user
-	controllers []*controller.Controller
+	log           *history.Log
+	cursor        *cursor
+	quiet         *quiet.Monitor
+	faults        *fault.Engine
+	proxy         *proxy.Proxy
+	fakes         *outside.Services
+	node          *node
+	user          *user
+	controllers   []*controller.Controller
+	managerPaused bool
 
 	// abort ends the run early, from any goroutine.
 	abort    context.CancelCauseFunc
@@ -103,8 +104,18 @@ func (r *run) endFaults(ctx context.Context) error {
 		r.quiet.Wait(ctx, quiet.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
 	}
 	r.faults.HealTransient()
-	r.worker.cluster.PauseControllerManager(false)
+	if !r.managerPaused && !slices.ContainsFunc(r.controllers, (*controller.Controller).Stopped) {
+		return nil
+	}
+	// As a step, so that the deadline starts from here.
+	r.log.Add(history.Entry{Step: &history.Step{Where: r.scenario.Pos.String(), Text: "start what was left stopped", Acts: true}})
+	r.pauseManager(false)
 	return r.control(&scenario.Control{Do: scenario.Start})
+}
+
+func (r *run) pauseManager(paused bool) {
+	r.managerPaused = paused
+	r.worker.cluster.PauseControllerManager(paused)
 }
 
 // conclude waits until it is quiet and nothing is owed, or until the deadline.
@@ -163,5 +174,5 @@ func (r *run) tearDown() {
 		cleanup()
 	}
 	r.abort(nil)
-	r.worker.cluster.PauseControllerManager(false)
+	r.pauseManager(false)
 }

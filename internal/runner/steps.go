@@ -86,7 +86,7 @@ func (r *run) take(ctx context.Context, index, lastAction int) error {
 	case step.Controller != nil:
 		return r.control(step.Controller)
 	case step.ControllerManager != "":
-		r.worker.cluster.PauseControllerManager(step.ControllerManager == scenario.Pause)
+		r.pauseManager(step.ControllerManager == scenario.Pause)
 	case step.Kubelet != nil:
 		r.node.setting.Store(step.Kubelet)
 	case step.Fake != nil:

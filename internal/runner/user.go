@@ -33,7 +33,8 @@ type user struct {
 	client dynamic.Interface
 	// applied has what was last applied to each object, so that the next apply can
 	// drop fields, as kubectl's does.
-	applied map[string][]byte
+	applied  map[string][]byte
+	warnings []string
 }
 
 func newUser(r *run) (u *user, err error) {
@@ -46,8 +47,9 @@ func newUser(r *run) (u *user, err error) {
 
 // HandleWarningHeader keeps the server's warnings, such as of a field that it dropped.
 func (u *user) HandleWarningHeader(_ int, _, text string) {
-	if note := "the API server warned: " + text; !slices.Contains(u.run.result.Notes, note) {
-		u.run.result.Notes = append(u.run.result.Notes, note)
+	if !slices.Contains(u.warnings, text) {
+		u.warnings = append(u.warnings, text)
+		u.run.result.Notes = []string{"the API server warned the user: " + strings.Join(u.warnings, "; ")}
 	}
 }
 

@@ -109,7 +109,7 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 	}
 	saved := report.Exploration{
 		Scenario: x.Source.Sample.Name, File: scenario.Display(x.Source.File()),
-		Coverage: x.Coverage, Points: x.Points, Masked: x.Masked, Notes: x.Notes, Findings: []report.Finding{},
+		Coverage: x.Coverage, Plan: x.Plan, Points: x.Points, Masked: x.Masked, Notes: x.Notes, Findings: []report.Finding{},
 	}
 	if shard.Count > 0 {
 		saved.Shards = []string{shard.String()}
