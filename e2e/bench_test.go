@@ -60,7 +60,7 @@ func reportMedian(b *testing.B, samples int, once func() time.Duration) {
 }
 
 func BenchmarkCreateWarm(b *testing.B) {
-	pool, err := runner.NewPool(1, os.Stderr)
+	pool, err := runner.NewPool(runner.Options{Parallel: 1, Progress: os.Stderr})
 	must(b, err)
 	defer pool.Close()
 	job := runner.Job{Source: loadCreate(b)}

@@ -114,6 +114,7 @@ func Label(object *unstructured.Unstructured) string {
 // A Watch is a change in the state of one of a controller's watches.
 type Watch struct {
 	Controller string     `json:"controller"`
+	Replica    int        `json:"replica,omitempty"`
 	Resource   string     `json:"resource"`
 	State      WatchState `json:"state"`
 }
@@ -161,9 +162,18 @@ const (
 
 // A Process is a change in the state of a controller's process.
 type Process struct {
-	Name   string       `json:"name"`
-	State  ProcessState `json:"state"`
-	Detail string       `json:"detail,omitempty"`
+	Name    string       `json:"name"`
+	Replica int          `json:"replica,omitempty"`
+	State   ProcessState `json:"state"`
+	Detail  string       `json:"detail,omitempty"`
+}
+
+// ProcessName names a controller's only process, or one of its replicas.
+func ProcessName(controller string, replica int) string {
+	if replica == 0 {
+		return controller
+	}
+	return controller + "-" + strconv.Itoa(replica)
 }
 
 // A ProcessState is what happened to a process.
@@ -176,6 +186,10 @@ const (
 	Killed   ProcessState = "killed"
 	Exited   ProcessState = "exited"
 	Panicked ProcessState = "panicked"
+	// Raced: the race detector reported.
+	Raced ProcessState = "raced"
+	// Deposed: it exited after a fault had cost it its lease, as it should.
+	Deposed ProcessState = "deposed"
 )
 
 // A Fake is the true state of a fake service, recorded whenever it changes.

@@ -15,6 +15,8 @@ type Request struct {
 	Actor Actor `json:"actor"`
 	// Controller names the process, for API requests.
 	Controller string `json:"controller,omitempty"`
+	// Replica counts from 1, where a controller has several.
+	Replica int `json:"replica,omitempty"`
 
 	Verb        string `json:"verb,omitempty"`
 	Group       string `json:"group,omitempty"`
@@ -144,7 +146,7 @@ func (r *Request) String() string { return strings.TrimSpace(r.Action() + " " + 
 // Value is the request as CEL sees it.
 func (r *Request) Value() map[string]any {
 	value := map[string]any{
-		"actor": string(r.Actor), "controller": r.Controller, "fault": r.Fault,
+		"actor": string(r.Actor), "controller": r.Controller, "replica": int64(r.Replica), "fault": r.Fault,
 		"verb": r.Verb, "group": r.Group, "resource": r.Resource, "subresource": r.Subresource,
 		"namespace": r.Namespace, "name": r.Name, "object": r.Object,
 		"fake": r.Fake, "op": r.Op, "method": r.Method, "path": r.Path, "query": r.Query,

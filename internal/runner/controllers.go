@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -29,11 +28,9 @@ func (r *run) declareControllers(ctx context.Context, vars *runVars) error {
 		if err != nil {
 			return err
 		}
-		var output io.Writer = io.Discard
-		if file, err := r.openLog(spec.Name); err != nil {
+		output, err := r.openLog(spec.Name)
+		if err != nil {
 			return err
-		} else if file != nil {
-			output = file
 		}
 		home := filepath.Join(vars.dir, "home", spec.Name)
 		own := strings.NewReplacer(vars.get("KUBECONFIG"), controller.Kubeconfig(home))

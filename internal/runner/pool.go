@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/unsettle-k8s/unsettle/internal/assets"
 	"github.com/unsettle-k8s/unsettle/internal/controller"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -32,6 +34,17 @@ type Job struct {
 	Differs func(step int, h *history.History) string
 }
 
+// Options say where and how a Pool runs its jobs.
+type Options struct {
+	// Parallel is the most runs at a time.
+	Parallel int
+	// Progress receives notices for the user.
+	Progress io.Writer
+	// InProcess has, by name, the controllers that run as a function and not as a
+	// program. Each call is one life, which must end with its context.
+	InProcess map[string]func(context.Context, *rest.Config, io.Writer) error
+}
+
 // A Pool runs jobs on control planes that it starts as needed and reuses.
 type Pool struct {
 	progress io.Writer
@@ -50,11 +63,11 @@ type Pool struct {
 	watches map[string][]string
 }
 
-// NewPool returns a pool that makes up to parallel runs at a time.
-func NewPool(parallel int, progress io.Writer) (*Pool, error) {
+// NewPool returns a pool with no control plane yet.
+func NewPool(options Options) (*Pool, error) {
 	dir, err := os.MkdirTemp("", "unsettle-")
 	return &Pool{
-		progress: progress, dir: dir, slots: make(chan struct{}, parallel), watches: map[string][]string{},
+		progress: options.Progress, dir: dir, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
 		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }

@@ -20,6 +20,8 @@ const (
 	Inconclusive Verdict = "inconclusive"
 	// Error says nothing about the controller.
 	Error Verdict = "error"
+	// Skipped: the scenario needs what the back end cannot do.
+	Skipped Verdict = "skipped"
 )
 
 // A Result is what came of one run.
@@ -28,6 +30,8 @@ type Result struct {
 	check.Judgement
 	// Err is what kept the run from being judged.
 	Err error
+	// Skip is why the scenario was not run.
+	Skip string
 	// Notes are warnings that bear on no verdict.
 	Notes []string
 	// Scenario is the job's, bound to this run. It and
@@ -41,6 +45,8 @@ type Result struct {
 // Verdict sums the result up.
 func (r *Result) Verdict() Verdict {
 	switch {
+	case r.Skip != "":
+		return Skipped
 	case r.Err != nil:
 		return Error
 	case len(r.Violations) > 0:

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -83,21 +82,6 @@ func (r *run) createNamespace(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// openLog returns the file for a controller's output, or nil if the job keeps none.
-func (r *run) openLog(name string) (*os.File, error) {
-	if r.job.Dir == "" {
-		return nil, nil
-	}
-	if err := os.MkdirAll(r.job.Dir, 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.Create(filepath.Join(r.job.Dir, name+".log"))
-	if err == nil {
-		r.onTearDown(func() { file.Close() })
-	}
-	return file, err
 }
 
 func (r *run) working() bool {

@@ -41,7 +41,7 @@ func merge(config, own Settings) Settings {
 	inherited := slices.DeleteFunc(slices.Clone(config.Fakes), func(f Fake) bool {
 		return slices.ContainsFunc(own.Fakes, func(mine Fake) bool { return mine.Name == f.Name })
 	})
-	return Settings{
+	merged := Settings{
 		Deadline:  cmp.Or(own.Deadline, config.Deadline),
 		Quiet:     cmp.Or(own.Quiet, config.Quiet),
 		Kubelet:   cmp.Or(own.Kubelet, config.Kubelet, &Kubelet{Pace: Paced}),
@@ -51,6 +51,10 @@ func merge(config, own Settings) Settings {
 		Admission: slices.Concat(config.Admission, own.Admission),
 		Fakes:     slices.Concat(own.Fakes, inherited),
 	}
+	if merged.DefaultCommand = own.DefaultCommand; own.DefaultCommand == nil {
+		merged.DefaultCommand = config.DefaultCommand
+	}
+	return merged
 }
 
 // include reads each file once, however many others name it.

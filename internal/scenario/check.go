@@ -24,6 +24,8 @@ type checker struct {
 	faults []string
 }
 
+const maxReplicas = 9
+
 var (
 	plainName   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
 	releaseName = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
@@ -46,6 +48,12 @@ func (d *decoder) check(s *Scenario) {
 		}
 		names = append(names, invariant.Name)
 		c.invariant(&s.Invariants[i])
+	}
+	if known := s.KnownFailure; known != nil {
+		c.require(known.Pos, "knownFailure", "link")
+		for _, name := range known.Invariants {
+			c.known(known.Pos.Of("invariants"), "invariant", name, append(names, "assert", "state"))
+		}
 	}
 }
 
@@ -114,14 +122,25 @@ func (c *checker) config(config *Config) {
 	for _, controller := range config.Controllers {
 		c.newName(controller.Pos, "controller", controller.Name, c.controllers)
 		c.controllers = append(c.controllers, controller.Name)
-		c.oneOf(controller.Pos, "a controller", "command", "build")
-		if len(controller.Command) > 0 {
-			if _, err := exec.LookPath(controller.Command[0]); err != nil {
-				c.addf(controller.Pos.Of("command"), "cannot run %s: %v", Display(controller.Command[0]), cause(errors.Unwrap(err)))
-			}
-		} else if _, err := os.Stat(controller.Build.Abs); err != nil && controller.Build.Abs != "" {
-			c.addf(controller.Build.Pos, "cannot build %s: %v", Display(controller.Build.Abs), cause(err))
+		if !controller.External && !slices.Contains(c.files.options.InProcess, controller.Name) {
+			c.program(controller.Program, "a controller")
 		}
+		c.onlyIf(!controller.External, controller.Pos, "replicas", "a controller that is not external")
+		if controller.Pos.has("replicas") && (controller.Replicas < 1 || controller.Replicas > maxReplicas) {
+			c.addf(controller.Pos.Of("replicas"), "want from 1 to %d replicas", maxReplicas)
+		}
+	}
+}
+
+func (c *checker) program(p Program, what string) {
+	c.oneOf(p.Pos, what, "command", "build")
+	c.onlyIf(p.Pos.has("build"), p.Pos, "race", "`build`")
+	if len(p.Command) > 0 {
+		if _, err := exec.LookPath(p.Command[0]); err != nil {
+			c.addf(p.Pos.Of("command"), "cannot run %s: %v", Display(p.Command[0]), cause(errors.Unwrap(err)))
+		}
+	} else if _, err := os.Stat(p.Build.Abs); err != nil && p.Build.Abs != "" {
+		c.addf(p.Build.Pos, "cannot build %s: %v", Display(p.Build.Abs), cause(err))
 	}
 }
 

@@ -13,18 +13,15 @@ import (
 )
 
 var matchKeysOn = map[Target][]string{
-	OnRequest: {"verb", "resource", "controller", "name", "where"},
-	OnWatch:   {"verb", "resource", "controller", "name", "where"},
+	OnRequest: {"verb", "resource", "controller", "replica", "name", "where"},
+	OnWatch:   {"verb", "resource", "controller", "replica", "name", "where"},
 	OnFake:    {"fake", "op", "method", "path", "name", "where"},
 	OnPod:     {"pod", "container", "image"},
 }
 
 func (c *checker) fault(f *Fault) {
 	c.require(f.Pos, "a fault", "name", "match", "do")
-	if f.Name != "" && slices.Contains(c.faults, f.Name) {
-		c.addf(f.Pos.Of("name"), "another fault is already named %q", f.Name)
-	}
-	c.faults = append(c.faults, f.Name)
+	c.newFault(f.Pos.Of("name"), f.Name)
 	c.match(&f.Match, c.scope())
 	if f.After != nil {
 		c.requestMatch(f.After, c.scope())
@@ -51,6 +48,13 @@ func (c *checker) fault(f *Fault) {
 		c.addf(f.Pos.Of("permanent"), "a hold, or a fault with `for`, has a time limit and cannot be permanent")
 	}
 	c.faultOptions(f, target)
+}
+
+func (c *checker) newFault(at Position, name string) {
+	if name != "" && slices.Contains(c.faults, name) {
+		c.addf(at, "another fault is already named %q", name)
+	}
+	c.faults = append(c.faults, name)
 }
 
 func (c *checker) faultOptions(f *Fault, target Target) {
@@ -111,6 +115,7 @@ func (c *checker) match(m *Match, scope expr.Scope) *kinds.Schema {
 		}
 	}
 	c.known(m.Pos.Of("controller"), "controller", m.Controller, c.controllers)
+	c.replica(m.Pos, m.Controller, m.Replica)
 	if target == OnFake {
 		c.fakeMatch(m)
 	}

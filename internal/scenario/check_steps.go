@@ -10,7 +10,7 @@ import (
 
 var stepKeys = []string{
 	"apply", "patch", "delete", "assert", "inject", "heal", "await", "settle",
-	"controller", "controllerManager", "kubelet", "fake",
+	"controller", "controllerManager", "kubelet", "fake", "connect", "chaos", "upgrade",
 }
 
 func (c *checker) step(s *Step) {
@@ -41,10 +41,34 @@ func (c *checker) step(s *Step) {
 	case s.Controller != nil:
 		c.require(s.Controller.Pos, "controller", "do")
 		c.known(s.Controller.Pos.Of("name"), "controller", s.Controller.Name, c.controllers)
+		c.replica(s.Controller.Pos, s.Controller.Name, s.Controller.Replica)
+	case s.Upgrade != nil:
+		c.upgrade(s.Upgrade)
+	case s.Connect != nil:
+		c.require(s.Connect.Pos, "connect", "service")
+	case s.Chaos != nil:
+		c.chaos(s.Chaos)
 	case s.Kubelet != nil:
 		c.kubelet(s.Kubelet)
 	case s.Fake != nil:
 		c.fakeChange(s.Fake)
+	}
+}
+
+func (c *checker) upgrade(u *Upgrade) {
+	c.program(u.Program, "upgrade")
+	c.known(u.Pos.Of("name"), "controller", u.Name, c.controllers)
+	if len(c.controllers) > 1 {
+		c.require(u.Pos, "with several controllers, upgrade", "name")
+	}
+}
+
+// replica reports a replica that the named controller, or for "" every one, lacks.
+func (c *checker) replica(at Position, name string, replica int) {
+	if at.has("replica") && !slices.ContainsFunc(c.s.Config.Controllers, func(have Controller) bool {
+		return glob(name, have.Name) && have.Replicas > 1 && replica >= 1 && replica <= have.Replicas
+	}) {
+		c.addf(at.Of("replica"), "there is no replica %d; they count from 1, and the config's `replicas` must be 2 or more", replica)
 	}
 }
 

@@ -27,7 +27,7 @@ type Draft struct {
 func (s *Source) Draft() Draft {
 	d := Draft{Name: s.Sample.Name, Description: s.Sample.Description, source: s}
 	own := slices.DeleteFunc(slices.Clone(s.Sample.Pos.pairs), func(p pair) bool {
-		return slices.Contains([]string{"apiVersion", "kind", "name", "description", "config", "include", "steps", "invariants"}, p.key.Value)
+		return slices.Contains([]string{"apiVersion", "kind", "name", "description", "config", "include", "knownFailure", "steps", "invariants"}, p.key.Value)
 	})
 	if len(own) > 0 {
 		d.settings = render(mapping(own))
@@ -36,6 +36,8 @@ func (s *Source) Draft() Draft {
 		pairs := step.Pos.pairs
 		if step.Apply != nil {
 			pairs = replaced(pairs, "apply", step.Apply.node())
+		} else if step.Chaos != nil {
+			pairs = replaced(pairs, "chaos", step.Chaos.node())
 		} else if step.Assert != nil && step.Assert.Resource != nil {
 			pairs = replaced(pairs, "assert", mapping(replaced(step.Assert.Pos.pairs, "resource", step.Assert.Resource.node())))
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
@@ -23,6 +25,10 @@ type Options struct {
 	Set map[string]string
 	// Deadline overrides that of every scenario.
 	Deadline Duration
+	// Chaos reads a Chaos Mesh manifest. Without it, a chaos step is a mistake.
+	Chaos func(manifest *unstructured.Unstructured, fakes []string) (Experiment, error)
+	// InProcess names the controllers that need no program.
+	InProcess []string
 }
 
 // A Source is a checked scenario, which each run binds to its own variables.

@@ -213,7 +213,7 @@ func TestSetPathIsRelativeToTheShell(t *testing.T) {
 		"a/unsettle.yaml": configHead + oneController + "vars: {CRDS: }\nmanifests: ['${CRDS}']\n",
 		"a/s.yaml":        scenarioHead + oneStep,
 	}.load(t, Options{Set: map[string]string{"CRDS": "crd.yaml"}}, "a")[0].Sample
-	equal(t, "manifest", Display(s.Config.Manifests[0].Abs), "crd.yaml")
+	equal(t, "manifest", Display(s.Config.Manifests[0].Path.Abs), "crd.yaml")
 }
 
 func TestSetThatNothingUses(t *testing.T) {

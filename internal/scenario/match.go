@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +21,7 @@ type Match struct {
 	Verb       Verb   `json:"verb"`
 	Resource   string `json:"resource"`
 	Controller string `json:"controller"`
+	Replica    int    `json:"replica"`
 
 	Fake   string `json:"fake"`
 	Op     string `json:"op"`
@@ -89,7 +91,7 @@ func (m *Match) FitsKeys(r *history.Request) bool {
 	if r.Actor != history.Controller && !m.reads("request.actor") {
 		return false
 	}
-	if !glob(m.Name, r.Name) || !glob(m.Controller, r.Controller) {
+	if !glob(m.Name, r.Name) || !glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
 		return false
 	}
 	switch m.Target() {
@@ -157,6 +159,9 @@ func (m *Match) String() string {
 	if m.Pod != nil {
 		add("pod ", m.Pod.text)
 	}
+	if m.Replica != 0 {
+		add("of replica ", strconv.Itoa(m.Replica))
+	}
 	add("container ", m.Container)
 	add("image ", m.Image)
 	if m.Where != nil {
@@ -170,6 +175,9 @@ type PodSelector struct {
 	text   string
 	labels labels.Selector
 }
+
+// PodsNamed selects pods by a glob.
+func PodsNamed(pattern string) *PodSelector { return &PodSelector{text: pattern} }
 
 // Fits reports whether the pod is selected. A nil selector selects every pod.
 func (s *PodSelector) Fits(pod *corev1.Pod) bool {

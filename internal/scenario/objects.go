@@ -1,9 +1,6 @@
 package scenario
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +13,6 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
 // Objects are Kubernetes objects, written inline or named by a path.
@@ -81,15 +77,19 @@ func (d *decoder) objectsAt(path Path) (objects Objects) {
 	if path.Abs == "" {
 		return nil // decoding the path reported it
 	}
-	for _, doc := range d.manifestDocuments(path) {
+	if objects = d.objectsIn(d.manifestDocuments(path)); len(objects) == 0 && len(d.mistakes) == before {
+		d.addf(path.Pos, "%s holds no Kubernetes objects", Display(path.Abs))
+	}
+	return objects
+}
+
+func (d *decoder) objectsIn(documents []document) (objects Objects) {
+	for _, doc := range documents {
 		d.in(doc, func() {
 			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {
 				objects.decode(d, doc.root)
 			}
 		})
-	}
-	if len(objects) == 0 && len(d.mistakes) == before {
-		d.addf(path.Pos, "%s holds no Kubernetes objects", Display(path.Abs))
 	}
 	return objects
 }
@@ -121,23 +121,6 @@ func kustomize(dir string) ([]byte, error) {
 		return nil, err
 	}
 	return resources.AsYaml()
-}
-
-// install reads a config's manifests.
-func (d *decoder) install(config *Config) *Install {
-	var objects Objects
-	for _, path := range config.Manifests {
-		objects = append(objects, d.objectsAt(path)...)
-	}
-	d.checkWritable(objects)
-	install := &Install{Objects: objects.unstructured()}
-	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
-	install.Digest = fmt.Sprintf("%x", sha256.Sum256(text))
-	var err error
-	if install.Kinds, err = kinds.Known(install.Objects); err != nil {
-		d.addf(config.Pos.Of("manifests"), "%v", err)
-	}
-	return install
 }
 
 // checkWritable also drops what the server set on objects that were saved from a cluster.

@@ -27,6 +27,9 @@ type Step struct {
 	ControllerManager ManagerControl `json:"controllerManager"`
 	Kubelet           *Kubelet       `json:"kubelet"`
 	Fake              *FakeChange    `json:"fake"`
+	Connect           *Connect       `json:"connect"`
+	Chaos             *Chaos         `json:"chaos"`
+	Upgrade           *Upgrade       `json:"upgrade"`
 
 	Refused *Refusal `json:"refused"`
 }
@@ -104,6 +107,8 @@ type Control struct {
 	Pos  Position      `json:"-"`
 	Do   ControlAction `json:"do"`
 	Name string        `json:"name"`
+	// Replica counts from 1; 0 is all of them.
+	Replica int `json:"replica"`
 }
 
 func (*Control) shorthand() string { return "do" }
@@ -119,6 +124,26 @@ const (
 )
 
 func (ControlAction) choices() []string { return words(Stop, Start, Restart) }
+
+// An Upgrade replaces the named controller's program. Args and Env stay unless they are given.
+type Upgrade struct {
+	Name string `json:"name"`
+	Program
+}
+
+// A Connect waits until a Service answers an HTTP request that goes through the API server.
+type Connect struct {
+	Pos Position `json:"-"`
+	// Service is a glob, as a controller may make the name up.
+	Service   string `json:"service"`
+	Namespace string `json:"namespace"`
+	// Port is a name or a number; by default the Service's first.
+	Port   string   `json:"port"`
+	Path   string   `json:"path"`
+	Within Duration `json:"within"`
+}
+
+func (*Connect) shorthand() string { return "service" }
 
 // A ManagerControl is what a step does to Kubernetes' built-in controllers.
 type ManagerControl string
@@ -148,7 +173,9 @@ type (
 )
 
 // Acts reports whether the step changes something, as opposed to waiting.
-func (s *Step) Acts() bool { return s.Assert == nil && s.Await == nil && s.Settle == nil }
+func (s *Step) Acts() bool {
+	return s.Assert == nil && s.Await == nil && s.Settle == nil && s.Connect == nil
+}
 
 // Writes reports whether the step is a request by the user.
 func (s *Step) Writes() bool { return s.Apply != nil || s.Patch != nil || s.Delete != nil }
@@ -173,7 +200,13 @@ func (s *Step) String() string {
 	case s.Await != nil:
 		return "await " + cmp.Or(s.Await.Fault, s.Await.String())
 	case s.Controller != nil:
-		return fmt.Sprintf("%s %s", s.Controller.Do, cmp.Or(s.Controller.Name, "the controller"))
+		return fmt.Sprintf("%s %s", s.Controller.Do, history.ProcessName(cmp.Or(s.Controller.Name, "the controller"), s.Controller.Replica))
+	case s.Upgrade != nil:
+		return "upgrade " + cmp.Or(s.Upgrade.Name, "the controller")
+	case s.Connect != nil:
+		return "connect to Service/" + s.Connect.Service
+	case s.Chaos != nil:
+		return "chaos " + s.Chaos.Objects.String()
 	case s.ControllerManager != "":
 		return fmt.Sprintf("%s the controller manager", s.ControllerManager)
 	case s.Kubelet != nil:

@@ -5,12 +5,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/project"
 )
 
 // APIVersion is the version of every file format in this package.
@@ -34,7 +34,7 @@ type Config struct {
 	Header
 	Vars        Vars         `json:"vars"`
 	Controllers []Controller `json:"controllers"`
-	Manifests   []Path       `json:"manifests"`
+	Manifests   []Manifest   `json:"manifests"`
 	Kubernetes  string       `json:"kubernetes"`
 	Settings
 
@@ -44,23 +44,50 @@ type Config struct {
 	Install *Install `json:"-"`
 }
 
+// A Manifest is a file, a folder or a kustomization, or else a command that prints objects.
+type Manifest struct {
+	Pos     Position `json:"-"`
+	Path    Path     `json:"path"`
+	Command Command  `json:"command"`
+}
+
+func (*Manifest) shorthand() string { return "path" }
+
 // An Install is a set of manifests. Scenarios that share one can share a cluster.
 type Install struct {
-	Objects []*unstructured.Unstructured
+	// Project has the objects to install, and what they say of the controllers.
+	project.Project
 	// Kinds are the built-in kinds and those that Objects define.
 	Kinds kinds.Catalog
 	// Digest is equal for equal Objects.
 	Digest string
 }
 
-// A Controller is one process under test.
+// A Program is what a controller's process runs. It has either Command or Build.
+type Program struct {
+	Pos     Position `json:"-"`
+	Command Command  `json:"command"`
+	Build   Path     `json:"build"`
+	// Race builds it with the race detector.
+	Race bool              `json:"race"`
+	Args []string          `json:"args"`
+	Env  map[string]string `json:"env"`
+}
+
+// A Controller is one program under test.
 type Controller struct {
-	Pos     Position          `json:"-"`
-	Name    string            `json:"name"`
-	Command Command           `json:"command"`
-	Build   Path              `json:"build"`
-	Args    []string          `json:"args"`
-	Env     map[string]string `json:"env"`
+	Name string `json:"name"`
+	Program
+	// Deployment and Container name the manager in the manifests, where they cannot be guessed.
+	Deployment string `json:"deployment"`
+	Container  string `json:"container"`
+	Replicas   int    `json:"replicas"`
+	// WebhookPort is where it serves webhooks, if the manifests do not say.
+	WebhookPort int `json:"webhookPort"`
+	// Isolate set to false keeps it out of private namespaces.
+	Isolate *bool `json:"isolate"`
+	// External leaves starting it to the user.
+	External bool `json:"external"`
 }
 
 // Settings may stand in a config or in a scenario. The scenario's values win, and lists add up.
@@ -75,6 +102,8 @@ type Settings struct {
 	Kubelet   *Kubelet        `json:"kubelet"`
 	Admission []Injection     `json:"admission"`
 	Fakes     []Fake          `json:"fakes"`
+	// DefaultCommand is what a real node runs in containers that name no command.
+	DefaultCommand []string `json:"defaultCommand"`
 }
 
 // A BuiltIn is an invariant that is on unless disabled.
@@ -87,10 +116,13 @@ const (
 	Settles           BuiltIn = "settles"
 	NoStuckWrite      BuiltIn = "no-stuck-write"
 	DeletionCompletes BuiltIn = "deletion-completes"
+	NoForbidden       BuiltIn = "no-forbidden"
+	NoRace            BuiltIn = "no-race"
+	SingleLeader      BuiltIn = "single-leader"
 )
 
 func (BuiltIn) choices() []string {
-	return words(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes)
+	return words(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes, NoForbidden, NoRace, SingleLeader)
 }
 
 // Kubelet sets how fast the fake node moves pods along.
@@ -143,6 +175,10 @@ type Scenario struct {
 	Include     []Path      `json:"include"`
 	Steps       []Step      `json:"steps"`
 	Invariants  []Invariant `json:"invariants"`
+	// Labels are for selecting scenarios on the command line.
+	Labels Labels `json:"labels"`
+	// KnownFailure, if set, keeps a violation from failing the build.
+	KnownFailure *KnownFailure `json:"knownFailure"`
 	Settings
 
 	// Config's settings are already merged into the scenario's.
@@ -150,6 +186,19 @@ type Scenario struct {
 	// Kinds adds the CRDs that the steps apply to those of the config.
 	Kinds kinds.Catalog `json:"-"`
 }
+
+// Labels are written as a map, or as a list of names, whose values are then empty.
+type Labels map[string]string
+
+// A KnownFailure says where a scenario's failure is tracked.
+type KnownFailure struct {
+	Pos  Position `json:"-"`
+	Link string   `json:"link"`
+	// Invariants, if any, are the only ones that may break.
+	Invariants []string `json:"invariants"`
+}
+
+func (*KnownFailure) shorthand() string { return "link" }
 
 // invariantsFile is what `include` names.
 type invariantsFile struct {

@@ -135,3 +135,17 @@ func (s *PodSelector) decode(d *decoder, n *yaml.Node) {
 		d.want(err == nil, n, "a label selector such as app=web")
 	}
 }
+
+func (l *Labels) decode(d *decoder, n *yaml.Node) {
+	if n.Kind != yaml.SequenceNode {
+		d.decode(n, reflect.ValueOf((*map[string]string)(l)).Elem())
+	} else {
+		*l = Labels{}
+		for _, item := range n.Content {
+			(*l)[d.text(item)] = ""
+		}
+	}
+	if _, err := labels.ValidatedSelectorFromSet(labels.Set(*l)); err != nil {
+		d.addf(d.pos(n), "labels are as in Kubernetes: %v", err)
+	}
+}

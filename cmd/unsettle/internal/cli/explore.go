@@ -64,7 +64,7 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	if err != nil {
 		return err
 	}
-	if err := s.startPool(runner.DefaultParallel()); err != nil {
+	if err := s.startPool(ctx, runner.DefaultParallel()); err != nil {
 		return err
 	}
 	defer s.pool.Close()

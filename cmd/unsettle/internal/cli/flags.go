@@ -19,8 +19,7 @@ type common struct {
 	deadline string
 	filter   string
 	out      string
-	cluster  string
-	parallel int
+	backend
 }
 
 func (c *common) register(cmd *cobra.Command) {
@@ -30,8 +29,7 @@ func (c *common) register(cmd *cobra.Command) {
 	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's, or 30s)")
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
-	flags.StringVar(&c.cluster, "cluster", "envtest", "the back `end`: envtest")
-	flags.IntVar(&c.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
+	c.backend.register(cmd)
 }
 
 func needPaths(cmd *cobra.Command, args []string) error {
@@ -56,12 +54,7 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
 	}
-	if c.cluster != "envtest" {
-		problems = append(problems, fmt.Errorf("--cluster %s: this release runs only on envtest", c.cluster))
-	}
-	if c.parallel < 0 {
-		problems = append(problems, fmt.Errorf("--parallel %d: want 1 or more", c.parallel))
-	}
+	problems = append(problems, c.backend.configure(&options)...)
 	filter, err := regexp.Compile(c.filter)
 	if err != nil {
 		problems = append(problems, fmt.Errorf("--run: %w", err))
@@ -115,6 +108,7 @@ func (c *common) replayFile(file string, uses func(name string) bool, more ...st
 	if c.deadline != "" {
 		words = append(words, "--deadline", c.deadline)
 	}
+	words = append(words, c.backend.replayFlags()...)
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -69,7 +69,7 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 		return err
 	}
 	total := len(s.sources) * f.repeat
-	if err := s.startPool(min(runner.DefaultParallel(), (total+runsPerWorker-1)/runsPerWorker)); err != nil {
+	if err := s.startPool(ctx, min(runner.DefaultParallel(), (total+runsPerWorker-1)/runsPerWorker)); err != nil {
 		return err
 	}
 	defer s.pool.Close()

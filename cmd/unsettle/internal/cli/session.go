@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -31,14 +30,6 @@ func (c *common) open(paths []string, stdout, stderr io.Writer) (s *session, err
 		return nil, fmt.Errorf("--out: %w", err)
 	}
 	return s, nil
-}
-
-// startPool takes --parallel workers, or else the given number.
-func (s *session) startPool(workers int) (err error) {
-	if s.pool, err = runner.NewPool(cmp.Or(s.flags.parallel, workers), s.stderr); err != nil {
-		return environmental{err}
-	}
-	return nil
 }
 
 // addResult prints text, and saves the result.
