@@ -24,6 +24,8 @@ type History struct {
 	End time.Duration `json:"end"`
 	// Ending is how the run ended.
 	Ending Ending `json:"ending"`
+	// Deliveries are the watch events that the controllers were sent, in order.
+	Deliveries []Delivery `json:"deliveries,omitempty"`
 }
 
 // An Ending says why a run stopped, which decides what the controller owes.

@@ -22,6 +22,8 @@ type Log struct {
 	grew     chan struct{}
 	limit    int
 	full     func()
+
+	deliveries []Delivery
 }
 
 // NewLog starts the clock of a run.
@@ -87,6 +89,17 @@ func (l *Log) Saw(version uint64) {
 	l.known = max(l.known, version)
 }
 
+// Delivered notes that a process is being sent the watch event of a version. It adds
+// no entry, and so wakes no one.
+func (l *Log) Delivered(process string, version uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.known = max(l.known, version)
+	if len(l.deliveries) < maxDeliveries {
+		l.deliveries = append(l.deliveries, Delivery{l.Now(), process, version})
+	}
+}
+
 // Known is the highest resource version seen so far.
 func (l *Log) Known() uint64 {
 	l.mu.RLock()
@@ -125,11 +138,11 @@ func (l *Log) View(look func(*State)) {
 // History returns everything so far, in causal order and with authors.
 func (l *Log) History(ending Ending) *History {
 	l.mu.RLock()
-	entries, state, end := l.entries, *l.state, l.Now()
+	entries, deliveries, state, end := l.entries, slices.Clip(l.deliveries), *l.state, l.Now()
 	l.mu.RUnlock()
 	return &History{
 		FormatVersion: FormatVersion, Namespace: state.Namespace, Kinds: state.Kinds,
-		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending,
+		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending, Deliveries: deliveries,
 	}
 }
 

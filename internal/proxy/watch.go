@@ -35,6 +35,11 @@ type arrival struct {
 	at time.Time
 }
 
+func (a *arrival) isChange() bool {
+	kind := watch.EventType(a.event.Type)
+	return kind != watch.Bookmark && kind != watch.Error
+}
+
 // relay swaps the body of a watch for one that has been through the faults.
 func (t *transport) relay(req *http.Request, response *http.Response, r history.Request) {
 	s := &stream{transport: t, request: r, framing: framingOf(response)}
@@ -75,6 +80,7 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 	} else {
 		s.note(s.request, history.Established)
 	}
+	process := history.ProcessName(s.request.Controller, s.request.Replica)
 	for next := range queue {
 		object := decodeMetadata(next.event.Object.Raw)
 		switch s.fate(ctx, next, &object) {
@@ -87,7 +93,11 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 			return
 		case fault.Deliver:
 		}
-		s.log.Saw(history.ParseVersion(object.ResourceVersion))
+		if version := history.ParseVersion(object.ResourceVersion); next.isChange() {
+			s.log.Delivered(process, version)
+		} else {
+			s.log.Saw(version)
+		}
 		if _, err := client.Write(next.wire); err != nil {
 			return
 		}
@@ -99,7 +109,7 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 }
 
 func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.PartialObjectMetadata) fault.Fate {
-	if kind := watch.EventType(next.event.Type); s.listing || kind == watch.Bookmark || kind == watch.Error {
+	if s.listing || !next.isChange() {
 		return fault.Deliver
 	}
 	event := fault.Event{Request: s.request, Arrived: next.at, Object: func() any { return decodeBody(next.event.Object.Raw) }}
@@ -108,5 +118,5 @@ func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.Partial
 }
 
 func (t *transport) note(watch history.Request, state history.WatchState) {
-	t.log.Add(history.Entry{Watch: &history.Watch{Controller: t.controller, Resource: watch.Resource, State: state}})
+	t.log.Add(history.Entry{Watch: &history.Watch{Controller: watch.Controller, Replica: watch.Replica, Resource: watch.Resource, State: state}})
 }

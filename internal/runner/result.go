@@ -38,6 +38,8 @@ type Result struct {
 	// History are nil if the run never began.
 	Scenario *scenario.Scenario
 	History  *history.History
+	// Logs is what the controllers printed, in order.
+	Logs []history.LogLine
 	// Took leaves out starting the control plane and cleaning up.
 	Took time.Duration
 }
