@@ -5,7 +5,7 @@ DEMO := scenarios/notebook/status-writes-dropped.yaml
 .PHONY: help build test e2e demo bench lint
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-6s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/unsettle and bin/controllers
 	go build -o bin/ ./cmd/unsettle ./controllers
@@ -34,3 +34,5 @@ lint: $(GOLANGCI_LINT) ## Run the type checks and golangci-lint
 
 $(GOLANGCI_LINT):
 	GOBIN="$(abspath $(@D))" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+-include make/*.mk

@@ -22,9 +22,9 @@ type Pair struct {
 	TLS             tls.Certificate
 }
 
-// Loopback issues a certificate for 127.0.0.1 and localhost. It uses ECDSA, as
-// client-go's generator spends a noticeable part of a start on RSA keys.
-func Loopback() (Pair, error) {
+// Loopback issues a certificate for 127.0.0.1, localhost and any more addresses. It uses
+// ECDSA, as client-go's generator spends a noticeable part of a start on RSA keys.
+func Loopback(more ...net.IP) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, fmt.Errorf("generating a key: %w", err)
@@ -37,7 +37,7 @@ func Loopback() (Pair, error) {
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 		IsCA:                  true,
-		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses:           append([]net.IP{net.IPv4(127, 0, 0, 1)}, more...),
 		DNSNames:              []string{"localhost"},
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/admission"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/quiet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -30,8 +31,19 @@ type node struct {
 	beat singleflight.Group
 }
 
+func newNode(r *run) *node { return &node{run: r} }
+
+func (n *node) setPace(setting *scenario.Kubelet) { n.setting.Store(setting) }
+
 func (n *node) start(ctx context.Context) error {
 	r := n.run
+	if len(r.scenario.Admission) > 0 {
+		stop, err := admission.Start(ctx, r.worker.admin, r.worker.cluster.Certs, r.namespace, r.scenario.Admission)
+		if err != nil {
+			return err
+		}
+		r.onTearDown(stop)
+	}
 	n.setting.Store(r.scenario.Kubelet)
 	ctx, cancel := context.WithCancel(ctx)
 	k, err := kubelet.Start(ctx, r.proxy.As(history.Kubelet), kubelet.Options{

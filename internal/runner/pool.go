@@ -40,6 +40,7 @@ type Options struct {
 	Parallel int
 	// Progress receives notices for the user.
 	Progress io.Writer
+	Backend  Backend
 	// InProcess has, by name, the controllers that run as a function and not as a
 	// program. Each call is one life, which must end with its context.
 	InProcess map[string]func(context.Context, *rest.Config, io.Writer) error
@@ -47,9 +48,9 @@ type Options struct {
 
 // A Pool runs jobs on control planes that it starts as needed and reuses.
 type Pool struct {
-	progress io.Writer
-	dir      string
-	slots    chan struct{}
+	Options
+	dir   string
+	slots chan struct{}
 
 	// preparing makes one download or build serve every worker.
 	preparing sync.Mutex
@@ -67,7 +68,7 @@ type Pool struct {
 func NewPool(options Options) (*Pool, error) {
 	dir, err := os.MkdirTemp("", "unsettle-")
 	return &Pool{
-		progress: options.Progress, dir: dir, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
+		Options: options, dir: dir, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
 		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }
@@ -83,8 +84,14 @@ func (p *Pool) Close() {
 	_ = os.RemoveAll(p.dir) // temporary in any case
 }
 
+// Skips says why a scenario cannot be run here, or "".
+func (p *Pool) Skips(source *scenario.Source) string { return p.Backend.lacks(source.Sample) }
+
 // Run makes one run, once a worker is free. It is safe for concurrent use.
 func (p *Pool) Run(ctx context.Context, job Job) *Result {
+	if why := p.Skips(job.Source); why != "" {
+		return &Result{Job: job, Skip: why}
+	}
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
@@ -125,13 +132,7 @@ func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, erro
 	}
 	p.mu.Unlock()
 
-	var w *worker
-	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
-		return assets.Ensure(ctx, config.Kubernetes, p.progress)
-	})
-	if err == nil {
-		w, err = startWorker(ctx, binaries, config.Install, fit)
-	}
+	w, err := p.startWorker(ctx, config, fit)
 	if err != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -146,7 +147,7 @@ func (p *Pool) command(ctx context.Context, c scenario.Controller) ([]string, er
 		return slices.Concat(c.Command, c.Args), nil
 	}
 	program, err := once(&p.preparing, p.built, c.Build.Abs, func() (string, error) {
-		fmt.Fprintf(p.progress, "Building %s\n", scenario.Display(c.Build.Abs))
+		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		output := filepath.Join(p.dir, c.Name+"-"+strconv.Itoa(len(p.built)))
 		return output, controller.Build(ctx, c.Build.Abs, output)
 	})

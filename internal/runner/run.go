@@ -66,6 +66,7 @@ func (r *run) perform(ctx context.Context) *Result {
 		r.result.Judgement, err = check.Judge(h, r.scenario)
 	}
 	r.result.Scenario, r.result.History, r.result.Took, r.result.Err = r.scenario, h, r.log.Now(), err
+	r.afterJudging(ctx)
 	return r.result
 }
 
@@ -103,7 +104,9 @@ func (r *run) endFaults(ctx context.Context) error {
 	if r.faults.Pending() {
 		r.quiet.Wait(ctx, quiet.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
 	}
-	r.faults.HealTransient()
+	if err := r.healTransient(ctx); err != nil {
+		return err
+	}
 	if !r.managerPaused && !slices.ContainsFunc(r.controllers, (*controller.Controller).Stopped) {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unsettle-k8s/unsettle/internal/admission"
 	"github.com/unsettle-k8s/unsettle/internal/controller"
 	"github.com/unsettle-k8s/unsettle/internal/fault"
 	"github.com/unsettle-k8s/unsettle/internal/outside"
@@ -31,12 +30,13 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if vars.err != nil {
 		return vars.err
 	}
+	r.adapt()
 	if err := r.createNamespace(ctx); err != nil {
 		return fmt.Errorf("creating the run's namespace: %w", err)
 	}
 	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("the history grew past %d entries", maxEntries)) })
 	r.cursor = newCursor(r.log)
-	r.node = &node{run: r}
+	r.node = newNode(r)
 	r.quiet = quiet.NewMonitor(r.log, quiet.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(quiet.FinalWindow)), r.working, r.node.busy)
 	r.faults = fault.New(r.log, fault.Hooks{Crash: r.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
 	if r.job.Seed != 0 {
@@ -58,13 +58,6 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	r.onTearDown(r.fakes.Close)
-	if len(r.scenario.Admission) > 0 {
-		stop, err := admission.Start(ctx, r.worker.admin, r.worker.cluster.Certs, r.namespace, r.scenario.Admission)
-		if err != nil {
-			return err
-		}
-		r.onTearDown(stop)
-	}
 	if err := r.node.start(ctx); err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"runtime"
 	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 const (
@@ -22,6 +24,9 @@ func DefaultParallel() int {
 	}
 	return min(workers, 4)
 }
+
+// FitTo passes on what the scenarios' manifests have to say.
+func (o *Options) FitTo([]*scenario.Source) {}
 
 // freeMemory is known on Linux, where a container's limit counts too.
 func freeMemory() (bytes int64, ok bool) {

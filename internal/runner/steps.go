@@ -76,7 +76,11 @@ func (r *run) take(ctx context.Context, index, lastAction int) error {
 	case step.Inject != nil:
 		r.faults.Inject(step.Inject)
 	case step.Heal != "":
-		r.faults.Heal(step.Heal)
+		return r.heal(ctx, step.Heal)
+	case step.Chaos != nil:
+		return r.chaos(ctx, step.Chaos)
+	case step.Connect != nil:
+		return r.connect(ctx, step.Connect)
 	case step.Await != nil && step.Await.Ended:
 		return r.awaitEnd(ctx, step.Await, lastAction)
 	case step.Await != nil:
@@ -88,7 +92,7 @@ func (r *run) take(ctx context.Context, index, lastAction int) error {
 	case step.ControllerManager != "":
 		r.pauseManager(step.ControllerManager == scenario.Pause)
 	case step.Kubelet != nil:
-		r.node.setting.Store(step.Kubelet)
+		r.node.setPace(step.Kubelet)
 	case step.Fake != nil:
 		if err := r.fakes.Change(step.Fake); err != nil {
 			return step.Pos.Mistakef("%v", err)

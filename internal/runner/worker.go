@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"net"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -12,6 +13,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/recorder"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/webhook"
 )
 
 // A worker owns one control plane, and makes one run at a time on it.
@@ -21,6 +23,8 @@ type worker struct {
 	cluster  *cluster.Cluster
 	recorder *recorder.Recorder
 	upstream *proxy.Upstream
+	// webhooks must listen where the API server can reach it.
+	webhooks *webhook.Gateway
 	admin    kubernetes.Interface
 
 	// alive ends, with the cause, when the worker can no longer be trusted.
@@ -28,12 +32,23 @@ type worker struct {
 	fail  context.CancelCauseFunc
 }
 
-func startWorker(ctx context.Context, binaries assets.Binaries, install *scenario.Install, fit string) (*worker, error) {
-	c, err := cluster.Start(ctx, binaries, install.Objects)
+func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit string) (*worker, error) {
+	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
+		return assets.Ensure(ctx, config.Kubernetes, p.Progress)
+	})
 	if err != nil {
 		return nil, err
 	}
-	w := &worker{fit: fit, cluster: c}
+	webhooks, err := webhook.Start(net.IPv4(127, 0, 0, 1), config.Install.Routes)
+	if err != nil {
+		return nil, err
+	}
+	c, err := cluster.Start(ctx, binaries, webhooks.Redirect(config.Install.Objects))
+	if err != nil {
+		webhooks.Close()
+		return nil, err
+	}
+	w := &worker{fit: fit, cluster: c, webhooks: webhooks}
 	w.alive, w.fail = context.WithCancelCause(c.Alive())
 	if err := w.connect(); err != nil {
 		w.stop()
@@ -59,6 +74,7 @@ func (w *worker) connect() (err error) {
 func (w *worker) stop() {
 	w.fail(context.Canceled)
 	w.cluster.Stop()
+	w.webhooks.Close()
 }
 
 // run makes a run and cleans up after it. The worker is reusable if that left no trace.

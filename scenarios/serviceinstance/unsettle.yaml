@@ -7,6 +7,7 @@ vars:
 controllers:
   - name: serviceinstance
     command: [../../bin/controllers, --controllers=serviceinstance, "--defect=${DEFECT}"]
+    isolate: false # it opens no port, so runs can go in parallel anywhere
     env:
       RECONCILIATION_RETRY_DURATION: ${RETRY_DURATION}
       OSB_API_REQUEST_TIMEOUT: ${REQUEST_TIMEOUT}

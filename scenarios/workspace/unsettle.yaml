@@ -6,5 +6,6 @@ vars:
 controllers:
   - name: workspace
     command: [../../bin/controllers, --controllers=workspace, "--defect=${DEFECT}"]
+    isolate: false # it opens no port, so runs can go in parallel anywhere
 manifests: [../../controllers/crds]
 deadline: 10s # this controller has no long timers

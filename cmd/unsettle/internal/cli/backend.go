@@ -39,7 +39,9 @@ func (b *backend) replayFlags() []string { return nil }
 
 // startPool takes --parallel workers, or else the given number.
 func (s *session) startPool(_ context.Context, workers int) (err error) {
-	if s.pool, err = runner.NewPool(runner.Options{Parallel: cmp.Or(s.flags.parallel, workers), Progress: s.stderr}); err != nil {
+	options := runner.Options{Parallel: cmp.Or(s.flags.parallel, workers), Progress: s.stderr}
+	options.FitTo(s.sources)
+	if s.pool, err = runner.NewPool(options); err != nil {
 		return environmental{err}
 	}
 	return nil
