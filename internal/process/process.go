@@ -1,15 +1,17 @@
-// Package process runs child programs so that none outlives the harness.
+// Package process runs child programs so that none outlives the harness, on Linux
+// in private namespaces if asked, and hands out the ports and folders they need.
 package process
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os/exec"
-	"runtime"
+	"path/filepath"
 	"strconv"
 	"syscall"
-	"time"
 )
 
 // Spec says what to run.
@@ -20,41 +22,60 @@ type Spec struct {
 	Env []string
 	// Output receives both stdout and stderr.
 	Output io.Writer
+	// Sandbox, if set, isolates the program. See Isolation.
+	Sandbox *Sandbox
 }
 
 // A Process is a running program and everything it started.
 type Process struct {
-	cmd  *exec.Cmd
-	done chan struct{}
+	keeper *keeper
+	pid    int
+	exit   string
+	done   chan struct{}
 }
 
-// Start runs the program in a process group of its own.
+// Start runs the program in a process group of its own. When the program or the
+// harness ends, in whatever way, so does everything that the program started.
 func Start(spec Spec) (*Process, error) {
-	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
-	cmd.Dir = spec.Dir
-	cmd.Env = append([]string{}, spec.Env...) // nil would inherit ours
-	cmd.Stdout, cmd.Stderr = spec.Output, spec.Output
-	cmd.SysProcAttr = attributes()
-	cmd.WaitDelay = time.Second // a grandchild may hold the output open
-	p := &Process{cmd: cmd, done: make(chan struct{})}
-
-	started := make(chan error)
-	go func() {
-		// The parent-death signal is tied to the thread that forked.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // Exit reports how it ended
-			p.signal(syscall.SIGKILL)
-			close(p.done)
-		}
-	}()
-	if err := <-started; err != nil {
+	if len(spec.Command) == 0 {
+		return nil, errors.New("no command to run")
+	}
+	found := exec.Command(spec.Command[0])
+	if found.Err != nil {
+		return nil, found.Err
+	}
+	dir, err := filepath.Abs(spec.Dir)
+	if err != nil {
 		return nil, err
 	}
+	if spec.Sandbox != nil {
+		if err := Isolation(); err != nil {
+			return nil, fmt.Errorf("no sandbox: %w", err)
+		}
+	}
+	k, err := startKeeper(spec.Sandbox, spec.Output)
+	if err != nil {
+		return nil, err
+	}
+	started, err := k.ask(order{Path: found.Path, Args: spec.Command, Dir: dir, Env: spec.Env})
+	if err != nil {
+		k.close()
+		return nil, err
+	}
+	p := &Process{keeper: k, pid: started.Pid, done: make(chan struct{})}
+	go p.wait()
 	return p, nil
+}
+
+func (p *Process) wait() {
+	ended, err := p.keeper.next()
+	if err != nil { // somebody killed the keeper
+		p.signal(syscall.SIGKILL)
+		ended.Exit = "signal: killed"
+	}
+	p.exit = ended.Exit
+	p.keeper.close()
+	close(p.done)
 }
 
 // Done is closed once the process has ended and its output is written.
@@ -71,9 +92,9 @@ func (p *Process) Ended() bool {
 }
 
 // Exit says how the process ended, such as "exit status 2". Call it after Done.
-func (p *Process) Exit() string { return p.cmd.ProcessState.String() }
+func (p *Process) Exit() string { return p.exit }
 
-// Kill sends SIGKILL to the whole group and waits.
+// Kill sends SIGKILL to the program and everything it started, and waits.
 func (p *Process) Kill() {
 	p.signal(syscall.SIGKILL)
 	<-p.done
@@ -86,25 +107,42 @@ func (p *Process) Pause() { p.signal(syscall.SIGSTOP) }
 func (p *Process) Resume() { p.signal(syscall.SIGCONT) }
 
 func (p *Process) signal(s syscall.Signal) {
-	if !p.Ended() { // afterwards the id may be another's
-		_ = syscall.Kill(-p.cmd.Process.Pid, s) // fails only if the group is gone
+	if p.Ended() { // the ids may be another's by now
+		return
+	}
+	_ = syscall.Kill(-p.pid, s) // fails only if the group is gone
+	for pid := range descendants(p.keeper.pid()) {
+		_ = syscall.Kill(pid, s) // it may have left the group
 	}
 }
 
-// Listen opens a free loopback port.
-func Listen() (net.Listener, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return nil, fmt.Errorf("opening a loopback port: %w", err)
+// Working reports whether a thread of the program, or of anything it started, is
+// running or waiting for a core. On a loaded machine, this tells a starved process
+// from an idle one. It is always false except on Linux.
+func (p *Process) Working() bool {
+	if p.Ended() {
+		return false
 	}
-	return l, nil
+	for pid := range descendants(p.keeper.pid()) {
+		if running(pid) {
+			return true
+		}
+	}
+	return false
 }
 
-// FreePort returns a loopback port for a child to listen on.
-func FreePort() (string, error) {
-	l, err := Listen()
-	if err != nil {
-		return "", err
+// Dial connects to a loopback port of the process: inside its sandbox, or on the
+// host if it has none.
+func (p *Process) Dial(ctx context.Context, port int) (net.Conn, error) {
+	var dialer net.Dialer
+	if p.keeper.network != nil {
+		dialer.Control = p.keeper.network.moveInside
 	}
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
+	conn, err := dialer.DialContext(ctx, "tcp4", loopback(port))
+	if errors.Is(err, syscall.ECONNREFUSED) {
+		if conn, err := dialer.DialContext(ctx, "tcp6", "[::1]:"+strconv.Itoa(port)); err == nil {
+			return conn, nil
+		}
+	}
+	return conn, err
 }

@@ -1,0 +1,34 @@
+package process
+
+import (
+	"errors"
+	"os"
+	"sync"
+)
+
+// A Sandbox gives a program a network and a view of the file system of its own.
+// The program keeps its user, and may listen on any port.
+type Sandbox struct {
+	Mounts []Mount
+	// Out lists the ports for which 127.0.0.1 inside leads to 127.0.0.1 outside.
+	// Nothing else is reachable.
+	Out []int
+}
+
+// A Mount shows the host's file or folder Source at the absolute path Target, and
+// hides what was there. Targets may nest, and need not exist: the nearest folder
+// that does is then replaced with a private one that shows the same entries. Names
+// added to that folder later, inside or outside, are not seen on the other side.
+type Mount struct {
+	Source, Target string
+}
+
+// Isolation returns nil if sandboxes work on this machine, or else the reason.
+func Isolation() error {
+	if value := os.Getenv("UNSETTLE_NO_NAMESPACES"); value != "" && value != "0" {
+		return errors.New("UNSETTLE_NO_NAMESPACES is set")
+	}
+	return probed()
+}
+
+var probed = sync.OnceValue(probe)

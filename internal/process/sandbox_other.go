@@ -1,0 +1,18 @@
+//go:build !linux
+
+package process
+
+import (
+	"errors"
+	"syscall"
+)
+
+var errNoNamespaces = errors.New("only Linux has namespaces")
+
+func probe() error { return errNoNamespaces }
+
+func keeperAttributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func (*Sandbox) enter(*syscall.SysProcAttr) error { return errNoNamespaces }
+
+func (*network) moveInside(string, string, syscall.RawConn) error { return errNoNamespaces }
