@@ -11,6 +11,7 @@ const (
 	tailLines    = 12
 	maxLineBytes = 16 << 10
 	maxLogBytes  = 64 << 20
+	cutNotice    = "\nunsettle: the log has reached 64 MiB; the rest is not kept\n"
 )
 
 // A Log splits a program's output into lines and remembers the last few, in
@@ -34,7 +35,9 @@ func (l *Log) Write(p []byte) (int, error) {
 	if l.File != nil && l.written < maxLogBytes {
 		kept := p[:min(len(p), maxLogBytes-l.written)]
 		_, _ = l.File.Write(kept)
-		l.written += len(kept)
+		if l.written += len(kept); l.written == maxLogBytes {
+			_, _ = io.WriteString(l.File, cutNotice)
+		}
 	}
 	for piece := range bytes.Lines(p) {
 		l.partial = append(l.partial, piece[:min(len(piece), maxLineBytes-len(l.partial))]...)

@@ -42,7 +42,7 @@ func TestLogIsBounded(t *testing.T) {
 	for i := range 100 {
 		fmt.Fprintln(log, i)
 	}
-	if file != maxLogBytes || longest != maxLineBytes {
+	if int(file) != maxLogBytes+len(cutNotice) || longest != maxLineBytes {
 		t.Errorf("the file has %d bytes and the longest line %d", file, longest)
 	}
 	if tail := log.Tail(); strings.Count(tail, "\n") != tailLines || !strings.HasSuffix(tail, "98\n  99") {
