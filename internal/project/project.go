@@ -7,7 +7,14 @@ import (
 )
 
 // A Controller is one that a config lists. Deployment and Container may be left to be guessed.
-type Controller struct{ Name, Deployment, Container string }
+type Controller struct {
+	Name, Deployment, Container string
+	// WebhookPort, if set, outranks the port that the manifests lead to.
+	WebhookPort int
+}
+
+// NoDeployment as a Controller's Deployment says that none in the manifests is its own.
+const NoDeployment = "none"
 
 // A Project is a set of manifests, sorted by what the harness does with them.
 type Project struct {
@@ -29,7 +36,7 @@ type Manager struct {
 	// Args follow the program's name.
 	Args []string
 	Env  map[string]string
-	// Mounts has the container's volumes.
+	// Mounts has the container's volumes, parents first.
 	Mounts []Mount
 }
 
@@ -41,8 +48,9 @@ type Mount struct {
 	Path string
 	// Files has the contents by relative path. The key "" makes Path itself a file, as subPath does.
 	Files map[string][]byte
-	// Certs is set for a Secret that the manifests lack, as one that cert-manager would issue.
-	// It has the file name for each of tls.crt, tls.key and ca.crt.
+	// Certs is set for a Secret that the manifests lack, as one that cert-manager would issue, or
+	// that holds a webhook's certificate. It has the file name, as in Files, for those of tls.crt,
+	// tls.key and ca.crt that the container sees.
 	Certs map[string]string
 }
 
@@ -56,6 +64,27 @@ type Route struct {
 }
 
 // Read sorts the objects. It does not change them.
-func Read(objects []*unstructured.Unstructured, _ []Controller) (Project, error) {
-	return Project{Objects: objects}, nil
+func Read(objects []*unstructured.Unstructured, controllers []Controller) (Project, error) {
+	m := &manifests{objects: objects}
+	m.leaveOutUnusable()
+	m.fillNamespaces()
+	if err := m.index(); err != nil {
+		return Project{Objects: objects}, err
+	}
+	pods, err := m.findManagers(controllers)
+	if err != nil {
+		return Project{Objects: objects}, err
+	}
+	if err := m.route(controllers, pods); err != nil {
+		return Project{Objects: objects}, err
+	}
+	managers := map[string]Manager{}
+	for _, c := range controllers {
+		if p, ok := pods[c.Name]; ok {
+			managers[c.Name] = p.manager()
+			m.replaceByAccount(p.workload)
+		}
+	}
+	m.addNamespaces()
+	return Project{Objects: m.objects, Managers: managers, Routes: m.routes, Notices: m.notices}, nil
 }

@@ -5,16 +5,75 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os/exec"
-	"path/filepath"
+	"slices"
 	"strings"
+	"sync/atomic"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/project"
 )
 
+// An installation is the outcome of reading a config's manifests, and all that it depended on.
+type installation struct {
+	install  *Install
+	mistakes mistakes
+
+	// config tells one load's config from another's, as each parses the file anew.
+	config      []pair
+	manifests   []Manifest
+	controllers []project.Controller
+	used        map[string]Position
+	values      map[string]string
+}
+
+// lastInstallation spares the next scenario, which nearly always has the same config, from decoding large CRDs again.
+var lastInstallation atomic.Pointer[installation]
+
 // install reads a config's manifests.
 func (d *decoder) install(config *Config) *Install {
+	controllers := make([]project.Controller, len(config.Controllers))
+	for i, c := range config.Controllers {
+		controllers[i] = project.Controller{Name: c.Name, Deployment: c.Deployment, Container: c.Container, WebhookPort: c.WebhookPort}
+	}
+	last := lastInstallation.Load()
+	if last == nil || !last.fits(d, config, controllers) {
+		reader := d.fork()
+		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.pairs, manifests: config.Manifests, controllers: controllers}
+		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
+		lastInstallation.Store(last)
+	}
+	d.mistakes = append(d.mistakes, last.mistakes...)
+	maps.Copy(d.used, last.used)
+	return last.install
+}
+
+func (i *installation) fits(d *decoder, config *Config, controllers []project.Controller) bool {
+	return slices.Equal(i.config, config.Pos.pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
+		slices.EqualFunc(i.manifests, config.Manifests, func(a, b Manifest) bool { return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command) })
+}
+
+// fork returns a decoder with the same variables, and no mistakes or uses yet.
+func (d *decoder) fork() *decoder {
+	fork := d.files.decoder(d.run)
+	fork.vars = d.vars
+	return fork
+}
+
+func (d *decoder) valuesOf(vars map[string]Position) map[string]string {
+	values, fork := map[string]string{}, d.fork()
+	for name := range vars {
+		if value := fork.expand(&yaml.Node{Value: varOpen + name + varClose}); len(fork.mistakes) == 0 {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+func (d *decoder) readInstall(config *Config, controllers []project.Controller) *Install {
 	var objects Objects
 	for _, manifest := range config.Manifests {
 		if manifest.Pos.has("command") == manifest.Pos.has("path") {
@@ -27,13 +86,9 @@ func (d *decoder) install(config *Config) *Install {
 	}
 	d.checkWritable(objects)
 
-	wanted := make([]project.Controller, len(config.Controllers))
-	for i, c := range config.Controllers {
-		wanted[i] = project.Controller{Name: c.Name, Deployment: c.Deployment, Container: c.Container}
-	}
 	install := &Install{}
 	var err error
-	if install.Project, err = project.Read(objects.unstructured(), wanted); err != nil {
+	if install.Project, err = project.Read(objects.unstructured(), controllers); err != nil {
 		d.addf(config.Pos.Of("controllers"), "%v", err)
 	}
 	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
@@ -47,7 +102,7 @@ func (d *decoder) install(config *Config) *Install {
 // printedBy runs a command once, in the config's folder and the user's environment.
 func (d *decoder) printedBy(manifest Manifest, dir string) Objects {
 	before := len(d.mistakes)
-	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + filepath.Base(dir)
+	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + Display(dir)
 	objects := d.objectsIn(d.read(Path{name, manifest.Pos}, func(string) ([]byte, error) {
 		var stderr bytes.Buffer
 		cmd := exec.Command(manifest.Command[0], manifest.Command[1:]...)

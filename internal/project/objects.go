@@ -1,0 +1,119 @@
+package project
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// addOnGroups belong to add-ons that a test cluster lacks and a controller does not need.
+var addOnGroups = []string{"cert-manager.io", "certmanager.k8s.io", "monitoring.coreos.com"}
+
+func isCRD(object *unstructured.Unstructured) bool {
+	return is(object, "apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+// leaveOutUnusable drops what cannot be installed, or would not be by `helm install`.
+func (m *manifests) leaveOutUnusable() {
+	defined := map[string]bool{}
+	for _, crd := range filter(m.objects, isCRD) {
+		defined[text(crd.Object, "spec", "group")+"/"+text(crd.Object, "spec", "names", "kind")] = true
+	}
+	addOns := map[string]int{}
+	m.objects = filter(m.objects, func(object *unstructured.Unstructured) bool {
+		gvk := object.GroupVersionKind()
+		switch {
+		case isLaterHook(object):
+			return false
+		case slices.Contains(addOnGroups, gvk.Group) && !defined[gvk.Group+"/"+gvk.Kind]:
+			addOns[gvk.Kind]++
+			return false
+		case is(object, "apiregistration.k8s.io", "APIService") && text(object.Object, "spec", "service", "name") != "":
+			// One that nothing serves breaks discovery, and with it the deletion of namespaces.
+			m.noticef("Left out APIService %s: aggregated APIs are not routed.", object.GetName())
+			return false
+		}
+		return true
+	})
+	if len(addOns) > 0 {
+		counts := names(slices.Sorted(maps.Keys(addOns)), func(kind string) string { return fmt.Sprintf("%d %s", addOns[kind], kind) })
+		m.noticef("Left out cert-manager and monitoring objects: %s.", strings.Join(counts, ", "))
+	}
+}
+
+// isLaterHook reports whether Helm creates the object only for a test, an upgrade or a removal.
+func isLaterHook(object *unstructured.Unstructured) bool {
+	hooks := text(object.Object, "metadata", "annotations", "helm.sh/hook")
+	return hooks != "" && !strings.Contains(hooks, "-install")
+}
+
+// fillNamespaces puts objects in their release's namespace. `helm template --namespace`
+// writes it where bindings name a service account, but many charts leave it off the objects.
+func (m *manifests) fillNamespaces() {
+	bindings, _ := typed[rbacv1.RoleBinding](m.objects, rbacv1.GroupName, "RoleBinding", "ClusterRoleBinding") // index reports it
+	homes := map[string]bool{}
+	for _, binding := range bindings {
+		for _, subject := range binding.Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace != "" && m.hasHomelessAccount(subject.Name) {
+				homes[subject.Namespace] = true
+			}
+		}
+	}
+	if len(homes) != 1 || homes[metav1.NamespaceDefault] {
+		return
+	}
+	home := slices.Collect(maps.Keys(homes))[0]
+	for i, object := range m.objects {
+		if object.GetNamespace() == "" && (is(object, "", "ServiceAccount", "Service", "ConfigMap", "Secret") ||
+			is(object, "apps", "Deployment", "StatefulSet") || is(object, rbacv1.GroupName, "Role", "RoleBinding")) {
+			m.objects[i] = object.DeepCopy()
+			m.objects[i].SetNamespace(home)
+		}
+	}
+}
+
+func (m *manifests) hasHomelessAccount(name string) bool {
+	return slices.ContainsFunc(m.objects, func(object *unstructured.Unstructured) bool {
+		return object.GetNamespace() == "" && (is(object, "", "ServiceAccount") && object.GetName() == name ||
+			text(object.Object, "spec", "template", "spec", "serviceAccountName") == name)
+	})
+}
+
+// replaceByAccount takes out a manager's workload, which a process stands for, and makes sure of its service account.
+func (m *manifests) replaceByAccount(w *workload) {
+	m.objects = filter(m.objects, func(object *unstructured.Unstructured) bool {
+		return !is(object, "apps", w.Kind) || object.GetName() != w.Name || namespaceOf(object) != namespaceOf(w)
+	})
+	m.addNamespace(namespaceOf(w))
+	accounts := filter(m.objects, func(object *unstructured.Unstructured) bool { return is(object, "", "ServiceAccount") })
+	if _, ok := find(accounts, namespaceOf(w), w.account()); !ok && w.account() != defaultAccount {
+		m.objects = append(m.objects, coreObject("ServiceAccount", namespaceOf(w), w.account()))
+	}
+}
+
+func (m *manifests) addNamespaces() {
+	for _, object := range m.objects {
+		m.addNamespace(namespaceOf(object))
+	}
+}
+
+func (m *manifests) addNamespace(name string) {
+	builtIn := []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}
+	if !slices.Contains(builtIn, name) && !slices.ContainsFunc(m.objects, func(object *unstructured.Unstructured) bool {
+		return is(object, "", "Namespace") && object.GetName() == name
+	}) {
+		m.objects = append([]*unstructured.Unstructured{coreObject("Namespace", "", name)}, m.objects...)
+	}
+}
+
+func coreObject(kind, namespace, name string) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": kind}}
+	object.SetNamespace(namespace)
+	object.SetName(name)
+	return object
+}
