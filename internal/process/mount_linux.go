@@ -98,6 +98,11 @@ func (p privateDevices) mount(source *os.File, target string) error {
 			return err
 		}
 	}
+	// A plain bind leaves out what we have mounted within the source. The kernel
+	// refuses it only if the host has mounts there.
+	if unix.Mount(pathOf(source), target, "", unix.MS_BIND, "") == nil {
+		return nil
+	}
 	return bind(pathOf(source), target)
 }
 
