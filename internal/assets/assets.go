@@ -13,6 +13,9 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
+
+	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
 // DefaultVersion is the Kubernetes release used when a config names none.
@@ -72,6 +75,7 @@ func cached(ctx context.Context, version string, progress io.Writer) (Binaries, 
 	if err != nil {
 		return Binaries{}, fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
 	}
+	process.ClearStale(root)
 	// Any patch release will do for a minor version, and saves going online.
 	patches, _ := fs.Glob(os.DirFS(root), folderOf(version+".*"))
 	for _, folder := range append([]string{folderOf(version)}, patches...) {
@@ -83,13 +87,31 @@ func cached(ctx context.Context, version string, progress io.Writer) (Binaries, 
 	var failures []string
 	for _, fetch := range []route{fromCondaForge, fromOfficialRelease} {
 		err := install(ctx, dir, version, fetch, progress)
-		if err == nil || ctx.Err() != nil {
-			return binariesIn(dir), err
+		if err == nil || complete(dir) { // another invocation may have had more luck
+			return binariesIn(dir), nil
+		}
+		if ctx.Err() != nil {
+			return Binaries{}, ctx.Err()
 		}
 		failures = append(failures, err.Error())
 	}
-	return Binaries{}, fmt.Errorf("cannot get Kubernetes %s:\n  %s\nInstall micromamba, or put %s and %s in a folder and set KUBEBUILDER_ASSETS to it",
-		version, strings.Join(failures, "\n  "), apiServer, controllerManager)
+	return Binaries{}, fmt.Errorf("cannot get Kubernetes %s:\n  %s\n%s", version, strings.Join(failures, "\n  "), advice(root))
+}
+
+// advice looks at the disk itself, as micromamba may fail on a full one without a word.
+func advice(root string) string {
+	const neededMB = 700
+	var disk syscall.Statfs_t
+	if syscall.Statfs(root, &disk) == nil {
+		if freeMB := disk.Bavail * uint64(disk.Bsize) >> 20; freeMB < neededMB {
+			return fmt.Sprintf("The disk of %s has %d MB free, and installing takes up to %d MB. Make room, or set UNSETTLE_CACHE to a folder on another disk", root, freeMB, neededMB)
+		}
+	}
+	remedy := "Install micromamba"
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		remedy = "Choose a release that `micromamba search -c conda-forge kubernetes-server` lists"
+	}
+	return fmt.Sprintf("%s, or put %s and %s in a folder and set KUBEBUILDER_ASSETS to it", remedy, apiServer, controllerManager)
 }
 
 func folderOf(version string) string {
@@ -99,16 +121,25 @@ func folderOf(version string) string {
 // A route puts the programs of a release into dir.
 type route func(ctx context.Context, dir, version string, progress io.Writer) error
 
-// install fills a private folder and renames it, so that an interrupted or a
-// concurrent install never leaves half a cache.
+// install fills a private folder and moves whole programs out of it, so that an
+// interrupted or a concurrent install never leaves half a program in the cache.
+// Nobody waits for another install: that one may be suspended or stuck.
 func install(ctx context.Context, dir, version string, fetch route, progress io.Writer) error {
-	staging, err := os.MkdirTemp(filepath.Dir(dir), "installing-")
+	staging, remove, err := process.TempDirIn(filepath.Dir(dir), "install")
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(staging)
+	defer remove()
 	if err := fetch(ctx, staging, version, progress); err != nil {
 		return err
+	}
+	if complete(dir) { // and perhaps in use
+		return nil
+	}
+	for _, name := range programs {
+		if err := flush(filepath.Join(staging, name)); err != nil {
+			return err
+		}
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
@@ -117,6 +148,15 @@ func install(ctx context.Context, dir, version string, fetch route, progress io.
 		err = errors.Join(err, os.Rename(filepath.Join(staging, name), filepath.Join(dir, name)))
 	}
 	return err
+}
+
+// flush keeps a power cut from leaving a name in the cache without its content.
+func flush(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 func cacheDir() (string, error) {

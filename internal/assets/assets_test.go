@@ -19,11 +19,14 @@ import (
 type mirror struct {
 	cache    string
 	requests atomic.Int32
+	// stall makes the next download of the second program stop halfway, and closes stalled.
+	stall   atomic.Bool
+	stalled chan struct{}
 }
 
 // newMirror leaves Ensure no route but the mirror. flaw spoils the second program.
 func newMirror(t *testing.T, flaw string) *mirror {
-	m := &mirror{cache: t.TempDir()}
+	m := &mirror{cache: t.TempDir(), stalled: make(chan struct{})}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.requests.Add(1)
 		if minor, ok := strings.CutPrefix(r.URL.Path, "/stable-"); ok {
@@ -42,6 +45,13 @@ func newMirror(t *testing.T, flaw string) *mirror {
 		case flawed && flaw == "cut off":
 			w.Header().Set("Content-Length", "1000")
 			fmt.Fprint(w, content[:3])
+		case flawed && m.stall.Swap(false):
+			fmt.Fprint(w, content[:3])
+			w.(http.Flusher).Flush()
+			close(m.stalled)
+			<-r.Context().Done()
+		case flawed && flaw == "large":
+			_, _ = w.Write(make([]byte, 4<<20))
 		default:
 			fmt.Fprint(w, content)
 		}

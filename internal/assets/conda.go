@@ -1,6 +1,7 @@
 package assets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
 func fromCondaForge(ctx context.Context, dir, version string, progress io.Writer) error {
@@ -18,10 +22,21 @@ func fromCondaForge(ctx context.Context, dir, version string, progress io.Writer
 	}
 	fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge (first use only)\n", version)
 	prefix := filepath.Join(dir, "env")
-	out, err := exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version).CombinedOutput()
+	var output strings.Builder
+	p, err := process.Start(process.Spec{
+		Command: []string{micromamba, "create", "--yes", "--no-deps", "--prefix", prefix,
+			"--override-channels", "--channel", "conda-forge", "kubernetes-server=" + version},
+		// With a package cache of its own, an install that is killed cannot spoil the
+		// user's or hold its locks, and one that ends leaves no second copy there.
+		Env:    append(os.Environ(), "CONDA_PKGS_DIRS="+filepath.Join(dir, "packages"), "TMPDIR="+dir),
+		Output: &output,
+	})
 	if err != nil {
-		return fmt.Errorf("conda-forge: %w: %s", err, strings.Join(strings.Fields(string(out)), " "))
+		return fmt.Errorf("conda-forge: %w", err)
+	}
+	defer context.AfterFunc(ctx, p.Kill)()
+	if <-p.Done(); p.Exit() != "exit status 0" {
+		return fmt.Errorf("conda-forge: %s (%s)", complaint(output.String()), p.Exit())
 	}
 	// The programs are self-contained, so the rest of the environment can go.
 	for _, name := range programs {
@@ -30,4 +45,11 @@ func fromCondaForge(ctx context.Context, dir, version string, progress io.Writer
 		}
 	}
 	return nil
+}
+
+var fromFirstError = regexp.MustCompile(`(?ms)^(error|critical) .*`)
+
+// complaint leaves out micromamba's progress. Its --quiet would hide the errors too.
+func complaint(output string) string {
+	return strings.Join(strings.Fields(cmp.Or(fromFirstError.FindString(output), "micromamba failed")), " ")
 }
