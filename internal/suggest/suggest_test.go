@@ -24,3 +24,15 @@ func TestHint(t *testing.T) {
 		}
 	}
 }
+
+func TestMisspelt(t *testing.T) {
+	choices := []string{"Pod", "Service", "Lease", "Deployment", "readyReplicas"}
+	for word, want := range map[string]string{
+		"Podd": "Pod", "Pdo": "Pod", "sevrice": "Service", "Deploymnet": "Deployment", "ready_replica": "readyReplicas",
+		"Pool": "", "Server": "", "Release": "", "replicas": "", "": "",
+	} {
+		if got, ok := Misspelt(word, choices); got != want || ok != (want != "") {
+			t.Errorf("Misspelt(%q) = %q, %t, want %q", word, got, ok, want)
+		}
+	}
+}
