@@ -117,7 +117,7 @@ func (p *Program) value(e ast.Expr, vars Vars) string {
 	if err != nil {
 		return ""
 	}
-	value, err := part.eval(vars)
+	value, err := p.eval(part, vars)
 	if optional, ok := value.(*types.Optional); ok {
 		if value = types.NullValue; optional.HasValue() {
 			value = optional.GetValue()

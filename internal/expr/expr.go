@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
@@ -29,6 +30,8 @@ type Program struct {
 	written *ast.AST
 	program cel.Program
 	result  *cel.Type
+	// exhausted is set at the cost limit, so that a run pays for reaching it only once.
+	exhausted *atomic.Bool
 }
 
 // Vars is what an expression can see. Only State is needed.
@@ -41,19 +44,38 @@ type Vars struct {
 // compiled saves compiling a scenario's expressions again for each of its runs.
 var compiled = lru.New(1024)
 
+type compilation struct {
+	program *Program
+	err     error
+}
+
 // Compile parses and type-checks an expression that yields a bool.
 func Compile(source string) (*Program, error) {
-	p, err := compile(source)
-	if err == nil && p.result.Kind() != types.BoolKind && p.result.Kind() != types.DynKind {
-		return nil, fmt.Errorf("it yields %s, want bool", p.result)
+	shared, err := compile(source)
+	if err != nil {
+		return nil, err
 	}
-	return p, err
+	if shared.result.Kind() != types.BoolKind && shared.result.Kind() != types.DynKind {
+		return nil, fmt.Errorf("it yields %s, want bool", shared.result)
+	}
+	own := *shared
+	own.exhausted = &atomic.Bool{}
+	return &own, nil
 }
 
 func compile(source string) (*Program, error) {
-	if p, ok := compiled.Get(source); ok {
-		return p.(*Program), nil
+	if len(source) > maxSource {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxSource)
 	}
+	if c, ok := compiled.Get(source); ok {
+		return c.(compilation).program, c.(compilation).err
+	}
+	p, err := compileAfresh(source)
+	compiled.Add(source, compilation{p, err})
+	return p, err
+}
+
+func compileAfresh(source string) (*Program, error) {
 	written, issues := plainEnv().Parse(source)
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
@@ -65,13 +87,11 @@ func compile(source string) (*Program, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
-	program, err := env().Program(checked)
+	program, err := plan(checked)
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{Source: source, written: written.NativeRep(), program: program, result: checked.OutputType()}
-	compiled.Add(source, p)
-	return p, nil
+	return &Program{Source: source, written: written.NativeRep(), program: program, result: checked.OutputType()}, nil
 }
 
 func firstIssue(issues *cel.Issues) error {
@@ -83,7 +103,7 @@ func firstIssue(issues *cel.Issues) error {
 // Holds evaluates the expression. The error is ErrMissing if the answer depends
 // on something that does not exist; any other error is a mistake in the expression.
 func (p *Program) Holds(vars Vars) (bool, error) {
-	value, err := p.eval(vars)
+	value, err := p.eval(p, vars)
 	if err != nil && strings.Contains(err.Error(), "no such overload") && p.readsNull(vars) {
 		return false, ErrMissing
 	}
@@ -128,7 +148,10 @@ func (p *Program) Applies(vars Vars) (bool, error) {
 	if p.Reads("oldSelf") && vars.State.Previous(vars.Self) == nil {
 		return false, nil // a first revision is no transition
 	}
-	return p.applies(p.written.Expr(), vars), nil
+	if holds = p.applies(p.written.Expr(), vars); p.exhausted.Load() {
+		return false, p.tooCostly()
+	}
+	return holds, nil
 }
 
 func (p *Program) applies(e ast.Expr, vars Vars) bool {
@@ -149,19 +172,30 @@ func (p *Program) evalPart(e ast.Expr, vars Vars) (ref.Val, error) {
 	if err != nil {
 		return nil, err
 	}
-	return part.eval(vars)
+	return p.eval(part, vars)
 }
 
-func (p *Program) eval(vars Vars) (ref.Val, error) {
+func (p *Program) tooCostly() error { return fmt.Errorf("%q: %w", p.Source, errTooCostly) }
+
+// eval evaluates p itself, or a part of it.
+func (p *Program) eval(part *Program, vars Vars) (ref.Val, error) {
+	if p.exhausted.Load() {
+		return nil, p.tooCostly()
+	}
+	cost := &meter{}
 	// Functions are evaluated only if the expression reads the variable.
-	value, _, err := p.program.Eval(map[string]any{
-		stateVar:  stateValue{state: vars.State},
+	value, _, err := part.program.Eval(map[string]any{
+		stateVar:  stateValue{state: vars.State, meter: cost},
 		"fakes":   func() any { return vars.State.Fakes() },
 		"self":    func() any { return objectValue(vars.Self) },
 		"oldSelf": func() any { return objectValue(vars.State.Previous(vars.Self)) },
 		"request": func() any { return vars.Request.Value() },
 		"trigger": func() any { return vars.Trigger.Value() },
 	})
+	if cost.spent > maxCost {
+		p.exhausted.Store(true)
+		return nil, p.tooCostly()
+	}
 	if err == nil {
 		return value, nil
 	}
@@ -171,7 +205,7 @@ func (p *Program) eval(vars Vars) (ref.Val, error) {
 			return nil, ErrMissing
 		}
 	}
-	return nil, fmt.Errorf("%q: %w", p.Source, err)
+	return nil, fmt.Errorf("%q: %w", part.Source, err)
 }
 
 func objectValue(object *unstructured.Unstructured) any {

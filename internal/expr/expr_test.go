@@ -14,7 +14,7 @@ import (
 )
 
 // world has a Deployment, which is self, that owns one of two pods through a ReplicaSet.
-func world(t *testing.T) Vars {
+func world(t testing.TB) Vars {
 	t.Helper()
 	catalog, err := kinds.Known(nil)
 	if err != nil {
@@ -43,7 +43,7 @@ func world(t *testing.T) Vars {
 	return vars
 }
 
-func mustCompile(t *testing.T, source string) *Program {
+func mustCompile(t testing.TB, source string) *Program {
 	t.Helper()
 	p, err := Compile(source)
 	if err != nil {

@@ -154,3 +154,15 @@ func (w fieldWalker) comprehension(e ast.Expr, outer Scope) *kinds.Schema {
 	}
 	return nil
 }
+
+// Kinds lists the kinds that the expression names in calls of get, list and owned.
+func (p *Program) Kinds() (names []string) {
+	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if i := slices.Index(signatures[e.AsCall().FunctionName()], "kind"); i >= 0 {
+			if name, ok := e.AsCall().Args()[i].AsLiteral().(types.String); ok {
+				names = append(names, string(name))
+			}
+		}
+	}))
+	return names
+}

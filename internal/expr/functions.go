@@ -24,7 +24,14 @@ const stateVar = "@state"
 
 type stateValue struct {
 	types.Null
+	*meter
 	state *history.State
+}
+
+func (s stateValue) list(kind kinds.Kind) []*unstructured.Unstructured {
+	objects := s.state.List(kind)
+	s.charge(objectCost * len(objects))
+	return objects
 }
 
 // plainEnv is Kubernetes' own CEL.
@@ -89,34 +96,34 @@ func must(env *cel.Env, err error) *cel.Env {
 	return env
 }
 
-func stateFunction(name string, params []*cel.Type, result *cel.Type, call func(*history.State, []ref.Val) ref.Val) []cel.EnvOption {
+func stateFunction(name string, params []*cel.Type, result *cel.Type, call func(stateValue, []ref.Val) ref.Val) []cel.EnvOption {
 	return []cel.EnvOption{
 		cel.Macros(cel.GlobalMacro(name, len(params), func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
 			return f.NewMemberCall(name, f.NewIdent(stateVar), args...), nil
 		})),
 		cel.Function(name, cel.MemberOverload("state_"+name, append([]*cel.Type{cel.DynType}, params...), result,
-			cel.FunctionBinding(func(args ...ref.Val) ref.Val { return call(args[0].(stateValue).state, args[1:]) }))),
+			cel.FunctionBinding(func(args ...ref.Val) ref.Val { return call(args[0].(stateValue), args[1:]) }))),
 	}
 }
 
-func get(state *history.State, args []ref.Val) ref.Val {
-	kind, err := findKind(state, args[0])
+func get(s stateValue, args []ref.Val) ref.Val {
+	kind, err := findKind(s.state, args[0])
 	if err != nil {
 		return err
 	}
-	return types.DefaultTypeAdapter.NativeToValue(objectValue(state.Get(kind, args[1].Value().(string))))
+	return types.DefaultTypeAdapter.NativeToValue(objectValue(s.state.Get(kind, args[1].Value().(string))))
 }
 
-func list(state *history.State, args []ref.Val) ref.Val {
-	kind, err := findKind(state, args[0])
+func list(s stateValue, args []ref.Val) ref.Val {
+	kind, err := findKind(s.state, args[0])
 	if err != nil {
 		return err
 	}
-	return listValue(state.List(kind))
+	return listValue(s.list(kind))
 }
 
-func owned(state *history.State, args []ref.Val) ref.Val {
-	kind, err := findKind(state, args[1])
+func owned(s stateValue, args []ref.Val) ref.Val {
+	kind, err := findKind(s.state, args[1])
 	if err != nil {
 		return err
 	}
@@ -128,7 +135,7 @@ func owned(state *history.State, args []ref.Val) ref.Val {
 		return types.NewErr("no such key: the owner")
 	}
 	owner := (&unstructured.Unstructured{Object: fields}).GetUID()
-	return listValue(slices.DeleteFunc(state.List(kind), func(o *unstructured.Unstructured) bool { return !state.Owns(owner, o) }))
+	return listValue(slices.DeleteFunc(s.list(kind), func(o *unstructured.Unstructured) bool { return !s.state.Owns(owner, o) }))
 }
 
 func condition(object, conditionType ref.Val) ref.Val {
