@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +17,11 @@ func (d *decoder) scenario(source *Source) *Scenario {
 
 	config := &Config{Dir: filepath.Dir(source.config.file)}
 	d.document(source.config, config)
+	if source.Sample != nil {
+		config.Install = source.Sample.Config.Install
+	} else if !d.unset {
+		config.Install = d.sharedInstall(source.config, config)
+	}
 	s := &Scenario{Config: config}
 	d.document(source.doc, s)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(source.doc.file), filepath.Ext(source.doc.file)))
@@ -26,11 +32,10 @@ func (d *decoder) scenario(source *Source) *Scenario {
 	s.Settings = merge(config.Settings, s.Settings)
 	s.Deadline = cmp.Or(source.timing.Deadline, d.files.options.Deadline, s.Deadline, Duration(DefaultDeadline))
 	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
-	s.Invariants = append(d.include(s.Include, []string{source.doc.file}, map[string]bool{}), s.Invariants...)
+	s.Invariants = append(d.include(nil, s.Include, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {
-		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
+		s.Kinds = source.Sample.Kinds
 	} else {
-		config.Install = d.install(config)
 		s.Kinds = d.kinds(s)
 	}
 	d.check(s)
@@ -57,35 +62,83 @@ func merge(config, own Settings) Settings {
 	return merged
 }
 
-// include reads each file once, however many others name it.
-func (d *decoder) include(paths []Path, chain []string, seen map[string]bool) (invariants []Invariant) {
-	for _, path := range paths {
-		if slices.Contains(chain[1:], path.Abs) {
-			d.addf(path.Pos, "%s includes itself", Display(path.Abs))
+// An installed is what a config's manifests gave for some values of the variables.
+type installed struct {
+	install *Install
+	used    map[string]Position
+	vars    map[string]declared
+}
+
+// sharedInstall reads a config's manifests once for all the scenarios that give them the same variables.
+// Their mistakes go to the first of these.
+func (d *decoder) sharedInstall(doc document, config *Config) *Install {
+	for _, earlier := range slices.Backward(d.files.installs[doc]) {
+		if d.declaresAlike(earlier.vars, earlier.used) {
+			maps.Copy(d.used, earlier.used)
+			return earlier.install
 		}
-		if seen[path.Abs] {
+	}
+	install := d.install(config)
+	if !d.unset {
+		d.files.installs[doc] = append(d.files.installs[doc], installed{install, maps.Clone(d.used), d.vars})
+	}
+	return install
+}
+
+func (d *decoder) declaresAlike(vars map[string]declared, names map[string]Position) bool {
+	for name := range names {
+		mine, theirs := d.vars[name].value, vars[name].value
+		if mine != theirs && (mine == nil || theirs == nil || mine.Value != theirs.Value) {
+			return false
+		}
+	}
+	return true
+}
+
+// include adds to invariants those of each file, once, however many others name it and by whatever links.
+// finished is false for a file whose own includes are being read.
+func (d *decoder) include(invariants []Invariant, paths []Path, finished map[string]bool) []Invariant {
+	for _, path := range paths {
+		target, err := filepath.EvalSymlinks(path.Abs)
+		if err != nil {
+			target = path.Abs // reading reports it
+		}
+		if done, seen := finished[target]; seen {
+			if !done {
+				d.addf(path.Pos, "%s includes itself", Display(path.Abs))
+			}
 			continue
 		}
-		seen[path.Abs] = true
+		finished[target] = false
 		for _, doc := range d.readKind(path, "Invariants") {
 			var file invariantsFile
 			d.document(doc, &file)
-			invariants = slices.Concat(invariants, d.include(file.Include, append(chain, path.Abs), seen), file.Invariants)
+			invariants = append(d.include(invariants, file.Include, finished), file.Invariants...)
 		}
+		finished[target] = true
 	}
 	return invariants
 }
 
 func (d *decoder) kinds(s *Scenario) kinds.Catalog {
-	objects := slices.Clone(s.Config.Install.Objects)
-	for _, step := range s.Steps {
-		if step.Apply != nil {
-			objects = append(objects, step.Apply.unstructured()...)
-		}
+	install := s.Config.Install
+	crds := slices.DeleteFunc(s.applied(), func(o Object) bool { return o.GetKind() != kinds.CRD })
+	if len(crds) == 0 {
+		return install.Kinds
 	}
-	catalog, err := kinds.Known(objects)
-	if err != nil && s.Config.Install.Kinds != nil {
+	catalog, err := kinds.Known(slices.Concat(install.Objects, crds.unstructured()))
+	if err != nil && install.Kinds != nil {
 		d.addf(s.Pos.Of("steps"), "%v", err)
 	}
 	return catalog
+}
+
+// applied lists the objects that the steps apply, and do not expect to be refused.
+func (s *Scenario) applied() (objects Objects) {
+	for _, step := range s.Steps {
+		if step.Apply != nil && step.Refused == nil {
+			objects = append(objects, *step.Apply...)
+		}
+	}
+	return objects
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -20,8 +23,23 @@ type checker struct {
 	s           *Scenario
 	controllers []string
 	fakes       map[string]fakeInfo
-	// faults has the names of those injected so far.
-	faults []string
+	// faults has the names of those injected so far, in order and as a set.
+	faults  []string
+	isFault sets.Set[string]
+	// faultyLines has the places of the first so many mistakes, as indexed says.
+	faultyLines sets.Set[line]
+	indexed     int
+	// namespaces are those that the manifests or the steps create; doubted ones have had a notice.
+	namespaces, doubted sets.Set[string]
+	// appliedKinds has, in lower case, the names and plurals of applied kinds whose group the catalog lacks.
+	appliedKinds sets.Set[string]
+	// schemas has those of the applied kinds, by version.
+	schemas map[schema.GroupVersionKind]*kinds.Schema
+}
+
+type line struct {
+	file   string
+	number int
 }
 
 const maxReplicas = 9
@@ -32,7 +50,12 @@ var (
 )
 
 func (d *decoder) check(s *Scenario) {
-	c := &checker{decoder: d, s: s, fakes: map[string]fakeInfo{}}
+	c := &checker{
+		decoder: d, s: s, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
+		namespaces: createdNamespaces(s), doubted: sets.New[string](), appliedKinds: sets.New[string](),
+		schemas: map[schema.GroupVersionKind]*kinds.Schema{},
+	}
+	c.noteAppliedKinds()
 	c.config(s.Config)
 	c.settings(s.Settings)
 	if len(s.Steps) == 0 && !c.faulty(s.Pos) {
@@ -41,18 +64,19 @@ func (d *decoder) check(s *Scenario) {
 	for i := range s.Steps {
 		c.step(&s.Steps[i])
 	}
-	names := BuiltIn("").choices()
+	names := sets.New(BuiltIn("").choices()...)
 	for i, invariant := range s.Invariants {
-		if invariant.Name != "" && slices.Contains(names, invariant.Name) {
+		if invariant.Name != "" && names.Has(invariant.Name) {
 			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
 		}
-		names = append(names, invariant.Name)
+		names.Insert(invariant.Name)
 		c.invariant(&s.Invariants[i])
 	}
 	if known := s.KnownFailure; known != nil {
 		c.require(known.Pos, "knownFailure", "link")
+		breakable := sets.List(names.Insert("assert", "state"))
 		for _, name := range known.Invariants {
-			c.known(known.Pos.Of("invariants"), "invariant", name, append(names, "assert", "state"))
+			c.known(known.Pos.Of("invariants"), "invariant", name, breakable)
 		}
 	}
 }
@@ -60,10 +84,12 @@ func (d *decoder) check(s *Scenario) {
 // faulty reports whether decoding found a mistake on a key of the mapping at a
 // position. What looks missing there is then probably just misspelt.
 func (c *checker) faulty(at Position) bool {
-	return slices.ContainsFunc(c.mistakes, func(m *Mistake) bool {
-		return m.Pos.File == at.File && (m.Pos.Line == at.Line ||
-			slices.ContainsFunc(at.pairs, func(p pair) bool { return p.key.Line == m.Pos.Line }))
-	})
+	for _, m := range c.mistakes[c.indexed:] {
+		c.faultyLines.Insert(line{m.Pos.File, m.Pos.Line})
+	}
+	c.indexed = len(c.mistakes)
+	return c.faultyLines.Has(line{at.File, at.Line}) ||
+		slices.ContainsFunc(at.pairs, func(p pair) bool { return c.faultyLines.Has(line{at.File, p.key.Line}) })
 }
 
 // require reports each of the keys that is absent or empty.
@@ -184,6 +210,7 @@ func (c *checker) invariant(i *Invariant) {
 	c.onlyIf(i.After != nil, i.Pos, "followedBy", "`after`")
 	scope := c.scope()
 	if i.Each != "" {
+		c.kindName(i.Pos.Of("each"), "kind", i.Each)
 		kind, _ := c.s.Kinds.Find(i.Each)
 		scope["self"], scope["oldSelf"] = kind.Schema, kind.Schema
 	}
@@ -212,6 +239,9 @@ func (c *checker) scope() expr.Scope {
 func (c *checker) expr(e *Expr, scope expr.Scope) {
 	if e == nil || e.Program == nil {
 		return
+	}
+	for _, name := range e.Kinds() {
+		c.kindName(e.Pos, "kind", name)
 	}
 	for _, mistake := range e.Mistakes(scope, c.s.Kinds) {
 		c.addf(e.Pos, "%s", mistake)

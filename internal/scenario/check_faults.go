@@ -51,10 +51,11 @@ func (c *checker) fault(f *Fault) {
 }
 
 func (c *checker) newFault(at Position, name string) {
-	if name != "" && slices.Contains(c.faults, name) {
+	if name != "" && c.isFault.Has(name) {
 		c.addf(at, "another fault is already named %q", name)
 	}
 	c.faults = append(c.faults, name)
+	c.isFault.Insert(name)
 }
 
 func (c *checker) faultOptions(f *Fault, target Target) {
@@ -131,7 +132,8 @@ func (c *checker) resource(m *Match) *kinds.Schema {
 	name, subresource, hasSubresource := strings.Cut(m.Resource, "/")
 	kind, ok := c.s.Kinds.Find(name)
 	if !ok {
-		return nil // a controller may install its own CRDs
+		c.kindName(m.Pos.Of("resource"), "resource", name)
+		return nil
 	}
 	m.Resource = kind.Resource
 	if strings.Contains(name, ".") {

@@ -1,10 +1,8 @@
 package scenario
 
 import (
-	"maps"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
@@ -20,15 +18,12 @@ func (c *checker) step(s *Step) {
 	c.onlyIf(s.Writes(), s.Pos, "refused", "apply, patch or delete")
 	switch {
 	case s.Apply != nil:
-		c.checkWritable(*s.Apply)
+		c.apply(*s.Apply, s.Refused != nil)
 	case s.Patch != nil:
-		c.require(s.Patch.Pos, "patch", "kind", "name", "merge")
-		c.known(s.Patch.Pos.Of("subresource"), "subresource", s.Patch.Subresource, subresources)
-		if kind, ok := c.s.Kinds.Find(s.Patch.Kind); ok && s.Refused == nil && s.Patch.Subresource != "scale" {
-			c.fields(s.Patch.Pos.Of("merge"), kind.Name, s.Patch.Merge, kind.Schema)
-		}
+		c.patch(s.Patch, s.Refused != nil)
 	case s.Delete != nil:
 		c.require(s.Delete.Pos, "delete", "kind", "name")
+		c.ref(s.Delete.Ref, s.Refused != nil)
 	case s.Assert != nil:
 		c.assert(s.Assert)
 	case s.Inject != nil:
@@ -47,6 +42,7 @@ func (c *checker) step(s *Step) {
 	case s.Connect != nil:
 		c.require(s.Connect.Pos, "connect", "service")
 	case s.Chaos != nil:
+		c.rehome(s.Chaos.Objects)
 		c.chaos(s.Chaos)
 	case s.Kubelet != nil:
 		c.kubelet(s.Kubelet)
@@ -72,9 +68,13 @@ func (c *checker) replica(at Position, name string, replica int) {
 	}
 }
 
+// maxHintedFaults keeps thousands of wrong names from being compared with thousands of faults.
+const maxHintedFaults = 50
+
 func (c *checker) injected(at Position, name string) {
-	if name != "" && !slices.Contains(c.faults, name) {
-		c.addf(at, "no earlier step injects a fault named %q%s", name, suggest.Hint(name, c.faults))
+	if name != "" && !c.isFault.Has(name) {
+		recent := c.faults[max(0, len(c.faults)-maxHintedFaults):]
+		c.addf(at, "no earlier step injects a fault named %q%s", name, suggest.Hint(name, recent))
 	}
 }
 
@@ -84,28 +84,49 @@ func (c *checker) assert(a *Assert) {
 	if a.Resource == nil {
 		return
 	}
+	c.rehome(*a.Resource)
 	for _, object := range *a.Resource {
-		if kind, ok := c.s.Kinds.Find(object.GetKind()); ok {
-			c.fields(object.Pos, kind.Name, object.Object, kind.Schema)
+		name := object.GetKind()
+		if object.GetAPIVersion() != "" {
+			name += "." + object.GroupVersionKind().Group
+		}
+		if kind, ok := c.s.Kinds.Find(name); ok {
+			c.fields(site{file: object.Pos.File, node: object.node, path: kind.Name, schema: kind.Schema}, object.Object, everyField)
+		} else if object.GetAPIVersion() != "" {
+			c.objectKind(object)
+		} else {
+			c.kindName(object.at("kind"), "kind", name)
 		}
 	}
 }
 
-// fields reports the fields of a value that its schema does not have.
-func (c *checker) fields(at Position, path string, value any, schema *kinds.Schema) {
-	switch value := value.(type) {
-	case map[string]any:
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			if field, ok := schema.Field(name); ok {
-				c.fields(at, path+"."+name, value[name], field)
-			} else {
-				c.addf(at, "%s has no field %q%s", path, name, suggest.Hint(name, schema.FieldNames()))
-			}
-		}
-	case []any:
-		for _, item := range value {
-			c.fields(at, path+kinds.EachItem, item, schema.Item())
-		}
+func (c *checker) apply(objects Objects, refused bool) {
+	c.checkWritable(objects)
+	c.rehome(objects)
+	if refused {
+		return
+	}
+	for _, object := range objects {
+		object.spellKind(c.s.Kinds)
+		c.objectKind(object)
+		c.objectFields(object)
+		c.namespace(object.at("metadata"), object.GetNamespace())
+	}
+}
+
+func (c *checker) patch(p *Patch, refused bool) {
+	c.require(p.Pos, "patch", "kind", "name", "merge")
+	c.known(p.Pos.Of("subresource"), "subresource", p.Subresource, subresources)
+	c.ref(p.Ref, refused)
+	if kind, ok := c.s.Kinds.Find(p.Kind); ok && !refused && p.Subresource != "scale" {
+		c.fields(site{file: p.Pos.File, node: p.Pos.value("merge"), path: kind.Name, schema: kind.Schema}, p.Merge, everyField)
+	}
+}
+
+func (c *checker) ref(r Ref, refused bool) {
+	if !refused {
+		c.kindName(r.Pos.Of("kind"), "kind", r.Kind)
+		c.namespace(r.Pos.Of("namespace"), r.Namespace)
 	}
 }
 

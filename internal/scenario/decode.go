@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 
@@ -27,8 +28,10 @@ type decoder struct {
 	used map[string]Position
 	// unset is true if a variable had no value, which makes later checks misleading.
 	unset bool
-	// nested counts the variables that were expanded within others.
-	nested int
+	// nested counts the variables that were expanded within others, and added the bytes of all.
+	nested, added int
+	// overgrown is true once variables have passed a limit.
+	overgrown bool
 }
 
 type (
@@ -124,21 +127,43 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
 	} else if !isNull(n) {
 		at.pairs = d.pairs(n)
 	}
-	fields := map[string][]int{}
-	for _, field := range reflect.VisibleFields(v.Type()) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			fields[name] = field.Index
-		} else if field.Type == reflect.TypeFor[Position]() {
-			v.FieldByIndex(field.Index).Set(reflect.ValueOf(at))
-		}
+	layout := layoutOf(v.Type())
+	for _, index := range layout.positions {
+		v.FieldByIndex(index).Set(reflect.ValueOf(at))
 	}
 	for _, p := range at.pairs {
-		if index, ok := fields[p.key.Value]; ok {
+		if index, ok := layout.fields[p.key.Value]; ok {
 			d.decode(p.value, v.FieldByIndex(index))
 		} else {
-			d.addf(d.pos(p.key), "unknown key %q%s", d.text(p.key), suggest.Hint(p.key.Value, slices.Sorted(maps.Keys(fields))))
+			d.addf(d.pos(p.key), "unknown key %q%s", d.text(p.key), suggest.Hint(p.key.Value, layout.keys))
 		}
 	}
+}
+
+// A layout says which field of a struct takes each key, and which take its position.
+type layout struct {
+	keys      []string
+	fields    map[string][]int
+	positions [][]int
+}
+
+var layouts sync.Map
+
+func layoutOf(t reflect.Type) layout {
+	if known, ok := layouts.Load(t); ok {
+		return known.(layout)
+	}
+	l := layout{fields: map[string][]int{}}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
+			l.fields[name] = field.Index
+		} else if field.Type == reflect.TypeFor[Position]() {
+			l.positions = append(l.positions, field.Index)
+		}
+	}
+	l.keys = slices.Sorted(maps.Keys(l.fields))
+	layouts.Store(t, l)
+	return l
 }
 
 func (d *decoder) pairs(n *yaml.Node) []pair {
@@ -165,7 +190,7 @@ func (d *decoder) want(ok bool, n *yaml.Node, wanted string) bool {
 	case isNull(n):
 		d.addf(d.pos(n), "want %s, but there is no value", wanted)
 	default:
-		d.addf(d.pos(n), "want %s, not %q", wanted, d.expand(n))
+		d.addf(d.pos(n), "want %s, not %.200q", wanted, d.expand(n))
 	}
 	return ok
 }
@@ -191,7 +216,7 @@ func (d *decoder) choice(n *yaml.Node, choices []string) string {
 	return ""
 }
 
-// unstructured returns a value as Kubernetes' JSON decoder would.
+// unstructured returns a value as kubectl would read it.
 func (d *decoder) unstructured(n *yaml.Node) any {
 	switch n.Kind {
 	case yaml.MappingNode:
@@ -210,6 +235,9 @@ func (d *decoder) unstructured(n *yaml.Node) any {
 	scalar := yaml.Node{Kind: yaml.ScalarNode, Style: n.Style, Tag: n.Tag, Value: d.expand(n)}
 	if scalar.Value != n.Value && scalar.Value != "" {
 		scalar.Tag = "" // `replicas: ${N}` is a number
+	}
+	if value, ok := oldBooleans[scalar.Value]; ok && n.Style == 0 {
+		return value
 	}
 	var value any
 	if scalar.ShortTag() == "!!str" || scalar.Decode(&value) != nil {

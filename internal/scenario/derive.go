@@ -107,7 +107,7 @@ var plainText = regexp.MustCompile(`^[A-Za-z/.][\w/.-]*( [\w/.()-]+)*$`)
 
 // Quote writes text as a YAML scalar that may stand anywhere.
 func Quote(text string) string {
-	if plainText.MatchString(text) && (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str" {
+	if _, isBoolean := oldBooleans[text]; !isBoolean && plainText.MatchString(text) && (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).ShortTag() == "!!str" {
 		return text
 	}
 	return strings.TrimSpace(render(&yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: text}))

@@ -58,22 +58,34 @@ func (s *Source) Uses(name string) bool {
 func (s *Source) SharesFile() bool {
 	s.files.mu.Lock()
 	defer s.files.mu.Unlock()
-	return len(s.files.documents[s.doc.file]) > 1
+	return len(s.files.contents[s.doc.file].documents) > 1
 }
 
 // files remembers what was read, so that every run sees the same text.
 type files struct {
 	options Options
 
-	mu        sync.Mutex
-	documents map[string][]document
+	mu       sync.Mutex
+	contents map[string]content
+
+	// Only Load uses these.
+	configs  map[string][]document
+	installs map[document][]installed
+}
+
+// A content is what reading a file gave: documents, or one of two failures.
+type content struct {
+	documents []document
+	unread    error
+	unparsed  *Mistake
 }
 
 // Load reads the scenarios in the given files and folders. Its error lists every mistake.
 func Load(paths []string, options Options) ([]*Source, error) {
-	files := &files{options: options, documents: map[string][]document{}}
+	files := &files{options: options, contents: map[string]content{}, configs: map[string][]document{}, installs: map[document][]installed{}}
 	finder := files.decoder(sampleRunVars)
 	var sources []*Source
+	named := map[[2]string]document{}
 	for _, doc := range finder.findScenarios(paths) {
 		config, ok := finder.findConfig(doc)
 		if !ok {
@@ -83,9 +95,15 @@ func Load(paths []string, options Options) ([]*Source, error) {
 		d := files.decoder(sampleRunVars)
 		source.Sample, source.used = d.scenario(source), d.used
 		finder.mistakes = append(finder.mistakes, d.mistakes...)
+		if d.overgrown {
+			break // every scenario of that config might take as long to reach the limit
+		}
 		maps.Copy(finder.used, d.used)
-		if i := slices.IndexFunc(sources, func(s *Source) bool { return s.File() == doc.file && s.ID() == source.ID() }); i >= 0 {
-			finder.addf(doc.pos(), "the scenario at line %d is also named %q", sources[i].doc.root.Line, source.Sample.Name)
+		name := [2]string{doc.file, source.Sample.Name}
+		if first, taken := named[name]; taken {
+			finder.addf(doc.pos(), "the scenario at line %d is also named %q", first.root.Line, source.Sample.Name)
+		} else {
+			named[name] = doc
 		}
 		sources = append(sources, source)
 	}
@@ -121,25 +139,39 @@ func checkSet(set map[string]string, used []string) (err error) {
 func (d *decoder) read(path Path, produce func(string) ([]byte, error)) []document {
 	d.files.mu.Lock()
 	defer d.files.mu.Unlock()
-	if documents, ok := d.files.documents[path.Abs]; ok {
-		return documents
-	}
-	text, err := produce(path.Abs)
-	if err != nil {
-		if path.Pos.File == "" {
-			d.addf(Position{File: path.Abs}, "%v", err)
-		} else {
-			d.addf(path.Pos, "cannot read %s: %v", Display(path.Abs), err)
+	c, ok := d.files.contents[path.Abs]
+	if !ok {
+		var text []byte
+		if text, c.unread = produce(path.Abs); c.unread == nil {
+			c.documents, c.unparsed = parse(path.Abs, text)
 		}
-		return nil
+		d.files.contents[path.Abs] = c
 	}
-	documents, mistake := parse(path.Abs, text)
-	if mistake != nil {
-		d.mistakes = append(d.mistakes, mistake)
-		return nil
+	switch {
+	case c.unparsed != nil:
+		d.mistakes = append(d.mistakes, c.unparsed)
+	case c.unread != nil && path.Pos.File == "":
+		d.addf(Position{File: path.Abs}, "%v", c.unread)
+	case c.unread != nil:
+		d.addf(path.Pos, "cannot read %s: %v%s", Display(path.Abs), c.unread, fileHint(path.Abs, c.unread))
 	}
-	d.files.documents[path.Abs] = documents
-	return documents
+	return c.documents
+}
+
+// fileHint names the file that was probably meant by one that does not exist.
+func fileHint(path string, err error) string {
+	if !errors.Is(err, fs.ErrNotExist) {
+		return ""
+	}
+	entries, _ := os.ReadDir(filepath.Dir(path)) // without them there is no hint
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	if meant, ok := suggest.Misspelt(filepath.Base(path), names); ok && meant != filepath.Base(path) {
+		return fmt.Sprintf("; did you mean %q?", meant)
+	}
+	return ""
 }
 
 // readKind returns the documents of one of our kinds in a file, which must have some.
@@ -162,16 +194,22 @@ func (d *decoder) ofKind(documents []document, kind string) (found []document) {
 	ourKinds := []string{"Scenario", "Config", "Invariants"}
 	for _, doc := range documents {
 		at := Position{File: doc.file, Line: doc.root.Line, pairs: pairsOf(doc.root)}
-		switch written := doc.text("kind"); {
-		case written == kind && doc.text("apiVersion") != APIVersion:
+		written := doc.text("kind")
+		switch i := slices.IndexFunc(ourKinds, func(ours string) bool { return sameKind(written, ours) }); {
+		case sameKind(written, kind) && doc.text("apiVersion") != APIVersion:
 			d.addf(at.Of("apiVersion"), "want `apiVersion: %s`", APIVersion)
-		case written == kind:
+		case sameKind(written, kind):
 			found = append(found, doc)
-		case doc.isOurs() && !slices.Contains(ourKinds, written):
+		case doc.isOurs() && i < 0:
 			d.addf(at.Of("kind"), "unknown kind %q%s", written, suggest.Hint(written, ourKinds))
 		}
 	}
 	return found
+}
+
+// sameKind allows any letter case, and the singular or the plural.
+func sameKind(written, kind string) bool {
+	return strings.TrimSuffix(strings.ToLower(written), "s") == strings.TrimSuffix(strings.ToLower(kind), "s")
 }
 
 func (d *decoder) findScenarios(paths []string) (found []document) {
@@ -192,7 +230,7 @@ func (d *decoder) findScenarios(paths []string) (found []document) {
 }
 
 // Other files in a folder may be templates that are not YAML at all.
-var mayHoldScenario = regexp.MustCompile(`unsettle\.dev|kind"?:\s*["']?Scenario\b`)
+var mayHoldScenario = regexp.MustCompile(`unsettle\.dev|kind"?:\s*["']?(?i:scenarios?)\b`)
 
 func (d *decoder) searchFolder(root string) (found []document) {
 	before := len(d.mistakes)
@@ -203,10 +241,10 @@ func (d *decoder) searchFolder(root string) (found []document) {
 			return err
 		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".") && filepath.Clean(path) != root:
 			return filepath.SkipDir
-		case entry.IsDir() || !isYAML(path):
+		case entry.IsDir() || !isYAML(entry.Name()):
 			return nil
 		}
-		if text, err := readFile(path); err != nil || mayHoldScenario.Match(text) {
+		if text, err := readFile(path); (err != nil && !errors.Is(err, errTooLarge)) || mayHoldScenario.Match(text) {
 			found = append(found, d.ofKind(d.read(Path{Abs: path}, readFile), "Scenario")...)
 		}
 		return nil
@@ -219,8 +257,9 @@ func (d *decoder) searchFolder(root string) (found []document) {
 	return found
 }
 
-func isYAML(path string) bool {
-	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
+// isYAML leaves out hidden files, such as an editor's locks and macOS's ._ files.
+func isYAML(name string) bool {
+	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
 func (d *decoder) findConfig(scenario document) (document, bool) {
@@ -233,7 +272,7 @@ func (d *decoder) findConfig(scenario document) (document, bool) {
 		d.addf(scenario.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
 		return document{}, false
 	}
-	configs := d.readKind(path, "Config")
+	configs := d.configsAt(path)
 	if len(configs) > 1 {
 		d.addf(configs[1].pos(), "a file may hold only one Config")
 	}
@@ -243,8 +282,18 @@ func (d *decoder) findConfig(scenario document) (document, bool) {
 	return configs[0], true
 }
 
+// configsAt looks through a file once, as it may hold each of the scenarios that name it.
+func (d *decoder) configsAt(path Path) []document {
+	configs := d.files.configs[path.Abs]
+	if len(configs) == 0 {
+		configs = d.readKind(path, "Config")
+		d.files.configs[path.Abs] = configs
+	}
+	return configs
+}
+
 func nearestConfig(dir string) string {
-	for _, name := range []string{"unsettle.yaml", "unsettle.yml"} {
+	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Join(dir, name)
 		}

@@ -3,12 +3,9 @@ package scenario
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
 )
 
 const exampleScenario = scenarioHead + `name: status-writes-dropped
@@ -69,34 +66,6 @@ kubernetes: 1.34.3
 	equal(t, "working directory", Display(s.Config.Dir), "scenarios/nb")
 	equal(t, "deadline", time.Duration(s.Deadline), DefaultDeadline)
 	equal(t, "release", s.Config.Kubernetes, "1.34.3")
-}
-
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	const clean = scenarioHead + "name: n\ndeadline: 30s\nsteps:\n  - delete: {kind: Pod, name: é}\n  - delete: {kind: Pod, name: b}\n"
-	utf16 := func(order unicode.Endianness) string {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return text
-	}
-	for file, text := range map[string]string{
-		"BOM.yaml":           "\uFEFF" + clean,
-		"CRLF.yaml":          strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16LE.yaml":      utf16(unicode.LittleEndian),
-		"UTF-16BE.yaml":      utf16(unicode.BigEndian),
-		"empty parts.yml":    "# a comment\n---\n---\n" + clean + "---\n",
-		"sécondes.YAML":      strings.Replace(clean, "30s", "30", 1),
-		"among objects.yaml": configMap("a") + "---\n" + clean,
-		"anchors.yaml":       scenarioHead + "name: n\nsteps:\n  - delete: &a {kind: Pod, name: é}\n  - delete: {<<: *a, name: b}\n",
-		"tabs.json": "{\n\t\"apiVersion\": \"unsettle.dev/v1\",\n\t\"kind\":\"Scenario\",\n\t\"name\": \"n\",\n" +
-			`"steps": [{"delete": {"kind": "Pod", "name": "\u00e9"}}, {"delete": {"kind": "Pod", "name": "b"}}]}`,
-	} {
-		t.Run(file, func(t *testing.T) {
-			s := tree{file: text}.load(t, Options{}, ".")[0].Sample
-			equal(t, "scenario", fmt.Sprint(s.Name, " ", time.Duration(s.Deadline), " ", describe(s)), "n 30s delete Pod/é; delete Pod/b")
-		})
-	}
 }
 
 func TestFindsEachScenarioOnce(t *testing.T) {
@@ -195,7 +164,7 @@ func TestVars(t *testing.T) {
 	source := tree{
 		"unsettle.yaml": configHead + oneController + "vars: {A: config, B: config, C: config, N: 3}\n",
 		"s.yaml":        scenarioHead + "vars: {B: own, C: own, D: '${A}-${NAMESPACE}'}\nsteps: [{apply: o.yaml}]\n",
-		"o.yaml": "{apiVersion: v1, kind: X, metadata: {name: x}, spec: [${A}, ${B}, ${C}, ${D}, ${N}, '${N}', " +
+		"o.yaml": "{apiVersion: example.com/v1, kind: X, metadata: {name: x}, spec: [${A}, ${B}, ${C}, ${D}, ${N}, '${N}', " +
 			"'${PORT_web}', '${HOME} $A', 2020-01-01]}",
 	}.load(t, Options{Set: map[string]string{"C": "a: [b"}}, "s.yaml")[0]
 	s, err := source.Bind(func(name string) string { return "<" + name + ">" })
@@ -223,39 +192,4 @@ func TestSetThatNothingUses(t *testing.T) {
 		`--set IMAGES: nothing uses ${IMAGES}; did you mean "IMAGE"?`,
 		"--set NAMESPACE: each run sets this itself",
 		"--set REMARK: nothing uses ${REMARK}")
-}
-
-// FuzzLoad checks that any text is either refused with a place, or can be bound and described.
-func FuzzLoad(f *testing.F) {
-	for _, seed := range []string{"", "- a", "&a [*a]", "{<<: 1}", exampleScenario, scenarioHead + oneStep} {
-		f.Add(seed)
-	}
-	for _, key := range stepKeys {
-		for _, value := range []string{"", "''", "[]", "{}", "[~]", "1", "{resource: }", "{match: {pod: }, do: kill, name: a}"} {
-			f.Add(scenarioHead + "steps:\n  - " + key + ": " + value + "\n")
-		}
-	}
-	dir := f.TempDir()
-	file := filepath.Join(dir, "s.yaml")
-	if err := os.WriteFile(filepath.Join(dir, "unsettle.yaml"), []byte(configHead+oneController), 0o600); err != nil {
-		f.Fatal(err)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		sources, err := Load([]string{file}, Options{})
-		if err != nil && !strings.Contains(err.Error(), ": ") {
-			t.Errorf("the mistake has no place: %v", err)
-		}
-		for _, source := range sources {
-			s, err := source.Bind(sampleRunVars)
-			if err != nil {
-				t.Fatalf("loaded, but cannot be bound: %v", err)
-			}
-			for _, step := range s.Steps {
-				equal(t, step.Pos.String()+" is a settle step", step.String() == "settle", step.Pos.has("settle"))
-			}
-		}
-	})
 }

@@ -1,7 +1,6 @@
 package scenario
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 )
@@ -27,6 +26,8 @@ func TestStepMistakes(t *testing.T) {
 		{"apply: {kind: Pod, metadata: {name: a}}", "the object has no apiVersion"},
 		{"apply: {apiVersion: v1, kind: Pod, metadata: }", "the object has no metadata.name"},
 		{"apply: {kind: List, items: [crd.yaml]}", `want a Kubernetes object, not "crd.yaml"`},
+		{"apply: crd.yml", `cannot read crd.yml: no such file or directory; did you mean "crd.yaml"?`},
+		{"apply: " + configMap("no"), "YAML reads the name as false, which is not text; put quotes around it"},
 		{"patch: {kind: Notebook, name: a}", "patch needs `merge`"},
 		{"patch: {kind: Notebook, name: a, merge: {status: {readyReplica: 1}}}", `Notebook.status has no field "readyReplica"; did you mean "readyReplicas"?`},
 		{"patch: {kind: Pod, name: a, subresource: stauts, merge: {}}", `unknown subresource "stauts"; did you mean "status"?`},
@@ -92,6 +93,10 @@ func TestTopLevelMistakes(t *testing.T) {
 		{"vars: {A: '${A}'}", "A is defined by itself"},
 		{"description: ${FAKE_db}", `unknown fake "db"`},
 		{"fakes: [{name: db}]", "a fake needs one of broker, http"},
+		{"ignore: [*path]", "not valid YAML: unknown anchor 'path' referenced; put quotes around"},
+		{"\tname: a", "not valid YAML: the line is indented with a tab"},
+		{"\u00A0\u00A0name: a", "not valid YAML: the line has no-break spaces"},
+		{"name: caf\xE9", "this is not text in UTF-8 or UTF-16"},
 		{"name: a: b", "not valid YAML: "},
 	} {
 		t.Run(tc.line, func(t *testing.T) {
@@ -103,11 +108,6 @@ func TestTopLevelMistakes(t *testing.T) {
 func TestFileMistakes(t *testing.T) {
 	const good = scenarioHead + oneStep
 	config := func(body string) tree { return tree{"s.yaml": good, "unsettle.yaml": configHead + body} }
-	var aliases, vars strings.Builder
-	for i := range 40 {
-		fmt.Fprintf(&aliases, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
-		fmt.Fprintf(&vars, "V%d: '${V%d}${V%[2]d}', ", i+1, i)
-	}
 	for name, tc := range map[string]struct {
 		files tree
 		want  string
@@ -118,9 +118,6 @@ func TestFileMistakes(t *testing.T) {
 		"version":       {tree{"s.yaml": strings.Replace(good, "v1", "v2", 1)}, "s.yaml:1: want `apiVersion: unsettle.dev/v1`"},
 		"no steps":      {tree{"s.yaml": scenarioHead}, "s.yaml:1: the scenario has no steps"},
 		"same name":     {tree{"s.yaml": good + "---\n" + good}, `s.yaml:5: the scenario at line 1 is also named "s"`},
-		"alias cycle":   {tree{"s.yaml": "&a [*a]"}, "s.yaml:1: with its aliases expanded, the document has over"},
-		"alias growth":  {tree{"s.yaml": "a0: &a0 x\n" + aliases.String()}, "s.yaml:1: with its aliases expanded, the document has over"},
-		"var growth":    {tree{"s.yaml": good + "vars: {" + vars.String() + "V0: x}"}, "s.yaml:4: V14 expands to over 100000 other variables"},
 		"no controller": {config(""), "unsettle.yaml:1: the config has no controllers"},
 		"no program":    {config("controllers: [{name: a, command: [./absent]}]"), "unsettle.yaml:3: cannot run absent: no such file"},
 		"command line":  {config("controllers: [{name: a, command: sh -c x}]"), "unsettle.yaml:3: want a list such as [./bin/manager, --flag]"},

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
 // Objects are Kubernetes objects, written inline or named by a path.
@@ -23,6 +25,8 @@ type Object struct {
 	*unstructured.Unstructured
 	Pos  Position
 	node *yaml.Node
+	// pasted is true if the object was saved from a cluster.
+	pasted bool
 }
 
 func (o Objects) String() string {
@@ -43,11 +47,15 @@ func (o *Objects) decode(d *decoder, n *yaml.Node) {
 			o.decode(d, item)
 		}
 	case yaml.MappingNode:
-		if items := valueOf(n, "items"); items != nil && strings.HasSuffix(document{root: n}.text("kind"), "List") {
+		if items := (document{root: n}).items(); items != nil {
 			o.decodeItems(d, items)
 			return
 		}
-		object := Object{&unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, d.pos(n), n}
+		object := Object{Unstructured: &unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, Pos: d.pos(n), node: n}
+		object.spellKind(builtInKinds())
+		if object.pasted = isPasted(object.Unstructured); object.pasted {
+			forgetCluster(object.Unstructured)
+		}
 		if object.GetKind() == "" {
 			d.addf(object.Pos, "the object has no kind")
 		}
@@ -56,6 +64,18 @@ func (o *Objects) decode(d *decoder, n *yaml.Node) {
 		if d.want(!isEmpty(n), n, "a file or an object") {
 			*o = append(*o, d.objectsAt(Path{d.path(n), d.pos(n)})...)
 		}
+	}
+}
+
+var builtInKinds = sync.OnceValue(func() kinds.Catalog {
+	catalog, _ := kinds.Known(nil) // only a CRD can be wrong
+	return catalog
+})
+
+// spellKind rewrites a kind that is in another letter case, or is a plural.
+func (o Object) spellKind(catalog kinds.Catalog) {
+	if kind, ok := catalog.ForObject(o.Unstructured); ok {
+		o.SetKind(kind.Name)
 	}
 }
 
@@ -123,19 +143,27 @@ func kustomize(dir string) ([]byte, error) {
 	return resources.AsYaml()
 }
 
-// checkWritable also drops what the server set on objects that were saved from a cluster.
+// checkWritable also drops the status of objects that were saved from a cluster.
 func (d *decoder) checkWritable(objects Objects) {
 	for _, object := range objects {
 		if object.GetAPIVersion() == "" {
 			d.addf(object.Pos, "the object has no apiVersion")
 		}
-		if object.GetName() == "" && object.GetGenerateName() == "" {
+		if metadata, _ := object.Object["metadata"].(map[string]any); metadata["name"] != nil && metadata["name"] != object.GetName() {
+			d.addf(object.at("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", metadata["name"])
+		} else if object.GetName() == "" && object.GetGenerateName() == "" {
 			d.addf(object.Pos, "the object has no metadata.name")
 		}
-		for _, field := range []string{"uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "selfLink"} {
-			unstructured.RemoveNestedField(object.Object, "metadata", field)
+		dropServerFields(object.Unstructured)
+		if object.pasted {
+			delete(object.Object, "status")
 		}
 	}
+}
+
+// at is the position of one of the object's top-level keys.
+func (o Object) at(key string) Position {
+	return Position{File: o.Pos.File, Line: o.Pos.Line, pairs: pairsOf(o.node)}.Of(key)
 }
 
 func (o Objects) unstructured() []*unstructured.Unstructured {

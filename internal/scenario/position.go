@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,11 +22,13 @@ type Position struct {
 
 type pair struct{ key, value *yaml.Node }
 
-func (p Position) String() string {
-	if p.Line == 0 {
-		return Display(p.File)
+func (p Position) String() string { return place(Display(p.File), p.Line) }
+
+func place(file string, line int) string {
+	if line == 0 {
+		return file
 	}
-	return fmt.Sprintf("%s:%d", Display(p.File), p.Line)
+	return fmt.Sprintf("%s:%d", file, line)
 }
 
 // Of is the position of a key, or p if the key is absent.
@@ -48,7 +51,17 @@ func (p Position) KeysBut(but ...string) (keys []string) {
 	return keys
 }
 
-func (p Position) has(key string) bool { return slices.Contains(p.KeysBut(), key) }
+func (p Position) has(key string) bool { return p.value(key) != nil }
+
+// value returns what is written under a key, or nil.
+func (p Position) value(key string) *yaml.Node {
+	for _, pair := range p.pairs {
+		if pair.key.Value == key {
+			return pair.value
+		}
+	}
+	return nil
+}
 
 // Display shortens a path that lies under the working directory.
 func Display(path string) string {
@@ -87,11 +100,16 @@ func (m *mistakes) err() error {
 		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), a.Pos.Line-b.Pos.Line)
 	})
 	var lines []string
+	// Shared files are decoded once for each scenario.
+	seen, shown := map[string]bool{}, map[string]string{}
 	for _, mistake := range sorted {
-		// Shared files are read once for each scenario.
-		if !slices.Contains(lines, mistake.Error()) {
-			lines = append(lines, mistake.Error())
+		file := mistake.Pos.File
+		if shown[file] == "" {
+			shown[file] = Display(file)
+		}
+		if line := place(shown[file], mistake.Pos.Line) + ": " + mistake.Message; !seen[line] {
+			lines, seen[line] = append(lines, line), true
 		}
 	}
-	return fmt.Errorf("%s", strings.Join(lines, "\n"))
+	return errors.New(strings.Join(lines, "\n"))
 }

@@ -185,6 +185,8 @@ type Scenario struct {
 	Config *Config `json:"-"`
 	// Kinds adds the CRDs that the steps apply to those of the config.
 	Kinds kinds.Catalog `json:"-"`
+	// Notices are doubts about the file that only a run can settle, each with its place.
+	Notices []string `json:"-"`
 }
 
 // Labels are written as a map, or as a list of names, whose values are then empty.

@@ -15,9 +15,6 @@ const (
 	varClose = "\uE001"
 )
 
-// maxNestedVars bounds vars that double one another, as maxNodes does aliases.
-const maxNestedVars = 100_000
-
 var (
 	writtenVar = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_-]*)\}`)
 	markedVar  = regexp.MustCompile(varOpen + `([^` + varClose + `]*)` + varClose)
@@ -96,17 +93,36 @@ func (d *decoder) expandWithin(n *yaml.Node, outer []string) string {
 			return ""
 		case slices.Contains(outer, name):
 			d.addf(v.pos, "%s is defined by itself", name)
+			d.nested++
 			return ""
-		case len(outer) > 0:
-			if d.nested++; d.nested == maxNestedVars {
-				d.addf(d.vars[outer[0]].pos, "%s expands to over %d other variables", outer[0], maxNestedVars)
-			}
-			if d.nested >= maxNestedVars {
-				return ""
-			}
 		}
-		return d.expandWithin(v.value, append(outer, name))
+		if chain := append(outer, name); d.afford(v.value, chain) {
+			return d.expandWithin(v.value, chain)
+		}
+		return ""
 	})
+}
+
+// afford counts the value of the last variable in a chain, and reports whether it is within the limits.
+func (d *decoder) afford(value *yaml.Node, chain []string) bool {
+	if d.overgrown {
+		return false
+	}
+	if d.added += len(value.Value); len(chain) > 1 {
+		d.nested++
+	}
+	switch at := d.vars[chain[0]].pos; {
+	case len(chain) > maxDepth:
+		d.addf(at, "%s leads through over %d other variables", chain[0], maxDepth)
+	case d.nested > maxNestedVars:
+		d.addf(at, "%s expands to over %d other variables", chain[0], maxNestedVars)
+	case d.added > maxAddedBytes:
+		d.addf(at, "with %s, variables add over %d MiB to the scenario", chain[0], maxAddedBytes>>20)
+	default:
+		return true
+	}
+	d.overgrown, d.unset = true, true
+	return false
 }
 
 // startsWithSetVar reports whether a scalar begins with a value from the command line.

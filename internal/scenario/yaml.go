@@ -2,26 +2,16 @@ package scenario
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-)
-
-const (
-	maxFileBytes = 64 << 20
-	// maxNodes bounds a document once its aliases are expanded.
-	maxNodes = 5_000_000
-	maxDepth = 200
 )
 
 // A document is one YAML document, and the file that it came from.
@@ -43,33 +33,23 @@ func (d document) text(key string) string {
 	return ""
 }
 
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, cause(err)
+// items returns the items of a `kind: List`, or nil for any other document.
+func (d document) items() *yaml.Node {
+	if !strings.HasSuffix(strings.ToLower(d.text("kind")), "list") || valueOf(d.get("metadata"), "name") != nil {
+		return nil
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxFileBytes+1))
-	if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("larger than %d MiB", maxFileBytes>>20)
-	}
-	return text, cause(err)
+	return d.get("items")
 }
-
-// cause drops the operation and the absolute path from a file error.
-func cause(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
-}
-
-var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // parse splits text into its documents, leaving out empty ones.
 func parse(file string, text []byte) ([]document, *Mistake) {
+	text, mistake := asYAML(file, text)
+	if mistake != nil {
+		return nil, mistake
+	}
 	var documents []document
 	decoder := yaml.NewDecoder(bytes.NewReader(markVars(text)))
+	aliases := inliner{file: file}
 	for {
 		var node yaml.Node
 		err := decoder.Decode(&node)
@@ -77,38 +57,100 @@ func parse(file string, text []byte) ([]document, *Mistake) {
 			return documents, nil
 		}
 		if err != nil {
-			at, message := Position{File: file}, err.Error()
-			if m := yamlLine.FindStringSubmatch(message); m != nil {
-				at.Line, _ = strconv.Atoi(m[1])
-				message = strings.TrimPrefix(message, m[0])
-			}
-			return nil, &Mistake{at, "not valid YAML: " + message}
+			return nil, syntaxMistake(file, text, err)
 		}
-		doc := document{file, node.Content[0]}
-		if budget := maxNodes; !inlineAliases(doc.root, &budget, maxDepth) {
-			return nil, &Mistake{doc.pos(), fmt.Sprintf("with its aliases expanded, the document has over %d values or %d levels", maxNodes, maxDepth)}
+		if mistake := aliases.inline(&node, nil, 0); mistake != nil {
+			return nil, mistake
 		}
-		if !isNull(doc.root) {
-			documents = append(documents, doc)
+		if doc := (document{file, node.Content[0]}); !isNull(doc.root) {
+			documents = append(documents, doc.unlisted()...)
 		}
 	}
 }
 
-// inlineAliases points each alias at its anchor, so that no later code meets one.
-// It reports false if the tree is too large or too deep, as a cycle is.
-func inlineAliases(n *yaml.Node, budget *int, depth int) bool {
-	if *budget--; *budget < 0 || depth < 0 {
-		return false
+// unlisted takes a List apart if it holds scenarios or the like.
+func (d document) unlisted() (documents []document) {
+	if items := d.items(); items != nil && items.Kind == yaml.SequenceNode {
+		for _, item := range items.Content {
+			documents = append(documents, document{d.file, item})
+		}
+	}
+	if slices.ContainsFunc(documents, document.isOurs) {
+		return documents
+	}
+	return []document{d}
+}
+
+var (
+	yamlLine      = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
+	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
+)
+
+// syntaxMistake adds what the library leaves out: the line of an alias, and causes that cannot be seen.
+func syntaxMistake(file string, text []byte, err error) *Mistake {
+	at, message := Position{File: file}, err.Error()
+	if m := yamlLine.FindStringSubmatch(message); m != nil {
+		at.Line, _ = strconv.Atoi(m[1])
+		message = strings.TrimPrefix(message, m[0])
+	}
+	anchor := unknownAnchor.FindStringSubmatch(message)
+	here := Position{File: file}
+	for line := range bytes.Lines(text) {
+		// The library may name the line before.
+		here.Line++
+		near := here.Line == at.Line || here.Line == at.Line+1
+		switch {
+		case near && tabIndent.Match(line):
+			return &Mistake{here, "not valid YAML: the line is indented with a tab; use spaces"}
+		case near && bytes.Contains(line, []byte(noBreakSpace)):
+			return &Mistake{here, noBreakMessage}
+		case anchor != nil && bytes.Contains(line, []byte("*"+anchor[1])):
+			return &Mistake{here, "not valid YAML: " + message + "; put quotes around text that starts with *"}
+		}
+	}
+	return &Mistake{at, "not valid YAML: " + message}
+}
+
+// Text that is copied from a web page may be indented with these.
+const (
+	noBreakSpace   = "\u00A0"
+	noBreakMessage = "not valid YAML: the line has no-break spaces; use plain ones"
+)
+
+// An inliner points each alias of a file at its anchor, so that no later code meets one.
+type inliner struct {
+	file string
+	// values and bytes are what aliases have added so far.
+	values, bytes int
+}
+
+// inline refuses a tree that is too large or too deep, as a cycle is. alias is the one that n lies within, if any.
+func (in *inliner) inline(n, alias *yaml.Node, depth int) *Mistake {
+	at := Position{File: in.file, Line: n.Line}
+	if alias != nil {
+		at.Line = alias.Line
+		in.values++
+		in.bytes += len(n.Value)
+	}
+	switch {
+	case depth > maxDepth:
+		return &Mistake{at, fmt.Sprintf("this is nested over %d levels deep", maxDepth)}
+	case in.values > maxAliasValues || in.bytes > maxAddedBytes:
+		return &Mistake{at, fmt.Sprintf("aliases add over %d values or %d MiB to the file", maxAliasValues, maxAddedBytes>>20)}
+	case n.Style == 0 && strings.HasPrefix(n.Value, noBreakSpace):
+		return &Mistake{at, noBreakMessage}
 	}
 	for i, child := range n.Content {
+		within := alias
 		if child.Kind == yaml.AliasNode {
-			n.Content[i] = child.Alias
+			n.Content[i], within = child.Alias, cmp.Or(alias, child)
 		}
-		if !inlineAliases(n.Content[i], budget, depth-1) {
-			return false
+		if mistake := in.inline(n.Content[i], within, depth+1); mistake != nil {
+			return mistake
 		}
 	}
-	return true
+	return nil
 }
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
@@ -117,7 +159,7 @@ func isEmpty(n *yaml.Node) bool { return isNull(n) || n.Kind == yaml.ScalarNode 
 
 // pairsOf lists a mapping's entries, with those that `<<` merges in.
 func pairsOf(n *yaml.Node) (pairs []pair) {
-	if n.Kind != yaml.MappingNode {
+	if n == nil || n.Kind != yaml.MappingNode {
 		return nil
 	}
 	var merged []pair
@@ -133,12 +175,25 @@ func pairsOf(n *yaml.Node) (pairs []pair) {
 			merged = append(merged, pairsOf(value)...)
 		}
 	}
-	for _, m := range merged {
-		if !slices.ContainsFunc(pairs, func(p pair) bool { return p.key.Value == m.key.Value }) {
-			pairs = append(pairs, m)
+	if len(merged) == 0 {
+		return pairs
+	}
+	taken := map[string]bool{}
+	for _, p := range pairs {
+		taken[p.key.Value] = true
+	}
+	for _, p := range merged {
+		if !taken[p.key.Value] {
+			pairs, taken[p.key.Value] = append(pairs, p), true
 		}
 	}
 	return pairs
+}
+
+// oldBooleans are YAML 1.1's, which kubectl still reads.
+var oldBooleans = map[string]bool{
+	"y": true, "Y": true, "yes": true, "Yes": true, "YES": true, "on": true, "On": true, "ON": true,
+	"n": false, "N": false, "no": false, "No": false, "NO": false, "off": false, "Off": false, "OFF": false,
 }
 
 func valueOf(mapping *yaml.Node, key string) *yaml.Node {
