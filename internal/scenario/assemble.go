@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"cmp"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,11 +16,6 @@ func (d *decoder) scenario(source *Source) *Scenario {
 
 	config := &Config{Dir: filepath.Dir(source.config.file)}
 	d.document(source.config, config)
-	if source.Sample != nil {
-		config.Install = source.Sample.Config.Install
-	} else if !d.unset {
-		config.Install = d.sharedInstall(source.config, config)
-	}
 	s := &Scenario{Config: config}
 	d.document(source.doc, s)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(source.doc.file), filepath.Ext(source.doc.file)))
@@ -34,8 +28,9 @@ func (d *decoder) scenario(source *Source) *Scenario {
 	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
 	s.Invariants = append(d.include(nil, s.Include, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {
-		s.Kinds = source.Sample.Kinds
+		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
 	} else {
+		config.Install = d.install(config)
 		s.Kinds = d.kinds(s)
 	}
 	d.check(s)
@@ -60,39 +55,6 @@ func merge(config, own Settings) Settings {
 		merged.DefaultCommand = config.DefaultCommand
 	}
 	return merged
-}
-
-// An installed is what a config's manifests gave for some values of the variables.
-type installed struct {
-	install *Install
-	used    map[string]Position
-	vars    map[string]declared
-}
-
-// sharedInstall reads a config's manifests once for all the scenarios that give them the same variables.
-// Their mistakes go to the first of these.
-func (d *decoder) sharedInstall(doc document, config *Config) *Install {
-	for _, earlier := range slices.Backward(d.files.installs[doc]) {
-		if d.declaresAlike(earlier.vars, earlier.used) {
-			maps.Copy(d.used, earlier.used)
-			return earlier.install
-		}
-	}
-	install := d.install(config)
-	if !d.unset {
-		d.files.installs[doc] = append(d.files.installs[doc], installed{install, maps.Clone(d.used), d.vars})
-	}
-	return install
-}
-
-func (d *decoder) declaresAlike(vars map[string]declared, names map[string]Position) bool {
-	for name := range names {
-		mine, theirs := d.vars[name].value, vars[name].value
-		if mine != theirs && (mine == nil || theirs == nil || mine.Value != theirs.Value) {
-			return false
-		}
-	}
-	return true
 }
 
 // include adds to invariants those of each file, once, however many others name it and by whatever links.

@@ -59,23 +59,6 @@ func TestThousandsOfMistakesAreAllReported(t *testing.T) {
 	equal(t, "the number of mistakes", strings.Count(refusal(t, tree{"s.yaml": faultySteps(4000)}).Error(), "did you mean"), 3000)
 }
 
-func TestManifestsAreReadOnceForEachValueOfTheirVariables(t *testing.T) {
-	sources := tree{
-		"unsettle.yaml": configHead + oneController + "vars: {NAME: a}\nmanifests: [m.yaml]\n",
-		"m.yaml":        configMap("${NAME}"),
-		"1.yaml":        scenarioHead + oneStep,
-		"2.yaml":        scenarioHead + oneStep + "vars: {NAME: b}",
-		"3.yaml":        scenarioHead + oneStep + "vars: {OTHER: b}",
-	}.load(t, Options{}, ".")
-	var names string
-	for _, source := range sources {
-		names += source.Sample.Config.Install.Objects[0].GetName()
-		equal(t, source.ID()+" uses NAME", source.Uses("NAME"), true)
-	}
-	equal(t, "the installed names", names, "aba")
-	equal(t, "the third's install", sources[2].Sample.Config.Install, sources[0].Sample.Config.Install)
-}
-
 func TestFailedCommandRunsOnce(t *testing.T) {
 	tree{
 		"unsettle.yaml": configHead + oneController + "vars: {A: a}\nmanifests: [{command: [sh, -c, 'printf x >> runs; false']}]\nmask: ['${A}']",

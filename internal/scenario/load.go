@@ -67,10 +67,8 @@ type files struct {
 
 	mu       sync.Mutex
 	contents map[string]content
-
-	// Only Load uses these.
-	configs  map[string][]document
-	installs map[document][]installed
+	// configs is used only by Load.
+	configs map[string][]document
 }
 
 // A content is what reading a file gave: documents, or one of two failures.
@@ -82,7 +80,7 @@ type content struct {
 
 // Load reads the scenarios in the given files and folders. Its error lists every mistake.
 func Load(paths []string, options Options) ([]*Source, error) {
-	files := &files{options: options, contents: map[string]content{}, configs: map[string][]document{}, installs: map[document][]installed{}}
+	files := &files{options: options, contents: map[string]content{}, configs: map[string][]document{}}
 	finder := files.decoder(sampleRunVars)
 	var sources []*Source
 	named := map[[2]string]document{}

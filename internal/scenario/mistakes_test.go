@@ -93,10 +93,6 @@ func TestTopLevelMistakes(t *testing.T) {
 		{"vars: {A: '${A}'}", "A is defined by itself"},
 		{"description: ${FAKE_db}", `unknown fake "db"`},
 		{"fakes: [{name: db}]", "a fake needs one of broker, http"},
-		{"ignore: [*path]", "not valid YAML: unknown anchor 'path' referenced; put quotes around"},
-		{"\tname: a", "not valid YAML: the line is indented with a tab"},
-		{"\u00A0\u00A0name: a", "not valid YAML: the line has no-break spaces"},
-		{"name: caf\xE9", "this is not text in UTF-8 or UTF-16"},
 		{"name: a: b", "not valid YAML: "},
 	} {
 		t.Run(tc.line, func(t *testing.T) {
@@ -159,4 +155,22 @@ steps:
 		`b.yaml:9: unknown key "time"; did you mean "times"?`,
 		`b.yaml:10: no earlier step injects a fault named "droped"; did you mean "dropped"?`,
 		`shared.yaml:3: unknown key "allways"; did you mean "always"?`)
+}
+
+func TestSyntaxMistakes(t *testing.T) {
+	const steps = "steps:\n  - inject:\n      name: a\n      do: hold\n"
+	for name, tc := range map[string]struct{ text, want string }{
+		"indentation":       {steps + "     for: 1s\n  - heal: a\n", "s.yaml:5: not valid YAML: did not find expected key"},
+		"tab":               {steps + "\tfor: 1s\n", "s.yaml:5: not valid YAML: the line is indented with a tab"},
+		"star":              {steps + "      match: {pod: *web}\n", "s.yaml:5: not valid YAML: unknown anchor 'web' referenced; put quotes around"},
+		"control character": {steps + "# \x1b[0m\n", "s.yaml:5: not valid YAML: control characters"},
+		"open quote":        {"a: b\nname: 'c\n" + steps, "s.yaml:2: not valid YAML: found unexpected end of stream"},
+		"no-break indent":   {steps + "\u00A0\u00A0for: 1s\n", "s.yaml:5: not valid YAML: the line has no-break spaces"},
+		"no-break gap":      {"name:\u00A0a\n" + steps, "s.yaml:1: not valid YAML: the line has no-break spaces"},
+		"Latin-1":           {steps + "# caf\xE9\n", "s.yaml:5: this is not text in UTF-8 or UTF-16"},
+		"Markdown":          {"```yaml\n" + steps + "```\n", "s.yaml:1: not valid YAML: remove the ``` lines"},
+		"JSON":              {"{\n\"a\": 1,\n\"b\": 2\n\"c\": 3\n}\n", `s.yaml:4: not valid JSON: invalid character '"' after object key:value pair`},
+	} {
+		t.Run(name, func(t *testing.T) { wantMistakes(t, refusal(t, tree{"s.yaml": tc.text}), tc.want) })
+	}
 }

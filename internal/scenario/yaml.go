@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -48,7 +46,8 @@ func parse(file string, text []byte) ([]document, *Mistake) {
 		return nil, mistake
 	}
 	var documents []document
-	decoder := yaml.NewDecoder(bytes.NewReader(markVars(text)))
+	text = markVars(text)
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	aliases := inliner{file: file}
 	for {
 		var node yaml.Node
@@ -80,43 +79,6 @@ func (d document) unlisted() (documents []document) {
 	}
 	return []document{d}
 }
-
-var (
-	yamlLine      = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
-	tabIndent     = regexp.MustCompile(`^[ -]*\t`)
-)
-
-// syntaxMistake adds what the library leaves out: the line of an alias, and causes that cannot be seen.
-func syntaxMistake(file string, text []byte, err error) *Mistake {
-	at, message := Position{File: file}, err.Error()
-	if m := yamlLine.FindStringSubmatch(message); m != nil {
-		at.Line, _ = strconv.Atoi(m[1])
-		message = strings.TrimPrefix(message, m[0])
-	}
-	anchor := unknownAnchor.FindStringSubmatch(message)
-	here := Position{File: file}
-	for line := range bytes.Lines(text) {
-		// The library may name the line before.
-		here.Line++
-		near := here.Line == at.Line || here.Line == at.Line+1
-		switch {
-		case near && tabIndent.Match(line):
-			return &Mistake{here, "not valid YAML: the line is indented with a tab; use spaces"}
-		case near && bytes.Contains(line, []byte(noBreakSpace)):
-			return &Mistake{here, noBreakMessage}
-		case anchor != nil && bytes.Contains(line, []byte("*"+anchor[1])):
-			return &Mistake{here, "not valid YAML: " + message + "; put quotes around text that starts with *"}
-		}
-	}
-	return &Mistake{at, "not valid YAML: " + message}
-}
-
-// Text that is copied from a web page may be indented with these.
-const (
-	noBreakSpace   = "\u00A0"
-	noBreakMessage = "not valid YAML: the line has no-break spaces; use plain ones"
-)
 
 // An inliner points each alias of a file at its anchor, so that no later code meets one.
 type inliner struct {
