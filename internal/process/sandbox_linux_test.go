@@ -156,20 +156,20 @@ func outward(t testing.TB) (*Process, net.Listener, int) {
 	return p, listener, port
 }
 
-func connected(t testing.TB) (p *Process, inside, outside *net.TCPConn) {
+func connected(t testing.TB) (inside, outside *net.TCPConn) {
 	p, listener, port := outward(t)
 	inside, outside = must(p.Dial(t.Context(), port)).(*net.TCPConn), must(listener.Accept()).(*net.TCPConn)
 	for _, conn := range []net.Conn{inside, outside} {
 		check(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 		t.Cleanup(func() { conn.Close() })
 	}
-	return p, inside, outside
+	return inside, outside
 }
 
 func TestSandboxRelaysEndings(t *testing.T) {
 	for _, first := range []string{"inside", "outside"} {
 		ends := func(t *testing.T) (*net.TCPConn, *net.TCPConn) {
-			_, inside, outside := connected(t)
+			inside, outside := connected(t)
 			if first == "inside" {
 				return inside, outside
 			}
@@ -290,7 +290,7 @@ func BenchmarkStart(b *testing.B) {
 }
 
 func BenchmarkRoundTrip(b *testing.B) {
-	_, inside, outside := connected(b)
+	inside, outside := connected(b)
 	go func() { _, _ = io.Copy(outside, outside) }()
 	for message := make([]byte, 1); b.Loop(); {
 		must(inside.Write(message))
