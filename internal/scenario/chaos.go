@@ -1,7 +1,11 @@
 package scenario
 
 import (
+	"math/rand/v2"
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // Chaos is a step that starts Chaos Mesh experiments, written inline or named by a path.
@@ -19,16 +23,52 @@ type Experiment struct {
 	Faults []Fault
 	// Unsupported says why there are no Faults.
 	Unsupported string
-	// Selects reports whether its selector fits a pod, given the run's namespace.
-	Selects func(pod *corev1.Pod, namespace string) bool
-	// Pick applies its mode to the selected pods.
-	Pick func(selected []*corev1.Pod) []*corev1.Pod
+	// Duration is when it ends by itself; 0 is never.
+	Duration time.Duration
+	Aim
+}
+
+// An Aim is an experiment's selector and mode.
+type Aim interface {
+	// Select returns the pods that fit the selector.
+	Select(Scene) []*corev1.Pod
+	// Pick applies the mode.
+	Pick(selected []*corev1.Pod, random *rand.Rand) []*corev1.Pod
+	// Confine returns the manifest with its selectors replaced by the names of
+	// the pods that fit, so that Chaos Mesh cannot reach beyond the run.
+	Confine(Scene) (*unstructured.Unstructured, error)
+}
+
+// A Scene is what an experiment can select from.
+type Scene struct {
+	Namespace string
+	Pods      []*corev1.Pod
+	Nodes     []corev1.Node
+}
+
+// Name is what `heal` and `await` call the experiment.
+func (e *Experiment) Name() string { return e.Object.GetName() }
+
+// OnPods reports whether it disturbs pods, as opposed to the controller's connections.
+func (e *Experiment) OnPods() bool { return len(e.Faults) == 0 || e.Faults[0].Match.Target() == OnPod }
+
+// Experiments lists those of every chaos step.
+func (s *Scenario) Experiments() (experiments []Experiment) {
+	for _, step := range s.Steps {
+		if step.Chaos != nil {
+			experiments = append(experiments, step.Chaos.Experiments...)
+		}
+	}
+	return experiments
 }
 
 func (c *checker) chaos(step *Chaos) {
 	c.checkWritable(step.Objects)
 	for _, object := range step.Objects {
 		c.newFault(object.Pos, object.GetName())
+		if object.GetName() == "" && object.GetGenerateName() != "" {
+			c.addf(object.Pos, "an experiment needs metadata.name, which `heal` and the history call it by")
+		}
 		if c.files.options.Chaos == nil {
 			c.addf(object.Pos, "only the unsettle command runs chaos steps, so that its Go API need not link Chaos Mesh")
 			continue
