@@ -1,5 +1,5 @@
-// Package admission adds containers to a run's pods through a real mutating
-// webhook, as a service mesh does.
+// Package admission changes a run's pods through a real mutating webhook, as a
+// service mesh does.
 package admission
 
 import (
@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -22,32 +24,39 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/certs"
 	"github.com/unsettle-k8s/unsettle/internal/cluster"
-	"github.com/unsettle-k8s/unsettle/internal/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 type webhook struct {
-	injections []scenario.Injection
-	called     atomic.Bool
+	mutate func(*corev1.Pod)
+	called atomic.Bool
 }
 
-// Start returns once the API server calls the webhook for pods in namespace. The
-// webhook's registration is swept away with the run's other objects.
-func Start(ctx context.Context, client kubernetes.Interface, pair certs.Pair, namespace string, injections []scenario.Injection) (stop func(), err error) {
-	listener, err := process.Listen()
+// Start listens on ip, and returns once the API server calls mutate for the pods in namespace.
+func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespace string, mutate func(*corev1.Pod)) (stop func(), err error) {
+	pair, err := certs.Loopback(ip)
 	if err != nil {
 		return nil, err
 	}
-	hook := &webhook{injections: injections}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
+	if err != nil {
+		return nil, fmt.Errorf("listening for admission calls: %w", err)
+	}
+	hook := &webhook{mutate: mutate}
 	server := &http.Server{
 		Handler: hook, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 	}
 	go func() { _ = server.ServeTLS(listener, "", "") }() // ends with stop
-	stop = func() { _ = server.Close() }
+	registrations := client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	stop = func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		_ = registrations.Delete(ctx, namespace, metav1.DeleteOptions{}) // left behind, it selects only a namespace that is gone
+		_ = server.Close()
+	}
 
-	_, err = client.AdmissionregistrationV1().MutatingWebhookConfigurations().
-		Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace), metav1.CreateOptions{})
+	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace), metav1.CreateOptions{})
 	if err == nil {
 		// Nothing announces that a registration has taken effect, so try it.
 		err = cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
@@ -60,7 +69,7 @@ func Start(ctx context.Context, client kubernetes.Interface, pair certs.Pair, na
 	}
 	if err != nil {
 		stop()
-		return nil, fmt.Errorf("adding containers at admission: %w", err)
+		return nil, fmt.Errorf("changing pods at admission: %w", err)
 	}
 	return stop, nil
 }
@@ -99,31 +108,28 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(review) // the API server reports a broken reply
 }
 
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
+// patch compares two encodings of our Pod type, so that fields which it lacks are left alone.
+func (h *webhook) patch(pod *corev1.Pod) []jsonpatch.Operation {
+	before, _ := json.Marshal(pod) // plain data
+	h.mutate(pod)
+	after, _ := json.Marshal(pod)
+	operations, _ := jsonpatch.CreatePatch(before, after) // both are valid JSON
+	return operations
 }
 
-// patch appends, so that fields which our Pod type lacks are left alone.
-func (h *webhook) patch(pod *corev1.Pod) (operations []operation) {
-	add := func(field string, have *[]corev1.Container, more []corev1.Container) {
+// Inject appends the containers of the injections that fit the pod, unless it has them.
+func Inject(pod *corev1.Pod, injections []scenario.Injection) {
+	add := func(have *[]corev1.Container, more []corev1.Container) {
 		for _, container := range more {
-			if slices.ContainsFunc(*have, func(c corev1.Container) bool { return c.Name == container.Name }) {
-				continue
+			if !slices.ContainsFunc(*have, func(c corev1.Container) bool { return c.Name == container.Name }) {
+				*have = append(*have, *container.DeepCopy())
 			}
-			if len(*have) == 0 {
-				operations = append(operations, operation{"add", "/spec/" + field, []corev1.Container{}})
-			}
-			operations = append(operations, operation{"add", "/spec/" + field + "/-", container})
-			*have = append(*have, container)
 		}
 	}
-	for _, injection := range h.injections {
+	for _, injection := range injections {
 		if injection.Pod.Fits(pod) {
-			add("initContainers", &pod.Spec.InitContainers, injection.InitContainers)
-			add("containers", &pod.Spec.Containers, injection.Containers)
+			add(&pod.Spec.InitContainers, injection.InitContainers)
+			add(&pod.Spec.Containers, injection.Containers)
 		}
 	}
-	return operations
 }

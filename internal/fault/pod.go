@@ -1,6 +1,8 @@
 package fault
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
@@ -14,7 +16,7 @@ func (e *Engine) StrikesPod(pod *corev1.Pod, container *corev1.Container, failur
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
-		if a.waiting || a.Do != scenario.Action(failure) || !a.Match.FitsPod(pod, container) {
+		if !a.aimsAt(pod, container, failure) {
 			continue
 		}
 		strikes, met := a.pods[pod.UID]
@@ -32,6 +34,18 @@ func (e *Engine) StrikesPod(pod *corev1.Pod, container *corev1.Container, failur
 		}
 	}
 	return false
+}
+
+// ThreatensPod reports whether a failure may strike, and counts nothing. A real node
+// has to prepare some failures before the pod exists.
+func (e *Engine) ThreatensPod(pod *corev1.Pod, container *corev1.Container, failure kubelet.Failure) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.faults, func(a *armed) bool { return a.aimsAt(pod, container, failure) && !a.spent() })
+}
+
+func (a *armed) aimsAt(pod *corev1.Pod, container *corev1.Container, failure kubelet.Failure) bool {
+	return !a.waiting && a.Do == scenario.Action(failure) && a.Match.FitsPod(pod, container)
 }
 
 func podTarget(pod *corev1.Pod, container *corev1.Container) string {

@@ -1,5 +1,6 @@
 // Package recorder watches every kind in a cluster. It passes each revision to the
-// run in progress, and afterwards puts the cluster back as it found it.
+// run in progress, and afterwards puts the cluster back as it found it. On a cluster
+// that is shared with others, it does both only for what is the run's.
 package recorder
 
 import (
@@ -36,6 +37,7 @@ type Recorder struct {
 	fail   func(error)
 	config *rest.Config
 	client dynamic.Interface
+	shared bool
 
 	// discovering keeps two discoveries from watching a new kind twice.
 	discovering sync.Mutex
@@ -50,6 +52,8 @@ type Recorder struct {
 	run      *run
 	// swept has the namespaces of earlier runs, whose stragglers are not this run's.
 	swept map[string]bool
+	// stake is the latest run's part of a shared cluster.
+	stake *stake
 }
 
 type key struct {
@@ -96,6 +100,9 @@ func (r *Recorder) Begin(namespace string, schemas kinds.Catalog, installed []*u
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.run = &run{history.NewLog(namespace, r.served.WithSchemas(schemas)), namespace, schemas}
+	if r.shared {
+		r.stake = r.newStake(r.run.log, namespace)
+	}
 	for _, manifest := range installed {
 		k := keyOf(manifest)
 		if kind, _ := r.served.ForObject(manifest); !kind.Namespaced {
@@ -105,6 +112,9 @@ func (r *Recorder) Begin(namespace string, schemas kinds.Catalog, installed []*u
 		}
 		if object := r.objects[k]; object != nil && object.GetKind() != kinds.CRD {
 			r.run.log.Add(history.Entry{Revision: &history.Revision{Object: object, Author: history.Setup}})
+			if r.shared {
+				r.stake.recorded[object.GetUID()] = true
+			}
 		}
 	}
 	return r.run.log
@@ -191,14 +201,22 @@ func (r *Recorder) store(object *unstructured.Unstructured, deleted bool) {
 	object.SetManagedFields(nil)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	previous := r.objects[k]
 	if deleted {
 		delete(r.objects, k)
 	} else {
 		r.objects[k] = object
 	}
-	if r.run != nil && !r.swept[k.Namespace] {
+	if r.stake != nil {
+		kind, _ := r.served.ForObject(object)
+		r.stake.offer(sighting{object, previous, deleted, kind.GroupResource()})
+	} else if r.run != nil && !r.swept[k.Namespace] {
 		r.run.log.Add(history.Entry{Revision: &history.Revision{Object: object, Deleted: deleted}})
 	}
+	r.announce()
+}
+
+func (r *Recorder) announce() {
 	close(r.changed)
 	r.changed = make(chan struct{})
 }

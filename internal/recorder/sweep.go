@@ -18,12 +18,23 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
-const sweepLimit = time.Minute
+const (
+	sweepLimit = time.Minute
+	// sharedSweepLimit is longer, as real pods and volumes are waited for.
+	sharedSweepLimit = 3 * time.Minute
+)
+
+var errStaleKind = errors.New("the garbage collector and the watches would still know its kind")
 
 // Sweep ends the run's log, removes what the run created and restores what it
 // changed. After an error the cluster is not fit for another run.
 func (r *Recorder) Sweep(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
+	limit, remove := sweepLimit, r.remove
+	if r.shared {
+		limit, remove = sharedSweepLimit, r.removeGently
+		defer r.stake.stopReading()
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	r.mu.Lock()
 	r.swept[r.run.namespace] = true
@@ -32,10 +43,11 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 
 	// Each revision is dealt with once. If that is not the end of it, a newer one will come.
 	handled := map[string]bool{}
+	var unfit error
 	for {
 		leftovers, changed := r.leftovers()
 		if len(leftovers) == 0 {
-			return r.restore(ctx)
+			return errors.Join(r.restore(ctx), unfit)
 		}
 		// A namespace is closed first, so that nothing is created in it, and removed last.
 		onlyNamespaces := !slices.ContainsFunc(leftovers, func(o *unstructured.Unstructured) bool { return !isNamespace(o) })
@@ -45,7 +57,13 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 				continue
 			}
 			handled[object.GetResourceVersion()] = true
-			if err := r.remove(ctx, object); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			if object.GetKind() == kinds.CRD {
+				unfit = fmt.Errorf("removing %s: %w", history.Label(object), errStaleKind)
+				if !r.shared {
+					return unfit // the whole cluster goes instead
+				}
+			}
+			if err := remove(ctx, object); err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
 				return fmt.Errorf("removing %s: %w", history.Label(object), err)
 			}
 		}
@@ -66,7 +84,7 @@ func (r *Recorder) leftovers() (objects []*unstructured.Unstructured, changed <-
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for k, object := range r.objects {
-		if r.original[k] == nil {
+		if r.shared && r.stake.created(object) || !r.shared && r.original[k] == nil {
 			objects = append(objects, object)
 		}
 	}
@@ -97,8 +115,6 @@ func (r *Recorder) clientFor(object *unstructured.Unstructured) dynamic.Resource
 func (r *Recorder) remove(ctx context.Context, object *unstructured.Unstructured) (err error) {
 	client, terminating := r.clientFor(object), object.GetDeletionTimestamp() != nil
 	switch {
-	case object.GetKind() == kinds.CRD:
-		return errors.New("the garbage collector and the watches would still know its kind")
 	case terminating && len(object.GetFinalizers()) > 0:
 		_, err = client.Patch(ctx, object.GetName(), types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 	case terminating && isNamespace(object):
@@ -117,8 +133,12 @@ func (r *Recorder) remove(ctx context.Context, object *unstructured.Unstructured
 func (r *Recorder) restore(ctx context.Context) error {
 	for k, original := range r.original {
 		r.mu.Lock()
-		now := r.objects[k]
+		kind, _ := r.served.ForObject(original)
+		now, untouched := r.objects[k], r.shared && !r.stake.written[target{kind.GroupResource(), k.Namespace, k.Name}]
 		r.mu.Unlock()
+		if untouched && now != nil {
+			continue // any change is another's
+		}
 		if now == nil || now.GetUID() != original.GetUID() || now.GetDeletionTimestamp() != nil {
 			return fmt.Errorf("the run deleted %s", history.Label(original))
 		}

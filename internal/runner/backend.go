@@ -1,34 +1,114 @@
 package runner
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"time"
 
+	"k8s.io/client-go/rest"
+
+	"github.com/unsettle-k8s/unsettle/internal/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
+const (
+	// realSlack is added to every time limit on a real cluster, for pulls and for the kubelet's back-off.
+	realSlack = time.Minute
+	// realQuiet is the least silence that ends a run there.
+	realQuiet = 2 * time.Second
+)
+
 // Backend says where runs are made. Its zero value is envtest.
-type Backend struct{}
-
-// lacks says what a scenario needs that the back end cannot do, or "".
-func (b *Backend) lacks(*scenario.Scenario) string { return "" }
-
-// adapt fits the bound scenario's timing to the back end.
-func (r *run) adapt() {}
-
-// afterJudging runs before anything is torn down.
-func (r *run) afterJudging(context.Context) {}
-
-func (r *run) connect(context.Context, *scenario.Connect) error { return errors.ErrUnsupported }
-
-func (r *run) chaos(context.Context, *scenario.Chaos) error { return errors.ErrUnsupported }
-
-func (r *run) heal(_ context.Context, name string) error {
-	r.faults.Heal(name)
-	return nil
+type Backend struct {
+	// Real, if set, takes every run, one at a time.
+	Real *RealCluster
+	// OnFailure, if set, is called when a run has not passed, before anything is
+	// torn down. config reaches the cluster as an administrator.
+	OnFailure func(result *Result, config *rest.Config)
+	// Freeze ends a run at its first failed assertion, and keeps everything that
+	// the harness runs still for as long as OnFailure takes.
+	Freeze bool
 }
 
-func (r *run) healTransient(context.Context) error {
-	r.faults.HealTransient()
-	return nil
+// A RealCluster has nodes of its own, and perhaps other users.
+type RealCluster struct {
+	Config *rest.Config
+	// Disposable is set if it is deleted afterwards, so that nothing need be uninstalled.
+	Disposable bool
+	// Shell reaches its nodes, or is nil.
+	Shell realnode.Shell
+	// Gateway is where its API server can call the harness. If it is nil, NoGateway says why.
+	Gateway   net.IP
+	NoGateway string
+	// ChaosMesh is set if that is installed.
+	ChaosMesh bool
+}
+
+// lacks says what a scenario needs that the back end cannot do, or "".
+func (b *Backend) lacks(s *scenario.Scenario) string {
+	for _, e := range s.Experiments() {
+		switch {
+		case b.hasChaosMesh():
+		case e.Unsupported != "":
+			return fmt.Sprintf("the experiment %s needs a cluster with Chaos Mesh: %s", e.Name(), e.Unsupported)
+		case b.Real != nil && b.Real.Shell == nil && e.OnPods() && e.Faults[0].Do != kill:
+			return fmt.Sprintf("the experiment %s needs envtest, kind or Chaos Mesh, to end a container", e.Name())
+		}
+	}
+	if b.Real == nil {
+		return ""
+	}
+	needs := realnode.NeedsOf(s)
+	if slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.ControllerManager != "" }) {
+		needs.Impossible = "pausing the controller manager"
+	}
+	if len(s.Config.Install.Routes) > 0 {
+		needs.Admission = "a webhook in the manifests"
+	}
+	switch {
+	case needs.Impossible != "":
+		return needs.Impossible + " needs envtest"
+	case needs.Shell != "" && b.Real.Shell == nil:
+		return needs.Shell + " needs envtest or kind"
+	case needs.Admission != "" && b.Real.Gateway == nil:
+		return fmt.Sprintf("%s needs the API server to call back, but %s", needs.Admission, b.Real.NoGateway)
+	}
+	return ""
+}
+
+func (b *Backend) hasChaosMesh() bool { return b.Real != nil && b.Real.ChaosMesh }
+
+// callBack is the address at which the API server reaches the harness, if it can.
+func (b *Backend) callBack() net.IP {
+	if b.Real != nil {
+		return b.Real.Gateway
+	}
+	return net.IPv4(127, 0, 0, 1)
+}
+
+// adapt fits the bound scenario's timing to the back end.
+func (r *run) adapt() {
+	if r.pool.Backend.Real == nil {
+		return
+	}
+	s := r.scenario
+	s.Quiet = cmp.Or(s.Quiet, scenario.Duration(realQuiet))
+	limits := []*scenario.Duration{&s.Deadline}
+	for _, step := range s.Steps {
+		switch {
+		case step.Assert != nil:
+			limits = append(limits, &step.Assert.Within)
+		case step.Await != nil:
+			limits = append(limits, &step.Await.Within)
+		case step.Connect != nil:
+			limits = append(limits, &step.Connect.Within)
+		}
+	}
+	for _, limit := range limits {
+		if *limit > 0 {
+			*limit += scenario.Duration(realSlack)
+		}
+	}
 }

@@ -2,13 +2,15 @@ package runner
 
 import (
 	"context"
-	"net"
+	"fmt"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/assets"
+	"github.com/unsettle-k8s/unsettle/internal/certs"
 	"github.com/unsettle-k8s/unsettle/internal/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/recorder"
@@ -20,7 +22,7 @@ import (
 type worker struct {
 	// fit is equal for configs that can share a worker.
 	fit      string
-	cluster  *cluster.Cluster
+	cluster  controlPlane
 	recorder *recorder.Recorder
 	upstream *proxy.Upstream
 	// webhooks must listen where the API server can reach it.
@@ -30,63 +32,135 @@ type worker struct {
 	// alive ends, with the cause, when the worker can no longer be trusted.
 	alive context.Context
 	fail  context.CancelCauseFunc
+	// interrupted reports whether the user has asked to stop.
+	interrupted func() bool
+	// verdictStands is set once the present run's verdict has been shown, and nothing can take it back.
+	verdictStands bool
 }
 
-func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit string) (*worker, error) {
-	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
-		return assets.Ensure(ctx, config.Kubernetes, p.Progress)
-	})
-	if err != nil {
+// A controlPlane is the worker's own, or else a real cluster, with only Config and Certs.
+type controlPlane struct {
+	*cluster.Cluster
+	// leave is set for a real cluster.
+	leave func()
+}
+
+func (c controlPlane) PauseControllerManager(paused bool) {
+	if c.leave == nil {
+		c.Cluster.PauseControllerManager(paused)
+	}
+}
+
+func (c controlPlane) Stop() {
+	if c.leave == nil {
+		c.Cluster.Stop()
+	} else {
+		c.leave()
+	}
+}
+
+func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit string) (w *worker, err error) {
+	w = &worker{fit: fit}
+	if w.webhooks, err = webhook.Start(p.Backend.callBack(), config.Install.Routes); err != nil {
 		return nil, err
 	}
-	webhooks, err := webhook.Start(net.IPv4(127, 0, 0, 1), config.Install.Routes)
-	if err != nil {
-		return nil, err
+	start := w.startOwn
+	if p.Backend.Real != nil {
+		start = w.joinReal
 	}
-	c, err := cluster.Start(ctx, binaries, webhooks.Redirect(config.Install.Objects))
-	if err != nil {
-		webhooks.Close()
-		return nil, err
+	if err = start(ctx, p, config); err == nil {
+		err = w.connect(ctx, p.Backend.Real)
 	}
-	w := &worker{fit: fit, cluster: c, webhooks: webhooks}
-	w.alive, w.fail = context.WithCancelCause(c.Alive())
-	if err := w.connect(); err != nil {
+	if err != nil {
 		w.stop()
 		return nil, err
 	}
 	return w, nil
 }
 
-func (w *worker) connect() (err error) {
+func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config) error {
+	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
+		return assets.Ensure(ctx, config.Kubernetes, p.Progress)
+	})
+	if err != nil {
+		return err
+	}
+	if w.cluster.Cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects)); err != nil {
+		return err
+	}
+	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
+	w.recorder, err = recorder.Start(w.alive, w.cluster.Config, w.fail)
+	return err
+}
+
+func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config) error {
+	pair, err := certs.Loopback()
+	if err != nil {
+		return err
+	}
+	admin := rest.CopyConfig(p.Backend.Real.Config)
+	admin.QPS, admin.WarningHandler = -1, rest.NoWarnings{}
+	fmt.Fprintln(p.Progress, "Installing the manifests; the garbage collector takes up to 30s to notice new kinds")
+	guest, err := cluster.Join(ctx, admin, w.webhooks.Redirect(config.Install.Objects))
+	if err != nil {
+		return err
+	}
+	if len(guest.Found) > 0 {
+		fmt.Fprintf(p.Progress, "The cluster's own are used in place of %s\n", strings.Join(guest.Found, ", "))
+	}
+	w.cluster = controlPlane{&cluster.Cluster{Config: admin, Certs: pair}, func() {
+		if p.Backend.Real.Disposable && ctx.Err() != nil {
+			return
+		}
+		if err := guest.Leave(); err != nil {
+			fmt.Fprintln(p.Progress, err)
+		}
+	}}
+	w.alive, w.fail = context.WithCancelCause(context.Background())
+	w.recorder, err = recorder.Share(w.alive, admin, guest.Created, w.fail)
+	return err
+}
+
+func (w *worker) connect(ctx context.Context, real *RealCluster) (err error) {
 	config := rest.CopyConfig(w.cluster.Config)
 	if w.upstream, err = proxy.Connect(config); err != nil {
 		return err
 	}
-	if w.recorder, err = recorder.Start(w.alive, config, w.fail); err != nil {
-		return err
-	}
-	config = rest.CopyConfig(config)
 	config.ContentType = runtime.ContentTypeProtobuf
-	w.admin, err = kubernetes.NewForConfig(config)
+	if w.admin, err = kubernetes.NewForConfig(config); err == nil && real != nil && real.Shell != nil {
+		err = cluster.AwaitNodes(ctx, w.admin)
+	}
 	return err
 }
 
+// stop also undoes a start that failed half-way.
 func (w *worker) stop() {
-	w.fail(context.Canceled)
-	w.cluster.Stop()
+	if w.cluster.Cluster != nil {
+		w.fail(context.Canceled)
+		w.cluster.Stop()
+	}
 	w.webhooks.Close()
 }
 
 // run makes a run and cleans up after it. The worker is reusable if that left no trace.
-func (w *worker) run(ctx context.Context, pool *Pool, job Job) (result *Result, reusable bool) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (w *worker) run(outer context.Context, pool *Pool, job Job) (result *Result, reusable bool) {
+	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
 	defer context.AfterFunc(w.alive, func() { cancel(context.Cause(w.alive)) })()
 
+	w.interrupted, w.verdictStands = func() bool { return outer.Err() != nil }, false
 	result = newRun(w, pool, job).perform(ctx)
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && !w.verdictStands {
 		result.Err = context.Cause(ctx)
-		return result, false
 	}
-	return result, w.recorder.Sweep(ctx) == nil
+	real := pool.Backend.Real
+	if real == nil || (real.Disposable && w.interrupted()) {
+		return result, ctx.Err() == nil && w.recorder.Sweep(ctx) == nil
+	}
+	// The cluster stays, so this must be done even after an interrupt.
+	err := w.recorder.Sweep(w.alive)
+	if left := w.recorder.Leftovers(); err != nil && len(left) > 0 {
+		fmt.Fprintf(pool.Progress, "Could not clean up after %s: %v\nLeft on the cluster: %s\n", job.Source.ID(), err, strings.Join(left, ", "))
+	}
+	return result, err == nil && ctx.Err() == nil
 }

@@ -3,46 +3,209 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/chaos"
+	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
+	"github.com/unsettle-k8s/unsettle/internal/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
+// The back ends.
+const (
+	onEnvtest  = "envtest"
+	onKind     = "kind"
+	onExisting = "existing"
+)
+
 // backend has the flags that say where scenarios run.
 type backend struct {
-	cluster  string
-	parallel int
+	cluster     string
+	parallel    int
+	kind        kind.Options
+	keep        bool
+	kubeconfig  string
+	kubeContext string
+	pause       bool
+
+	command *cobra.Command
+	// existing and started are set for their own back ends.
+	existing *rest.Config
+	started  *kind.Cluster
 }
 
+// flagsOf lists the flags that only one back end takes.
+var flagsOf = map[string][]string{
+	onKind:     {"kind-config", "kind-image", "kind-provider", "kind-name", "kind-load", "keep"},
+	onExisting: {"context", "kubeconfig"},
+}
+
+// register also makes cmd.RunE end by deleting the kind cluster.
 func (b *backend) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&b.cluster, "cluster", "envtest", "the back `end`: envtest")
+	flags.StringVar(&b.cluster, "cluster", onEnvtest, "the back `end`: envtest, kind or existing")
 	flags.IntVar(&b.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
+	flags.StringVar(&b.kind.Config, "kind-config", "", "a kind configuration `file` (default: one node)")
+	flags.StringVar(&b.kind.Image, "kind-image", "", "the nodes' `image` (default: kind's own)")
+	flags.StringVar(&b.kind.Provider, "kind-provider", "", "the `engine`: docker, podman or nerdctl (default: the first that answers)")
+	flags.StringVar(&b.kind.Name, "kind-name", "", "reuse the kind cluster of this `name`, or create it if there is none")
+	flags.StringArrayVar(&b.kind.Load, "kind-load", nil, "copy a local `image`, or an image archive, to the nodes; may be repeated")
+	flags.BoolVar(&b.keep, "keep", false, "do not delete the kind cluster afterwards")
+	flags.StringVar(&b.kubeContext, "context", "", "the kubeconfig `context` for --cluster existing")
+	flags.StringVar(&b.kubeconfig, "kubeconfig", "", "the `file` that has --context (default: $KUBECONFIG or ~/.kube/config)")
+	if cmd.Name() == "run" {
+		flags.BoolVar(&b.pause, "pause-on-failure", false, "freeze a run that does not pass, print a kubeconfig, and wait for Enter")
+	}
+	b.command = cmd
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		defer func() {
+			if failure := b.release(cmd.ErrOrStderr()); failure != nil {
+				fmt.Fprintln(cmd.ErrOrStderr(), failure)
+				err = cmp.Or(err, error(exitError))
+			}
+		}()
+		return run(cmd, args)
+	}
 }
 
 // configure checks the flags, and tells the loader what the back end can do.
-func (b *backend) configure(*scenario.Options) (problems []error) {
-	if b.cluster != "envtest" {
-		problems = append(problems, fmt.Errorf("--cluster %s: this release runs only on envtest", b.cluster))
+func (b *backend) configure(options *scenario.Options) (problems []error) {
+	options.Chaos = chaos.Read
+	var err error
+	switch b.cluster {
+	case onEnvtest:
+	case onKind:
+		err = b.kind.Check()
+	case onExisting:
+		b.existing, err = b.loadContext()
+	default:
+		err = fmt.Errorf("--cluster %s: want envtest, kind or existing", b.cluster)
 	}
-	if b.parallel < 0 {
+	if err != nil {
+		problems = append(problems, err)
+	}
+	for _, end := range []string{onKind, onExisting} {
+		for _, name := range flagsOf[end] {
+			if b.cluster != end && b.given(name) {
+				problems = append(problems, fmt.Errorf("--%s goes only with --cluster %s", name, end))
+			}
+		}
+	}
+	switch {
+	case b.parallel < 0:
 		problems = append(problems, fmt.Errorf("--parallel %d: want 1 or more", b.parallel))
+	case b.parallel > 1 && b.cluster != onEnvtest:
+		problems = append(problems, fmt.Errorf("--parallel %d: --cluster %s is one cluster, on which a controller would see the objects of other runs", b.parallel, b.cluster))
+	case b.parallel > 1 && b.pause:
+		problems = append(problems, fmt.Errorf("--parallel %d: --pause-on-failure takes one run at a time", b.parallel))
 	}
 	return problems
 }
 
+func (b *backend) given(flag string) bool { return b.command != nil && b.command.Flags().Changed(flag) }
+
+func (b *backend) loadContext() (*rest.Config, error) {
+	if b.kubeContext == "" {
+		return nil, errors.New("--cluster existing needs --context NAME; it never takes the current context")
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = b.kubeconfig, nil
+	file, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("--context %s: %w", b.kubeContext, err)
+	}
+	if file.Contexts[b.kubeContext] == nil {
+		return nil, fmt.Errorf("--context %s: the kubeconfig has no such context", b.kubeContext)
+	}
+	// Unlike the deferred loader, this one never falls back on the cluster that it runs in.
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, b.kubeContext, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("--context %s: %w", b.kubeContext, err)
+	}
+	return config, nil
+}
+
 // replayFlags are those that a replay needs too.
-func (b *backend) replayFlags() []string { return nil }
+func (b *backend) replayFlags() (words []string) {
+	if b.cluster == onEnvtest {
+		return nil
+	}
+	words = []string{"--cluster", b.cluster}
+	for _, name := range flagsOf[b.cluster] {
+		if b.given(name) && name != "keep" && name != "kind-load" {
+			words = append(words, "--"+name, b.command.Flag(name).Value.String())
+		}
+	}
+	for _, image := range b.kind.Load {
+		words = append(words, "--kind-load", image)
+	}
+	return words
+}
 
 // startPool takes --parallel workers, or else the given number.
-func (s *session) startPool(_ context.Context, workers int) (err error) {
-	options := runner.Options{Parallel: cmp.Or(s.flags.parallel, workers), Progress: s.stderr}
+func (s *session) startPool(ctx context.Context, workers int) (err error) {
+	b := &s.flags.backend
+	if b.cluster != onEnvtest || b.pause {
+		workers = 1
+	}
+	options := runner.Options{Parallel: cmp.Or(b.parallel, workers), Progress: s.stderr}
 	options.FitTo(s.sources)
+	if options.Backend.Real, err = b.reach(ctx, s.stderr); err != nil {
+		return environmental{err}
+	}
+	if b.pause || b.started != nil {
+		options.Backend.Freeze, options.Backend.OnFailure = b.pause, b.onFailure(ctx, s.stderr)
+	}
 	if s.pool, err = runner.NewPool(options); err != nil {
 		return environmental{err}
 	}
 	return nil
+}
+
+// reach returns the real cluster, or nil for envtest.
+func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.RealCluster, err error) {
+	switch b.cluster {
+	case onEnvtest:
+		return nil, nil
+	case onExisting:
+		real = &runner.RealCluster{Config: b.existing, NoGateway: "an existing cluster has no way to this machine"}
+	case onKind:
+		b.kind.Progress = progress
+		if b.started, err = kind.Start(ctx, b.kind); err != nil {
+			return nil, err
+		}
+		real = &runner.RealCluster{Config: b.started.Config, Disposable: !b.keep && !b.started.Reused, Shell: b.started.Shell}
+		if real.Gateway, err = b.started.Gateway(ctx); err != nil {
+			real.NoGateway = err.Error()
+		}
+	}
+	served, err := cluster.Discover(real.Config)
+	if err != nil {
+		return nil, fmt.Errorf("--cluster %s: %w", b.cluster, err)
+	}
+	_, real.ChaosMesh = served.Find("podchaos.chaos-mesh.org")
+	return real, nil
+}
+
+func (b *backend) release(progress io.Writer) error {
+	c := b.started
+	switch {
+	case c == nil:
+		return nil
+	case c.Reused:
+	case b.keep:
+		fmt.Fprintf(progress, "Kept the kind cluster %[1]s. Reuse it with --kind-name %[1]s, or delete it:\n"+
+			"  KIND_EXPERIMENTAL_PROVIDER=%[2]s kind delete cluster --name %[1]s\n", c.Name, c.Engine)
+	default:
+		fmt.Fprintf(progress, "Deleting the kind cluster %s\n", c.Name)
+	}
+	return c.Close(b.keep)
 }

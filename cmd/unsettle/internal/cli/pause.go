@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/unsettle-k8s/unsettle/internal/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// onFailure saves kind's logs, once for each scenario, and pauses if asked to.
+func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*runner.Result, *rest.Config) {
+	var exported []*scenario.Source
+	lines := sync.OnceValue(func() <-chan struct{} { return linesOf(b.command.InOrStdin()) })
+	return func(result *runner.Result, config *rest.Config) {
+		if b.started != nil && result.Dir != "" && !slices.Contains(exported, result.Source) {
+			exported = append(exported, result.Source)
+			dir := filepath.Join(result.Dir, "kind")
+			if err := b.started.ExportLogs(dir); err != nil {
+				fmt.Fprintf(progress, "Some of kind's logs are in %s\n", dir)
+			} else {
+				fmt.Fprintf(progress, "kind's logs are in %s\n", dir)
+			}
+		}
+		if !b.pause {
+			return
+		}
+		access, done, err := b.access(config, result.History.Namespace)
+		if err != nil {
+			fmt.Fprintln(progress, "Cannot pause:", err)
+			return
+		}
+		defer done()
+		fmt.Fprintf(progress, "%sPaused. Look around with\n  kubectl %s --namespace %s get all\nEnter goes on; Ctrl-C cleans up and stops.\n",
+			report.Brief(result), strings.Join(access, " "), result.History.Namespace)
+		select {
+		case <-lines():
+		case <-ctx.Done():
+		}
+	}
+}
+
+// access returns kubectl's flags for the cluster, which are good until done.
+func (b *backend) access(config *rest.Config, namespace string) (flags []string, done func(), err error) {
+	if b.cluster == onExisting {
+		return b.replayFlags()[2:], func() {}, nil
+	}
+	dir, err := os.MkdirTemp("", "unsettle-paused-")
+	if err != nil {
+		return nil, nil, err
+	}
+	path, done := filepath.Join(dir, "kubeconfig"), func() { _ = os.RemoveAll(dir) }
+	if b.started != nil {
+		err = b.started.WriteKubeconfig(path)
+	} else {
+		err = cluster.WriteKubeconfig(path, config, namespace)
+	}
+	if err != nil {
+		done()
+	}
+	return []string{"--kubeconfig", path}, done, err
+}
+
+// linesOf signals each line. With no more input, only an interrupt ends a pause.
+func linesOf(input io.Reader) <-chan struct{} {
+	lines := make(chan struct{})
+	go func() {
+		for scanner := bufio.NewScanner(input); scanner.Scan(); {
+			lines <- struct{}{}
+		}
+	}()
+	return lines
+}
