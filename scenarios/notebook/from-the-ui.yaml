@@ -20,6 +20,7 @@ steps:
             containers:
               - name: test
                 image: ${IMAGE}
+                command: [sh, -c, "cd /tmp; echo ok >index.html; httpd -f -p 8888 & trap 'exit 0' TERM; wait"]
                 imagePullPolicy: IfNotPresent
                 env: []
                 resources:

@@ -13,3 +13,4 @@ steps:
   - await: {verb: write, resource: notebooks/status, where: request.object.status.readyReplicas == 1}
   - heal: dropped
   - patch: {kind: Notebook, name: test, merge: {metadata: {annotations: {touched: "1"}}}} # cuts the back-off short
+  - connect: test

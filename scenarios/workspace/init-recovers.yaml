@@ -9,3 +9,4 @@ steps:
   - inject: {name: crashing, match: {pod: "*", container: setup}, do: crash, times: 3}
   - apply: [kind.yaml, workspace.yaml]
   - await: {fault: crashing, times: 3}
+  - connect: ws-test*

@@ -6,6 +6,7 @@ include: [invariants.yaml]
 steps:
   - apply: [kind.yaml, workspace.yaml]
   - assert: get('Workspace', 'test').status.state == 'Running'
+  - connect: ws-test*
   - settle: {}
   - patch: {kind: Workspace, name: test, merge: {spec: {paused: true}}}
   - assert: get('Workspace', 'test').status.state == 'Paused'
@@ -17,6 +18,7 @@ steps:
   - assert: >-
       list('Pod').exists(p, p.spec.containers[0].ports[0].containerPort == 8889 && condition(p, 'Ready').status == 'True') &&
       get('Workspace', 'test').status.state == 'Running'
+  - connect: ws-test*
   - settle: {}
   - delete: {kind: Workspace, name: test}
   - delete: {kind: WorkspaceKind, name: jupyter}

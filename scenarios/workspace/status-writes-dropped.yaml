@@ -9,3 +9,4 @@ steps:
   - await: {verb: write, resource: workspaces/status, where: request.object.status.state == 'Running'}
   - heal: dropped
   - patch: {kind: Workspace, name: test, merge: {metadata: {annotations: {touched: "1"}}}} # cuts the back-off short
+  - connect: ws-test*
