@@ -29,7 +29,7 @@ func TestE2E(t *testing.T) {
 var outputs = filepath.Join(".unsettle", "e2e")
 
 var _ = BeforeSuite(func() {
-	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject")
+	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject", "./e2e/deployed")
 	build.Dir = root
 	out, err := build.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(out))

@@ -20,7 +20,16 @@ import (
 func noCrash(h *history.History) *Violation {
 	for _, e := range h.Entries {
 		if p := e.Process; p != nil && (p.State == history.Panicked || p.State == history.Exited) {
-			return &Violation{Message: fmt.Sprintf("the controller %s %s: %s", p.Name, p.State, p.Detail), At: e.At}
+			return &Violation{Message: fmt.Sprintf("the controller %s %s: %s", history.ProcessName(p.Name, p.Replica), p.State, p.Detail), At: e.At}
+		}
+	}
+	return nil
+}
+
+func noRace(h *history.History) *Violation {
+	for _, e := range h.Entries {
+		if p := e.Process; p != nil && p.State == history.Raced {
+			return &Violation{Message: fmt.Sprintf("the controller %s has a data race: %s; its log has the stacks", history.ProcessName(p.Name, p.Replica), p.Detail), At: e.At}
 		}
 	}
 	return nil

@@ -55,11 +55,15 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 		j.liveness()
 	}
 	j.builtIn(scenario.NoCrash, noCrash)
+	j.builtIn(scenario.NoRace, noRace)
 	j.builtIn(scenario.ConditionsValid, conditionsValid)
+	j.builtIn(scenario.NoForbidden, noForbidden)
+	j.builtIn(scenario.SingleLeader, singleLeader)
 	if h.Ending == history.Restless {
 		j.restless()
 	}
 	j.coverage()
+	j.watchedElsewhere()
 	return j.Judgement, j.err
 }
 

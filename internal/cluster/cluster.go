@@ -7,13 +7,16 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
@@ -43,8 +46,10 @@ type Cluster struct {
 	// Certs is valid for any loopback server.
 	Certs certs.Pair
 
-	dir       string
-	processes []*process.Process
+	dir string
+	// releases give back the folder and the port.
+	releases  []func()
+	processes map[string]*process.Process
 	manager   *process.Process
 	alive     context.Context
 	died      context.CancelCauseFunc
@@ -52,11 +57,11 @@ type Cluster struct {
 
 // Start brings up a control plane with the manifests installed.
 func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) (*Cluster, error) {
-	dir, err := os.MkdirTemp("", "unsettle-cluster-")
+	dir, remove, err := process.TempDir("cluster")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir}
+	c := &Cluster{dir: dir, releases: []func(){remove}, processes: map[string]*process.Process{}}
 	c.alive, c.died = context.WithCancelCause(context.Background())
 	defer context.AfterFunc(ctx, func() { c.died(context.Cause(ctx)) })()
 	starting, cancel := context.WithTimeoutCause(c.alive, startLimit, fmt.Errorf("not ready after %v", startLimit))
@@ -112,10 +117,12 @@ func (c *Cluster) startEtcd(ctx context.Context) error {
 }
 
 func (c *Cluster) startAPIServer(ctx context.Context, binary string) error {
-	port, err := process.FreePort()
+	reserved, release, err := process.ReservePort()
 	if err != nil {
 		return err
 	}
+	c.releases = append(c.releases, release)
+	port := strconv.Itoa(reserved)
 	if c.Certs, err = certs.Loopback(); err != nil {
 		return err
 	}
@@ -163,11 +170,25 @@ func (c *Cluster) startControllerManager(binary string) (err error) {
 	if err := WriteKubeconfig(filepath.Join(c.dir, "kubeconfig"), c.Config, "default"); err != nil {
 		return err
 	}
-	c.manager, err = c.launch("kube-controller-manager", &process.Log{}, nil, binary,
-		"--kubeconfig=kubeconfig", "--controllers="+strings.Join(builtInControllers, ","),
+	command := []string{binary,
+		"--kubeconfig=kubeconfig", "--controllers=" + strings.Join(builtInControllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--bind-address=127.0.0.1",
 		"--kube-api-qps=1000", "--kube-api-burst=2000", "--flex-volume-plugin-dir=plugins",
-	)
+	}
+	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	if err != nil {
+		return err
+	}
+	info, err := client.ServerVersion()
+	if err != nil {
+		return err
+	}
+	if release, err := version.ParseGeneric(info.GitVersion); err == nil && release.Minor() > 0 && release.Minor() < 22 {
+		// These listen on every interface without TLS, and refuse pods whose account has no token.
+		command = append(command, "--port=0", "--service-account-private-key-file=tls.key",
+			"--controllers=serviceaccount-token,root-ca-cert-publisher", "--root-ca-file=tls.crt")
+	}
+	c.manager, err = c.launch("kube-controller-manager", &process.Log{}, nil, command...)
 	return err
 }
 
@@ -176,7 +197,7 @@ func (c *Cluster) launch(name string, log *process.Log, env []string, command ..
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	c.processes = append(c.processes, p)
+	c.processes[name] = p
 	go func() {
 		<-p.Done()
 		c.died(fmt.Errorf("%s ended (%s). %s", name, p.Exit(), log.Tail()))
@@ -187,9 +208,12 @@ func (c *Cluster) launch(name string, log *process.Log, env []string, command ..
 // Alive ends, with the cause, when a part of the control plane does.
 func (c *Cluster) Alive() context.Context { return c.alive }
 
+// Processes has the parts of the control plane, by name.
+func (c *Cluster) Processes() map[string]*process.Process { return c.processes }
+
 // Working reports whether any part is using, or waiting for, a core.
 func (c *Cluster) Working() bool {
-	return slices.ContainsFunc(c.processes, (*process.Process).Working)
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.processes)), (*process.Process).Working)
 }
 
 // PauseControllerManager freezes the built-in controllers, or thaws them.
@@ -204,10 +228,12 @@ func (c *Cluster) PauseControllerManager(paused bool) {
 // Stop kills the control plane and removes its files. A graceful stop would
 // wait a minute for open watches.
 func (c *Cluster) Stop() {
-	for _, p := range slices.Backward(c.processes) {
+	for _, p := range c.processes {
 		p.Kill()
 	}
-	_ = os.RemoveAll(c.dir) // temporary in any case
+	for _, release := range c.releases {
+		release()
+	}
 }
 
 // Poll waits for something that cannot be watched, such as readiness or discovery.

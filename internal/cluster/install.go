@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
@@ -25,15 +27,16 @@ func install(ctx context.Context, config *rest.Config, manifests []*unstructured
 	if err != nil {
 		return err
 	}
-	rank := map[string]int{"Namespace": -2, kinds.CRD: -1}
+	// Webhooks go last, as their controller is not running.
+	rank := map[string]int{"Namespace": -2, kinds.CRD: -1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1}
 	manifests = slices.SortedStableFunc(slices.Values(manifests), func(a, b *unstructured.Unstructured) int {
 		return rank[a.GetKind()] - rank[b.GetKind()]
 	})
-	served, err := Discover(config)
+	served, err := preferred(config)
 	if err != nil {
 		return err
 	}
-	for _, object := range manifests {
+	for i, object := range manifests {
 		kind, ok := served.ForObject(object)
 		if !ok {
 			return fmt.Errorf("installing %s/%s: the cluster has no such kind in %s", object.GetKind(), object.GetName(), object.GetAPIVersion())
@@ -41,8 +44,11 @@ func install(ctx context.Context, config *rest.Config, manifests []*unstructured
 		// Server-side apply, as large CRDs overflow the last-applied annotation.
 		_, err := kind.Client(client, cmp.Or(object.GetNamespace(), "default")).
 			Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "unsettle", Force: true})
-		if err == nil && kind.Name == kinds.CRD {
-			served, err = AwaitServed(ctx, config, object)
+		if apierrors.IsNotFound(err) && kind.Name == kinds.CRD {
+			err = fmt.Errorf("this release of Kubernetes has no %s; convert the CRD to v1, or set `kubernetes` to 1.21 or older", object.GetAPIVersion())
+		}
+		if err == nil && kind.Name == kinds.CRD && (i+1 == len(manifests) || manifests[i+1].GetKind() != kinds.CRD) {
+			served, err = AwaitServed(ctx, config, manifests[:i+1]...)
 		}
 		if err != nil {
 			return fmt.Errorf("installing %s/%s: %w", object.GetKind(), object.GetName(), err)
@@ -51,8 +57,30 @@ func install(ctx context.Context, config *rest.Config, manifests []*unstructured
 	return nil
 }
 
-// Discover lists the kinds that the cluster serves, each in its preferred version.
+// Discover lists the kinds that the cluster serves, each in its preferred version
+// unless that takes a conversion webhook.
 func Discover(config *rest.Config) (kinds.Catalog, error) {
+	served, err := preferred(config)
+	if err != nil {
+		return nil, err
+	}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	crds, err := client.Resource(apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")).List(context.Background(), metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("listing CRDs: %w", err)
+	}
+	for _, crd := range crds.Items {
+		if i := slices.IndexFunc(served, func(k kinds.Kind) bool { return k.GroupResource().String() == crd.GetName() }); i >= 0 {
+			served[i].Version = cmp.Or(kinds.ConvertedFrom(&crd), served[i].Version)
+		}
+	}
+	return served, nil
+}
+
+func preferred(config *rest.Config) (kinds.Catalog, error) {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err != nil {
 		return nil, err
@@ -64,14 +92,18 @@ func Discover(config *rest.Config) (kinds.Catalog, error) {
 	return kinds.FromDiscovery(lists), nil
 }
 
-// AwaitServed waits until discovery lists the CRD's kind, and returns what it lists.
-func AwaitServed(ctx context.Context, config *rest.Config, crd *unstructured.Unstructured) (served kinds.Catalog, err error) {
-	err = Poll(ctx, func(context.Context) (bool, error) {
-		served, err = Discover(config)
-		_, ok := served.Find(crd.GetName())
-		return ok, err
-	})
-	return served, err
+// AwaitServed waits until discovery lists the kind of each CRD among objects, and returns what it lists.
+func AwaitServed(ctx context.Context, config *rest.Config, objects ...*unstructured.Unstructured) (kinds.Catalog, error) {
+	if err := Poll(ctx, func(context.Context) (bool, error) {
+		served, err := preferred(config)
+		return !slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool {
+			_, ok := served.Find(object.GetName())
+			return object.GetKind() == kinds.CRD && !ok
+		}), err
+	}); err != nil {
+		return nil, err
+	}
+	return Discover(config)
 }
 
 // awaitBuiltInControllers returns once the garbage collector, the slowest of

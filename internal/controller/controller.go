@@ -1,44 +1,61 @@
-// Package controller supervises a controller under test, as a process in any language.
+// Package controller supervises a controller under test: a program in any language,
+// a Go function, or a process that the user starts.
 package controller
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"os"
-	"path/filepath"
-	"regexp"
+	"net"
 	"sync"
+	"time"
 
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/internal/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
-// Options describe a controller for one run.
+// A Launcher starts a controller, anew each time.
+type Launcher interface {
+	Launch(config *rest.Config, output io.Writer) (Instance, error)
+}
+
+// An Instance is a running controller. See process.Process.
+type Instance interface {
+	Done() <-chan struct{}
+	Exit() string
+	Pause()
+	Resume()
+	Kill()
+	Working() bool
+	Usage() process.Usage
+	Dial(ctx context.Context, port int) (net.Conn, error)
+}
+
+// Options describe one replica of a controller, for one run.
 type Options struct {
-	Name    string
-	Command []string
-	Dir     string
-	Env     map[string]string
-	// Home is a private folder, which will hold the kubeconfig.
-	Home      string
-	Namespace string
-	// Admit gives the credentials for one life of the process.
-	Admit  func(name string) (config *rest.Config, revoke func())
+	Name string
+	// Replica counts from 1; it is 0 for a controller's only process.
+	Replica  int
+	Launcher Launcher
+	// Admit gives the credentials for one life.
+	Admit  func() (config *rest.Config, revoke func())
 	Log    *history.Log
 	Output io.Writer
-	// OnFailure is told when the process ends by itself, or cannot start again.
+	// Deposed reports whether the life that began at a time has lost its lease.
+	Deposed func(since time.Duration) bool
+	// OnEnd is told of the end of a life, before the next begins.
+	OnEnd func(since time.Duration)
+	// OnFailure is told when the controller ends by itself, or cannot start again.
 	OnFailure func(error)
 }
 
 // ErrExited is wrapped in the error that says that a controller ended by itself.
 var ErrExited = errors.New("exited")
 
-// A Controller is a supervised process. It is safe for concurrent use.
+// A Controller is one supervised replica. It is safe for concurrent use.
 type Controller struct {
 	options Options
 
@@ -48,9 +65,10 @@ type Controller struct {
 	stopped bool
 }
 
-// A life is one process, from its start to its end.
+// A life lasts from a start to an end.
 type life struct {
-	*process.Process
+	Instance
+	began  time.Duration
 	revoke func()
 }
 
@@ -60,10 +78,10 @@ func New(options Options) *Controller { return &Controller{options: options, out
 // Name is the controller's name in its config.
 func (c *Controller) Name() string { return c.options.Name }
 
-// Kubeconfig is the path of the kubeconfig in a controller's Home.
-func Kubeconfig(home string) string { return filepath.Join(home, "kubeconfig") }
+// Replica counts from 1; it is 0 for a controller's only process.
+func (c *Controller) Replica() int { return c.options.Replica }
 
-// Start runs the process, unless it is running.
+// Start runs the controller, unless it is running.
 func (c *Controller) Start() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -71,7 +89,7 @@ func (c *Controller) Start() error {
 	return c.start()
 }
 
-// Stop kills the process, which stays down until Start.
+// Stop kills the controller, which stays down until Start.
 func (c *Controller) Stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -79,31 +97,41 @@ func (c *Controller) Stop() {
 	c.kill()
 }
 
-// Stopped reports whether Stop is keeping the process down.
+// Stopped reports whether Stop is keeping the controller down.
 func (c *Controller) Stopped() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.stopped
 }
 
-// Crash kills the process. It starts again when back closes, or at once if back is nil.
+// Replace sets what the next life will run.
+func (c *Controller) Replace(launcher Launcher) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.options.Launcher = launcher
+}
+
+// Crash kills the controller. It starts again when back closes, or at once if back is nil.
 func (c *Controller) Crash(back <-chan struct{}) {
 	c.mu.Lock()
 	c.kill()
 	c.mu.Unlock()
-	if back == nil {
+	revive := func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		c.revive()
+	}
+	if back == nil {
+		revive()
 		return
 	}
 	go func() {
 		<-back
-		c.revive()
+		revive()
 	}()
 }
 
 func (c *Controller) revive() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.stopped {
 		return
 	}
@@ -112,14 +140,23 @@ func (c *Controller) revive() {
 	}
 }
 
-// Working reports whether the process is using, or waiting for, a core.
-func (c *Controller) Working() bool {
+// Running returns the present life, or nil.
+func (c *Controller) Running() Instance {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.life != nil && c.life.Working()
+	if c.life == nil {
+		return nil
+	}
+	return c.life.Instance
 }
 
-// Tail returns the last lines that the process logged.
+// Working reports whether the controller is using, or waiting for, a core.
+func (c *Controller) Working() bool {
+	instance := c.Running()
+	return instance != nil && instance.Working()
+}
+
+// Tail returns the last lines that the controller logged.
 func (c *Controller) Tail() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,48 +167,37 @@ func (c *Controller) start() error {
 	if c.life != nil {
 		return nil
 	}
-	o := c.options
-	config, revoke := o.Admit(o.Name)
-	if err := cluster.WriteKubeconfig(Kubeconfig(o.Home), config, o.Namespace); err != nil {
-		revoke()
-		return err
-	}
-	c.output = &process.Log{File: o.Output, OnLine: c.scan}
+	config, revoke := c.options.Admit()
+	c.output = &process.Log{File: c.options.Output, OnLine: (&scanner{found: c.record}).scan}
+	began := c.options.Log.Now()
 	c.record(history.Started, "")
-	p, err := process.Start(process.Spec{Command: o.Command, Dir: o.Dir, Env: c.environment(), Output: c.output})
+	instance, err := c.options.Launcher.Launch(config, c.output)
 	if err != nil {
 		revoke()
-		return fmt.Errorf("starting the controller %s: %w", o.Name, err)
+		return fmt.Errorf("starting the controller %s: %w", c.Name(), err)
 	}
-	c.life = &life{p, revoke}
+	c.life = &life{instance, began, revoke}
 	go c.mourn(c.life)
 	return nil
 }
 
-// environment leaves out the user's own, which may hold credentials for real systems.
-func (c *Controller) environment() (list []string) {
-	home := c.options.Home
-	env := map[string]string{"KUBECONFIG": Kubeconfig(home), "PATH": os.Getenv("PATH"), "HOME": home, "TMPDIR": home}
-	maps.Copy(env, c.options.Env)
-	for name, value := range env {
-		list = append(list, name+"="+value)
-	}
-	return list
-}
-
 func (c *Controller) kill() {
-	if c.life == nil || c.life.Ended() { // an exit of its own is for mourn to report
+	if c.life == nil {
 		return
+	}
+	select {
+	case <-c.life.Done(): // an exit of its own is for mourn to report
+		return
+	default:
 	}
 	// Frozen first, it cannot react to the loss of its token.
 	c.life.Pause()
 	c.life.revoke()
 	c.life.Kill()
-	c.life = nil
-	c.record(history.Killed, "")
+	c.end(history.Killed, "")
 }
 
-// mourn reports an exit that the harness did not cause.
+// mourn deals with an exit that the harness did not cause.
 func (c *Controller) mourn(l *life) {
 	<-l.Done()
 	c.mu.Lock()
@@ -180,22 +206,22 @@ func (c *Controller) mourn(l *life) {
 		return
 	}
 	l.revoke()
-	c.life = nil
+	if c.options.Deposed(l.began) {
+		c.end(history.Deposed, l.Exit())
+		c.revive()
+		return
+	}
 	tail := c.output.Tail()
-	c.record(history.Exited, fmt.Sprintf("%s. %s", l.Exit(), tail))
-	c.options.OnFailure(fmt.Errorf("the controller %s %w (%s). %s", c.options.Name, ErrExited, l.Exit(), tail))
+	c.end(history.Exited, fmt.Sprintf("%s. %s", l.Exit(), tail))
+	c.options.OnFailure(fmt.Errorf("the controller %s %w (%s). %s", history.ProcessName(c.Name(), c.Replica()), ErrExited, l.Exit(), tail))
 }
 
-// panicLine fits what Go's runtime, controller-runtime, client-go, net/http and
-// Rust print. A recovered panic leaves no other trace.
-var panicLine = regexp.MustCompile(`^panic: |^fatal error: |Observed a panic|panic: .*\[recovered\]|http2?: panic serving|^thread '.*'.* panicked at`)
-
-func (c *Controller) scan(line string) {
-	if panicLine.MatchString(line) {
-		c.record(history.Panicked, history.Shorten(line, 400))
-	}
+func (c *Controller) end(state history.ProcessState, detail string) {
+	c.record(state, detail)
+	c.options.OnEnd(c.life.began)
+	c.life = nil
 }
 
 func (c *Controller) record(state history.ProcessState, detail string) {
-	c.options.Log.Add(history.Entry{Process: &history.Process{Name: c.options.Name, State: state, Detail: detail}})
+	c.options.Log.Add(history.Entry{Process: &history.Process{Name: c.Name(), Replica: c.Replica(), State: state, Detail: detail}})
 }

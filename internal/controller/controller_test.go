@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -20,16 +21,19 @@ import (
 type rig struct {
 	*Controller
 	t                 *testing.T
+	home              string
+	deposed           atomic.Bool
 	failures          chan error
 	admitted, revoked atomic.Int32
 }
 
 func newRig(t *testing.T, command ...string) *rig {
-	r := &rig{t: t, failures: make(chan error, 8)}
+	r := &rig{t: t, failures: make(chan error, 8), home: filepath.Join(t.TempDir(), "home")}
 	r.Controller = New(Options{
-		Name: "operator", Command: command, Env: map[string]string{"MODE": "test"},
-		Home: filepath.Join(t.TempDir(), "home"), Namespace: "run", Log: history.NewLog("run", nil),
-		Admit: func(string) (*rest.Config, func()) {
+		Name: "operator", Log: history.NewLog("run", nil),
+		Launcher: Program{Command: command, Env: map[string]string{"MODE": "test"}, Home: r.home, Namespace: "run"},
+		Deposed:  func(time.Duration) bool { return r.deposed.Swap(false) }, OnEnd: func(time.Duration) {},
+		Admit: func() (*rest.Config, func()) {
 			return &rest.Config{Host: "https://proxy.invalid", BearerToken: fmt.Sprint("life-", r.admitted.Add(1))}, func() { r.revoked.Add(1) }
 		},
 		OnFailure: func(err error) { r.failures <- err },
@@ -72,7 +76,7 @@ func TestEnvironmentHoldsNothingOfTheUsers(t *testing.T) {
 	var output strings.Builder
 	r.options.Output = &output
 	<-r.mustStart().failures
-	home := r.options.Home
+	home := r.home
 	want := []string{"HOME=" + home, "KUBECONFIG=" + Kubeconfig(home), "MODE=test", "PATH=" + os.Getenv("PATH"), "TMPDIR=" + home}
 	if got := slices.Sorted(strings.SplitSeq(strings.TrimSpace(output.String()), "\n")); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -93,7 +97,7 @@ func TestMissingProgram(t *testing.T) {
 	if got := r.Tail(); got != "It wrote no log." {
 		t.Errorf("the tail is %q", got)
 	}
-	if err := r.Start(); !errors.Is(err, os.ErrNotExist) || r.revoked.Load() != 1 {
+	if err := r.Start(); err == nil || !strings.Contains(err.Error(), "missing: no such file") || r.revoked.Load() != 1 {
 		t.Errorf("got %v, with %d tokens revoked", err, r.revoked.Load())
 	}
 }
@@ -137,11 +141,60 @@ func TestCrashAndRevival(t *testing.T) {
 	r.Crash(nil) // must not undo the stop
 	r.expect(started, killed, started, killed, started, killed)
 
-	config, err := clientcmd.BuildConfigFromFlags("", Kubeconfig(r.options.Home))
+	config, err := clientcmd.BuildConfigFromFlags("", Kubeconfig(r.home))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if config.BearerToken != "life-3" || r.revoked.Load() != 3 || len(r.failures) > 0 {
 		t.Errorf("the last token is %s, with %d revoked and %d failures", config.BearerToken, r.revoked.Load(), len(r.failures))
+	}
+}
+
+func TestDeposedLeaderStartsAgain(t *testing.T) {
+	r := newRig(t, "sh", "-c", `mkdir "$HOME/once" && exit 1; exec sleep 600`)
+	r.deposed.Store(true)
+	r.mustStart().expect(history.Started, history.Deposed, history.Started)
+}
+
+func TestFunction(t *testing.T) {
+	r := newRig(t)
+	lives := 0
+	r.Replace(Function{Setting: Setting{CertDir: r.home}, Run: func(ctx context.Context, _ Setting) error {
+		if lives++; lives == 2 {
+			panic("as ordered")
+		}
+		<-ctx.Done()
+		return nil
+	}})
+	r.mustStart().Crash(nil)
+	if err := <-r.failures; !errors.Is(err, ErrExited) || !strings.Contains(err.Error(), "panic: as ordered") {
+		t.Errorf("got %v", err)
+	}
+	r.expect(history.Started, history.Killed, history.Started, history.Panicked, history.Exited)
+}
+
+func TestRaceReportIsSummedUp(t *testing.T) {
+	const report = `==================
+WARNING: DATA RACE
+Write at 0x00c000012345 by goroutine 8:
+  runtime.mapassign_faststr()
+      /go/src/internal/runtime/maps/runtime_faststr.go:263 +0x0
+  main.count()
+      /src/operator/count.go:12 +0x44
+  main.reconcile()
+      /src/operator/main.go:80 +0x44
+
+Previous read at 0x00c000012345 by main goroutine:
+  main.show()
+      /src/operator/show.go:7 +0x3a
+==================
+`
+	var got []string
+	s := scanner{found: func(state history.ProcessState, detail string) { got = append(got, string(state)+": "+detail) }}
+	for line := range strings.SplitSeq(report+report, "\n") {
+		s.scan(line)
+	}
+	if want := []string{"raced: a write at count.go:12 and a read at show.go:7"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }

@@ -14,14 +14,14 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// HoldLimit ends a hold that has no `for` and that no step heals.
+// HoldLimit is an Engine's, unless it is given another.
 const HoldLimit = time.Minute
 
 // Hooks let the engine reach the rest of a run.
 type Hooks struct {
-	// Crash kills the named controller, or every one for "". It starts again when
-	// back closes, or at once if back is nil.
-	Crash func(controller string, back <-chan struct{})
+	// Crash kills a replica of a controller, or every one for "". It starts again
+	// when back closes, or at once if back is nil.
+	Crash func(controller string, replica int, back <-chan struct{})
 	// PodsChanged says that a fault on pods began or ended. It must not block.
 	PodsChanged func()
 	// Mistake reports a `where` that cannot be evaluated.
@@ -34,6 +34,8 @@ type Engine struct {
 	hooks Hooks
 	// Jitter, if set before the engine is used, delays the controllers' requests and events.
 	Jitter *Jitter
+	// HoldLimit ends a hold that has no `for` and that no step heals.
+	HoldLimit time.Duration
 
 	mu     sync.Mutex
 	faults []*armed
@@ -57,7 +59,9 @@ type armed struct {
 }
 
 // New returns an engine with no faults, which records in log.
-func New(log *history.Log, hooks Hooks) *Engine { return &Engine{log: log, hooks: hooks} }
+func New(log *history.Log, hooks Hooks) *Engine {
+	return &Engine{log: log, hooks: hooks, HoldLimit: HoldLimit}
+}
 
 // Inject arms a fault.
 func (e *Engine) Inject(f *scenario.Fault) {
@@ -131,7 +135,7 @@ func (e *Engine) fire(a *armed, struck history.Fault) {
 	e.record(a, struck)
 	limit := time.Duration(a.For)
 	if a.Holds() {
-		limit = a.For.Or(HoldLimit)
+		limit = a.For.Or(e.HoldLimit)
 	}
 	if a.spent() && !a.Lasts() {
 		e.end(a)

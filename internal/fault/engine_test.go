@@ -26,7 +26,7 @@ type rig struct {
 func newRig(faults ...scenario.Fault) *rig {
 	r := &rig{}
 	r.Engine = New(history.NewLog("test", nil), Hooks{
-		Crash:       func(_ string, back <-chan struct{}) { r.crashes = append(r.crashes, back) },
+		Crash:       func(_ string, _ int, back <-chan struct{}) { r.crashes = append(r.crashes, back) },
 		PodsChanged: func() { r.rechecks++ },
 		Mistake:     func(err error) { r.mistakes = append(r.mistakes, err) },
 	})

@@ -99,7 +99,7 @@ func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth histor
 		if a.For > 0 {
 			back = a.ended
 		}
-		e.hooks.Crash(call.Request.Controller, back)
+		e.hooks.Crash(call.Request.Controller, call.Request.Replica, back)
 		return nil, answer
 	}
 	if a.Reset {

@@ -115,5 +115,5 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 }
 
 func (e *Engine) noteWatch(event Event, state history.WatchState) {
-	e.log.Add(history.Entry{Watch: &history.Watch{Controller: event.Request.Controller, Resource: event.Request.Resource, State: state}})
+	e.log.Add(history.Entry{Watch: &history.Watch{Controller: event.Request.Controller, Replica: event.Request.Replica, Resource: event.Request.Resource, State: state}})
 }

@@ -119,6 +119,16 @@ func (r *Request) CarriesVersion() bool {
 	return false
 }
 
+// Claim is the identity under which the request takes or renews a Lease, or "".
+func (r *Request) Claim() string {
+	body, _ := r.Object.(map[string]any)
+	holder, _, _ := unstructured.NestedString(body, "spec", "holderIdentity")
+	if r.Resource != "leases" {
+		return ""
+	}
+	return holder
+}
+
 // Chatter reports whether the request is routine traffic that says nothing of progress.
 func (r *Request) Chatter() bool { return r.Resource == "events" || r.Resource == "leases" }
 

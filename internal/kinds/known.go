@@ -75,6 +75,11 @@ func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 	preferred := slices.MaxFunc(served, func(a, b apiextensionsv1.CustomResourceDefinitionVersion) int {
 		return version.CompareKubeAwareVersionStrings(a.Name, b.Name)
 	})
+	for _, v := range served {
+		if v.Name == ConvertedFrom(object) {
+			preferred = v
+		}
+	}
 	k := Kind{Group: crd.Spec.Group, Version: preferred.Name, Name: crd.Spec.Names.Kind, Resource: crd.Spec.Names.Plural}
 	if preferred.Schema != nil && preferred.Schema.OpenAPIV3Schema != nil {
 		root := preferred.Schema.OpenAPIV3Schema
@@ -83,4 +88,19 @@ func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 		k.Conditions = k.Schema.conditionRules()
 	}
 	return k, nil
+}
+
+// ConvertedFrom is the stored version of a CRD that has a conversion webhook, or "".
+// The history holds that one, as only it can be read while the controller is down.
+func ConvertedFrom(crd *unstructured.Unstructured) string {
+	strategy, _, _ := unstructured.NestedString(crd.Object, "spec", "conversion", "strategy")
+	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	list, _ := versions.([]any)
+	for _, item := range list {
+		if v, _ := item.(map[string]any); strategy == string(apiextensionsv1.WebhookConverter) && v["storage"] == true && v["served"] == true {
+			name, _ := v["name"].(string)
+			return name
+		}
+	}
+	return ""
 }

@@ -45,7 +45,7 @@ func newRig(t *testing.T) *rig {
 	}
 	log := history.NewLog("test", nil)
 	var err error
-	if r.Services, err = Start(fakes, listen, fault.New(log, fault.Hooks{Crash: func(string, <-chan struct{}) {}}), log); err != nil {
+	if r.Services, err = Start(fakes, listen, fault.New(log, fault.Hooks{Crash: func(string, int, <-chan struct{}) {}}), log); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(r.Close)

@@ -14,8 +14,10 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/certs"
@@ -63,6 +65,10 @@ type Proxy struct {
 	open sync.RWMutex
 	// admitted maps a token to the http.Handler for its controller.
 	admitted sync.Map
+
+	// room is how many more bytes of objects the history may take, before full is called.
+	room atomic.Int64
+	full func()
 }
 
 // Start serves TLS on a loopback port. A kubeconfig's credentials are used only over TLS.
@@ -96,17 +102,41 @@ func (p *Proxy) Close() {
 	defer p.open.Unlock()
 }
 
+// Limit has full called once writes have brought a number of bytes into the history.
+// Call it before any request.
+func (p *Proxy) Limit(bytes int64, full func()) {
+	p.room.Store(bytes)
+	p.full = full
+}
+
+func (p *Proxy) weigh(bytes int) {
+	if p.room.Add(-int64(bytes)) < 0 && p.full != nil {
+		p.full()
+	}
+}
+
+// A Client is a controller's process.
+type Client struct {
+	Controller string
+	Replica    int
+	// User is whom the API server takes it for; "" is an administrator.
+	User string
+}
+
 // Admit returns the credentials for one life of a controller's process. After
 // revoke, requests that the dead process left in a socket are refused.
-func (p *Proxy) Admit(controller string) (config *rest.Config, revoke func()) {
+func (p *Proxy) Admit(client Client) (config *rest.Config, revoke func()) {
 	token := rand.Text()
 	p.admitted.Store(token, &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(p.upstream.url)
 			r.Out.Header.Del("Authorization")
 			r.Out.Header.Del("Accept-Encoding")
+			if client.User != "" && r.In.Header.Get(authenticationv1.ImpersonateUserHeader) == "" {
+				r.Out.Header.Set(authenticationv1.ImpersonateUserHeader, client.User)
+			}
 		},
-		Transport: &transport{Proxy: p, actor: history.Controller, controller: controller},
+		Transport: &transport{Proxy: p, actor: history.Controller, controller: client.Controller, replica: client.Replica},
 		// This resets one HTTP/2 stream, and leaves the connection's watches alone.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     silent,

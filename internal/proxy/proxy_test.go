@@ -76,13 +76,13 @@ func startProxy(tb testing.TB, upstream *rest.Config) *rig {
 	tb.Cleanup(cancel)
 	r := &rig{TB: tb, ctx: ctx, log: history.NewLog("", nil), crashes: make(chan string, 1)}
 	r.engine = fault.New(r.log, fault.Hooks{
-		Crash:   func(controller string, _ <-chan struct{}) { r.crashes <- controller },
+		Crash:   func(controller string, _ int, _ <-chan struct{}) { r.crashes <- controller },
 		Mistake: func(err error) { tb.Error(err) },
 	})
 	r.proxy = must(Start(must(Connect(upstream)), must(certs.Loopback()), r.engine, r.log))
 	tb.Cleanup(r.proxy.Close)
 	tb.Cleanup(r.engine.Close)
-	r.config, r.revoke = r.proxy.Admit("operator")
+	r.config, r.revoke = r.proxy.Admit(Client{Controller: "operator"})
 	return r
 }
 

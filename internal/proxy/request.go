@@ -41,6 +41,7 @@ type transport struct {
 	*Proxy
 	actor      history.Actor
 	controller string
+	replica    int
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -53,7 +54,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return via.RoundTrip(req)
 	}
 	r := history.Request{
-		Actor: t.actor, Controller: t.controller,
+		Actor: t.actor, Controller: t.controller, Replica: t.replica,
 		Verb: strings.TrimSuffix(info.Verb, "collection"), Group: info.APIGroup, Resource: info.Resource, Subresource: info.Subresource,
 		Namespace: info.Namespace, Name: info.Name, DryRun: req.URL.Query().Has("dryRun"),
 	}
@@ -88,6 +89,7 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 			return nil, err
 		}
 	}
+	t.weigh(len(body))
 	r.Object = decodeBody(body)
 	sent := metadataOf(r.Object)
 	if r.Verb == "create" && r.Name == "" {
@@ -101,6 +103,9 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 			if reply != nil && reply.Code == http.StatusOK && r.Verb == "get" {
 				// Or a no-op write that returned this version would pass for its author.
 				t.log.Saw(history.ParseVersion(decodeMetadata(reply.Body).ResourceVersion))
+			}
+			if reply != nil && r.IsWrite() {
+				t.weigh(len(reply.Body))
 			}
 			return reply, answerOf(&r, reply, before)
 		},

@@ -77,7 +77,7 @@ func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 		ignored: ignored, finalWindow: finalWindow,
 		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[string]int{},
 		writers: map[string]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
-		watches: watches{starts: map[string]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
+		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
 		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}},
 	}
 }
@@ -95,7 +95,7 @@ func (t *Tracker) Add(e history.Entry) {
 		t.revision(e.At, e.Revision)
 	case e.Watch != nil:
 		t.watch(e.At, e.Watch)
-	case e.Process != nil && e.Process.State == history.Killed:
+	case e.Process != nil && (e.Process.State == history.Killed || e.Process.State == history.Deposed):
 		t.retries.forget(t.lastRequest)
 		t.change(e.At)
 	case e.Fault != nil && e.Fault.State == history.Ended:
@@ -203,14 +203,4 @@ func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fa
 		return since + allowance, false
 	}
 	return max(since, backOffEnd) + allowance, true
-}
-
-// Start shows how far a controller's present process has got.
-func (t *Tracker) Start(controller string) Start { return t.watches.starts[controller] }
-
-// Synced notes that the controllers have started, so a restart owes the same watches.
-func (t *Tracker) Synced() {
-	for controller, start := range t.watches.starts {
-		t.watches.usual[controller] = start.Watches
-	}
 }

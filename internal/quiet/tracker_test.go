@@ -56,7 +56,7 @@ func watched(at time.Duration, state history.WatchState) entries {
 	return entries{{At: at, Watch: &history.Watch{Controller: "main", Resource: "widgets", State: state}}}
 }
 
-func process(at time.Duration, state history.ProcessState) entries {
+func processIs(at time.Duration, state history.ProcessState) entries {
 	return entries{{At: at, Process: &history.Process{Name: "main", State: state}}}
 }
 
@@ -68,7 +68,9 @@ func feed(t *Tracker, log ...entries) *Tracker {
 }
 
 func track(log ...entries) *Tracker {
-	return feed(NewTracker(history.Ignored{"status.heartbeat"}, FinalWindow), log...)
+	tracker := NewTracker(history.Ignored{"status.heartbeat"}, FinalWindow)
+	tracker.watches.starts[replica{"main", 0}] = Start{}
+	return feed(tracker, log...)
 }
 
 func TestQuietAt(t *testing.T) {
@@ -100,12 +102,12 @@ func TestQuietAt(t *testing.T) {
 		"a fault that ended":     {[]entries{rejected(3, ms), ended(10 * ms)}, Settled, 3*ms + firstRetry},
 		"pods do not wait on it": {[]entries{rejected(3, ms), ended(10 * ms)}, Reacted, 10*ms + Window},
 		"a long back-off":        {[]entries{rejected(20, ms), ended(30 * ms)}, Settled, 30*ms + retryWaitLimit},
-		"a crash forgets it":     {[]entries{rejected(20, ms), ended(30 * ms), process(40*ms, history.Killed)}, Settled, 40*ms + Window},
+		"a crash forgets it":     {[]entries{rejected(20, ms), ended(30 * ms), processIs(40*ms, history.Killed)}, Settled, 40*ms + Window},
 		"a lagging event":        {[]entries{watched(0, history.Lagging)}, Reacted, unknown},
 		"a delivered event":      {[]entries{watched(0, history.Lagging), watched(50*ms, history.Delivered)}, Reacted, 50*ms + Window},
 		"a broken watch":         {[]entries{watched(10*ms, history.Broken)}, Reacted, 10*ms + rewatchLimit},
 		"a watch that is back":   {[]entries{watched(0, history.Broken), watched(50*ms, history.Established)}, Reacted, 50*ms + WorkerStart + Window},
-		"a silent new process":   {[]entries{process(10*ms, history.Started)}, Reacted, 10*ms + rewatchLimit},
+		"a silent new process":   {[]entries{processIs(10*ms, history.Started)}, Reacted, 10*ms + rewatchLimit},
 	} {
 		t.Run(name, func(t *testing.T) {
 			at, known := track(test.log...).QuietAt(test.level)
@@ -119,17 +121,44 @@ func TestQuietAt(t *testing.T) {
 	}
 }
 
+func TestOneReplicaIsEnoughForAWatch(t *testing.T) {
+	of := func(number int, log entries) entries {
+		if e := log[0]; e.Process != nil {
+			e.Process.Replica = number
+		} else {
+			e.Watch.Replica = number
+		}
+		return log
+	}
+	leading := func() *Tracker {
+		tracker := NewTracker(nil, FinalWindow)
+		tracker.watches.starts = map[replica]Start{{"main", 1}: {Watches: []string{"widgets"}}, {"main", 2}: {}}
+		tracker.Expect("main", []string{"widgets"})
+		return tracker
+	}
+	if due := feed(leading(), of(2, processIs(ms, history.Killed))).watches.due(); due != 0 {
+		t.Errorf("with the leader up, a watch is due at %v", due)
+	}
+	tracker := feed(leading(), of(1, processIs(ms, history.Killed)))
+	if due := tracker.watches.due(); due != ms+rewatchLimit {
+		t.Errorf("with the leader down, a watch is due at %v", due)
+	}
+	if due := feed(tracker, of(2, watched(2*ms, history.Established))).watches.due(); due != 0 {
+		t.Errorf("with a new leader, a watch is due at %v", due)
+	}
+}
+
 func TestRestartOwesTheUsualWatches(t *testing.T) {
 	tracker := track(watched(0, history.Established))
-	tracker.Synced()
-	feed(tracker, process(10*ms, history.Killed), process(20*ms, history.Started), exchange(30*ms, update(1), history.Answer{Code: 200}))
+	tracker.Expect("main", tracker.Start("main", 0).Watches)
+	feed(tracker, processIs(10*ms, history.Killed), processIs(20*ms, history.Started), exchange(30*ms, update(1), history.Answer{Code: 200}))
 	if at, _ := tracker.QuietAt(Reacted); at != 20*ms+rewatchLimit {
 		t.Errorf("before the watch, quiet at %v", at)
 	}
 	if at, _ := feed(tracker, watched(40*ms, history.Established)).QuietAt(Reacted); at != 40*ms+WorkerStart+Window {
 		t.Errorf("after the watch, quiet at %v", at)
 	}
-	if start := tracker.Start("main"); start.FirstRequest != 30*ms || start.LastWatch != 40*ms {
+	if start := tracker.Start("main", 0); start.FirstRequest != 30*ms || start.LastWatch != 40*ms {
 		t.Errorf("the start is %+v", start)
 	}
 }

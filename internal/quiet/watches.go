@@ -19,37 +19,84 @@ type Start struct {
 
 // watches tracks which watches a controller must open before it has caught up.
 type watches struct {
-	starts map[string]Start
+	// starts has the processes that are running.
+	starts map[replica]Start
 	// usual has the resources that each controller watched when the steps began.
+	// One replica is enough for each, as the others may be standing by.
 	usual map[string][]string
 	// owed has the time at which each missing watch was lost.
 	owed map[watch]time.Duration
 }
 
-// A watch with no resource stands for the first request of a new process.
-type watch struct{ controller, resource string }
+type replica struct {
+	controller string
+	number     int
+}
+
+// A watch with no resource stands for the first request of a new process. One that any
+// replica may open has anyReplica for its number.
+type watch struct {
+	replica
+	resource string
+}
+
+const anyReplica = -1
 
 func (w *watches) add(e history.Entry) {
 	switch {
-	case e.Process != nil && e.Process.State == history.Started:
-		for _, resource := range append([]string{""}, w.usual[e.Process.Name]...) {
-			w.owed[watch{e.Process.Name, resource}] = e.At
-		}
-	case e.Process != nil && e.Process.State == history.Killed:
-		delete(w.starts, e.Process.Name)
-		maps.DeleteFunc(w.owed, func(owed watch, _ time.Duration) bool { return owed.controller == e.Process.Name })
+	case e.Process != nil:
+		w.process(e.At, e.Process)
 	case e.Request != nil && e.Request.Controller != "" && e.Request.Answer == nil:
-		delete(w.owed, watch{e.Request.Controller, ""})
-		start := w.starts[e.Request.Controller]
-		start.FirstRequest = cmp.Or(start.FirstRequest, e.At)
-		w.starts[e.Request.Controller] = start
-	case e.Watch != nil && (e.Watch.State == history.Broken || e.Watch.State == history.Syncing):
-		w.owed[watch{e.Watch.Controller, e.Watch.Resource}] = e.At
-	case e.Watch != nil && e.Watch.State == history.Established:
-		delete(w.owed, watch{e.Watch.Controller, e.Watch.Resource})
-		if start := w.starts[e.Watch.Controller]; !slices.Contains(start.Watches, e.Watch.Resource) {
-			start.Watches, start.LastWatch = append(slices.Clip(start.Watches), e.Watch.Resource), e.At
-			w.starts[e.Watch.Controller] = start
+		who := replica{e.Request.Controller, e.Request.Replica}
+		delete(w.owed, watch{who, ""})
+		if start, running := w.starts[who]; running {
+			start.FirstRequest = cmp.Or(start.FirstRequest, e.At)
+			w.starts[who] = start
+		}
+	case e.Watch != nil:
+		w.watch(e.At, e.Watch)
+	}
+}
+
+func (w *watches) process(at time.Duration, p *history.Process) {
+	who := replica{p.Name, p.Replica}
+	switch p.State {
+	case history.Started:
+		w.starts[who], w.owed[watch{who, ""}] = Start{}, at
+	case history.Killed, history.Deposed:
+		delete(w.starts, who)
+		maps.DeleteFunc(w.owed, func(owed watch, _ time.Duration) bool {
+			return owed.replica == who || owed.replica == replica{p.Name, anyReplica}
+		})
+	default:
+		return
+	}
+	running, watched := false, []string{}
+	for other, start := range w.starts {
+		if other.controller == p.Name {
+			running, watched = true, append(watched, start.Watches...)
+		}
+	}
+	for _, resource := range w.usual[p.Name] {
+		if running && !slices.Contains(watched, resource) {
+			w.owed[watch{replica{p.Name, anyReplica}, resource}] = at
+		}
+	}
+}
+
+func (w *watches) watch(at time.Duration, change *history.Watch) {
+	who := replica{change.Controller, change.Replica}
+	start, running := w.starts[who]
+	switch {
+	case !running: // the last words of a dead process's stream
+	case change.State == history.Broken || change.State == history.Syncing:
+		w.owed[watch{who, change.Resource}] = at
+	case change.State == history.Established:
+		delete(w.owed, watch{who, change.Resource})
+		delete(w.owed, watch{replica{change.Controller, anyReplica}, change.Resource})
+		if !slices.Contains(start.Watches, change.Resource) {
+			start.Watches, start.LastWatch = append(slices.Clip(start.Watches), change.Resource), at
+			w.starts[who] = start
 		}
 	}
 }
@@ -60,4 +107,14 @@ func (w *watches) due() (at time.Duration) {
 		at = max(at, lost+rewatchLimit)
 	}
 	return at
+}
+
+// Start shows how far a replica's present process has got.
+func (t *Tracker) Start(controller string, number int) Start {
+	return t.watches.starts[replica{controller, number}]
+}
+
+// Expect sets the resources that a controller must watch again after each restart.
+func (t *Tracker) Expect(controller string, resources []string) {
+	t.watches.usual[controller] = resources
 }

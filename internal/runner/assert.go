@@ -12,16 +12,16 @@ import (
 
 func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
 	began := r.log.Now()
-	fair := true
-	came, err := r.watchFor(ctx, a, true, func() (limit time.Duration) {
-		limit, fair = r.limit(began, a.Within)
-		return limit
+	var limit deadline
+	came, err := r.watchFor(ctx, a, true, func() time.Duration {
+		limit = r.limit(began, a.Within)
+		return limit.at
 	})
 	switch {
 	case err != nil:
 		return err
-	case !came && !fair:
-		return unmet(backOffTooLong(check.Explain(a, r.cursor.state)))
+	case !came && limit.excuse != "":
+		return limit.missed(check.Explain(a, r.cursor.state))
 	case !came:
 		return broken(fmt.Sprintf("%s, after %v", check.Explain(a, r.cursor.state), (r.log.Now() - began).Round(100*time.Millisecond)))
 	case a.For == 0:

@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/expr"
@@ -39,7 +38,7 @@ func (r *run) await(ctx context.Context, a *scenario.Await, lastAction int) erro
 		if done {
 			return err
 		}
-		limit, _ := r.limit(began, a.Within)
+		limit := r.limit(began, a.Within).at
 		switch {
 		case len(all) >= want:
 			if r.quiet.Wait(ctx, quiet.Settled, min(limit, r.log.Now()+quiet.Window)) || r.log.Now() >= limit {
@@ -60,8 +59,13 @@ func (r *run) awaitEnd(ctx context.Context, a *scenario.Await, lastAction int) e
 	if err := r.await(ctx, a, lastAction); err != nil {
 		return err
 	}
-	i := slices.IndexFunc(r.scenario.Steps, func(s scenario.Step) bool { return s.Inject != nil && s.Inject.Name == a.Fault })
-	limit, _ := r.limit(r.log.Now()+time.Duration(r.scenario.Steps[i].Inject.For), a.Within)
+	var lasts time.Duration
+	for _, step := range r.scenario.Steps {
+		if step.Inject != nil && step.Inject.Name == a.Fault {
+			lasts = time.Duration(step.Inject.For)
+		}
+	}
+	limit := r.limit(r.log.Now()+lasts, a.Within).at
 	for c := newCursor(r.log); ctx.Err() == nil && r.log.Now() < limit; {
 		ended, grew := c.advance(func(e history.Entry) bool {
 			return e.Fault != nil && e.Fault.Name == a.Fault && e.Fault.State == history.Ended
@@ -83,12 +87,4 @@ func awaited(a *scenario.Await, want, got int) string {
 		what += fmt.Sprintf(" %d times, and saw %d", want, got)
 	}
 	return what
-}
-
-// limit is when a step that began waiting at since gives up.
-func (r *run) limit(since time.Duration, within scenario.Duration) (at time.Duration, fair bool) {
-	if within > 0 {
-		return since + time.Duration(within), true
-	}
-	return r.deadline(since)
 }

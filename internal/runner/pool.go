@@ -6,17 +6,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"sync"
 
-	"k8s.io/client-go/rest"
-
 	"github.com/unsettle-k8s/unsettle/internal/assets"
 	"github.com/unsettle-k8s/unsettle/internal/controller"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -43,14 +41,15 @@ type Options struct {
 	Backend  Backend
 	// InProcess has, by name, the controllers that run as a function and not as a
 	// program. Each call is one life, which must end with its context.
-	InProcess map[string]func(context.Context, *rest.Config, io.Writer) error
+	InProcess map[string]func(context.Context, controller.Setting) error
 }
 
 // A Pool runs jobs on control planes that it starts as needed and reuses.
 type Pool struct {
 	Options
-	dir   string
-	slots chan struct{}
+	dir       string
+	removeDir func()
+	slots     chan struct{}
 
 	// preparing makes one download or build serve every worker.
 	preparing sync.Mutex
@@ -66,9 +65,9 @@ type Pool struct {
 
 // NewPool returns a pool with no control plane yet.
 func NewPool(options Options) (*Pool, error) {
-	dir, err := os.MkdirTemp("", "unsettle-")
+	dir, remove, err := process.TempDir("runs")
 	return &Pool{
-		Options: options, dir: dir, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
+		Options: options, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
 		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }
@@ -81,11 +80,18 @@ func (p *Pool) Close() {
 	for _, w := range p.idle {
 		w.stop()
 	}
-	_ = os.RemoveAll(p.dir) // temporary in any case
+	p.removeDir()
 }
 
 // Skips says why a scenario cannot be run here, or "".
-func (p *Pool) Skips(source *scenario.Source) string { return p.Backend.lacks(source.Sample) }
+func (p *Pool) Skips(source *scenario.Source) string {
+	if hasExternal(source.Sample.Config) && slices.ContainsFunc(source.Sample.Steps, func(s scenario.Step) bool {
+		return s.Controller != nil || s.Upgrade != nil || (s.Inject != nil && (s.Inject.Do.Crashes() || s.Inject.Then.Crashes()))
+	}) {
+		return "it kills the controller, which is external"
+	}
+	return p.Backend.lacks(source.Sample)
+}
 
 // Run makes one run, once a worker is free. It is safe for concurrent use.
 func (p *Pool) Run(ctx context.Context, job Job) *Result {
@@ -103,13 +109,15 @@ func (p *Pool) Run(ctx context.Context, job Job) *Result {
 		return &Result{Job: job, Err: err}
 	}
 	result, reusable := w.run(ctx, p, job)
+	if !reusable {
+		w.stop()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if reusable {
 		p.idle = append(p.idle, w)
 	} else {
 		p.workers--
-		w.stop()
 	}
 	return result
 }
@@ -141,17 +149,17 @@ func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, erro
 	return w, err
 }
 
-// command returns a controller's command line, building its program if the config says to.
+// command returns a controller's command, without its args, building the program if the config says to.
 func (p *Pool) command(ctx context.Context, c scenario.Controller) ([]string, error) {
 	if len(c.Command) > 0 {
-		return slices.Concat(c.Command, c.Args), nil
+		return slices.Clone(c.Command), nil
 	}
-	program, err := once(&p.preparing, p.built, c.Build.Abs, func() (string, error) {
+	program, err := once(&p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
 		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		output := filepath.Join(p.dir, c.Name+"-"+strconv.Itoa(len(p.built)))
-		return output, controller.Build(ctx, c.Build.Abs, output)
+		return output, controller.Build(ctx, c.Build.Abs, c.Race, output)
 	})
-	return append([]string{program}, c.Args...), err
+	return []string{program}, err
 }
 
 // once calls prepare at most once for a key, and remembers a failure too.

@@ -3,8 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -32,6 +32,8 @@ type run struct {
 	result    *Result
 
 	log           *history.Log
+	vars          *runVars
+	starvation    quiet.Starvation
 	cursor        *cursor
 	quiet         *quiet.Monitor
 	faults        *fault.Engine
@@ -41,6 +43,8 @@ type run struct {
 	user          *user
 	controllers   []*controller.Controller
 	managerPaused bool
+	// lives counts the starts of controllers.
+	lives atomic.Int64
 
 	// abort ends the run early, from any goroutine.
 	abort    context.CancelCauseFunc
@@ -124,41 +128,39 @@ func (r *run) pauseManager(paused bool) {
 // conclude waits until it is quiet and nothing is owed, or until the deadline.
 func (r *run) conclude(ctx context.Context) (*history.History, error) {
 	for ctx.Err() == nil {
-		deadline, fair := r.deadline(0)
-		limit, overdue := deadline, r.log.Now() >= deadline
+		deadline := r.deadline(0)
+		limit, overdue := deadline.at, r.log.Now() >= deadline.at
 		if overdue {
 			r.quiet.Look(func(t *quiet.Tracker) { limit = r.log.Now() + lastChance + t.Silence() })
 		}
 		if !r.quiet.Wait(ctx, quiet.Final, limit) {
-			if overdue {
-				return r.log.History(history.Restless), nil
+			switch deadline = r.deadline(0); {
+			case !overdue || r.log.Now() < deadline.at:
+				continue
+			case deadline.excuse != "":
+				return r.excuse(deadline.missed("things were still happening at the deadline"))
 			}
-			continue
+			return r.log.History(history.Restless), nil
 		}
 		_, grew := r.log.Since(0)
 		h := r.log.History(history.Quiet)
 		owed, err := check.Owed(h, r.scenario)
 		switch {
-		case err != nil || len(owed) == 0 || (overdue && fair):
+		case err != nil || len(owed) == 0 || (overdue && deadline.excuse == ""):
 			return h, err
 		case overdue:
-			r.log.Add(history.Entry{Step: &history.Step{Where: r.scenario.Pos.String(), Unmet: backOffTooLong(owed[0].Message)}})
-			return nil, nil
+			return r.excuse(deadline.missed(owed[0].Message))
 		}
 		// Silence alone can settle a debt: a refused write that is not sent again is not stuck.
-		r.sleep(ctx, grew, min(deadline, r.log.Now()+quiet.FinalWindow))
+		r.sleep(ctx, grew, min(deadline.at, r.log.Now()+quiet.FinalWindow))
 	}
 	return nil, ctx.Err()
 }
 
-func backOffTooLong(owed string) string {
-	return fmt.Sprintf("%s, but the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", owed, quiet.BackOffLimit)
-}
-
-// deadline is when the time that began at since is up. See quiet.Tracker.Deadline.
-func (r *run) deadline(since time.Duration) (at time.Duration, fair bool) {
-	r.quiet.Look(func(t *quiet.Tracker) { at, fair = t.Deadline(since, time.Duration(r.scenario.Deadline)) })
-	return at, fair
+// excuse ends a run in which only safety can be judged.
+func (r *run) excuse(why unmet) (*history.History, error) {
+	r.log.Add(history.Entry{Step: &history.Step{Where: r.scenario.Pos.String(), Unmet: string(why)}})
+	return nil, nil
 }
 
 // sleep waits for the log to grow, but not past a time in it.

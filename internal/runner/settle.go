@@ -17,11 +17,11 @@ func (r *run) settle(ctx context.Context, step *scenario.Settle, index int) erro
 		level = quiet.Final
 	}
 	for ctx.Err() == nil {
-		deadline, fair := r.deadline(began)
-		overdue := r.log.Now() >= deadline
-		if !r.quiet.Wait(ctx, level, max(deadline, r.log.Now()+lastChance)) {
+		deadline := r.deadline(began)
+		overdue := r.log.Now() >= deadline.at
+		if !r.quiet.Wait(ctx, level, max(deadline.at, r.log.Now()+lastChance)) {
 			// A fault that ended meanwhile has moved the deadline.
-			if deadline, _ := r.deadline(began); r.log.Now() >= deadline {
+			if r.log.Now() >= r.deadline(began).at {
 				return restless(fmt.Sprintf("it was not quiet within %v", r.scenario.Deadline.Or(0)))
 			}
 			continue
@@ -30,12 +30,12 @@ func (r *run) settle(ctx context.Context, step *scenario.Settle, index int) erro
 		switch difference := r.difference(step, index); {
 		case difference == "":
 			return nil
-		case overdue && fair:
+		case overdue && deadline.excuse == "":
 			return differs(difference)
 		case overdue:
-			return unmet(backOffTooLong(difference))
+			return deadline.missed(difference)
 		}
-		r.sleep(ctx, grew, deadline)
+		r.sleep(ctx, grew, deadline.at)
 	}
 	return ctx.Err()
 }

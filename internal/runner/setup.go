@@ -15,22 +15,29 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/outside"
 	"github.com/unsettle-k8s/unsettle/internal/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// maxEntries bounds the memory that a controller can use up by flooding the API.
-const maxEntries = 500_000
+// These bound the memory that a controller can use up by flooding the API.
+const (
+	maxEntries    = 500_000
+	maxWrittenMiB = 256
+)
 
 // setUp brings the run to the point where its first step can be taken.
 func (r *run) setUp(ctx context.Context) (err error) {
-	vars := &runVars{namespace: r.namespace, dir: filepath.Join(r.pool.dir, r.namespace)}
-	r.onTearDown(vars.release)
-	if r.scenario, err = r.job.Source.Bind(vars.get); err != nil {
+	r.vars = newRunVars(r.namespace, filepath.Join(r.pool.dir, r.namespace))
+	r.onTearDown(r.vars.release)
+	if r.scenario, err = r.job.Source.Bind(r.vars.get); err != nil {
 		return err
 	}
-	if vars.err != nil {
-		return vars.err
+	if r.vars.err != nil {
+		return r.vars.err
 	}
 	r.adapt()
+	if err := r.buildUpgrades(ctx); err != nil {
+		return err
+	}
 	if err := r.createNamespace(ctx); err != nil {
 		return fmt.Errorf("creating the run's namespace: %w", err)
 	}
@@ -43,25 +50,45 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		r.faults.Jitter = fault.NewJitter(r.job.Seed)
 	}
 
+	if hasExternal(r.scenario.Config) {
+		r.faults.HoldLimit = suspended
+	}
 	if r.proxy, err = proxy.Start(r.worker.upstream, r.worker.cluster.Certs, r.faults, r.log); err != nil {
 		return err
 	}
+	r.proxy.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("the history grew past %d MiB of objects", maxWrittenMiB)) })
 	r.onTearDown(r.proxy.Close)
 	r.onTearDown(r.faults.Close)
 	if r.user, err = newUser(r); err != nil {
 		return err
 	}
-	if err := r.declareControllers(ctx, vars); err != nil {
+	if err := r.declareControllers(ctx); err != nil {
 		return err
 	}
-	if r.fakes, err = outside.Start(r.scenario.Fakes, vars.listener, r.faults, r.log); err != nil {
+	if r.fakes, err = outside.Start(r.scenario.Fakes, r.vars.listener, r.faults, r.log); err != nil {
 		return err
 	}
 	r.onTearDown(r.fakes.Close)
 	if err := r.node.start(ctx); err != nil {
 		return err
 	}
-	return r.startControllers(ctx)
+	r.onTearDown(r.worker.webhooks.Lead(r.dialWebhook))
+	r.onTearDown(func() { _ = r.control(&scenario.Control{Do: scenario.Stop}) }) // only starting can fail
+	go r.measureStarvation(ctx)
+	return r.startControllers(ctx, r.controllers, "")
+}
+
+// buildUpgrades keeps the compiler's time out of the steps.
+func (r *run) buildUpgrades(ctx context.Context) error {
+	for _, step := range r.scenario.Steps {
+		if step.Upgrade == nil {
+			continue
+		}
+		if _, err := r.pool.command(ctx, r.upgradedBy(step.Upgrade)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // createNamespace also makes the account that pods need, without waiting for the controller manager to.

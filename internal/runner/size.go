@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -25,8 +27,28 @@ func DefaultParallel() int {
 	return min(workers, 4)
 }
 
-// FitTo passes on what the scenarios' manifests have to say.
-func (o *Options) FitTo([]*scenario.Source) {}
+// FitTo passes on what the scenarios' manifests have to say, and makes the runs
+// serial where two at a time could disturb each other.
+func (o *Options) FitTo(sources []*scenario.Source) {
+	var notices []string
+	for _, source := range sources {
+		config := source.Sample.Config
+		notices = append(notices, config.Install.Notices...)
+		if hasExternal(config) {
+			o.Parallel = 1
+		}
+		if slices.ContainsFunc(config.Controllers, o.wantsIsolation) && process.Isolation() != nil {
+			o.Parallel = 1
+			notices = append(notices, fmt.Sprintf("No private namespaces (%v), so runs go one at a time, on this machine's network. "+
+				"Set `isolate: false` for a controller that opens no fixed port.", process.Isolation()))
+		}
+	}
+	for i, notice := range notices {
+		if slices.Index(notices, notice) == i {
+			fmt.Fprintln(o.Progress, notice)
+		}
+	}
+}
 
 // freeMemory is known on Linux, where a container's limit counts too.
 func freeMemory() (bytes int64, ok bool) {

@@ -89,6 +89,8 @@ func (r *run) take(ctx context.Context, index, lastAction int) error {
 		return r.settle(ctx, step.Settle, index)
 	case step.Controller != nil:
 		return r.control(step.Controller)
+	case step.Upgrade != nil:
+		return r.upgrade(ctx, step.Upgrade)
 	case step.ControllerManager != "":
 		r.pauseManager(step.ControllerManager == scenario.Pause)
 	case step.Kubelet != nil:

@@ -56,12 +56,15 @@ func (u *user) HandleWarningHeader(_ int, _, text string) {
 func (u *user) take(ctx context.Context, step *scenario.Step) (err error) {
 	switch {
 	case step.Patch != nil:
-		err = u.patch(ctx, step.Patch)
+		kind, _ := u.kinds().Find(step.Patch.Kind)
+		err = u.run.throughWebhooks(ctx, kind, false, func() error { return u.patch(ctx, step.Patch) })
 	case step.Delete != nil:
-		err = u.delete(ctx, step.Delete)
+		kind, _ := u.kinds().Find(step.Delete.Kind)
+		err = u.run.throughWebhooks(ctx, kind, true, func() error { return u.delete(ctx, step.Delete) })
 	default:
 		for _, object := range *step.Apply {
-			if err = u.apply(ctx, object); err != nil {
+			kind, _ := u.kinds().ForObject(object.Unstructured)
+			if err = u.run.throughWebhooks(ctx, kind, false, func() error { return u.apply(ctx, object) }); err != nil {
 				break
 			}
 		}
@@ -88,6 +91,9 @@ func outcome(step *scenario.Step, err error) error {
 		return nil
 	case want != nil:
 		return broken(fmt.Sprintf("%s was refused with %d %q, want %d %q", step, code, message, cmp.Or(want.Code, code), want.Message))
+	case strings.Contains(message, "failed calling webhook") || strings.Contains(message, "conversion webhook for"):
+		// The controller is stopped, or has failed in a way that no-crash will report.
+		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	case code >= http.StatusInternalServerError:
 		return fmt.Errorf("%s: %s: %w", step.Pos, step, err)
 	case code == http.StatusNotFound && step.Apply == nil:

@@ -5,9 +5,10 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/certs"
+	"github.com/unsettle-k8s/unsettle/internal/controller"
 	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
@@ -18,7 +19,13 @@ type runVars struct {
 
 	values    map[string]string
 	listeners map[string]net.Listener
+	ports     []int
+	releases  []func()
 	err       error
+}
+
+func newRunVars(namespace, dir string) *runVars {
+	return &runVars{namespace: namespace, dir: dir, values: map[string]string{}, listeners: map[string]net.Listener{}}
 }
 
 func (v *runVars) get(name string) string {
@@ -26,9 +33,6 @@ func (v *runVars) get(name string) string {
 		return value
 	}
 	value, err := v.make(name)
-	if v.values == nil {
-		v.values = map[string]string{}
-	}
 	v.values[name], v.err = value, errors.Join(v.err, err)
 	return value
 }
@@ -41,7 +45,7 @@ func (v *runVars) make(name string) (string, error) {
 		return filepath.Join(v.dir, "own-kubeconfig"), nil // each controller gets its own in this one's place
 	case name == "CERT_DIR":
 		dir := filepath.Join(v.dir, "certs")
-		return dir, writeCerts(dir)
+		return dir, controller.WriteCerts(dir)
 	case isFake:
 		listener, err := v.listener(fake)
 		if err != nil {
@@ -49,7 +53,11 @@ func (v *runVars) make(name string) (string, error) {
 		}
 		return "http://" + listener.Addr().String(), nil
 	}
-	return process.FreePort()
+	port, release, err := process.ReservePort()
+	if err == nil {
+		v.ports, v.releases = append(v.ports, port), append(v.releases, release)
+	}
+	return strconv.Itoa(port), err
 }
 
 // listener returns the one listener of a fake.
@@ -61,9 +69,6 @@ func (v *runVars) listener(fake string) (net.Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if v.listeners == nil {
-		v.listeners = map[string]net.Listener{}
-	}
 	v.listeners[fake] = listener
 	return listener, nil
 }
@@ -72,18 +77,8 @@ func (v *runVars) release() {
 	for _, listener := range v.listeners {
 		listener.Close()
 	}
-	_ = os.RemoveAll(v.dir) // temporary in any case
-}
-
-func writeCerts(dir string) error {
-	pair, err := certs.Loopback()
-	if err != nil {
-		return err
+	for _, release := range v.releases {
+		release()
 	}
-	return errors.Join(
-		os.MkdirAll(dir, 0o700),
-		os.WriteFile(filepath.Join(dir, "tls.key"), pair.KeyPEM, 0o600),
-		os.WriteFile(filepath.Join(dir, "tls.crt"), pair.CertPEM, 0o600),
-		os.WriteFile(filepath.Join(dir, "ca.crt"), pair.CertPEM, 0o600),
-	)
+	_ = os.RemoveAll(v.dir) // temporary in any case
 }

@@ -4,6 +4,7 @@ vars: {FAIL_AT_START: ""}
 controllers:
   - name: subject
     command: [../../../bin/subject]
+    isolate: false
     env: {FAIL_AT_START: "${FAIL_AT_START}", CLOUD: "http://cloud.example"}
 manifests: [installed.yaml]
 fakes:

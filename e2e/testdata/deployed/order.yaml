@@ -1,0 +1,4 @@
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: order, labels: {checked: "true"}}
+data: {do: describe}

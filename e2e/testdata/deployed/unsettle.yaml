@@ -1,0 +1,10 @@
+apiVersion: unsettle.dev/v1
+kind: Config
+vars: {REPLICAS: 1, LEASE: 15s, CLINGS: false}
+controllers:
+  - name: manager
+    command: [../../../bin/deployed]
+    args: ["--lease=${LEASE}", "--clings=${CLINGS}"]
+    replicas: ${REPLICAS}
+manifests: [config]
+deadline: 10s

@@ -1,0 +1,3 @@
+apiVersion: unsettle.dev/v1
+kind: Scenario
+steps: [{settle: {}}]

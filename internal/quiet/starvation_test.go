@@ -1,0 +1,32 @@
+package quiet
+
+import (
+	"testing"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/process"
+)
+
+func TestStarvation(t *testing.T) {
+	const s = time.Second
+	for name, test := range map[string]struct {
+		// Each of four samples adds this usage, a second apart.
+		usage            process.Usage
+		since, now, want time.Duration
+	}{
+		"idle":                   {process.Usage{}, 0, 4 * s, 0},
+		"busy on a free machine": {process.Usage{Ran: 2 * s}, 0, 4 * s, 0},
+		"a short wait":           {process.Usage{Ran: 10 * ms, Waited: 90 * ms}, 0, 4 * s, 360 * ms},
+		"many threads waiting":   {process.Usage{Ran: s, Waited: 3 * s}, 0, 4 * s, 3 * s},
+		"only since":             {process.Usage{Ran: s, Waited: 3 * s}, 3 * s, 4 * s, 750 * ms},
+		"the harness was frozen": {process.Usage{}, 0, 14*s + 100*ms, 9 * s},
+	} {
+		var starvation Starvation
+		for i := range time.Duration(5) {
+			starvation.Sample(i*s, map[string]process.Usage{"p": {Ran: i * test.usage.Ran, Waited: i * test.usage.Waited}})
+		}
+		if got := starvation.Lost(test.since, test.now); got != test.want {
+			t.Errorf("%s: lost %v, want %v", name, got, test.want)
+		}
+	}
+}

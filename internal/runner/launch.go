@@ -1,0 +1,79 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/process"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// launcher says how one replica of a controller is started in this run.
+func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica int) (controller.Launcher, error) {
+	config, name := r.scenario.Config, history.ProcessName(spec.Name, replica)
+	manager := config.Install.Managers[spec.Name]
+	program := controller.Program{
+		Command: []string{spec.Name}, Dir: config.Dir, Env: map[string]string{}, Home: filepath.Join(r.vars.dir, "home", name),
+		Namespace: r.namespace, PodNamespace: cmp.Or(manager.Namespace, r.namespace),
+	}
+	if run := r.pool.InProcess[spec.Name]; run != nil {
+		setting := controller.Setting{Namespace: r.namespace, PodNamespace: program.PodNamespace, CertDir: program.Home}
+		return controller.Function{Run: run, Setting: setting}, nil
+	}
+	var err error
+	if spec.External {
+		program.Home = filepath.Join(config.Dir, ".unsettle", "external", name) // the same each time, for a debugger's settings
+	} else if program.Command, err = r.pool.command(ctx, spec); err != nil {
+		return nil, err
+	}
+
+	own := strings.NewReplacer(r.vars.get("KUBECONFIG"), controller.Kubeconfig(program.Home))
+	args := slices.Clone(spec.Args)
+	for _, words := range [][]string{program.Command, args} {
+		for i := range words {
+			words[i] = own.Replace(words[i])
+		}
+	}
+	if i := slices.IndexFunc(r.scenario.Fakes, func(f scenario.Fake) bool { return len(f.Hosts) > 0 }); i >= 0 {
+		address := r.vars.get("FAKE_" + r.scenario.Fakes[i].Name)
+		program.Env["HTTP_PROXY"], program.Env["http_proxy"] = address, address
+	}
+	for name, value := range spec.Env {
+		program.Env[name] = own.Replace(value)
+	}
+	if r.pool.wantsIsolation(spec) && process.Isolation() == nil {
+		program.Sandbox = &process.Sandbox{}
+		if program.Sandbox.Out, err = r.openPorts(spec); err != nil {
+			return nil, err
+		}
+	}
+	if err := program.Inherit(manager, name, args); err != nil {
+		return nil, err
+	}
+	if spec.External {
+		return controller.External{Name: spec.Name, Program: program, Prompt: r.pool.Progress}, r.vars.err
+	}
+	return program, r.vars.err
+}
+
+func (o *Options) wantsIsolation(spec scenario.Controller) bool {
+	return (spec.Isolate == nil || *spec.Isolate) && !spec.External && o.InProcess[spec.Name] == nil
+}
+
+// upgraded is the controller with another program, and any arguments and variables that come with it.
+func upgraded(spec scenario.Controller, to scenario.Program) scenario.Controller {
+	if to.Args == nil {
+		to.Args = spec.Args
+	}
+	env := map[string]string{}
+	maps.Copy(env, spec.Env)
+	maps.Copy(env, to.Env)
+	spec.Program, spec.Env = to, env
+	return spec
+}

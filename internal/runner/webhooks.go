@@ -1,0 +1,60 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/project"
+	"github.com/unsettle-k8s/unsettle/internal/webhook"
+)
+
+// knockEvery paces the wait for a port, which cannot be watched.
+const knockEvery = 10 * time.Millisecond
+
+func (r *run) dialWebhook(ctx context.Context, route project.Route) (net.Conn, error) {
+	return r.dial(ctx, route.Controller, route.Port)
+}
+
+// awaitWebhooks waits for every webhook whose controller is meant to be up. It
+// returns the first that has not come by the limit, or nil.
+func (r *run) awaitWebhooks(ctx context.Context, limit func() time.Duration) *project.Route {
+	for _, route := range r.scenario.Config.Install.Routes {
+		meantToBeUp := slices.ContainsFunc(r.named(route.Controller, 0), func(c *controller.Controller) bool { return !c.Stopped() })
+		for meantToBeUp {
+			conn, err := r.dialWebhook(ctx, route)
+			if err == nil {
+				conn.Close()
+				break
+			}
+			if ctx.Err() != nil || r.log.Now() >= limit() {
+				return &route
+			}
+			r.sleep(ctx, nil, r.log.Now()+knockEvery)
+		}
+	}
+	return nil
+}
+
+// throughWebhooks makes a user's write. A patient user waits for a controller that
+// has crashed, and writes again if a crash cuts the call to its webhook short.
+func (r *run) throughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) error {
+	install := r.scenario.Config.Install
+	if len(install.Routes) == 0 || !webhook.MayCall(install.Objects, kind.GroupResource(), deletes) {
+		return write()
+	}
+	began := r.log.Now()
+	for {
+		if down := r.awaitWebhooks(ctx, func() time.Duration { return r.deadline(began).at }); down != nil {
+			return unmet(fmt.Sprintf("the webhooks of %s did not come back", down.Controller))
+		}
+		missed, lives := r.worker.webhooks.Missed(), r.lives.Load()
+		if err := write(); err == nil || r.worker.webhooks.Missed() == missed || r.lives.Load() == lives && r.awaitWebhooks(ctx, r.log.Now) == nil {
+			return err
+		}
+	}
+}
