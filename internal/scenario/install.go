@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/project"
@@ -118,3 +120,13 @@ func (d *decoder) printedBy(manifest Manifest, dir string) Objects {
 	}
 	return objects
 }
+
+// ReadObjects reads a file, a folder or a kustomization, as a config or a step that names it would.
+func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
+	d := (&files{documents: map[string][]document{}}).decoder(keepRunVar)
+	path, _ = filepath.Abs(path) // without a working directory, reading reports it
+	objects := d.objectsAt(Path{Abs: path})
+	return objects.unstructured(), d.err()
+}
+
+func keepRunVar(name string) string { return "${" + name + "}" }
