@@ -2,13 +2,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"runtime/debug"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/unsettle-k8s/unsettle/internal/assets"
 )
@@ -42,7 +45,11 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 4 the harness or its environment failed.`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRunCommand(), newExploreCommand(), newReportCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(), newExploreCommand(), newReportCommand(),
+		newInitCommand(), newLintCommand(), newSchemaCommand(), newVersionCommand())
+	for _, cmd := range root.Commands() {
+		addCompletions(cmd)
+	}
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -61,6 +68,38 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 	return int(exitUsage)
 }
 
+// flagChoices has the values of the flags that take only a few.
+var flagChoices = map[string][]string{"cluster": {"envtest", "kind", "existing"}}
+
+// addCompletions goes by what the help calls each argument and value.
+func addCompletions(cmd *cobra.Command) {
+	yamlFiles := cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
+	folders := cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	switch {
+	case strings.Contains(cmd.Use, "DIR"):
+		cmd.ValidArgsFunction = folders
+	case strings.Contains(cmd.Use, "PATH"), strings.Contains(cmd.Use, "FILE"):
+		cmd.ValidArgsFunction = yamlFiles
+	default:
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		complete := cobra.FixedCompletions(flagChoices[flag.Name], cobra.ShellCompDirectiveNoFileComp)
+		switch value, _ := pflag.UnquoteUsage(flag); {
+		case flag.Name == "config":
+			complete = yamlFiles
+		case value == "folder":
+			complete = folders
+		case value == "file", value == "path":
+			return // any file, which is the shell's default
+		}
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // a command's own comes first
+	})
+}
+
+// stampedVersion is set by `make dist`. Other builds have the version that Go gives them.
+var stampedVersion string
+
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
@@ -69,7 +108,7 @@ func newVersionCommand() *cobra.Command {
 			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 				version = info.Main.Version
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "unsettle %s, with Kubernetes %s by default\n", version, assets.DefaultVersion)
+			fmt.Fprintf(cmd.OutOrStdout(), "unsettle %s, with Kubernetes %s by default\n", cmp.Or(stampedVersion, version), assets.DefaultVersion)
 		},
 	}
 }

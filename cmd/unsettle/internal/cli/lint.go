@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+func newLintCommand() *cobra.Command {
+	var flags common
+	cmd := &cobra.Command{
+		Use:   "lint PATH...",
+		Short: "Check scenarios and configs without running them",
+		Long: `Check scenario files, folders of them, or configs, as run does before it starts:
+keys, values, CEL, field names, and all that the files name.`,
+		Args: needPaths,
+		RunE: func(cmd *cobra.Command, paths []string) error { return lint(cmd, &flags, paths) },
+	}
+	// The other flags keep their defaults.
+	all := &cobra.Command{}
+	flags.register(all)
+	cmd.Flags().AddFlag(all.Flag("config"))
+	cmd.Flags().AddFlag(all.Flag("set"))
+	return cmd
+}
+
+func lint(cmd *cobra.Command, flags *common, paths []string) error {
+	paths, configs, err := splitConfigs(paths, flags.config)
+	if err != nil {
+		return err
+	}
+	var sources []*scenario.Source
+	if len(paths) > 0 {
+		sources, err = flags.load(paths)
+	}
+	// Scenarios may give a config's variables and fakes, so it is checked alone only if none uses it.
+	configs = slices.DeleteFunc(configs, func(config string) bool {
+		return slices.ContainsFunc(sources, func(s *scenario.Source) bool { return s.Sample.Config.Pos.File == config })
+	})
+	if len(configs) > 0 {
+		sources, err = loadWithStandIns(flags, paths, configs)
+	}
+	if err != nil {
+		return err
+	}
+	var checked []string
+	for _, source := range sources {
+		if config := source.Sample.Config; !slices.Contains(checked, config.Pos.File) {
+			checked = append(checked, config.Pos.File)
+			for _, notice := range config.Install.Notices {
+				fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", scenario.Display(config.Pos.File), notice)
+			}
+		}
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "No mistakes. Scenarios: %d. Configs: %d.\n", len(sources)-len(configs), len(checked))
+	return nil
+}
+
+func kindPattern(kind string) *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(^|[{,])\s*"?kind"?:\s*["']?` + kind + `\b`)
+}
+
+// splitConfigs picks out the files that hold a config and no scenario, with their absolute paths.
+func splitConfigs(paths []string, configFlag string) (others, configs []string, err error) {
+	for _, path := range paths {
+		text, _ := os.ReadFile(path) // loading reports it
+		abs, _ := filepath.Abs(path)
+		switch given, _ := filepath.Abs(configFlag); {
+		case kindPattern("Scenario").Match(text):
+			others = append(others, path)
+		case kindPattern("Invariants").Match(text):
+			err = errors.Join(err, fmt.Errorf("%s: invariants are checked with the scenarios that include them; name one of those", path))
+		case !kindPattern("Config").Match(text):
+			others = append(others, path)
+		case configFlag != "" && given != abs:
+			err = errors.Join(err, fmt.Errorf("%s: --config replaces this config; give only one of them", path))
+		case !slices.Contains(configs, abs):
+			configs = append(configs, abs)
+		}
+	}
+	return others, configs, err
+}
+
+// loadWithStandIns checks each config through a scenario that does nothing.
+func loadWithStandIns(flags *common, paths, configs []string) ([]*scenario.Source, error) {
+	dir, err := os.MkdirTemp("", "unsettle-lint-")
+	if err != nil {
+		return nil, environmental{err}
+	}
+	defer os.RemoveAll(dir)
+	for i, config := range configs {
+		text := fmt.Sprintf("apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, scenario.Quote(config))
+		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), []byte(text), 0o600); err != nil {
+			return nil, environmental{err}
+		}
+	}
+	return flags.load(append(paths, dir))
+}
+
+func newSchemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "schema", Short: "Print the JSON Schema of scenarios, configs and invariants, for editors", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := cmd.OutOrStdout().Write(scenario.Schema()); err != nil {
+				return environmental{err}
+			}
+			return nil
+		},
+	}
+}
