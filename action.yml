@@ -1,0 +1,122 @@
+name: unsettle
+description: Run or explore scenarios against a Kubernetes controller, and keep the report.
+
+inputs:
+  command:
+    description: run or explore.
+    default: run
+  paths:
+    description: Scenario files or folders, one on each line.
+    default: scenarios
+  config:
+    description: The config file. By default, the nearest unsettle.yaml.
+    default: ""
+  set:
+    description: Variables, one NAME=VALUE on each line.
+    default: ""
+  args:
+    description: More arguments, one on each line, such as --budget=10m.
+    default: ""
+  working-directory:
+    description: The folder that the other paths start from.
+    default: .
+  out:
+    description: The folder for the report, histories and logs.
+    default: .unsettle
+  artifact:
+    description: The name under which that folder is uploaded. Empty uploads nothing.
+    default: unsettle
+
+outputs:
+  exit-code:
+    description: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive, 4 error.
+    value: ${{ steps.unsettle.outputs.exit-code }}
+  out:
+    description: The absolute path of the folder with the report.
+    value: ${{ steps.unsettle.outputs.out }}
+
+runs:
+  using: composite
+  steps:
+    # hashFiles, and with it setup-go's cache, sees only the workspace, and an action lies outside it.
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        sum=$(find go.mod go.sum cmd fakes internal -type f -exec git hash-object {} + | sort | git hash-object --stdin)
+        echo "sum=$sum" >> "$GITHUB_OUTPUT"
+        echo "assets=$(git hash-object internal/assets/assets.go)" >> "$GITHUB_OUTPUT"
+
+    # Go is also what `build:` in a config needs.
+    - uses: actions/setup-go@v5
+      with:
+        go-version-file: ${{ github.action_path }}/go.mod
+        cache: false
+
+    - id: program
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/unsettle/bin
+        key: unsettle-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.sum }}
+    - if: steps.program.outputs.cache-hit != 'true'
+      shell: bash
+      run: GOWORK=off go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/unsettle/bin/" ./cmd/unsettle
+    - if: steps.program.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/unsettle/bin
+        key: ${{ steps.program.outputs.cache-primary-key }}
+
+    - id: kubernetes
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/unsettle/cache/kubernetes-*
+        key: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-${{ hashFiles('**/unsettle.yaml') }}
+        restore-keys: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-
+
+    - id: unsettle
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        UNSETTLE_CACHE: ${{ runner.temp }}/unsettle/cache
+        INPUT_COMMAND: ${{ inputs.command }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_SET: ${{ inputs.set }}
+        INPUT_ARGS: ${{ inputs.args }}
+        INPUT_OUT: ${{ inputs.out }}
+      run: |
+        if [[ $INPUT_COMMAND != run && $INPUT_COMMAND != explore ]]; then
+          echo "::error::The input 'command' must be run or explore."
+          exit 2
+        fi
+        words=("$INPUT_COMMAND" "--out=$INPUT_OUT")
+        add() { while IFS= read -r line; do [[ -z $line ]] || words+=("$1$line"); done <<< "$2"; }
+        add --config= "$INPUT_CONFIG"
+        add --set= "$INPUT_SET"
+        add "" "$INPUT_ARGS"
+        words+=(--)
+        add "" "$INPUT_PATHS"
+
+        echo "$RUNNER_TEMP/unsettle/bin" >> "$GITHUB_PATH"
+        code=0
+        "$RUNNER_TEMP/unsettle/bin/unsettle" "${words[@]}" || code=$?
+        echo "exit-code=$code" >> "$GITHUB_OUTPUT"
+        if [[ -d $INPUT_OUT ]]; then
+          echo "out=$(cd -- "$INPUT_OUT" && pwd)" >> "$GITHUB_OUTPUT"
+        fi
+        exit "$code"
+
+    # After a verdict, the binaries are known to be there.
+    - if: ${{ !cancelled() && steps.kubernetes.outputs.cache-hit != 'true' && contains(fromJSON('["0", "1", "3"]'), steps.unsettle.outputs.exit-code) }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/unsettle/cache/kubernetes-*
+        key: ${{ steps.kubernetes.outputs.cache-primary-key }}
+
+    - if: ${{ always() && inputs.artifact != '' && steps.unsettle.outputs.out != '' }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact }}
+        path: ${{ steps.unsettle.outputs.out }}
+        include-hidden-files: true
