@@ -157,10 +157,10 @@ func (m *manifests) namedWorkload(c Controller) (*workload, error) {
 	switch {
 	case len(fitting) == 0:
 		return nil, fmt.Errorf("controller %s: the manifests have no Deployment %q%s", c.Name, c.Deployment, suggest.Hint(c.Deployment, names(m.workloads, (*workload).GetName)))
-	case len(slices.Compact(names(fitting, qualified))) > 1:
+	case len(fitting) > 1:
 		return nil, fmt.Errorf("controller %s: several Deployments are named %s; write one of %s", c.Name, c.Deployment, strings.Join(names(fitting, qualified), ", "))
 	}
-	return fitting[len(fitting)-1], nil
+	return fitting[0], nil
 }
 
 func (w *workload) container(c Controller) (corev1.Container, error) {

@@ -38,6 +38,11 @@ func (m *manifests) noticef(format string, args ...any) {
 func (m *manifests) index() error {
 	var errs [6]error
 	m.workloads, errs[0] = typed[workload](m.objects, "apps", "Deployment", "StatefulSet")
+	// Manifests may overlap, and the last of a name is the one that counts.
+	m.workloads = filter(m.workloads, func(w *workload) bool {
+		last, _ := find(m.workloads, namespaceOf(w), w.Name)
+		return last == w || last.Kind != w.Kind
+	})
 	m.services, errs[1] = typed[corev1.Service](m.objects, "", "Service")
 	m.configMaps, errs[2] = typed[corev1.ConfigMap](m.objects, "", "ConfigMap")
 	m.secrets, errs[3] = typed[corev1.Secret](m.objects, "", "Secret")

@@ -96,18 +96,23 @@ func (m *manifests) replaceByAccount(w *workload) {
 	}
 }
 
+// addNamespaces also puts them first, which kustomize does not.
 func (m *manifests) addNamespaces() {
 	for _, object := range m.objects {
 		m.addNamespace(namespaceOf(object))
 	}
+	namespaces := filter(m.objects, isNamespace)
+	m.objects = append(namespaces, slices.DeleteFunc(m.objects, isNamespace)...)
 }
+
+func isNamespace(object *unstructured.Unstructured) bool { return is(object, "", "Namespace") }
 
 func (m *manifests) addNamespace(name string) {
 	builtIn := []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, "kube-node-lease"}
 	if !slices.Contains(builtIn, name) && !slices.ContainsFunc(m.objects, func(object *unstructured.Unstructured) bool {
-		return is(object, "", "Namespace") && object.GetName() == name
+		return isNamespace(object) && object.GetName() == name
 	}) {
-		m.objects = append([]*unstructured.Unstructured{coreObject("Namespace", "", name)}, m.objects...)
+		m.objects = append(m.objects, coreObject("Namespace", "", name))
 	}
 }
 

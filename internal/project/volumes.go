@@ -94,10 +94,14 @@ func (p pod) addSecret(mount *Mount, name string, items []corev1.KeyToPath, opti
 	data := p.secret(name)
 	// An empty Secret is a placeholder that something in a cluster would fill.
 	unissued := !slices.ContainsFunc(slices.Collect(maps.Values(data)), func(value []byte) bool { return len(value) > 0 })
-	wanted := !ptr.Deref(optional, false) || containsAny(name+" "+mount.Path, "cert", "tls", "webhook")
+	forTLS := containsAny(name+" "+mount.Path, "cert", "tls", "webhook")
+	wanted := forTLS || !ptr.Deref(optional, false)
 	if toIssue := unissued && wanted || p.holdsWebhookCert(data); !toIssue {
 		p.addData(mount, "Secret "+name, data, items, optional)
 		return
+	}
+	if unissued && !forTLS {
+		p.manifests.noticef("The manifests lack the contents of Secret %s, so controller %s finds only a certificate in %s.", name, p.controller, mount.Path)
 	}
 	keys := slices.Sorted(maps.Keys(data))
 	if unissued {
