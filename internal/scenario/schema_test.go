@@ -104,7 +104,7 @@ func TestTheSchemaAgreesWithTheDecoder(t *testing.T) {
 		configHead + "controllers: [{race: yes please}]":       false,
 		configHead + "fakes: [{http: {rotes: []}}]":            false,
 		configHead + "admission: [{containers: [{imgae: a}]}]": false,
-		invariantsHead + "invariants: [{eventualy: 'true'}]":   false,
+		invariantsHead + "invariants: [{eventual: 'true'}]":    false,
 	} {
 		tree{"a.yaml": configMap("a")}.enter(t)
 		documents, mistake := parse("file.yaml", []byte(text))
