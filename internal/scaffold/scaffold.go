@@ -68,8 +68,8 @@ func Write(dir string, options Options) (Result, error) {
 		w.todof("Put one of your objects in %s.", w.path(scenarioFile))
 	}
 	w.Scenario = w.path(scenarioFile)
-	if w.has("unsettle.yml") { // a new file would hide it
-		w.Kept = append(w.Kept, w.path("unsettle.yml"))
+	if other := w.first("unsettle.yml", "unsettle.json"); other != "" { // a new file would hide it
+		w.Kept = append(w.Kept, w.path(other))
 	} else if err := w.render(configFile, config, project); err != nil {
 		return w.Result, err
 	}

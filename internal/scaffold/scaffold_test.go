@@ -113,7 +113,7 @@ func TestWrite(t *testing.T) {
 }
 
 func TestFilesThatExistAreKept(t *testing.T) {
-	for _, name := range []string{"unsettle.yaml", "unsettle.yml"} {
+	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
 		enter(t, tree{name: "mine"})
 		result, err := Write(".", Options{Schema: true})
 		if got, want := fmt.Sprint(result.Written, result.Kept, err), "[unsettle.schema.json scenarios/samples.yaml] ["+name+"] <nil>"; got != want {

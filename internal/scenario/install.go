@@ -46,6 +46,7 @@ func (d *decoder) install(config *Config) *Install {
 		reader := d.fork()
 		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.pairs, manifests: config.Manifests, controllers: controllers}
 		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
+		d.overgrown = d.overgrown || reader.overgrown
 		lastInstallation.Store(last)
 	}
 	d.mistakes = append(d.mistakes, last.mistakes...)
@@ -123,7 +124,7 @@ func (d *decoder) printedBy(manifest Manifest, dir string) Objects {
 
 // ReadObjects reads a file, a folder or a kustomization, as a config or a step that names it would.
 func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
-	d := (&files{documents: map[string][]document{}}).decoder(keepRunVar)
+	d := (&files{contents: map[string]content{}}).decoder(keepRunVar)
 	path, _ = filepath.Abs(path) // without a working directory, reading reports it
 	objects := d.objectsAt(Path{Abs: path})
 	return objects.unstructured(), d.err()

@@ -115,17 +115,13 @@ func (defined definitions) ofStruct(t reflect.Type) shape {
 	full := shape{Type: types("object", "null"), Properties: map[string]shape{}, Others: false}
 	var short shape
 	target, isAbbreviated := reflect.New(t).Interface().(abbreviated)
-	for _, field := range reflect.VisibleFields(t) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if key == "" || key == "-" {
-			continue
-		}
-		value, owner := defined.of(field.Type), t
+	for key, index := range layoutOf(t).fields {
+		value, owner := defined.of(t.FieldByIndex(index).Type), t
 		if isAbbreviated && key == target.shorthand() {
 			short = value
 		}
-		if depth := len(field.Index) - 1; depth > 0 {
-			owner = t.FieldByIndex(field.Index[:depth]).Type
+		if depth := len(index) - 1; depth > 0 {
+			owner = t.FieldByIndex(index[:depth]).Type
 		}
 		if text := descriptions[owner][key]; text != "" && value.Ref != "" {
 			value = shape{Description: text, AllOf: []shape{value}} // what stands beside $ref is ignored

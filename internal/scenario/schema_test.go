@@ -111,7 +111,7 @@ func TestTheSchemaAgreesWithTheDecoder(t *testing.T) {
 		if mistake != nil {
 			t.Fatal(mistake)
 		}
-		doc, d := documents[0], (&files{documents: map[string][]document{}}).decoder(sampleRunVars)
+		doc, d := documents[0], (&files{contents: map[string]content{}}).decoder(sampleRunVars)
 		d.declare(doc)
 		d.document(doc, map[string]any{"Scenario": &Scenario{}, "Config": &Config{}, "Invariants": &invariantsFile{}}[doc.text("kind")])
 		if err := validate(doc); (err == nil) != want || (d.err() == nil) != want {

@@ -52,6 +52,9 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 	}
 	var checked []string
 	for _, source := range sources {
+		for _, notice := range source.Sample.Notices {
+			fmt.Fprintln(cmd.ErrOrStderr(), notice)
+		}
 		if config := source.Sample.Config; !slices.Contains(checked, config.Pos.File) {
 			checked = append(checked, config.Pos.File)
 			for _, notice := range config.Install.Notices {
@@ -64,7 +67,7 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 }
 
 func kindPattern(kind string) *regexp.Regexp {
-	return regexp.MustCompile(`(?m)(^|[{,])\s*"?kind"?:\s*["']?` + kind + `\b`)
+	return regexp.MustCompile(`(?im)(^|[{,])\s*"?kind"?:\s*["']?` + kind + `s?\b`)
 }
 
 // splitConfigs picks out the files that hold a config and no scenario, with their absolute paths.
@@ -75,7 +78,7 @@ func splitConfigs(paths []string, configFlag string) (others, configs []string, 
 		switch given, _ := filepath.Abs(configFlag); {
 		case kindPattern("Scenario").Match(text):
 			others = append(others, path)
-		case kindPattern("Invariants").Match(text):
+		case kindPattern("Invariant").Match(text):
 			err = errors.Join(err, fmt.Errorf("%s: invariants are checked with the scenarios that include them; name one of those", path))
 		case !kindPattern("Config").Match(text):
 			others = append(others, path)
