@@ -48,8 +48,8 @@ func validator(t *testing.T) func(document) error {
 func TestTheSchemaAcceptsEveryBundledFile(t *testing.T) {
 	validate, seen := validator(t), map[string]bool{}
 	for _, root := range []string{"../../scenarios", "../../e2e/testdata"} {
-		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
-			if err != nil || !isYAML(path) {
+		err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil || !isYAML(entry.Name()) {
 				return err
 			}
 			text, err := readFile(path)
