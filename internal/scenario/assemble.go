@@ -33,7 +33,7 @@ func (d *decoder) scenario(source *Source) *Scenario {
 		config.Install = d.install(config)
 		s.Kinds = d.kinds(s)
 	}
-	d.check(s)
+	d.check(s, source.Sample == nil)
 	return s
 }
 

@@ -23,6 +23,9 @@ type checker struct {
 	s           *Scenario
 	controllers []string
 	fakes       map[string]fakeInfo
+	// guess looks for names that are probably misspelt. It is off for a run's copy of a scenario,
+	// and for a draft, whose new names come from a history.
+	guess bool
 	// faults has the names of those injected so far, in order and as a set.
 	faults  []string
 	isFault sets.Set[string]
@@ -49,9 +52,9 @@ var (
 	releaseName = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
 )
 
-func (d *decoder) check(s *Scenario) {
+func (d *decoder) check(s *Scenario, guess bool) {
 	c := &checker{
-		decoder: d, s: s, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
+		decoder: d, s: s, guess: guess, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
 		namespaces: createdNamespaces(s), doubted: sets.New[string](), appliedKinds: sets.New[string](),
 		schemas: map[schema.GroupVersionKind]*kinds.Schema{},
 	}

@@ -35,7 +35,7 @@ const (
 // objectFields checks an object that is to be applied.
 func (c *checker) objectFields(object Object) {
 	kind, ok := c.s.Kinds.ForObject(object.Unstructured)
-	if !ok {
+	if !ok || !c.guess {
 		return
 	}
 	strict := misleadingFields

@@ -28,7 +28,7 @@ func takesCRDs(group string) bool { return strings.Contains(group, ".") }
 // kindName checks a kind or a resource, as `what` says, that is written as Name or Name.group.
 func (c *checker) kindName(at Position, what, written string) {
 	name, group, qualified := strings.Cut(written, ".")
-	if _, ok := c.s.Kinds.Find(written); ok || c.s.Kinds == nil || name == "" {
+	if _, ok := c.s.Kinds.Find(written); ok || !c.guess || c.s.Kinds == nil || name == "" {
 		return
 	}
 	if qualified {
@@ -50,7 +50,7 @@ func spelling(kind kinds.Kind, what string) string {
 // objectKind checks an object's kind against its apiVersion.
 func (c *checker) objectKind(object Object) {
 	gvk := object.GroupVersionKind()
-	if _, ok := c.s.Kinds.ForObject(object.Unstructured); ok || c.s.Kinds == nil || gvk.Kind == "" || object.GetAPIVersion() == "" {
+	if _, ok := c.s.Kinds.ForObject(object.Unstructured); ok || !c.guess || c.s.Kinds == nil || gvk.Kind == "" || object.GetAPIVersion() == "" {
 		return
 	}
 	switch meant, ok := c.meantKind(gvk.Kind, gvk.Group); {

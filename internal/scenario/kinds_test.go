@@ -89,3 +89,12 @@ func TestFieldMistakesHaveTheirOwnLines(t *testing.T) {
 		"s.yaml":   scenarioHead + "steps:\n  - apply: w.yaml\n  - patch:\n      kind: Widget\n      name: a\n      merge:\n        spec:\n          colour: red\n",
 	}), `s.yaml:10: Widget.spec has no field "colour"`, `w.yaml:6: Widget.spec has no field "sise"`, `w.yaml:9: Widget.spec.ports[] has no field "prot"`)
 }
+
+func TestDraftsMayNameWhatOnlyTheClusterHas(t *testing.T) {
+	source := tree{"s.yaml": scenarioHead + oneStep}.load(t, Options{}, "s.yaml")[0]
+	draft := source.Draft()
+	draft.Steps = append(draft.Steps, "await: {resource: rules}")
+	loaded, err := draft.Load(source.File(), Timing{})
+	must(t, err)
+	equal(t, "scenario", describe(loaded.Sample), "settle; await rules")
+}
