@@ -163,14 +163,17 @@ func bare(n *yaml.Node) *yaml.Node {
 	if c.Style&yaml.FoldedStyle != 0 {
 		c.Style = yaml.LiteralStyle // the library does not always fold back to the same text
 	}
-	if isNull(n) {
+	if isNull(n) && n.Value == "" {
 		c.Value = "null"
 	}
 	children := n.Content
 	if n.Kind == yaml.MappingNode {
 		children = mapping(pairsOf(n)).Content
 	}
-	for _, child := range children {
+	for i, child := range children {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && isNull(child) {
+			child = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: child.Value} // keys are read as text
+		}
 		c.Content = append(c.Content, bare(child))
 	}
 	return c

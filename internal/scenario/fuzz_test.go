@@ -33,7 +33,7 @@ invariants:
 
 // FuzzLoad checks that any text is either refused with a place, or can be bound, described and written out again.
 func FuzzLoad(f *testing.F) {
-	for _, seed := range []string{"", "- a", "&a [*a]", "{<<: 1}", exampleScenario, scenarioHead + oneStep, jsonScenario, pastedScenario, busyScenario} {
+	for _, seed := range []string{"", "- a", "&a [*a]", "{<<: 1}", exampleScenario, scenarioHead + oneStep, jsonScenario, pastedScenario, busyScenario, scenarioHead + "steps: [{!!null settle: {}}]"} {
 		f.Add(seed)
 	}
 	for _, key := range stepKeys {
@@ -80,7 +80,7 @@ func newDecoder() *decoder { return (&files{}).decoder(sampleRunVars) }
 
 // FuzzJSON checks that an object means what it does to a JSON decoder.
 func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{jsonScenario, `{"a": ["\ud83d\ude00", "\\/", "\u0000", true, null, {"<<": "yes"}]}`} {
+	for _, seed := range []string{jsonScenario, "{\"a\": \"\u0085\"}", `{"a": ["\ud83d\ude00", "\\/", "\u0000", true, null, {"<<": "yes"}]}`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -149,7 +149,7 @@ func FuzzDuration(f *testing.F) {
 
 // FuzzPodSelector checks that an accepted selector picks the same pods as the text that describes it.
 func FuzzPodSelector(f *testing.F) {
-	for _, seed := range []string{"web-*", "app=web", "app!=web,a in (b)", "{app: web}", "{matchLabels: {app: db}}", "{labels: }", "'a['"} {
+	for _, seed := range []string{"web-*", "app=web", "app!=web,a in (b)", "{app: web}", "{matchLabels: {app: db}}", "{app:web}", "app in (web)", "{labels: }", "'a['"} {
 		f.Add(seed)
 	}
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "web-0", Labels: map[string]string{"app": "web"}}}

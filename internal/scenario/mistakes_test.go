@@ -65,6 +65,8 @@ func TestStepMistakes(t *testing.T) {
 		{inject("match: {verb: watch, resource: pods/status}, do: hold"), "a watch covers whole objects; write pods"},
 		{inject("match: {resource: pods/stats}, do: hold"), `unknown subresource "stats"; did you mean "status"?`},
 		{inject("match: {pod: a, verb: get}, do: kill"), "`verb` does not belong in a match of a pod"},
+		{inject("match: {pod: {app:web}}, do: kill"), "labels are as in Kubernetes"},
+		{inject("match: {pod: {labels: }}, do: kill"), "want labels such as {app: web}, but there is no value"},
 		{inject("match: {pod: 'a['}, do: kill"), `"a[" is not a valid glob`},
 		{inject(`match: {where: "request['code'] == 409"}, do: reject`), "reject strikes before there is an answer"},
 		{inject("match: {resource: pods, where: has(request.object.spc)}, do: reject"), `request.object has no field "spc"; did you mean "spec"?`},

@@ -84,7 +84,7 @@ func asYAML(file string, text []byte) ([]byte, *Mistake) {
 	return text, nil
 }
 
-var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.`)
+var jsonEscape = regexp.MustCompile(`\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\.|[\x7F-\x{9F}\x{2028}\x{2029}]`)
 
 // fromJSON converts one JSON object, or several in a row as jq prints them.
 func fromJSON(text []byte) (converted []byte, ok bool) {
@@ -105,10 +105,10 @@ func fromJSON(text []byte) (converted []byte, ok bool) {
 		}
 		converted = append(converted, slices.Concat(bytes.Repeat([]byte("\n"), breaks), []byte("--- "), value)...)
 	}
-	// YAML has no surrogate pairs, and the library lacks \/.
+	// YAML has no surrogate pairs, the library lacks \/, and some characters that JSON takes as they are end a line.
 	return jsonEscape.ReplaceAllFunc(converted, func(escape []byte) []byte {
 		var meant string
-		if (len(escape) == 2 && escape[1] != '/') || json.Unmarshal([]byte(`"`+string(escape)+`"`), &meant) != nil {
+		if json.Unmarshal([]byte(`"`+string(escape)+`"`), &meant) != nil {
 			return escape
 		}
 		quoted := strconv.QuoteToASCII(meant)

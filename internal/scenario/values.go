@@ -124,12 +124,14 @@ func (s *PodSelector) decode(d *decoder, n *yaml.Node) {
 		if inner := cmp.Or(valueOf(n, "labels"), valueOf(n, "matchLabels")); inner != nil && len(n.Content) == 2 {
 			n = inner
 		}
-		var set labels.Set
-		d.decode(n, reflect.ValueOf(&set).Elem())
-		s.text, s.labels = set.String(), set.AsSelector()
+		var set Labels
+		if d.want(n.Kind == yaml.MappingNode, n, "labels such as {app: web}") {
+			set.decode(d, n)
+		}
+		s.text, s.labels = labels.Set(set).String(), labels.Set(set).AsSelectorPreValidated()
 		return
 	}
-	if s.text = d.text(n); strings.Contains(s.text, "=") {
+	if s.text = d.text(n); strings.ContainsAny(s.text, "=(") {
 		var err error
 		s.labels, err = labels.Parse(s.text)
 		d.want(err == nil, n, "a label selector such as app=web")
