@@ -206,7 +206,7 @@ func (s *Step) String() string {
 	case s.Connect != nil:
 		return "connect to Service/" + s.Connect.Service
 	case s.Chaos != nil:
-		return "chaos " + s.Chaos.Objects.String()
+		return "chaos " + s.Chaos.String()
 	case s.ControllerManager != "":
 		return fmt.Sprintf("%s the controller manager", s.ControllerManager)
 	case s.Kubelet != nil:
