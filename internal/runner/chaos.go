@@ -54,7 +54,7 @@ func (r *run) awaitSelected(ctx context.Context, e *scenario.Experiment) (scene 
 		if pods = e.Select(scene); len(pods) > 0 || !e.OnPods() {
 			return scene, pods, nil
 		}
-		limit, _ := r.deadline(began)
+		limit := r.deadline(began).at
 		if r.log.Now() >= limit {
 			return scene, nil, unmet(fmt.Sprintf("the experiment %q selected none of the run's %d pods", e.Name(), len(scene.Pods)))
 		}
@@ -122,7 +122,7 @@ func (r *run) strikePods(ctx context.Context, e *scenario.Experiment, pods []*co
 // follow moves a cursor until done accepts an entry. It reports false at the deadline.
 func (r *run) follow(ctx context.Context, c *cursor, done func(history.Entry) bool) bool {
 	for began := r.log.Now(); ctx.Err() == nil; {
-		limit, _ := r.deadline(began)
+		limit := r.deadline(began).at
 		timeUp := r.log.Now() >= limit
 		found, grew := c.advance(done)
 		if found || timeUp {

@@ -37,20 +37,20 @@ func (r *run) connect(ctx context.Context, c *scenario.Connect) error {
 		return c.Pos.Mistakef("%q is not a valid glob", c.Service)
 	}
 	for began := r.log.Now(); ctx.Err() == nil; {
-		limit, fair := r.limit(began, c.Within)
-		timeUp := r.log.Now() >= limit
+		limit := r.limit(began, c.Within)
+		timeUp := r.log.Now() >= limit.at
 		_, grew := r.log.Since(0)
 		switch why := r.tryConnect(ctx, c); {
 		case why == nil:
 			return nil
-		case timeUp && !fair:
-			return unmet(backOffTooLong(why.Error()))
+		case timeUp && limit.excuse != "":
+			return limit.missed(why.Error())
 		case timeUp:
 			return broken(fmt.Sprintf("%v, after %v", why, (r.log.Now() - began).Round(100*time.Millisecond)))
 		case r.pool.Backend.Real != nil:
-			grew, limit = nil, r.log.Now()+connectEvery
+			grew, limit.at = nil, r.log.Now()+connectEvery
 		}
-		r.sleep(ctx, grew, limit)
+		r.sleep(ctx, grew, limit.at)
 	}
 	return ctx.Err()
 }
