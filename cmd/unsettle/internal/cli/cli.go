@@ -69,7 +69,10 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 }
 
 // flagChoices has the values of the flags that take only a few.
-var flagChoices = map[string][]string{"cluster": {"envtest", "kind", "existing"}}
+var flagChoices = map[string][]string{
+	"cluster":       {"envtest", "kind", "existing"},
+	"kind-provider": {"docker", "podman", "nerdctl"},
+}
 
 // addCompletions goes by what the help calls each argument and value.
 func addCompletions(cmd *cobra.Command) {
@@ -90,7 +93,7 @@ func addCompletions(cmd *cobra.Command) {
 			complete = yamlFiles
 		case value == "folder":
 			complete = folders
-		case value == "file", value == "path":
+		case value == "file":
 			return // any file, which is the shell's default
 		}
 		_ = cmd.RegisterFlagCompletionFunc(flag.Name, complete) // a command's own comes first
