@@ -34,6 +34,8 @@ type Finding struct {
 	Alike int
 	// Result is a run in which it failed.
 	Result *runner.Result
+	// Reference is a run of the same steps that passed without the faults, if there was one.
+	Reference *runner.Result
 }
 
 func (x *explorer) confirmAll(ctx context.Context) {
@@ -136,7 +138,7 @@ func (x *explorer) replay(ctx context.Context, s *suspect, t trial) *Finding {
 	if len(failures) == 0 || results[replays].Verdict() != runner.Pass {
 		return nil
 	}
-	f.Result, f.Reproduced, f.Replays = failures[0], len(failures), replays
+	f.Result, f.Reference, f.Reproduced, f.Replays = failures[0], results[replays], len(failures), replays
 	return f
 }
 
@@ -148,6 +150,9 @@ func (x *explorer) findingOf(t trial, results []*runner.Result) *Finding {
 	}
 	f := x.finding(t, &suspect{invariant: leading(failures[0].Violations).Invariant}, failures[0])
 	f.Reproduced, f.Replays = len(failures), len(results)
+	if i := slices.IndexFunc(results, func(r *runner.Result) bool { return r.Verdict() == runner.Pass }); i >= 0 {
+		f.Reference = results[i]
+	}
 	return f
 }
 
@@ -159,7 +164,7 @@ func (x *explorer) finding(t trial, s *suspect, result *runner.Result) *Finding 
 	draft.Name += "-" + s.invariant
 	if s.detail != "" {
 		// The detail may be long, and two may begin alike.
-		words := []rune(strings.ToLower(notInName.ReplaceAllString(strings.TrimPrefix(s.detail, "assert "), "-")))
+		words := []rune(strings.ToLower(notInName.ReplaceAllString(strings.TrimPrefix(x.result.Secrets.Text(s.detail), "assert "), "-")))
 		draft.Name += fmt.Sprintf("-%s-%04x", strings.Trim(string(words[:min(len(words), 40)]), "-"), hash(s.detail)%0x10000)
 	}
 	draft.Description = "Breaks " + s.invariant + " with no added fault."

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -51,6 +52,10 @@ type Exploration struct {
 	Coverage Coverage
 	// Points has the outcome of each single fault that was this shard's to try.
 	Points map[string]Outcome
+	// Grid places the points of every shard.
+	Grid []Cell
+	// Secrets are those of the scenario and of a reference run. Names and notes may quote them.
+	Secrets *redact.Secrets
 	// Plan is a digest of the names of every shard's points. Shards that learned the same ones agree on it.
 	Plan string
 	// Masked lists what differs between the reference runs, and so was not compared.
@@ -60,6 +65,16 @@ type Exploration struct {
 	// Errors are runs that the harness or its environment failed.
 	Errors []error
 	Runs   int
+}
+
+// A Cell places a single fault in a grid of sites against sorts of fault.
+type Cell struct {
+	// Point is its name among an exploration's Points.
+	Point string `json:"point"`
+	// Phase is the step that it follows.
+	Phase string `json:"phase"`
+	Site  string `json:"site"`
+	Fault string `json:"fault"`
 }
 
 // Coverage counts single faults, apart from Pairs. Found is Pruned + Tried + Left + Elsewhere.
@@ -109,7 +124,7 @@ type explorer struct {
 // Explore learns a scenario, searches, and confirms and shrinks what it suspects.
 // When ctx ends it returns what it has, unconfirmed suspects included.
 func Explore(ctx context.Context, pool Pool, source *scenario.Source, options Options) (*Exploration, error) {
-	x := &explorer{Options: options, pool: pool, result: &Exploration{Source: source, Points: map[string]Outcome{}}}
+	x := &explorer{Options: options, pool: pool, result: &Exploration{Source: source, Points: map[string]Outcome{}, Secrets: redact.In(source.Sample, nil)}}
 	var err error
 	if x.script, err = newScript(source, x.FoundFile(source.Sample.Name)); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/snapshot"
@@ -38,6 +39,7 @@ func (x *explorer) learn(ctx context.Context) (points []point, ok bool) {
 	if ctx.Err() != nil {
 		return nil, false
 	}
+	x.result.Secrets = redact.In(x.result.Source.Sample, results[0].History)
 	if f := x.findingOf(trial{}, results); f != nil {
 		x.result.Findings = append(x.result.Findings, f)
 		return nil, false

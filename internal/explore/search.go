@@ -59,6 +59,9 @@ func (x *explorer) search(ctx context.Context, points []point) {
 			x.result.Points[p.name] = Left
 		}
 	}
+	for _, p := range slices.SortedFunc(slices.Values(points), func(a, b point) int { return a.place - b.place }) {
+		x.result.Grid = append(x.result.Grid, p.cell)
+	}
 	x.result.Plan = fmt.Sprintf("%08x", plan)
 	x.update(func() {
 		c := &x.result.Coverage

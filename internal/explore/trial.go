@@ -18,6 +18,9 @@ type point struct {
 	phase int
 	// likelihood orders the search; lower comes first.
 	likelihood int
+	// cell is where reports show it; place orders the cells as the scenario goes.
+	cell  Cell
+	place int
 
 	// fault is the body of an `inject` before the phase, without `name` and `for`.
 	fault string

@@ -1,4 +1,3 @@
-// Package report presents results: on the console, and as files.
 package report
 
 import (
@@ -6,92 +5,186 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/story"
 )
 
-// screenful is the number of lines that a failure should fit in.
-const screenful = 25
+const (
+	// screenful is the number of lines that a failure fits in.
+	screenful = 25
+	// Of those, the findings may take headLines when there are events to show too.
+	headLines = 11
+	noteLines = 2
+	// longLine is the most characters in a line of a finding or a note.
+	longLine = 400
+)
 
-var labels = map[runner.Verdict]string{
-	runner.Pass: "PASS", runner.Violation: "FAIL", runner.Inconclusive: "INCONCLUSIVE", runner.Error: "ERROR",
+// A Style says how text is to look. The zero value is plain and short.
+type Style struct {
+	// Verbose shows every event, field and log line.
+	Verbose bool
+	Color   bool
 }
+
+// A color is the parameter of a terminal's escape sequence.
+type color string
+
+const (
+	plain   color = ""
+	dim     color = "2"
+	red     color = "1;31"
+	green   color = "32"
+	yellow  color = "33"
+	magenta color = "35"
+)
+
+var labelColors = map[string]color{"PASS": green, "FAIL": red, "ERROR": red, "INCONCLUSIVE": yellow, "KNOWN": yellow, "SKIP": yellow}
+
+// paint also makes text safe to print.
+func (s Style) paint(c color, text string) string {
+	if text = escape.Terminal(text); !s.Color || c == plain {
+		return text
+	}
+	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
+}
+
+// Full is a result's story as plain text, with no secret in it. replay is the command that runs it again, or "".
+func Full(r *runner.Result, replay string) string { return NewRun(r, replay).Text(Style{}) }
+
+// Brief is a result on one line of plain text.
+func Brief(r *runner.Result) string { return NewRun(r, "").Brief(Style{}) }
 
 // Brief renders a result on one line.
-func Brief(r *runner.Result) string {
-	line := fmt.Sprintf("%s %s  %.2fs", labels[r.Verdict()], r.Source.ID(), r.Took.Seconds())
-	if r.Verdict() == runner.Violation {
-		line += "  " + strings.Join(Broken(r), ", ")
+func (r Result) Brief(style Style) string {
+	line := fmt.Sprintf(" %s  %.2fs", r.Name(), r.Seconds)
+	switch {
+	case r.Verdict == runner.Skipped:
+		line = fmt.Sprintf(" %s  %s", r.Name(), r.headline())
+	case r.Verdict == runner.Violation:
+		line += "  " + strings.Join(r.Broken(), ", ")
 	}
-	return printable(line) + "\n"
+	if r.Known() {
+		line += "  (known failure: " + r.KnownFailure.Link + ")"
+	}
+	return style.paint(labelColors[r.Label()], r.Label()) + style.paint(plain, strings.ReplaceAll(line, "\n", " ")) + "\n"
 }
 
-// String renders a saved result, which has no story.
-func (r Result) String() string {
-	findings := r.Reasons
-	for _, v := range r.Violations {
-		findings = append(findings, v.Invariant+": "+v.Message)
+// Text renders a run with the story of what went wrong.
+func (r *Run) Text(style Style) string {
+	if r.Verdict == runner.Skipped || (r.Verdict == runner.Pass && (!style.Verbose || r.History == nil)) {
+		return r.Brief(style)
 	}
-	return printable(fmt.Sprintf("%s %s  %s\n", labels[r.Verdict], r.Scenario, strings.Join(findings, "\n  and ")))
+	var told *story.Story
+	if r.History != nil && (r.Verdict != runner.Error || style.Verbose) {
+		told = r.story()
+	}
+	closing := r.closing(told, style)
+	room := screenful - len(closing)
+	if told != nil {
+		room = headLines
+	}
+	lines := r.opening(room, style)
+
+	var events []story.Line
+	if told != nil && style.Verbose {
+		events = told.TellAll(r.Logs)
+	} else if told != nil {
+		events = told.Tell(r.Logs, screenful-len(lines)-len(closing))
+	}
+	for _, l := range events {
+		c := map[history.Actor]color{history.Injected: magenta, story.Log: dim, "": dim}[l.Actor]
+		if l.Breaks {
+			c = red
+		}
+		lines = append(lines, style.paint(c, strings.ReplaceAll(l.String(), "\n", " ")))
+	}
+	return strings.Join(append(lines, closing...), "\n  ") + "\n"
 }
 
-// Broken names the invariants that a run broke.
-func Broken(r *runner.Result) (names []string) {
-	for _, v := range r.Violations {
-		names = append(names, v.Invariant)
+// opening states the verdict and every finding in at most room lines. Each finding's first line comes before any one's second.
+func (r *Run) opening(room int, style Style) (lines []string) {
+	findings := r.findings()
+	var meaning []string
+	if len(r.Violations) > 0 && r.Violations[0].Description != "" {
+		meaning = []string{"(" + oneLine(r.Violations[0].Description) + ")"}
 	}
-	return names
+	cut := 0
+	spare := room - len(meaning) - len(findings) - 1
+	for i, finding := range findings {
+		own := strings.Split(strings.TrimSpace(finding), "\n")
+		if !style.Verbose {
+			more := min(len(own)-1, max(0, spare))
+			cut, spare = cut+len(own)-1-more, spare-more
+			// The end of a quoted log says most.
+			own = append(own[:1], own[len(own)-more:]...)
+			if len(lines)+len(own) >= room {
+				cut += len(own)
+				continue
+			}
+		}
+		if i > 0 {
+			own[0] = "and " + own[0]
+		} else {
+			own = append(own, meaning...)
+		}
+		lines = append(lines, own...)
+	}
+	if cut > 0 {
+		lines = append(lines, fmt.Sprintf("(%s more; -v shows all)", Count(cut, "line")))
+	}
+	if len(lines) == 0 {
+		lines = []string{fmt.Sprintf("%.2fs", r.Seconds)}
+	}
+	lines[0] = " " + oneLine(r.Name()) + "  " + lines[0]
+	for i, line := range lines {
+		if !style.Verbose {
+			line = history.Shorten(line, longLine)
+		}
+		lines[i] = style.paint(plain, line)
+	}
+	lines[0] = style.paint(labelColors[r.Label()], r.Label()) + lines[0]
+	return lines
 }
 
-// Full renders a result with the story of what went wrong. replay is the command that runs it again.
-func Full(r *runner.Result, replay string) string {
-	findings := r.Doubts
-	switch r.Verdict() {
-	case runner.Pass:
-		return Brief(r)
-	case runner.Error:
-		findings = []string{r.Err.Error()}
-	case runner.Violation:
-		findings = nil
-		for _, v := range r.Violations {
-			findings = append(findings, v.Invariant+": "+v.Message)
-		}
-	case runner.Inconclusive:
+func (r *Run) closing(told *story.Story, style Style) (lines []string) {
+	for _, line := range r.conclusions(told) {
+		lines = append(lines, history.Shorten(oneLine(line), longLine))
 	}
-	lines := strings.Split(fmt.Sprintf("%s %s  %s", labels[r.Verdict()], r.Source.ID(), strings.Join(findings, "\nand ")), "\n")
-
-	var closing []string
-	for _, note := range slices.Concat(Unmatched(r.History), r.Notes) {
-		closing = append(closing, "Note: "+history.Shorten(note, 170))
-	}
-	closing = closing[:min(len(closing), 3)]
-	if r.Err == nil && r.History != nil {
-		until := lastBreak(r.Violations)
-		if until == 0 && len(r.Violations) > 0 {
-			closing = append(closing, stillBroken(r.History))
+	for i, note := range r.Notes {
+		if style.Verbose || i < noteLines {
+			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longLine))
 		}
-		closing = append(closing, "Replay: "+replay)
-		if r.Dir != "" {
-			closing = append(closing, "History and logs: "+scenario.Display(r.Dir))
-		}
-		lines = append(lines, Story(r.History, until, max(8, screenful-len(lines)-len(closing)))...)
 	}
-	return printable(strings.Join(append(lines, closing...), "\n  ")) + "\n"
+	if r.Replay != "" && r.Verdict != runner.Error {
+		lines = append(lines, "Replay: "+strings.ReplaceAll(r.Replay, "\n", `'$'\n''`))
+	}
+	if r.Dir != "" {
+		lines = append(lines, "History and logs: "+oneLine(scenario.Display(r.Dir)))
+	}
+	for i, line := range lines {
+		lines[i] = style.paint(plain, line)
+	}
+	return lines
 }
 
-// lastBreak is when the last violation happened, or 0 if one lasted to the end.
-func lastBreak(violations []check.Violation) (at time.Duration) {
-	for _, v := range violations {
-		if v.At == 0 {
-			return 0
+// conclusions follow the events, a sentence each.
+func (r *Run) conclusions(told *story.Story) (lines []string) {
+	if told != nil && told.Owed() {
+		if silence := told.Silence(); silence != "" {
+			lines = append(lines, silence)
 		}
-		at = max(at, v.At)
+		lines = append(lines, stillBroken(r.History))
 	}
-	return at
+	if known := r.KnownFailure; r.Known() {
+		lines = append(lines, "This is a known failure: "+known.Link)
+	} else if known != nil && r.Verdict == runner.Violation {
+		lines = append(lines, fmt.Sprintf("The known failure %s does not cover %s.", known.Link, strings.Join(r.unexpected(), ", ")))
+	}
+	return lines
 }
 
 func stillBroken(h *history.History) string {
@@ -107,27 +200,12 @@ func stillBroken(h *history.History) string {
 	return "Still broken at the deadline."
 }
 
-// Unmatched lists the calls that no fake had an answer for.
-func Unmatched(h *history.History) (notes []string) {
-	if h == nil {
-		return nil
+// FixedText names the known failures that have started to pass.
+func (r Report) FixedText(style Style) (text string) {
+	for _, result := range r.Fixed() {
+		text += style.paint(green, "FIXED") + style.paint(plain, " "+oneLine(result.Name()+" "+result.fixedNotice())) + "\n"
 	}
-	for _, e := range h.Entries {
-		if r := e.Request; r != nil && r.Fake != "" && r.Op == "" {
-			if note := fmt.Sprintf("the fake %s refused %s %s, which it has no route for", r.Fake, r.Method, r.Path); !slices.Contains(notes, note) {
-				notes = append(notes, note)
-			}
-		}
-	}
-	return notes
+	return text
 }
 
-// printable keeps text from objects and logs from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, text)
-}
+func oneLine(text string) string { return strings.ReplaceAll(strings.TrimSpace(text), "\n", " ") }

@@ -2,11 +2,13 @@ package report
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -20,6 +22,7 @@ type Exploration struct {
 	Plan     string                     `json:"plan,omitempty"`
 	Coverage explore.Coverage           `json:"coverage"`
 	Points   map[string]explore.Outcome `json:"points"`
+	Grid     []explore.Cell             `json:"grid,omitempty"`
 	Masked   []string                   `json:"masked,omitempty"`
 	Notes    []string                   `json:"notes,omitempty"`
 	Findings []Finding                  `json:"findings"`
@@ -28,7 +31,7 @@ type Exploration struct {
 // A Finding is a failure that the explorer wrote a scenario for.
 type Finding struct {
 	Name string `json:"name"`
-	// File is relative to the report.
+	// File is its scenario. In the file it is relative to the report.
 	File   string `json:"file"`
 	Faults string `json:"faults"`
 	// It failed in Reproduced of Replays runs. No replays means that it is unconfirmed.
@@ -38,24 +41,67 @@ type Finding struct {
 	Alike int `json:"alike"`
 }
 
-// FoundFile is the path of a finding's scenario.
-func (o *Output) FoundFile(source *scenario.Source, name string) string {
-	return filepath.Join(o.dir, "found", fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120)+".yaml")
+// NewExploration copies what came of a search, without its secrets and its findings.
+func NewExploration(x *explore.Exploration, shard explore.Shard) Exploration {
+	secrets := secretsOf(x)
+	e := Exploration{
+		Scenario: x.Source.Sample.Name, File: scenario.Display(x.Source.File()), Coverage: x.Coverage, Plan: x.Plan,
+		Points: map[string]explore.Outcome{}, Masked: hideAll(secrets, x.Masked), Notes: hideAll(secrets, x.Notes),
+	}
+	for name, outcome := range x.Points {
+		e.Points[secrets.Text(name)] = outcome
+	}
+	for _, c := range x.Grid {
+		e.Grid = append(e.Grid, explore.Cell{Point: secrets.Text(c.Point), Phase: secrets.Text(c.Phase), Site: secrets.Text(c.Site), Fault: c.Fault})
+	}
+	if shard.Count > 0 {
+		e.Shards = []string{shard.String()}
+	}
+	return e
 }
 
-// SaveFinding writes a finding's scenario, which replay is the command to run.
-func (o *Output) SaveFinding(f *explore.Finding, replay string) (Finding, error) {
-	file, _ := filepath.Rel(o.dir, f.File) // both are absolute
-	saved := Finding{f.Draft.Name, file, f.Faults, f.Reproduced, f.Replays, f.Alike}
-	draft := f.Draft
-	var broken []string
-	for _, v := range f.Result.Violations {
-		message, _, _ := strings.Cut(v.Message, "\n")
-		broken = append(broken, printable(v.Invariant+": "+message))
+func secretsOf(x *explore.Exploration) *redact.Secrets {
+	if x.Secrets == nil {
+		return redact.In(x.Source.Sample, nil)
 	}
-	comment := [explore.CommentLines]string{"Found by unsettle explore; " + saved.confidence() + ".", strings.Join(broken, "; "), "Replay: " + replay}
+	return x.Secrets
+}
+
+// NewSearchRun is NewRun for the verdict on a search itself, whose errors may quote any of its runs.
+func NewSearchRun(x *explore.Exploration, r *runner.Result) *Run { return newRun(r, "", secretsOf(x)) }
+
+// FoundFile is the path of a finding's scenario.
+func (o *Output) FoundFile(source *scenario.Source, name string) string {
+	stem := filepath.Join(o.dir, "found", fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
+	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil })
+}
+
+// SaveFinding writes a finding's scenario, which replay is the command to run. It returns the
+// finding and its run even if it fails.
+func (o *Output) SaveFinding(x *explore.Exploration, f *explore.Finding, replay string) (Finding, *Run, error) {
+	secrets := redact.In(x.Source.Sample, f.Result.History)
+	draft := f.Draft
+	_, needed := secrets.Scenario(string(draft.Text(f.File)))
+	for _, name := range needed {
+		replay += " --set " + name + "=..."
+	}
+	run := newRun(f.Result, replay, secrets)
+	if run.Replay = secrets.Text(replay); f.Reference != nil {
+		run.Reference = secrets.With(f.Reference.History).History(f.Reference.History)
+	}
+
+	saved := Finding{draft.Name, f.File, secrets.Text(f.Faults), f.Reproduced, f.Replays, f.Alike}
+	var broken []string
+	for _, finding := range run.findings() {
+		line, _, _ := strings.Cut(finding, "\n")
+		broken = append(broken, line)
+	}
+	comment := [explore.CommentLines]string{
+		"Found by unsettle explore; " + saved.confidence() + ".", escape.Printable(strings.Join(broken, "; ")), escape.Printable("Replay: " + run.Replay),
+	}
 	draft.Comment = comment[:]
-	return saved, writeFile(f.File, draft.Text(f.File))
+	text, _ := secrets.Scenario(string(draft.Text(f.File)))
+	return saved, run, writeText(f.File, text)
 }
 
 func (f Finding) confidence() string {
@@ -75,7 +121,7 @@ func (f Finding) String() string {
 	if f.Alike > 0 {
 		text += fmt.Sprintf("; %s failed in the same way", Count(f.Alike, "other fault"))
 	}
-	return printable(text + ".\n")
+	return escape.Terminal(text + ".\n")
 }
 
 // String states the coverage, and what was not compared.
@@ -107,20 +153,5 @@ func (e Exploration) String() string {
 	for _, note := range e.Notes {
 		text += "\n  Note: " + note
 	}
-	return printable(text + "\n")
-}
-
-// Count is a number with its noun.
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-func writeFile(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(path, text, 0o644)
+	return escape.Terminal(text + "\n")
 }

@@ -1,63 +1,18 @@
 package report
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 )
 
-// Read loads the report in a folder, with its paths made absolute.
-func Read(dir string) (r Report, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
-		return r, err
-	}
-	path := filepath.Join(dir, "report.json")
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return r, err
-	}
-	if err := json.Unmarshal(text, &r); err != nil {
-		return r, fmt.Errorf("%s: %w", path, err)
-	}
-	if r.FormatVersion < 1 || r.FormatVersion > FormatVersion {
-		return r, fmt.Errorf("%s has formatVersion %d; this release reads 1 to %d", path, r.FormatVersion, FormatVersion)
-	}
-	r.mapPaths(func(path string) string { return filepath.Join(dir, path) })
-	return r, nil
-}
-
-func (r *Report) mapPaths(change func(string) string) {
-	for i, result := range r.Results {
-		if result.Dir != "" {
-			r.Results[i].Dir = change(result.Dir)
-		}
-	}
-	for _, e := range r.Explorations {
-		for i, f := range e.Findings {
-			e.Findings[i].File = change(f.File)
-		}
-	}
-}
-
-// SaveMerged writes a report that Read and Merge made. It refers to the files where they are.
-func (o *Output) SaveMerged(r Report) error {
-	r.mapPaths(func(path string) string {
-		relative, _ := filepath.Rel(o.dir, path) // both are absolute
-		return relative
-	})
-	return o.SaveReport(r)
-}
-
 // Merge adds up reports that were made side by side, such as those of shards.
 func Merge(reports []Report) (merged Report, err error) {
 	for _, r := range reports {
 		merged.Seconds, merged.Runs = max(merged.Seconds, r.Seconds), merged.Runs+r.Runs
-		merged.Interrupted = merged.Interrupted || r.Interrupted
+		merged.NotRun, merged.Interrupted = merged.NotRun+r.NotRun, merged.Interrupted || r.Interrupted
 		merged.Results = append(merged.Results, r.Results...)
 		for _, e := range r.Explorations {
 			i := slices.IndexFunc(merged.Explorations, func(have Exploration) bool {
@@ -93,6 +48,11 @@ func (e *Exploration) absorb(other Exploration) error {
 	maps.Copy(points, e.Points)
 	maps.Copy(points, other.Points)
 	e.Points = points
+	for _, cell := range other.Grid {
+		if !slices.Contains(e.Grid, cell) {
+			e.Grid = append(e.Grid, cell)
+		}
+	}
 	e.Masked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Masked, other.Masked))))
 	e.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Notes, other.Notes))))
 	for _, f := range other.Findings {

@@ -1,22 +1,20 @@
 package runner
 
 import (
+	"cmp"
 	"io"
-	"os"
-	"path/filepath"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// openLog returns where the named process's output goes, over all of its lives.
-func (r *run) openLog(name string) (io.Writer, error) {
-	if r.job.Dir == "" {
-		return io.Discard, nil
-	}
-	if err := os.MkdirAll(r.job.Dir, 0o755); err != nil {
-		return nil, err
-	}
-	file, err := os.Create(filepath.Join(r.job.Dir, name+".log"))
-	if err == nil {
-		r.onTearDown(func() { file.Close() })
-	}
-	return file, err
+// openLog returns where the named process's output goes, over all of its lives. It stays in
+// memory until the run is over, as only then is it known which values are secret.
+func (r *run) openLog(name string) (io.Writer, error) { //nolint:unparam // callers need not know that it cannot fail
+	transcript := &history.Transcript{Process: name, Now: r.log.Now}
+	r.onTearDown(func() {
+		r.result.Logs = append(r.result.Logs, transcript.Lines()...)
+		slices.SortStableFunc(r.result.Logs, func(a, b history.LogLine) int { return cmp.Compare(a.At, b.At) })
+	})
+	return transcript, nil
 }

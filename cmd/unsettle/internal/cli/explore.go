@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -68,12 +68,25 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 		return err
 	}
 	defer s.pool.Close()
+	if err := s.begin(); err != nil {
+		return err
+	}
+	s.skip(func(source *scenario.Source) string {
+		if known := source.Sample.KnownFailure; known != nil {
+			return "only a passing scenario can be explored, and this is a known failure: " + known.Link
+		}
+		return s.pool.Skips(source)
+	})
 
 	var logged atomic.Int64
 	options.LogDir = func(source *scenario.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
 	searchTime := time.Duration(budget) - time.Since(began)
 	for i, source := range s.sources {
 		if ctx.Err() != nil {
+			break
+		}
+		if f.failFast && s.failed() {
+			s.report.NotRun = len(s.sources) - i
 			break
 		}
 		progress := newProgress(stderr, source.ID())
@@ -86,12 +99,11 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 		x, err := explore.Explore(ctx, s.pool, source, options)
 		progress.clear()
 		if err != nil {
-			return err
+			// What the earlier scenarios gave is still to be saved.
+			x = &explore.Exploration{Source: source, Blocked: &runner.Result{Job: runner.Job{Source: source}, Err: err}}
 		}
 		searchTime -= min(time.Since(start), options.Until.Sub(start))
-		if err := s.addExploration(x, options.Shard, time.Since(start)); err != nil {
-			return environmental{fmt.Errorf("saving the results: %w", err)}
-		}
+		s.addExploration(x, options.Shard, time.Since(start))
 	}
 	took := time.Since(began)
 	fmt.Fprintf(stdout, "%s in %.1fs, %.0f a minute\n", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
@@ -100,29 +112,24 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 }
 
 // addExploration prints and saves what came of one scenario.
-func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, took time.Duration) (err error) {
+func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, took time.Duration) {
 	s.report.Runs += x.Runs
 	if x.Blocked != nil {
 		fmt.Fprintln(s.stdout, "The scenario must pass before it can be explored:")
 		x.Blocked.Source = x.Source
-		return s.addResult(x.Blocked, report.Full(x.Blocked, s.flags.replay(x.Source)))
+		s.add(report.NewRun(x.Blocked, s.flags.replay(x.Source)))
+		return
 	}
-	saved := report.Exploration{
-		Scenario: x.Source.Sample.Name, File: scenario.Display(x.Source.File()),
-		Coverage: x.Coverage, Plan: x.Plan, Points: x.Points, Masked: x.Masked, Notes: x.Notes, Findings: []report.Finding{},
-	}
-	if shard.Count > 0 {
-		saved.Shards = []string{shard.String()}
-	}
+	saved := report.NewExploration(x, shard)
 	for _, f := range x.Findings {
-		replay := s.flags.replayFile(f.File, f.Draft.Uses)
-		finding, saveErr := s.output.SaveFinding(f, replay)
-		saved.Findings, err = append(saved.Findings, finding), errors.Join(err, saveErr)
+		finding, run, err := s.output.SaveFinding(x, f, s.flags.replayFile(f.File, f.Draft.Uses))
+		saved.Findings = append(saved.Findings, finding)
 		if fmt.Fprint(s.stdout, finding); f.Replays > 0 {
-			err = errors.Join(err, s.addResult(f.Result, report.Full(f.Result, replay)))
+			s.add(run)
 		} else {
-			fmt.Fprintf(s.stdout, "  Replay: %s\n", replay)
+			fmt.Fprintln(s.stdout, escape.Terminal("  Replay: "+run.Replay))
 		}
+		s.checkpoint(err)
 	}
 	s.report.Explorations = append(s.report.Explorations, saved)
 
@@ -137,14 +144,13 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 		own.Judgement = check.Judgement{Doubts: []string{"no fault was tried, fired and judged"}}
 	}
 	if own != nil {
-		text := ""
-		if own.Verdict() != runner.Pass {
-			text = report.Full(own, "")
+		run := report.NewSearchRun(x, own)
+		if s.report.Results = append(s.report.Results, run.Result); run.FailsBuild() {
+			s.print(run)
 		}
-		err = errors.Join(err, s.addResult(own, text))
 	}
 	fmt.Fprint(s.stdout, saved)
-	return err
+	s.checkpoint(nil)
 }
 
 func anyJudged(points map[string]explore.Outcome) bool {

@@ -40,9 +40,7 @@ func TestASearchPassesOnlyIfItJudgedAFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := openSession(t, io.Discard)
 			test.x.Source = s.sources[0]
-			if err := s.addExploration(&test.x, explore.Shard{}, 0); err != nil {
-				t.Fatal(err)
-			}
+			s.addExploration(&test.x, explore.Shard{}, 0)
 			if got := codeOf(s.finish(0)); got != test.want {
 				t.Errorf("got %v, want %v", got, test.want)
 			}
@@ -62,9 +60,7 @@ func TestAShrunkFindingReplaysAsPrinted(t *testing.T) {
 	}
 	f.Result = &runner.Result{Job: runner.Job{Source: replayed}}
 	f.Result.Violations = []check.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b"}}
-	if err := s.addExploration(&explore.Exploration{Source: source, Findings: []*explore.Finding{f}}, explore.Shard{}, 0); err != nil {
-		t.Fatal(err)
-	}
+	s.addExploration(&explore.Exploration{Source: source, Findings: []*explore.Finding{f}}, explore.Shard{}, 0)
 	if got := codeOf(s.finish(0)); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
 		t.Errorf("got %v with:\n%s", got, &stdout)
 	}

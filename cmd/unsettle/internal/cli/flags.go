@@ -8,9 +8,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
+
+const verboseUsage = "show every event, changed field and log line of every run"
 
 // common are the flags of every command that runs scenarios.
 type common struct {
@@ -18,7 +21,10 @@ type common struct {
 	set      []string
 	deadline string
 	filter   string
+	selector string
 	out      string
+	failFast bool
+	verbose  bool
 	backend
 }
 
@@ -29,6 +35,9 @@ func (c *common) register(cmd *cobra.Command) {
 	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's, or 30s)")
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
+	flags.StringVarP(&c.selector, "selector", "l", "", "take only scenarios whose labels fit this `selector`, such as smoke or tier=1,!slow")
+	flags.BoolVar(&c.failFast, "fail-fast", false, "start nothing more after a result that fails the build")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, verboseUsage)
 	c.backend.register(cmd)
 }
 
@@ -41,15 +50,8 @@ func needPaths(cmd *cobra.Command, args []string) error {
 
 // load checks the flags, and reads the scenarios that they select.
 func (c *common) load(paths []string) ([]*scenario.Source, error) {
-	options := scenario.Options{Config: c.config, Set: map[string]string{}}
-	var problems []error
-	for _, pair := range c.set {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok || name == "" {
-			problems = append(problems, fmt.Errorf("--set %s: want NAME=VALUE", pair))
-		}
-		options.Set[name] = value
-	}
+	set, problems := variables(c.set)
+	options := scenario.Options{Config: c.config, Set: set}
 	var err error
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
@@ -58,6 +60,10 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 	filter, err := regexp.Compile(c.filter)
 	if err != nil {
 		problems = append(problems, fmt.Errorf("--run: %w", err))
+	}
+	selector, err := labels.Parse(c.selector)
+	if err != nil {
+		problems = append(problems, fmt.Errorf("--selector: %w", err))
 	}
 	if len(problems) > 0 {
 		return nil, errors.Join(problems...)
@@ -74,7 +80,24 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 	if len(sources) == 0 {
 		return nil, fmt.Errorf("--run %s fits none of the %d scenarios", c.filter, found)
 	}
+	found = len(sources)
+	if sources = slices.DeleteFunc(sources, func(s *scenario.Source) bool { return !selector.Matches(labels.Set(s.Sample.Labels)) }); len(sources) == 0 {
+		return nil, fmt.Errorf("--selector %s fits none of the %d scenarios", c.selector, found)
+	}
 	return sources, nil
+}
+
+// variables reads the values of --set.
+func variables(pairs []string) (set map[string]string, problems []error) {
+	set = map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok || name == "" {
+			problems = append(problems, fmt.Errorf("--set %s: want NAME=VALUE", pair))
+		}
+		set[name] = value
+	}
+	return set, problems
 }
 
 // durationFlag returns 0 for a flag that was not given.

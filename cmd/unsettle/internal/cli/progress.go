@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/term"
 
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -20,7 +22,7 @@ const logEvery = 15 * time.Second
 type progress struct {
 	out  io.Writer
 	name string
-	// width is that of the terminal; 0 if there is none.
+	// width is that of the terminal, if there is one.
 	width int
 
 	stage   string
@@ -28,11 +30,17 @@ type progress struct {
 }
 
 func newProgress(out io.Writer, name string) *progress {
-	p := &progress{out: out, name: name}
+	return &progress{out: out, name: strings.ReplaceAll(escape.Terminal(name), "\n", " "), width: terminalWidth(out)}
+}
+
+// terminalWidth is -1 for anything but a terminal that knows escape sequences.
+func terminalWidth(out io.Writer) int {
 	if file, ok := out.(*os.File); ok && os.Getenv("TERM") != "dumb" {
-		p.width, _, _ = term.GetSize(int(file.Fd()))
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			return width
+		}
 	}
-	return p
+	return -1
 }
 
 func (p *progress) show(now explore.Progress) {

@@ -1,80 +1,191 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
+	"regexp"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
+type reportFlags struct {
+	out        string
+	filter     string
+	invariants []string
+	set        []string
+	verbose    bool
+}
+
 func newReportCommand() *cobra.Command {
-	var out string
+	var f reportFlags
 	cmd := &cobra.Command{
 		Use:   "report DIR...",
-		Short: "Merge and show the results in --out folders",
-		Long: `report merges the results of runs or shards, and exits as one command that had
-done it all would have. A missing shard is inconclusive.`,
-		Example: "  unsettle report shard-1 shard-2 shard-3 --out merged",
-		Args:    cobra.MinimumNArgs(1),
-		RunE:    func(cmd *cobra.Command, dirs []string) error { return merge(dirs, out, cmd.OutOrStdout()) },
+		Short: "Show saved results again, merge them, or judge them by new invariants",
+		Long: `report needs no cluster. It prints the results in --out folders, and exits as one
+command that had done it all would have. A missing shard is inconclusive.
+
+Given one folder and no flag that changes the results, it draws report.html,
+junit.xml and summary.md there again. Otherwise it writes only to --out.`,
+		Example: `  unsettle report .unsettle -v
+  unsettle report shard-1 shard-2 shard-3 --out merged
+  unsettle report .unsettle --invariants stricter.yaml`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, dirs []string) error {
+			return f.report(dirs, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
 	}
-	cmd.Flags().StringVar(&out, "out", "", "write the merged report.json to this `folder`")
+	flags := cmd.Flags()
+	flags.StringVar(&f.out, "out", "", "write report.json, report.html, junit.xml and summary.md to this `folder`")
+	flags.StringVar(&f.filter, "run", "", "take only runs whose scenario, folder/scenario or folder under runs/ fits this `regex`")
+	flags.StringArrayVar(&f.invariants, "invariants", nil, "also judge each saved history by the invariants in this `file`; may be repeated")
+	flags.StringArrayVar(&f.set, "set", nil, "set a variable for --invariants, as `NAME=VALUE`; may be repeated")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, verboseUsage)
 	return cmd
 }
 
-func merge(dirs []string, out string, stdout io.Writer) (err error) {
+func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
+	r, err := f.read(dirs)
+	if err != nil {
+		return printable(err)
+	}
+	var output *report.Output
+	if f.out != "" {
+		if output, err = report.NewOutput(f.out); err != nil {
+			return fmt.Errorf("--out: %w", err)
+		}
+	}
+	c := newConsole(stdout, f.verbose)
+	if len(f.invariants) > 0 {
+		if err := f.judge(r.Results); err != nil {
+			return printable(err)
+		}
+	}
+	for i, result := range r.Results {
+		run := &report.Run{Result: result}
+		if c.tellsStory(result) {
+			if run, err = result.Open(); err != nil {
+				if _, newer := errors.AsType[report.NewerFormat](err); newer {
+					return printable(err)
+				}
+				fmt.Fprintln(stderr, "Part of a run is missing:", printable(err))
+			} else {
+				run.Retell()
+				r.Results[i] = run.Result
+			}
+		}
+		c.print(run)
+	}
+	var exits []exit
+	for _, e := range r.Explorations {
+		for _, finding := range e.Findings {
+			fmt.Fprintf(stdout, "%s  %s\n", finding, escape.Terminal(scenario.Display(finding.File)))
+		}
+		if fmt.Fprint(stdout, e); len(e.MissingShards()) > 0 {
+			exits = append(exits, exitInconclusive)
+		}
+	}
+	for _, gap := range r.Gaps() {
+		fmt.Fprintln(stdout, escape.Terminal(gap))
+	}
+	fmt.Fprintf(stdout, "%s%s, from %s\n", r.FixedText(c.style), r.Tally(), report.Count(r.Runs, "run"))
+	c.tellGitHub(r, stderr)
+
+	if output != nil {
+		if err := output.SaveReport(r); err != nil {
+			fmt.Fprintln(stderr, "--out:", printable(err))
+			exits = append(exits, exitError)
+		}
+	} else if len(dirs) == 1 && f.filter == "" && len(f.invariants) == 0 {
+		if output, err = report.NewOutput(dirs[0]); err == nil {
+			err = output.Render(r)
+		}
+		if err != nil { // it may be read-only, which says nothing of the results
+			fmt.Fprintln(stderr, "Cannot draw the report in place; give --out:", printable(err))
+		}
+	}
+	return exitOf(r, exits...)
+}
+
+// read merges the folders' reports, and keeps the runs that --run selects.
+func (f *reportFlags) read(dirs []string) (merged report.Report, err error) {
+	filter, err := regexp.Compile(f.filter)
+	if err != nil {
+		return merged, fmt.Errorf("--run: %w", err)
+	}
+	if len(f.set) > 0 && len(f.invariants) == 0 {
+		return merged, errors.New("--set goes only with --invariants")
+	}
 	reports := make([]report.Report, len(dirs))
 	named := map[string]bool{}
 	for i, dir := range dirs {
 		path, _ := filepath.Abs(dir) // without a working directory, reading reports it
 		if named[path] {
-			return fmt.Errorf("%s is named twice, and would be counted twice", dir)
+			return merged, fmt.Errorf("%s is named twice, and would be counted twice", dir)
 		}
 		named[path] = true
 		if reports[i], err = report.Read(dir); err != nil {
+			return merged, err
+		}
+	}
+	if merged, err = report.Merge(reports); err != nil || f.filter == "" {
+		return merged, err
+	}
+	found := len(merged.Results)
+	merged.Results = slices.DeleteFunc(merged.Results, func(r report.Result) bool {
+		return !filter.MatchString(r.Scenario) && !filter.MatchString(r.Name()) && (r.Dir == "" || !filter.MatchString(filepath.Base(r.Dir)))
+	})
+	merged.Explorations = slices.DeleteFunc(merged.Explorations, func(e report.Exploration) bool { return !filter.MatchString(e.Scenario) })
+	if len(merged.Results) == 0 {
+		return merged, fmt.Errorf("--run %s fits none of the %d results", f.filter, found)
+	}
+	return merged, nil
+}
+
+// judge replaces each result by what the new invariants make of it. One with no history cannot pass them.
+func (f *reportFlags) judge(results []report.Result) error {
+	set, problems := variables(f.set)
+	if len(problems) > 0 {
+		return errors.Join(problems...)
+	}
+	judged := 0
+	for i, result := range results {
+		if result.Verdict == runner.Error || result.Verdict == runner.Skipped {
+			continue
+		}
+		run, err := result.Open()
+		if run.History == nil && err != nil {
 			return err
 		}
+		if run.History == nil {
+			if result.Verdict == runner.Pass {
+				run.Verdict, run.Reasons = runner.Inconclusive, []string{"no history was saved for the new invariants to judge"}
+				run.Retell()
+			}
+		} else if err := judgeRun(run, f.invariants, set); err != nil {
+			return err
+		} else {
+			judged++
+		}
+		results[i] = run.Result
 	}
-	merged, err := report.Merge(reports)
+	if judged == 0 {
+		return errors.New("--invariants: no run here has a saved history")
+	}
+	return nil
+}
+
+func judgeRun(run *report.Run, files []string, set map[string]string) error {
+	s, err := scenario.LoadInvariants(files, set, run.History)
 	if err != nil {
-		return err
+		return fmt.Errorf("%w\nwhile judging %s; --run selects other runs", err, run.Name())
 	}
-
-	var exits []exit
-	for _, r := range merged.Results {
-		if r.Verdict != runner.Pass {
-			fmt.Fprint(stdout, r)
-		}
-	}
-	for _, e := range merged.Explorations {
-		for _, f := range e.Findings {
-			fmt.Fprintf(stdout, "%s  %s\n", f, scenario.Display(f.File))
-		}
-		fmt.Fprint(stdout, e)
-		if missing := e.MissingShards(); len(missing) > 0 {
-			fmt.Fprintf(stdout, "  Missing: shard %s\n", strings.Join(missing, ", "))
-			exits = append(exits, exitInconclusive)
-		}
-	}
-	if merged.Interrupted {
-		fmt.Fprintln(stdout, "Interrupted, so these results are incomplete")
-	}
-	fmt.Fprintf(stdout, "%s, from %s\n", verdicts(merged.Results), report.Count(merged.Runs, "run"))
-
-	if out != "" {
-		output, err := report.NewOutput(out)
-		if err == nil {
-			err = output.SaveMerged(merged)
-		}
-		if err != nil {
-			return environmental{fmt.Errorf("--out: %w", err)}
-		}
-	}
-	return exitOf(merged, exits...)
+	return run.Judge(s)
 }

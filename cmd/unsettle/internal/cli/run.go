@@ -10,11 +10,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
@@ -73,12 +75,22 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 		return err
 	}
 	defer s.pool.Close()
-	fmt.Fprintf(stderr, "Running %s on %s\n", report.Count(len(s.sources), "scenario"), report.Count(min(total, s.pool.Size()), "control plane"))
+	if err := s.begin(); err != nil {
+		return err
+	}
+	s.skip(s.pool.Skips)
+	if total = len(s.sources) * f.repeat; total > 0 {
+		fmt.Fprintf(stderr, "Running %s on %s\n", report.Count(len(s.sources), "scenario"), report.Count(min(total, s.pool.Size()), "control plane"))
+	}
 
-	t := &tally{session: s, told: map[string]bool{}}
+	t := &tally{session: s, skipped: len(s.report.Results)}
+	stops := func(r report.Result) bool {
+		return (f.failFast && r.FailsBuild()) || (f.untilFailure && r.Verdict != runner.Pass)
+	}
+	var stopped atomic.Bool
+	over := func() bool { return ctx.Err() != nil || stopped.Load() }
 	var runs errgroup.Group
 	runs.SetLimit(s.pool.Size())
-	over := func() bool { return ctx.Err() != nil || (f.untilFailure && t.failed()) }
 	for n := 0; n < total && !over(); n++ {
 		source := s.sources[n%len(s.sources)]
 		job := runner.Job{Source: source, Dir: s.output.RunDir(n+1, source)}
@@ -89,74 +101,51 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 			if over() { // it may have come to that during the wait for a worker
 				return nil
 			}
-			if result := s.pool.Run(ctx, job); result.Err == nil || ctx.Err() == nil {
-				return t.add(n, result)
+			if result := s.pool.Run(ctx, job); (result.Err == nil || ctx.Err() == nil) && stops(t.add(n, result)) {
+				stopped.Store(true)
 			}
 			return nil
 		})
 	}
-	if err := runs.Wait(); err != nil {
-		return environmental{fmt.Errorf("saving the results: %w", err)}
-	}
+	_ = runs.Wait() // the runs return no errors
 	s.report.Interrupted = ctx.Err() != nil && s.report.Runs < total
-	if f.repeat > 1 {
-		fmt.Fprint(stdout, failureRates(s.report.Results))
+	if f.failFast && !f.untilFailure && stopped.Load() {
+		s.report.NotRun = total - s.report.Runs
 	}
-	fmt.Fprintf(stdout, "%s in %.1fs\n", verdicts(s.report.Results), time.Since(began).Seconds())
+	if f.repeat > 1 {
+		fmt.Fprint(stdout, escape.Terminal(failureRates(s.report.Results[t.skipped:])))
+	}
+	fmt.Fprintf(stdout, "%s%s in %.1fs\n", s.report.FixedText(s.style), s.report.Tally(), time.Since(began).Seconds())
 	return s.finish(time.Since(began))
 }
 
 // A tally prints results as they come, and keeps them in the order in which they began.
 type tally struct {
 	*session
+	// skipped is how many results come before those of the runs.
+	skipped int
+
 	mu sync.Mutex
 	// order has the number of each result's run.
 	order []int
-	// told has the failures whose story has been printed.
-	told map[string]bool
 }
 
-func (t *tally) add(n int, r *runner.Result) error {
-	saved, err := t.output.SaveRun(r)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	i, _ := slices.BinarySearch(t.order, n)
-	t.order, t.report.Results = slices.Insert(t.order, i, n), slices.Insert(t.report.Results, i, saved)
-	t.report.Runs++
-
-	key := fmt.Sprint(r.Source.File(), r.Source.ID(), r.Verdict(), report.Broken(r), r.Err)
-	if r.Verdict() == runner.Pass || t.told[key] {
-		fmt.Fprint(t.stdout, report.Brief(r))
-		return err
-	}
-	t.told[key] = true
+func (t *tally) add(n int, r *runner.Result) report.Result {
 	replay := t.flags.replay(r.Source)
 	if r.Seed != 0 {
 		replay += " --jitter --seed " + strconv.FormatUint(r.Seed, 10)
 	}
-	fmt.Fprint(t.stdout, report.Full(r, replay))
-	return err
-}
+	run := report.NewRun(r, replay)
+	saved, err := t.output.SaveRun(run)
 
-func (t *tally) failed() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.told) > 0
-}
-
-func verdicts(results []report.Result) string {
-	n := map[runner.Verdict]int{}
-	for _, r := range results {
-		n[r.Verdict]++
-	}
-	text := fmt.Sprintf("%d passed, %d failed", n[runner.Pass], n[runner.Violation])
-	if n[runner.Inconclusive] > 0 {
-		text += fmt.Sprintf(", %d inconclusive", n[runner.Inconclusive])
-	}
-	if n[runner.Error] > 0 {
-		text += ", " + report.Count(n[runner.Error], "error")
-	}
-	return text
+	i, _ := slices.BinarySearch(t.order, n)
+	t.order, t.report.Results = slices.Insert(t.order, i, n), slices.Insert(t.report.Results, t.skipped+i, saved)
+	t.report.Runs++
+	t.print(run)
+	t.checkpoint(err)
+	return saved
 }
 
 func failureRates(results []report.Result) string {

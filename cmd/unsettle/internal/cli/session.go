@@ -1,30 +1,41 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
+// checkpointShare keeps rewriting report.json to one part in this many of the time.
+const checkpointShare = 50
+
 // A session is what `run` and `explore` share: scenarios, workers, and a report to fill.
 type session struct {
-	flags          *common
-	stdout, stderr io.Writer
-	sources        []*scenario.Source
-	output         *report.Output
-	pool           *runner.Pool
-	report         report.Report
+	*console
+	flags   *common
+	stderr  io.Writer
+	sources []*scenario.Source
+	output  *report.Output
+	pool    *runner.Pool
+	report  report.Report
+
+	began, nextCheckpoint time.Time
+	// unsaved is the first failure to save. The runs go on, as the console still shows them.
+	unsaved error
 }
 
 func (c *common) open(paths []string, stdout, stderr io.Writer) (s *session, err error) {
-	s = &session{flags: c, stdout: stdout, stderr: stderr}
+	s = &session{console: newConsole(stdout, c.verbose), flags: c, stderr: stderr, began: time.Now()}
 	if s.sources, err = c.load(paths); err != nil {
-		return nil, err
+		return nil, printable(err)
 	}
 	if s.output, err = report.NewOutput(c.out); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
@@ -32,24 +43,69 @@ func (c *common) open(paths []string, stdout, stderr io.Writer) (s *session, err
 	return s, nil
 }
 
-// addResult prints text, and saves the result.
-func (s *session) addResult(r *runner.Result, text string) error {
-	fmt.Fprint(s.stdout, text)
-	saved, err := s.output.SaveRun(r)
+// printable is for errors that quote a file.
+func printable(err error) error { return errors.New(escape.Terminal(err.Error())) }
+
+// begin replaces an earlier command's report, whose runs are about to be overwritten.
+func (s *session) begin() error {
+	if err := s.output.SaveReport(report.Report{Interrupted: true}); err != nil {
+		return environmental{fmt.Errorf("saving the results: %w", err)}
+	}
+	return nil
+}
+
+// skip reports, and takes out, the scenarios for which why has a reason.
+func (s *session) skip(why func(*scenario.Source) string) {
+	s.sources = slices.DeleteFunc(s.sources, func(source *scenario.Source) bool {
+		reason := why(source)
+		if reason != "" {
+			s.add(report.NewRun(&runner.Result{Job: runner.Job{Source: source}, Skip: reason}, ""))
+		}
+		return reason != ""
+	})
+}
+
+// add saves a run, and prints it.
+func (s *session) add(run *report.Run) {
+	saved, err := s.output.SaveRun(run)
+	s.print(run)
 	s.report.Results = append(s.report.Results, saved)
-	return err
+	s.checkpoint(err)
+}
+
+// checkpoint notes how saving went, and leaves a report that would survive the process being killed.
+func (s *session) checkpoint(err error) {
+	if start := time.Now(); start.After(s.nextCheckpoint) {
+		soFar := s.report
+		soFar.Seconds, soFar.Interrupted = report.Seconds(time.Since(s.began)), true
+		_ = s.output.SaveJSON(soFar) // finish reports it, unless it has passed by then
+		s.nextCheckpoint = start.Add(time.Since(start) * checkpointShare)
+	}
+	if err != nil && s.unsaved == nil {
+		s.unsaved = err
+		fmt.Fprintln(s.stderr, "Cannot save a run, but going on:", printable(err))
+	}
+}
+
+func (s *session) failed() bool {
+	return slices.ContainsFunc(s.report.Results, report.Result.FailsBuild)
 }
 
 // finish writes the report, and returns the exit code.
 func (s *session) finish(took time.Duration) error {
 	s.report.Seconds = report.Seconds(took)
-	if err := s.output.SaveReport(s.report); err != nil {
-		return environmental{fmt.Errorf("saving the results: %w", err)}
+	var exits []exit
+	if err := cmp.Or(s.output.SaveReport(s.report), s.unsaved); err != nil {
+		fmt.Fprintln(s.stderr, "saving the results:", printable(err))
+		exits = append(exits, exitError)
+	} else if s.failed() {
+		fmt.Fprintln(s.stderr, "Report:", scenario.Display(s.output.Page()))
 	}
+	s.tellGitHub(s.report, s.stderr)
 	if s.report.Interrupted {
 		fmt.Fprintln(s.stderr, "Interrupted; the results so far are in", s.flags.out)
 	}
-	return exitOf(s.report)
+	return exitOf(s.report, exits...)
 }
 
 // exitOf returns the most serious of a report's exit codes, or nil for a pass.
@@ -58,12 +114,17 @@ func exitOf(r report.Report, more ...exit) error {
 	if r.Interrupted {
 		exits = append(exits, exitError)
 	}
+	if len(r.Results) > 0 && !slices.ContainsFunc(r.Results, func(result report.Result) bool { return result.Verdict != runner.Skipped }) {
+		exits = append(exits, exitInconclusive)
+	}
 	for _, result := range r.Results {
 		code := map[runner.Verdict]exit{runner.Violation: exitViolation, runner.Inconclusive: exitInconclusive, runner.Error: exitError}[result.Verdict]
 		if result.BadFile {
 			code = exitUsage
 		}
-		exits = append(exits, code)
+		if result.FailsBuild() {
+			exits = append(exits, code)
+		}
 	}
 	for _, code := range []exit{exitViolation, exitUsage, exitError, exitInconclusive} {
 		if slices.Contains(exits, code) {

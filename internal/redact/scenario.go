@@ -1,0 +1,58 @@
+package redact
+
+import (
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Scenario turns each secret in a scenario's text into a variable, and keeps every line in its
+// place. A variable's default is a stand-in, so that the file runs as it is. Where a stand-in would
+// make it fail for another reason, there is no default: needed names the variables to give with --set.
+func (all *Secrets) Scenario(text string) (hidden string, needed []string) {
+	defaults := map[string]string{}
+	variable := func(f form) string {
+		name, value := fmt.Sprint("SECRET_", f.number), fmt.Sprint("stand-in-", f.number)
+		if f.encoded {
+			name, value = name+"_BASE64", base64.StdEncoding.EncodeToString([]byte(value))
+		}
+		if defaults[name] = value; f.fixed {
+			defaults[name] = "null"
+		}
+		return "${" + name + "}"
+	}
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		switch key, _, _ := strings.Cut(line, ": "); {
+		case strings.HasPrefix(line, "#"), key == "description":
+			lines[i] = all.Text(line)
+		case key != "apiVersion" && key != "kind" && key != "name" && key != "config":
+			lines[i] = hideShapes(all.replace(line, variable), Mark)
+		}
+	}
+	if len(defaults) == 0 {
+		return strings.Join(lines, "\n"), nil
+	}
+
+	var vars []string
+	for _, name := range slices.Sorted(maps.Keys(defaults)) {
+		if vars = append(vars, name+": "+defaults[name]); defaults[name] == "null" {
+			needed = append(needed, name)
+		}
+	}
+	const comment = "# The SECRET variables stand for values that are never saved. Give the true ones with --set.\n"
+	var own []string
+	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "vars:") }); i >= 0 {
+		if rest, flow := strings.CutPrefix(lines[i], "vars: {"); flow {
+			lines[i] = "vars: {" + strings.Join(vars, ", ") + ", " + rest
+			return strings.Join(lines, "\n") + comment, needed
+		}
+		lines[i] = "# The vars are at the end."
+		for i++; i < len(lines)-1 && (lines[i] == "" || lines[i][0] == ' '); i++ {
+			own, lines[i] = append(own, lines[i]+"\n"), "#"
+		}
+	}
+	return strings.Join(lines, "\n") + comment + "vars:\n" + strings.Join(own, "") + "  " + strings.Join(vars, "\n  ") + "\n", needed
+}

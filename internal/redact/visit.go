@@ -1,0 +1,172 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// A place says what is known of a value from where it stands.
+type place struct {
+	key string
+	// secret is set on a value to hide, and encoded if it is written in base64.
+	secret, encoded bool
+	// secretObject is set on a Secret, or on a patch of one.
+	secretObject bool
+	// outside is set within what a fake was sent, said or holds.
+	outside bool
+	// tokens is set within a TokenRequest or a TokenReview.
+	tokens bool
+	// isKey is set for the key of a map.
+	isKey bool
+}
+
+func (at place) decode(value string) string {
+	if at.encoded {
+		if plain, err := base64.StdEncoding.DecodeString(value); err == nil {
+			return string(plain)
+		}
+	}
+	return value
+}
+
+func (at place) field(key string) place {
+	in := place{key: key, secret: at.secret, encoded: at.encoded, outside: at.outside, tokens: at.tokens}
+	switch {
+	case at.secretObject && (key == "data" || key == "stringData"):
+		in.secret, in.encoded = true, key == "data"
+	case at.outside && (key == "credentials" || credentialName.MatchString(key)), at.tokens && key == "token":
+		in.secret = true
+	}
+	return in
+}
+
+// A visitor returns what is to stand in place of a text.
+type visitor func(at place, value string) string
+
+// visit copies an unstructured value, with each text as do has it. Keys go in order, so that
+// secrets get the same numbers each time.
+func visit(value any, at place, do visitor) any {
+	switch value := value.(type) {
+	case map[string]any:
+		if value == nil {
+			return value
+		}
+		at.secretObject = at.secretObject || (value["kind"] == "Secret" && value["apiVersion"] == "v1")
+		at.tokens = at.tokens || value["kind"] == "TokenRequest" || value["kind"] == "TokenReview"
+		fields := make(map[string]any, len(value))
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			fields[do(place{isKey: true}, key)] = visit(value[key], at.field(key), do)
+		}
+		return fields
+	case []any:
+		items := make([]any, len(value))
+		for i, item := range value {
+			if op, _ := item.(map[string]any); at.secretObject && op["op"] != nil {
+				items[i] = visitOperation(op, do)
+			} else {
+				items[i] = visit(item, at, do)
+			}
+		}
+		return items
+	case string:
+		if at.key == lastApplied {
+			return visitJSON(value, do)
+		}
+		// A Secret's body that could not be decoded is secret as a whole.
+		at.secret = at.secret || at.secretObject
+		return do(at, value)
+	}
+	return value
+}
+
+// visitOperation copies one operation of a JSON patch of a Secret.
+func visitOperation(op map[string]any, do visitor) any {
+	path, _ := op["path"].(string)
+	at := place{secretObject: true}
+	for _, key := range strings.Split(path, "/")[1:] {
+		at = at.field(strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
+	}
+	op = maps.Clone(op)
+	if value, ok := op["value"]; ok {
+		op["value"] = visit(value, at, do)
+	}
+	return op
+}
+
+// visitJSON looks into an object that is written as text.
+func visitJSON(text string, do visitor) string {
+	var object map[string]any
+	if json.Unmarshal([]byte(text), &object) != nil {
+		return do(place{secret: true}, text)
+	}
+	changed := false
+	copied := visit(object, place{}, func(at place, value string) string {
+		now := do(at, value)
+		changed = changed || now != value
+		return now
+	})
+	if !changed {
+		return text
+	}
+	encoded, _ := json.Marshal(copied) // it was decoded from JSON
+	return string(encoded)
+}
+
+// visitEntry copies an entry, with every text that comes from a scenario, an object or a program as do has it.
+func visitEntry(e history.Entry, do visitor) history.Entry {
+	texts := func(fields ...*string) {
+		for _, field := range fields {
+			*field = do(place{}, *field)
+		}
+	}
+	switch {
+	case e.Step != nil:
+		e.Step = new(*e.Step)
+		texts(&e.Step.Text, &e.Step.Broken, &e.Step.Differs, &e.Step.Unmet)
+	case e.Revision != nil:
+		e.Revision = new(*e.Revision)
+		e.Revision.Object = &unstructured.Unstructured{Object: visit(e.Revision.Object.Object, place{}, do).(map[string]any)}
+	case e.Request != nil:
+		e.Request = visitRequest(*e.Request, do)
+	case e.Fault != nil:
+		e.Fault = new(*e.Fault)
+		texts(&e.Fault.Target)
+	case e.Process != nil:
+		e.Process = new(*e.Process)
+		texts(&e.Process.Detail)
+	case e.Fake != nil:
+		e.Fake = new(*e.Fake)
+		e.Fake.State = visit(e.Fake.State, place{outside: true}, do).(map[string]any)
+	}
+	return e
+}
+
+func visitRequest(r history.Request, do visitor) *history.Request {
+	body := place{
+		secretObject: r.Group == "" && r.Resource == "secrets", outside: r.Fake != "",
+		tokens: r.Subresource == "token" || r.Resource == "tokenreviews",
+	}
+	r.Object, r.Name, r.Path = visit(r.Object, body, do), do(place{}, r.Name), do(place{}, r.Path)
+	r.Query = maps.Clone(r.Query)
+	for _, key := range slices.Sorted(maps.Keys(r.Query)) {
+		r.Query[key] = do(body.field(key), r.Query[key])
+	}
+	if r.Answer != nil {
+		a := *r.Answer
+		a.Reply, a.Message, a.Invalid = visit(a.Reply, body, do), do(place{}, a.Message), slices.Clone(a.Invalid)
+		for i := range a.Invalid {
+			a.Invalid[i].Message = do(place{}, a.Invalid[i].Message)
+		}
+		r.Answer = &a
+	}
+	return &r
+}

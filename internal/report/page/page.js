@@ -1,0 +1,326 @@
+"use strict";
+
+// Text from a run goes into the page only as text nodes and attribute values.
+
+const ROW_HEIGHT = 22;
+const LANES = ["user", "controller", "built-in controllers", "kubelet", "fakes", "faults"];
+
+const printable = (text) => String(text).replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
+const time = (seconds) => seconds.toFixed(3) + "s";
+const classesOf = (event) => `${event.sort ?? ""} ${event.breaks ? "breaks" : ""}`;
+// A struck request is the fault's doing, and a fake is called by the controller.
+const actorOf = (event) => (event.sort === "fault" ? "fault" : event.lane.replace(/^controller | controllers$/, "").replace("fakes", "controller"));
+
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  node.className = className;
+  node.append(...children.map((child) => (child instanceof Node ? child : printable(child))));
+  return node;
+}
+
+async function unpack(packed) {
+  const binary = atob(packed.replaceAll("-", "+").replaceAll("_", "/"));
+  const bytes = new Uint8Array(binary.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+// firstAt is the index of the first item for which reached holds, in a list sorted by it.
+function firstAt(list, reached) {
+  let low = 0;
+  for (let high = list.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (reached(list[middle])) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+// A run is mostly waiting, so a gap takes room by its logarithm.
+function makeScale(times) {
+  const places = [0];
+  for (let i = 1; i < times.length; i++) places.push(places[i - 1] + Math.log1p((times[i] - times[i - 1]) / 0.003));
+  const length = places.at(-1) || 1;
+  return (at) => {
+    const i = firstAt(times, (t) => t >= at);
+    if (i === 0) return 0;
+    if (i === times.length) return 100;
+    const part = (at - times[i - 1]) / (times[i] - times[i - 1]);
+    return (100 * (places[i - 1] + part * (places[i] - places[i - 1]))) / length;
+  };
+}
+
+// outline writes a value much as YAML does, which reads better than JSON in a narrow pane.
+function outline(value, indent = "") {
+  if (value === null || typeof value !== "object" || Object.keys(value).length === 0) return JSON.stringify(value);
+  const lines = Object.entries(value).map(([key, item]) => {
+    const text = outline(item, indent + "  ");
+    if (Array.isArray(value)) return `${indent}- ${text.trimStart()}`;
+    return `${indent}${key}:${text.startsWith("\n") ? "" : " "}${text}`;
+  });
+  return "\n" + lines.join("\n");
+}
+
+class Viewer {
+  constructor(section, run, chunks) {
+    this.run = run;
+    this.chunks = chunks;
+    this.root = document.getElementById("viewer").content.firstElementChild.cloneNode(true);
+    this.list = this.find(".events");
+    this.id = section.id;
+    section.append(this.root);
+    if (run.cut) this.root.prepend(element("p", "warning", run.cut));
+    run.events.forEach((event, index) => (event.index = index));
+
+    const used = new Set(run.events.map((event) => event.lane));
+    const replicas = [...used].filter((lane) => lane.startsWith("controller ")).sort();
+    this.lanes = LANES.flatMap((lane) => (lane === "controller" && replicas.length ? [...(used.has(lane) ? [lane] : []), ...replicas] : [lane]));
+    this.lanes.push(...[...used].filter((lane) => !this.lanes.includes(lane)));
+    const objects = new Set(run.events.map((event) => event.object).filter((object) => object && !object.startsWith("Event/")));
+    this.offer("actor", this.lanes);
+    this.offer("object", [...objects].sort());
+
+    this.find(".filters").addEventListener("input", () => this.filter());
+    this.list.addEventListener("scroll", () => this.drawRows());
+    this.list.addEventListener("keydown", (press) => this.move(press));
+    new ResizeObserver(() => this.drawRows()).observe(this.list);
+    this.root.addEventListener("click", (click) => {
+      const index = click.target.closest("[data-event]")?.dataset.event;
+      if (index !== undefined) this.choose(run.events[index]);
+    });
+    this.drawComparison();
+    this.filter();
+  }
+
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  offer(name, values) {
+    const select = this.find(`[name=${name}]`);
+    for (const value of values) select.add(new Option(printable(value), value));
+  }
+
+  // suspect is the event to show first: one that broke something, or else the last that went wrong.
+  suspect() {
+    const main = this.shown.filter((event) => !event.sort);
+    const write = (event) => event.lane.startsWith("controller") && event.object && this.root.parentNode.querySelector(".findings")?.textContent.includes(event.object + " ");
+    return this.shown.find((event) => event.breaks) ?? this.shown.findLast((event) => event.sort === "failed") ?? main.findLast(write) ?? this.shown[0];
+  }
+
+  filter() {
+    const [actor, object, text] = ["actor", "object", "text"].map((name) => this.find(`[name=${name}]`).value);
+    const routine = this.find("[name=routine]").checked;
+    const base = this.run.events.filter((event) => routine || event.sort !== "routine");
+    this.shown = base.filter(
+      (event) => (!actor || event.lane === actor) && (!object || event.object === object) && (!text || event.text.toLowerCase().includes(text.toLowerCase())),
+    );
+    const times = [...base.map((event) => event.at), ...this.run.faults.map((fault) => fault.from), this.run.end];
+    this.times = [...new Set(times)].sort((a, b) => a - b);
+    this.scale = makeScale(this.times);
+    this.find("output").value = `${this.shown.length} of ${this.run.events.length} events`;
+    this.list.firstChild.style.height = this.shown.length * ROW_HEIGHT + "px";
+    this.drawLanes();
+    const split = this.find(".split");
+    split.style.setProperty("--above", split.getBoundingClientRect().top + scrollY + "px");
+    this.choose(this.shown.includes(this.chosen) ? this.chosen : this.suspect(), true);
+  }
+
+  place(node, from, until) {
+    node.style.left = this.scale(from) + "%";
+    if (until !== undefined) node.style.width = this.scale(until) - this.scale(from) + "%";
+    return node;
+  }
+
+  drawLanes() {
+    const box = this.find(".lanes");
+    const addLane = (name) => {
+      const track = element("div", "track");
+      box.append(element("div", "lane", element("span", "", name), track));
+      return track;
+    };
+    box.replaceChildren();
+    const axis = addLane("time, gaps shortened");
+    let last = -100;
+    for (const at of this.times) {
+      if (this.scale(at) < last + 8 || this.scale(at) > 94) continue;
+      last = this.scale(at);
+      axis.append(this.place(element("div", "tick", at.toFixed(2) + "s"), at));
+    }
+
+    const tracks = new Map(this.lanes.map((lane) => [lane, addLane(lane)]));
+    const taken = new Set(); // marks that would cover one another are drawn once
+    for (const event of this.shown) {
+      const spot = event.lane + classesOf(event) + Math.round(this.scale(event.at) * 3);
+      if (taken.has(spot)) continue;
+      taken.add(spot);
+      const mark = this.place(element("div", "mark " + classesOf(event)), event.at);
+      mark.dataset.event = event.index;
+      mark.title = printable(`${time(event.at)} ${event.text}`);
+      tracks.get(event.lane).append(mark);
+    }
+
+    const overlay = element("div", "overlay");
+    // A fault has a row of its own, unless the faults' lane is free for it.
+    let free = tracks.get("faults").childElementCount === 0 && tracks.get("faults");
+    for (const fault of this.run.faults) {
+      const track = free || addLane("");
+      free = false;
+      const caption = element("div", "caption", fault.text + (fault.fired < 0 ? " (never fired)" : ""));
+      if (this.scale(fault.from) < 50) this.place(caption, fault.from);
+      else caption.style.right = 100 - this.scale(fault.from) + "%";
+      track.append(this.place(element("div", "armed"), fault.from, fault.until), caption);
+      if (fault.fired < 0) continue;
+      track.prepend(this.place(element("div", "fired"), fault.fired, fault.until));
+      overlay.append(this.place(element("div", "band"), fault.fired, fault.until));
+    }
+
+    addLane("");
+    const violations = this.run.events.filter((event) => event.breaks).map((event) => [event.at, "breaks " + event.breaks.join(", ")]);
+    if (this.run.owed) violations.push([this.run.end, `still broken at ${this.run.end.toFixed(1)}s`]);
+    for (const [at, text] of violations) {
+      overlay.append(this.place(element("div", this.scale(at) < 30 ? "violation early" : "violation", element("span", "", text)), at));
+    }
+    this.cursor = element("div", "cursor");
+    overlay.append(this.cursor);
+    box.append(overlay);
+  }
+
+  // drawRows draws only the rows in view, so that a long run opens as fast as a short one.
+  drawRows() {
+    const first = Math.max(0, Math.floor(this.list.scrollTop / ROW_HEIGHT) - 10);
+    const rows = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / ROW_HEIGHT) + 20).map((event, i) => {
+      const tag = event.breaks ? "breaks" : event.stale ? "stale view" : "";
+      const row = element("div", "event " + classesOf(event), element("span", "at", time(event.at)),
+        element("span", "actor", actorOf(event)), element("span", "text", event.text), element("span", "tag", tag));
+      Object.assign(row, { id: `${this.id}-event-${event.index}`, role: "option", ariaSelected: event === this.chosen, ariaPosInSet: first + i + 1, ariaSetSize: this.shown.length });
+      row.dataset.event = event.index;
+      row.style.top = (first + i) * ROW_HEIGHT + "px";
+      return row;
+    });
+    this.list.firstChild.replaceChildren(...rows);
+  }
+
+  drawComparison() {
+    if (!this.run.comparison) return;
+    const say = (event) => `${event.at.toFixed(2)}s ${actorOf(event)}: ${event.text}`;
+    const body = this.find(".comparison tbody");
+    for (const row of this.run.comparison) {
+      if (row.parting) body.append(element("tr", "parting", element("td", "", "Here they part"), element("td", "")));
+      const [left, right] = [element("td", ""), element("td", "")];
+      if (row.reference) left.append((left.title = printable(say(row.reference))));
+      if (row.faulted >= 0) {
+        right.append(element("button", "", (right.title = printable(say(this.run.events[row.faulted])))));
+        right.firstChild.dataset.event = row.faulted;
+      }
+      body.append(element("tr", row.differs ? "differs" : "", left, right));
+    }
+    this.find(".comparison").hidden = false;
+  }
+
+  move(press) {
+    const page = Math.floor(this.list.clientHeight / ROW_HEIGHT);
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[press.key];
+    if (!step) return;
+    press.preventDefault();
+    this.choose(this.shown[Math.max(0, Math.min(this.shown.length - 1, this.shown.indexOf(this.chosen) + step))]);
+  }
+
+  async choose(event, showLeadUp) {
+    this.chosen = event;
+    const row = this.shown.indexOf(event);
+    if (row >= 0) {
+      const [top, room] = [row * ROW_HEIGHT, this.list.clientHeight - ROW_HEIGHT];
+      this.list.scrollTop = showLeadUp ? top - room * 0.65 : Math.max(top - room, Math.min(top, this.list.scrollTop));
+      this.list.setAttribute("aria-activedescendant", `${this.id}-event-${event.index}`);
+    }
+    this.drawRows();
+    const pane = this.find(".details");
+    this.cursor.hidden = !event;
+    if (!event) return pane.replaceChildren(element("p", "quiet", "No event fits the filters."));
+    this.place(this.cursor, event.at);
+
+    const n = Math.floor(event.index / this.run.chunk);
+    if (this.chunk?.n !== n) this.chunk = { n, details: this.chunks[n] && unpack(this.chunks[n]) };
+    const details = (await this.chunk.details)?.[event.index % this.run.chunk];
+    if (event !== this.chosen) return;
+    pane.replaceChildren(...this.describe(event, details));
+    pane.scrollTop = 0;
+  }
+
+  *describe(event, details) {
+    const block = (value) => element("pre", "", outline(value).trimStart());
+    yield element("h3", "", `${time(event.at)} · ${actorOf(event)}`);
+    yield element("pre", "", event.text);
+    if (event.breaks) yield element("p", "broke", element("strong", "", (request ? "This request breaks " : "This breaks ") + event.breaks.join(", ")));
+    if (!details) yield element("p", "quiet", "Its details were left out to keep this file small. They are in history.json.");
+    const { where, cause, unseen, changes, request, object } = details ?? {};
+    if (where) yield element("p", "quiet", where);
+    if (cause) yield element("p", "cause", "In production: " + cause);
+    if (unseen) {
+      yield element("h3", "", "The controller had not yet been shown");
+      yield element("pre", "", unseen.join("\n"));
+    }
+    if (changes) yield element("h3", "", "Changes to " + event.object);
+    for (const [path, from, to] of changes ?? []) {
+      const change = element("div", "change", path);
+      if (from !== null) change.append(element("del", "", "- " + JSON.stringify(from)));
+      if (to !== null) change.append(element("ins", "", "+ " + JSON.stringify(to)));
+      yield change;
+    }
+    if (request) {
+      const { verb, resource, subresource, name, method, path, query, object: body, answer = {} } = request;
+      const { code, message, reply } = answer;
+      yield element("h3", "", "Request");
+      const target = method ? `${method} ${path}` : `${verb} ${resource}${subresource ? "/" + subresource : ""} ${name ?? ""}`;
+      const parameters = query ? "?" + Object.entries(query).map((pair) => pair.join("=")).join("&") : "";
+      yield element("pre", "", `${target}${parameters}\n→ ${code || "no reply"} ${message ?? ""}`);
+      if (reply && Object.keys(reply).length) yield block(reply);
+      // Of a status write, the server reads only the status.
+      if (subresource === "status" && body?.status) yield block({ status: body.status });
+      if (body) yield Object.assign(element("details", "", element("summary", "", "Whole body"), block(body)), { open: Boolean(method) });
+    }
+    if (object) yield element("details", "", element("summary", "", "The object as stored"), block(object));
+
+    const logs = this.run.logs;
+    const next = firstAt(logs, (line) => line.at >= event.at);
+    const nearby = logs.slice(Math.max(0, next - 3), next + 5).filter((line) => Math.abs(line.at - event.at) < 0.25);
+    yield element("h3", "", "Nearby logs");
+    if (nearby.length === 0) yield element("p", "quiet", "Nothing was logged within 0.25s.");
+    for (const line of nearby) {
+      const short = [element("span", "quiet", `${time(line.at)} ${line.process} `), line.gist ?? line.text];
+      yield line.gist ? element("details", "log", element("summary", "", ...short), element("pre", "", line.text)) : element("pre", "log", ...short);
+    }
+  }
+}
+
+async function show() {
+  const sections = [...document.querySelectorAll("main > section")];
+  const first = document.querySelector("section > h2 > .fail") ? sections[0] : document.getElementById("exploration-0") ?? sections[0];
+  const section = sections.find((s) => "#" + s.id === location.hash) ?? first;
+  if (!section) return;
+  for (const other of sections) other.hidden = other !== section;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#" + section.id ? "true" : null;
+  if (location.hash) section.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  const [timeline, ...chunks] = [...section.querySelectorAll("data")].map((data) => {
+    data.remove(); // so that a second visit finds the viewer, and makes no other
+    return data.value || undefined;
+  });
+  if (!timeline) return;
+  try {
+    new Viewer(section, await unpack(timeline), chunks);
+  } catch (error) {
+    section.append(element("p", "warning", "This browser could not draw the timeline: " + error));
+  }
+}
+
+const theme = document.getElementById("theme");
+theme.hidden = false;
+theme.addEventListener("click", () => {
+  const root = document.documentElement.style;
+  const dark = root.colorScheme ? root.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.colorScheme = dark ? "light" : "dark";
+});
+addEventListener("hashchange", show);
+show();
