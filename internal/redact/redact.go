@@ -46,7 +46,7 @@ func (all *Secrets) hide(at place, value string) string {
 	return Mark
 }
 
-var keyLine = regexp.MustCompile(`[A-Za-z0-9+/=]{16,}\s*$`)
+var keyLine = regexp.MustCompile(`[A-Za-z0-9+/=]{16,}\s*$|^\s*[A-Za-z0-9+/=]+\s*$`)
 
 // Logs returns a copy with the secrets hidden.
 func (all *Secrets) Logs(lines []history.LogLine) []history.LogLine {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -14,9 +15,11 @@ import (
 func enter(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
+	t.Setenv("GITHUB_ACTIONS", "")
 	for name, text := range map[string]string{
 		"unsettle.yaml": "kind: Config\ncontrollers: [{name: main, command: [sh]}]",
-		"s.yaml":        "kind: Scenario\nvars: {A: a, B: b}\nsteps:\n- delete: {kind: Pod, name: ${A}}\n- delete: {kind: Pod, name: ${B}}",
+		"known.yaml":    "kind: Scenario\nlabels: {tier: '1'}\nknownFailure: https://bugs.example/1\nsteps: [{settle: {}}]",
+		"s.yaml":        "kind: Scenario\nlabels: [smoke]\nvars: {A: a, B: b}\nsteps:\n- delete: {kind: Pod, name: ${A}}\n- delete: {kind: Pod, name: ${B}}",
 	} {
 		if err := os.WriteFile(name, []byte("apiVersion: unsettle.dev/v1\n"+text), 0o600); err != nil {
 			t.Fatal(err)
@@ -51,6 +54,8 @@ func TestMistakesAreFoundBeforeAnythingStarts(t *testing.T) {
 		"run s.yaml --out s.yaml/out": "--out: ",
 		"explore s.yaml --budget no":  "--budget no: want a duration",
 		"explore s.yaml --shard 4/3":  "--shard: want I/N",
+		"run s.yaml -l a=(":           "--selector: ",
+		"run s.yaml -l other":         "--selector other fits none",
 		"report nowhere":              "report.json: no such file",
 	} {
 		wantExit(t, line, exitUsage, want)
@@ -102,4 +107,68 @@ func TestReport(t *testing.T) {
 	wantExit(t, "report one two again", exitUsage, "shard 2/2 does not go with [1/2 2/2]")
 	wantExit(t, "report failed ./failed/", exitUsage, "./failed/ is named twice")
 	wantExit(t, "report cut", exitError, "Interrupted")
+}
+
+func TestSkipsAndKnownFailuresFailNoBuild(t *testing.T) {
+	skipped, passed := report.Result{Verdict: runner.Skipped}, report.Result{Verdict: runner.Pass}
+	known := func(verdict runner.Verdict, covered ...string) report.Result {
+		return report.Result{Verdict: verdict, Violations: []report.Violation{{Invariant: "a"}}, KnownFailure: &report.KnownFailure{Invariants: covered}}
+	}
+	for name, test := range map[string]struct {
+		results []report.Result
+		want    exit
+	}{
+		"some skipped":       {[]report.Result{skipped, passed}, exitPass},
+		"all skipped":        {[]report.Result{skipped, skipped}, exitInconclusive},
+		"known":              {[]report.Result{known(runner.Violation), known(runner.Violation, "a", "b")}, exitPass},
+		"another invariant":  {[]report.Result{known(runner.Violation, "b")}, exitViolation},
+		"known, but errored": {[]report.Result{known(runner.Error)}, exitError},
+	} {
+		if got := codeOf(exitOf(report.Report{Results: test.results})); got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
+
+func TestAKnownFailureIsNotExplored(t *testing.T) {
+	enter(t)
+	wantExit(t, "explore known.yaml", exitInconclusive, "known failure: https://bugs.example/1")
+	wantExit(t, "report .unsettle", exitInconclusive, "0 passed, 0 failed, 1 skipped")
+}
+
+func TestSelector(t *testing.T) {
+	enter(t)
+	for selector, want := range map[string]string{"": "known s", "smoke": "s", "!smoke": "known", "tier=1": "known", "tier in (1,2),!smoke": "known", "tier!=1": "s"} {
+		sources, err := (&common{cluster: "envtest", selector: selector}).load([]string{"."})
+		var names []string
+		for _, source := range sources {
+			names = append(names, source.Sample.Name)
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("%q takes %q with %v, want %q", selector, got, err, want)
+		}
+	}
+}
+
+func TestReportOfASavedRun(t *testing.T) {
+	fixture, _ := filepath.Abs("../../../../internal/report/testdata/v1")
+	enter(t)
+	strict := "apiVersion: unsettle.dev/v1\nkind: Invariants\ninvariants: [{name: strict, never: {fake: broker, op: '${OP}'}}]"
+	if err := errors.Join(os.CopyFS("saved", os.DirFS(fixture)), os.WriteFile("strict.yaml", []byte(strict), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	wantExit(t, "report saved --invariants strict.yaml --set OP=provision", exitViolation, "strict: the controller sent broker provision")
+	if _, err := os.Stat("saved/report.html"); err == nil {
+		t.Error("judging wrote to the saved folder")
+	}
+	wantExit(t, "report saved --invariants missing.yaml", exitUsage, "no such file")
+	wantExit(t, "report saved --set A=b", exitUsage, "--set goes only with --invariants")
+	wantExit(t, "report saved --run other", exitUsage, "--run other fits none")
+	wantExit(t, "report saved --run ^001- -v", exitViolation, "Starting workers")
+	wantExit(t, "report saved", exitViolation, "<- breaks p7")
+	for _, name := range []string{"report.html", "junit.xml", "summary.md"} {
+		if text, err := os.ReadFile("saved/" + name); !strings.Contains(string(text), "p7-delete-carries-failed-plan") {
+			t.Errorf("%s was not drawn: %v", name, err)
+		}
+	}
 }

@@ -1,0 +1,203 @@
+// Package browser opens reports in headless Chromium, as a user would.
+package browser
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-rod/rod"
+	"github.com/go-rod/rod/lib/input"
+	"github.com/go-rod/rod/lib/launcher"
+	"github.com/go-rod/rod/lib/proto"
+)
+
+// root is the repository, where every command runs.
+const root = "../.."
+
+// patience bounds each wait for the page to come to a state.
+const patience = 2 * time.Minute
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A tab fails its test where rod would panic.
+type tab struct {
+	*rod.Page
+	t testing.TB
+}
+
+func newTab(t testing.TB) tab {
+	t.Helper()
+	program, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
+	if err != nil {
+		t.Fatalf("install Chromium, or name it in $CHROMIUM: %v", err)
+	}
+	chromium := launcher.New().Bin(program).Leakless(false).NoSandbox(os.Geteuid() == 0).
+		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("host-resolver-rules", "MAP * ~NOTFOUND")
+	address, err := chromium.Launch()
+	must(t, err)
+	browser := rod.New().ControlURL(address).NoDefaultDevice().WithPanic(func(problem any) {
+		t.Helper()
+		t.Fatal(problem)
+	})
+	t.Cleanup(func() {
+		if browser.Close() != nil {
+			chromium.Kill()
+		}
+		chromium.Cleanup()
+	})
+	return tab{browser.MustConnect().MustPage().MustSetViewport(1280, 860, 1, false), t}
+}
+
+func (p tab) open(out string) {
+	p.t.Helper()
+	p.Timeout(patience).MustNavigate("file://" + filepath.Join(out, "report.html")).MustWaitLoad()
+}
+
+// find waits for an element in the section on show, whose text fits a pattern.
+func (p tab) find(selector, pattern string) *rod.Element {
+	p.t.Helper()
+	found, err := p.Timeout(patience).ElementR("section:not([hidden]) "+selector, pattern)
+	if err != nil {
+		p.t.Fatalf("no %s has %s: %v. The page says:\n%s", selector, pattern, err, p.MustElement("body").MustText())
+	}
+	return found
+}
+
+func (p tab) texts(selector string) (texts []string) {
+	for _, text := range p.MustEval(`s => [...document.querySelectorAll("section:not([hidden]) " + s)].map(e => e.textContent)`, selector).Arr() {
+		texts = append(texts, text.Str())
+	}
+	return texts
+}
+
+// wantOnly checks that there are such elements, and that each has the text.
+func (p tab) wantOnly(selector, want string) {
+	p.t.Helper()
+	texts := p.texts(selector)
+	if len(texts) == 0 || strings.Count(strings.Join(texts, "\n"), want) < len(texts) {
+		p.t.Errorf("want each %s to have %q, got %q", selector, want, texts)
+	}
+}
+
+// shoot saves a screenshot in $SCREENSHOTS, if that is set.
+func (p tab) shoot(name string) {
+	if dir := os.Getenv("SCREENSHOTS"); dir != "" {
+		p.MustScreenshot(filepath.Join(dir, name+".png"))
+	}
+}
+
+// failing runs a command that must find a violation, and returns its --out.
+func failing(t *testing.T, args ...string) string {
+	t.Helper()
+	out := t.TempDir()
+	cmd := exec.CommandContext(t.Context(), "bin/unsettle", append(args, "--out", out)...)
+	cmd.Dir, cmd.Env = root, append(os.Environ(), "GITHUB_ACTIONS=")
+	output, err := cmd.CombinedOutput()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		t.Fatalf("want exit 1, got %v:\n%s", err, output)
+	}
+	return out
+}
+
+func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
+	p := newTab(t)
+	p.open(failing(t, "run", "scenarios/notebook/status-writes-dropped.yaml", "--set", "DEFECT=null-conditions", "--deadline", "5s"))
+	p.find(".details", "conditions: null")
+	p.find(".caption", "dropped: reject")
+	p.find(".violation", "still broken")
+	p.shoot("notebook")
+	for _, lane := range []string{"user", "controller", "built-in controllers", "kubelet", "fakes"} {
+		p.find(".lane > span", "^"+lane+"$")
+	}
+
+	marks := p.MustElements(".mark.failed")
+	marks.Last().MustClick()
+	p.find(".details", "→ 422")
+	p.find(".details .log", "Reconciler error.*Required value")
+
+	p.find("[name=actor]", "").MustSelect("kubelet")
+	p.wantOnly(".event .actor", "kubelet")
+	p.find(".event", "Pod/test-0 Ready").MustClick()
+	p.find(".details .change", `conditions\[Ready\].status\s+- "False"\s+\+ "True"`)
+
+	p.find("[name=actor]", "").MustSelect("all")
+	p.find("[name=object]", "").MustSelect("Service/test")
+	p.wantOnly(".event", "create services test")
+}
+
+func TestTheKeyboardAndTheDark(t *testing.T) {
+	p := newTab(t)
+	scheme := func(value string) string {
+		must(t, proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: value}}}.Call(p))
+		return p.MustEval(`() => getComputedStyle(document.body).backgroundColor`).Str()
+	}
+	p.open(failing(t, "run", "scenarios/workspace/init-crash.yaml", "--set", "DEFECT=ignore-init-containers", "--deadline", "5s"))
+	p.find(".findings", "though it was then shown: Pod/ws-test-0 init container setup")
+	p.find(".details", "Changes to Workspace/test")
+	light, dark := scheme("light"), scheme("dark")
+	p.shoot("workspace")
+	p.Keyboard.MustType(input.Tab, input.Enter)
+	if toggled := scheme("dark"); light == dark || toggled != light {
+		t.Errorf("the page is %s in the light, %s in the dark, and %s after the switch", light, dark, toggled)
+	}
+
+	for tabs := 0; !p.MustEval(`() => document.activeElement.matches(".events")`).Bool(); tabs++ {
+		if p.Keyboard.MustType(input.Tab); tabs > 20 {
+			t.Fatal("Tab does not reach the events")
+		}
+	}
+	p.Keyboard.MustType(input.Home)
+	p.find(".details", "apply WorkspaceKind/jupyter")
+	p.Keyboard.MustType(input.ArrowDown)
+	p.find(".details h3", "· controller")
+}
+
+func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {
+	p := newTab(t)
+	p.open(failing(t, "run", "scenarios/serviceinstance/plan-change-race.yaml", "--set", "DEFECT=plan-from-spec", "--deadline", "5s"))
+	p.find(".details", `breaks p7-delete-carries-failed-plan[^]*DELETE .*plan_id=large`)
+	p.shoot("serviceinstance")
+	p.find("[name=text]", "").MustInput("plan_id=small")
+	p.find(".event", "hold broker provision").MustClick()
+	p.find(".details", "In production: ")
+}
+
+func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
+	build := exec.Command("go", "build", "-o", "bin/", "./e2e/subject")
+	build.Dir = root
+	must(t, build.Run())
+	p := newTab(t)
+	p.open(failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2"))
+	p.find(".comparison .parting + tr", "fault: .*patch configmaps order").MustElement("button").MustClick()
+	p.find(".details", "In production: ")
+	p.find(".comparison .differs td:first-child", `data.done = "true"`)
+	p.shoot("finding")
+
+	p.MustElementR("nav a", "EXPLORED").MustClick()
+	p.find(".grid td.suspect", "✕")
+	p.find(".grid td.passed", "✓")
+	p.find(".grid th", "^reject$")
+	p.shoot("exploration")
+}
+
+func TestHostileTextStaysText(t *testing.T) {
+	const hostile = `</script><img id=forged src=x onerror="document.title='forged'"><b id=forged>`
+	p := newTab(t)
+	p.open(synthetic(t, hostile, 1, 10))
+	p.find(".event", "<img id=forged").MustClick()
+	p.find(".details .log", "<img id=forged")
+	if p.MustHas("#forged") || p.MustInfo().Title == "forged" {
+		t.Error("text from a run became markup")
+	}
+}
