@@ -160,7 +160,7 @@ func TestTheKeyboardAndTheDark(t *testing.T) {
 	p.Keyboard.MustType(input.Home)
 	p.find(".details", "apply WorkspaceKind/jupyter")
 	p.Keyboard.MustType(input.ArrowDown)
-	p.find(".details h3", "· controller")
+	p.find(".details", "WorkspaceKind/jupyter created")
 }
 
 func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {

@@ -78,6 +78,10 @@ func (r *Run) Text(style Style) string {
 	if r.Verdict == runner.Skipped || (r.Verdict == runner.Pass && (!style.Verbose || r.History == nil)) {
 		return r.Brief(style)
 	}
+	if r.History == nil && r.Story != "" { // the history is lost, but the story was told while it was there
+		rest, _ := strings.CutPrefix(r.Story, r.Label())
+		return style.paint(labelColors[r.Label()], r.Label()) + style.paint(plain, rest)
+	}
 	var told *story.Story
 	if r.History != nil && (r.Verdict != runner.Error || style.Verbose) {
 		told = r.story()

@@ -242,7 +242,7 @@ func TestEachVerdictIsShownAsWhatItIs(t *testing.T) {
 	if got := []int{suites.Tests, suites.Failures, suites.Errors, suites.Skipped}; !slices.Equal(got, []int{7, 1, 1, 2}) || suites.Cases[3].Name != "flaky (run 2)" {
 		t.Errorf("got:\n%s", &text)
 	}
-	if got := regexp.MustCompile(`::\w+ |title=[\w ]+`).FindAllString(r.Annotations(""), -1); strings.Join(got, "") !=
+	if got := regexp.MustCompile(`(?m)^::\w+ |title=[\w ]+`).FindAllString(r.Annotations(""), -1); strings.Join(got, "") !=
 		"::error title=FAIL worse::error title=INCONCLUSIVE doubtful::notice title=SKIP skipped::warning title=FIXED fixed" {
 		t.Errorf("got %q", got)
 	}

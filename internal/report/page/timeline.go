@@ -161,7 +161,7 @@ func eventOf(e story.Event) event {
 		view.Sort = "fault"
 	case e.Failed:
 		view.Sort = "failed"
-	case e.Weight == story.Routine && (e.Revision == nil || e.Revision.Chatter() || e.Actor != history.Kubernetes):
+	case e.Weight == story.Routine && (e.Revision == nil || e.Revision.Chatter() || e.Actor == history.Controller):
 		view.Sort = "routine"
 	case e.Weight <= story.Background:
 		view.Sort = "minor"

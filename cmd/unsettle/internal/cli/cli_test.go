@@ -139,7 +139,7 @@ func TestAKnownFailureIsNotExplored(t *testing.T) {
 func TestSelector(t *testing.T) {
 	enter(t)
 	for selector, want := range map[string]string{"": "known s", "smoke": "s", "!smoke": "known", "tier=1": "known", "tier in (1,2),!smoke": "known", "tier!=1": "s"} {
-		sources, err := (&common{cluster: "envtest", selector: selector}).load([]string{"."})
+		sources, err := (&common{backend: backend{cluster: "envtest"}, selector: selector}).load([]string{"."})
 		var names []string
 		for _, source := range sources {
 			names = append(names, source.Sample.Name)

@@ -16,7 +16,7 @@ import (
 func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
 	t.Helper()
 	enter(t)
-	s, err := (&common{cluster: "envtest", out: "out", set: set}).open([]string{"s.yaml"}, stdout, io.Discard)
+	s, err := (&common{backend: backend{cluster: "envtest"}, out: "out", set: set}).open([]string{"s.yaml"}, stdout, io.Discard)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -76,7 +76,7 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 					return printable(err)
 				}
 				fmt.Fprintln(stderr, "Part of a run is missing:", printable(err))
-			} else {
+			} else if run.History != nil {
 				run.Retell()
 				r.Results[i] = run.Result
 			}
