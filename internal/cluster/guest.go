@@ -61,7 +61,7 @@ func (g *Guest) install(ctx context.Context, manifests []*unstructured.Unstructu
 	if g.served, err = Discover(g.config); err != nil {
 		return err
 	}
-	rank := map[string]int{"Namespace": -2, kinds.CRD: -1}
+	rank := map[string]int{"Namespace": -2, kinds.CRD: -1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1}
 	for _, object := range slices.SortedStableFunc(slices.Values(manifests), func(a, b *unstructured.Unstructured) int {
 		return rank[a.GetKind()] - rank[b.GetKind()]
 	}) {

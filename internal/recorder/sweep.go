@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -159,7 +160,7 @@ func (r *Recorder) writeBack(ctx context.Context, object *unstructured.Unstructu
 	client := r.clientFor(object)
 	object.SetResourceVersion(version)
 	written, err := client.Update(ctx, object, metav1.UpdateOptions{})
-	if err == nil && len(history.Changes(object, written, nil)) > 0 {
+	if err == nil && !reflect.DeepEqual(object.Object["status"], written.Object["status"]) {
 		object.SetResourceVersion(written.GetResourceVersion())
 		written, err = client.UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	}

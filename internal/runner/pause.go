@@ -16,7 +16,12 @@ func (r *run) afterJudging(context.Context) {
 	if backend.Freeze {
 		r.node.stop()
 		for _, c := range r.controllers {
-			c.Stop()
+			if instance := c.Running(); instance != nil {
+				instance.Pause()
+				defer instance.Resume()
+			} else {
+				c.Stop() // or the end of a crash would bring it back
+			}
 		}
 		r.pauseManager(true)
 	}

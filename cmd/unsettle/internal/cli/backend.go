@@ -176,6 +176,7 @@ func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.R
 	case onEnvtest:
 		return nil, nil
 	case onExisting:
+		fmt.Fprintf(progress, "Using the context %s, at %s. The controller acts on all that it sees there\n", b.kubeContext, b.existing.Host)
 		real = &runner.RealCluster{Config: b.existing, NoGateway: "an existing cluster has no way to this machine"}
 	case onKind:
 		b.kind.Progress = progress

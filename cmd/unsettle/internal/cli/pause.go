@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/process"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -56,11 +56,11 @@ func (b *backend) access(config *rest.Config, namespace string) (flags []string,
 	if b.cluster == onExisting {
 		return b.replayFlags()[2:], func() {}, nil
 	}
-	dir, err := os.MkdirTemp("", "unsettle-paused-")
+	dir, done, err := process.TempDir("paused")
 	if err != nil {
 		return nil, nil, err
 	}
-	path, done := filepath.Join(dir, "kubeconfig"), func() { _ = os.RemoveAll(dir) }
+	path := filepath.Join(dir, "kubeconfig")
 	if b.started != nil {
 		err = b.started.WriteKubeconfig(path)
 	} else {

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/kind/pkg/exec"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
 // Options describe a cluster. The zero value is one node of kind's default image.
@@ -83,7 +84,8 @@ type Cluster struct {
 	provider *cluster.Provider
 	nodes    []nodes.Node
 	// scratch takes what kind would otherwise write to the user's own kubeconfig.
-	scratch string
+	scratch       string
+	removeScratch func()
 }
 
 // Start returns a cluster whose API server answers. After an error, what it created is gone.
@@ -100,7 +102,7 @@ func Start(ctx context.Context, o Options) (c *Cluster, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("listing kind clusters: %w", explain(err))
 	}
-	if c.scratch, err = os.MkdirTemp("", "unsettle-kind-"); err != nil {
+	if c.scratch, c.removeScratch, err = process.TempDir("kind"); err != nil {
 		return nil, err
 	}
 	if c.Reused = slices.Contains(names, c.Name); c.Reused {
@@ -167,7 +169,7 @@ func (c *Cluster) ExportLogs(dir string) error { return c.provider.CollectLogs(c
 
 // Close deletes the cluster, unless it was reused or is to be kept.
 func (c *Cluster) Close(keep bool) error {
-	defer os.RemoveAll(c.scratch)
+	defer c.removeScratch()
 	if keep || c.Reused {
 		return nil
 	}
