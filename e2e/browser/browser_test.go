@@ -21,7 +21,7 @@ import (
 const root = "../.."
 
 // patience bounds each wait for the page to come to a state.
-const patience = 2 * time.Minute
+const patience = 30 * time.Second
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -121,7 +121,7 @@ func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 		p.find(".lane > span", "^"+lane+"$")
 	}
 
-	marks := p.MustElements(".mark.failed")
+	marks := p.Timeout(patience).MustElements(".mark.failed")
 	marks.Last().MustClick()
 	p.find(".details", "→ 422")
 	p.find(".details .log", "Reconciler error.*Required value")
@@ -184,7 +184,7 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	p.find(".comparison .differs td:first-child", `data.done = "true"`)
 	p.shoot("finding")
 
-	p.MustElementR("nav a", "EXPLORED").MustClick()
+	p.Timeout(patience).MustElementR("nav a", "EXPLORED").MustClick()
 	p.find(".grid td.suspect", "✕")
 	p.find(".grid td.passed", "✓")
 	p.find(".grid th", "^reject$")

@@ -103,7 +103,7 @@ func (s *Story) fold(events []Event) (folds []*fold) {
 		switch {
 		case e.Weight == Routine:
 			continue
-		case f == nil || (len(e.Breaks) > 0 && f.Changes != nil):
+		case f == nil || len(e.Breaks) > 0:
 			f = &fold{Event: e}
 			if folds, open[key] = append(folds, f), f; e.Fault != nil && explained[e.Fault.Name] {
 				f.Fault = &history.Fault{} // its cause is given once
@@ -111,7 +111,7 @@ func (s *Story) fold(events []Event) (folds []*fold) {
 				explained[e.Fault.Name] = true
 			}
 		default:
-			f.Breaks, f.Weight = slices.Concat(f.Breaks, e.Breaks), max(f.Weight, e.Weight)
+			f.Weight = max(f.Weight, e.Weight)
 		}
 		f.times, f.last = f.times+1, e.At
 		late := slices.DeleteFunc(slices.Clone(e.Unseen), func(u Unseen) bool { return !u.Late })

@@ -81,7 +81,8 @@ func TestRepeatsFoldWithinAChapter(t *testing.T) {
 		"9.00s controller  create configmaps a refused 422: bad name",
 	}
 	wantLines(t, Of(h, nil).Tell(nil, 20), want...)
-	wantLines(t, Of(h, []Break{{Invariant: "x", At: 6 * time.Second}}).Tell(nil, 20), want[0], want[1], want[2]+"  <- breaks x")
+	wantLines(t, Of(h, []Break{{Invariant: "x", At: 6 * time.Second}}).Tell(nil, 20), want[0], want[1],
+		"5.00s controller  create configmaps a refused 422: bad name", "6.00s controller  create configmaps a refused 422: bad name  <- breaks x")
 }
 
 func TestADiffBeginsWithTheFieldThatBroke(t *testing.T) {

@@ -249,12 +249,12 @@ class Viewer {
   }
 
   *describe(event, details) {
+    const { where, cause, unseen, changes, request, object } = details ?? {};
     const block = (value) => element("pre", "", outline(value).trimStart());
     yield element("h3", "", `${time(event.at)} · ${actorOf(event)}`);
     yield element("pre", "", event.text);
     if (event.breaks) yield element("p", "broke", element("strong", "", (request ? "This request breaks " : "This breaks ") + event.breaks.join(", ")));
     if (!details) yield element("p", "quiet", "Its details were left out to keep this file small. They are in history.json.");
-    const { where, cause, unseen, changes, request, object } = details ?? {};
     if (where) yield element("p", "quiet", where);
     if (cause) yield element("p", "cause", "In production: " + cause);
     if (unseen) {
