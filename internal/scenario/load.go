@@ -29,6 +29,8 @@ type Options struct {
 	Chaos func(manifest *unstructured.Unstructured, fakes []string) (Experiment, error)
 	// InProcess names the controllers that need no program.
 	InProcess []string
+	// Texts stand in for files, by absolute path.
+	Texts map[string][]byte
 }
 
 // A Source is a checked scenario, which each run binds to its own variables.
@@ -139,8 +141,11 @@ func (d *decoder) read(path Path, produce func(string) ([]byte, error)) []docume
 	defer d.files.mu.Unlock()
 	c, ok := d.files.contents[path.Abs]
 	if !ok {
-		var text []byte
-		if text, c.unread = produce(path.Abs); c.unread == nil {
+		text, given := d.files.options.Texts[path.Abs]
+		if !given {
+			text, c.unread = produce(path.Abs)
+		}
+		if c.unread == nil {
 			c.documents, c.unparsed = parse(path.Abs, text)
 		}
 		d.files.contents[path.Abs] = c

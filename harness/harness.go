@@ -1,0 +1,182 @@
+// Package harness runs unsettle's scenarios from Go: in `go test` with [Test], or
+// anywhere with [Load] or [Build]. Package specs adapts it to Ginkgo.
+//
+// Runs are made on envtest. The explorer, kind and Chaos Mesh belong to the command.
+package harness
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// Options say what to test and how. The zero value takes it all from unsettle.yaml.
+type Options struct {
+	// Config is the config file. The default is the nearest unsettle.yaml at or above
+	// each scenario, or for a built scenario the working directory.
+	Config string
+	// Set overrides variables, as --set does.
+	Set map[string]string
+	// Deadline, unless it is 0, replaces that of every scenario.
+	Deadline time.Duration
+	// Parallel is the most runs at a time, each on its own control plane. The default is 1.
+	Parallel int
+	// Out, if set, is the folder for reports, histories and logs.
+	Out string
+	// Progress receives notices, such as of a download. The default is os.Stderr.
+	Progress io.Writer
+
+	// InProcess has the controllers that run in this process, by their name in the config.
+	// Each function adds its reconcilers and webhooks to a new manager, at every start
+	// and after every crash. With Parallel above 1, several managers run at once.
+	InProcess map[string]func(manager.Manager) error
+	// Manager has the options of those managers. Its Scheme also serves [Apply].
+	// Listeners, the logger and leader election are the harness's to set.
+	Manager manager.Options
+	// Manifests, with InProcess, take the place of a config file: they are
+	// files, folders or kustomizations to install.
+	Manifests []string
+}
+
+// A Suite is checked scenarios, and the control planes that they run on. Those
+// start on first use, and are reused. It is safe for concurrent use.
+type Suite struct {
+	options Options
+	sources []*scenario.Source
+	began   time.Time
+
+	mu     sync.Mutex
+	pool   *runner.Pool
+	output *report.Output
+	report report.Report
+	// unsaved is the first failure to save a run.
+	unsaved error
+}
+
+// Load reads scenario files, and the scenarios in folders. Its error lists every mistake in them.
+func Load(options Options, paths ...string) (*Suite, error) {
+	return load(options, paths, map[string][]byte{})
+}
+
+func load(options Options, paths []string, texts map[string][]byte) (*Suite, error) {
+	loading := scenario.Options{
+		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
+		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts,
+	}
+	switch {
+	case len(paths) == 0:
+		return nil, errors.New("there is no scenario to run")
+	case options.Parallel < 0 || options.Deadline < 0:
+		return nil, errors.New("Options.Parallel and Options.Deadline cannot be negative")
+	case options.Manifests != nil && (options.Config != "" || len(options.InProcess) == 0):
+		return nil, errors.New("Options.Manifests goes with Options.InProcess, in place of Options.Config")
+	case options.Manifests != nil:
+		loading.Config, _ = filepath.Abs("Options") // without a working directory, reading reports it
+		texts[loading.Config] = configText(loading.InProcess, options.Manifests)
+	}
+	sources, err := scenario.Load(paths, loading)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range loading.InProcess {
+		if !slices.ContainsFunc(sources, func(s *scenario.Source) bool {
+			return slices.ContainsFunc(s.Sample.Config.Controllers, func(c scenario.Controller) bool { return c.Name == name })
+		}) {
+			return nil, fmt.Errorf("Options.InProcess has %q, but the config has no controller of that name", name)
+		}
+	}
+	return &Suite{options: options, sources: sources, began: time.Now()}, nil
+}
+
+// A Case is one scenario of a Suite.
+type Case struct {
+	// Name is the scenario's folder and name, as in "web/scale-up".
+	Name   string
+	Labels map[string]string
+
+	suite  *Suite
+	source *scenario.Source
+}
+
+// Cases lists the suite's scenarios, in the order in which they were given.
+func (s *Suite) Cases() (cases []Case) {
+	for _, source := range s.sources {
+		cases = append(cases, Case{Name: source.ID(), Labels: maps.Clone(source.Sample.Labels), suite: s, source: source})
+	}
+	return cases
+}
+
+// Run makes one run of the scenario.
+func (c Case) Run(ctx context.Context) Result {
+	job := runner.Job{Source: c.source}
+	pool, err := c.suite.begin(&job)
+	if err != nil {
+		return resultOf(report.NewRun(&runner.Result{Job: job, Err: err}, "").Result)
+	}
+	return resultOf(c.suite.save(pool.Run(ctx, job)))
+}
+
+func (s *Suite) begin(job *runner.Job) (_ *runner.Pool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.Out != "" && s.output == nil {
+		if s.output, err = report.NewOutput(s.options.Out); err != nil {
+			return nil, err
+		}
+	}
+	if s.pool == nil {
+		options := runner.Options{
+			Parallel: cmp.Or(s.options.Parallel, 1), Progress: cmp.Or(s.options.Progress, io.Writer(os.Stderr)), InProcess: s.options.functions(),
+		}
+		options.FitTo(s.sources)
+		pool, err := runner.NewPool(options)
+		if err != nil {
+			return nil, err
+		}
+		s.pool = pool
+	}
+	if s.report.Runs++; s.output != nil {
+		job.Dir = s.output.RunDir(s.report.Runs, job.Source)
+	}
+	return s.pool, nil
+}
+
+func (s *Suite) save(result *runner.Result) report.Result {
+	run := report.NewRun(result, "")
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.output != nil {
+		saved, err := s.output.SaveRun(run)
+		s.report.Results, s.unsaved = append(s.report.Results, saved), cmp.Or(s.unsaved, err)
+	}
+	return run.Result
+}
+
+// Close stops the control planes and writes the reports. No run may be in progress.
+func (s *Suite) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pool != nil {
+		s.pool.Close()
+		s.pool = nil
+	}
+	if s.output == nil {
+		return nil
+	}
+	s.report.Seconds = report.Seconds(time.Since(s.began))
+	return errors.Join(s.unsaved, s.output.SaveReport(s.report))
+}
