@@ -2,7 +2,7 @@ GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT := bin/tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 DEMO := scenarios/notebook/status-writes-dropped.yaml
 
-.PHONY: help build test e2e demo bench lint
+.PHONY: help build test e2e demo bench soak lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,9 +23,13 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	bin/unsettle run $(DEMO)
 
 bench: build ## Measure speed and memory
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 1h
 	go test ./internal/proxy -run '^$$' -bench . -benchtime 2000x
 	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
+
+soak: build ## Count wrong verdicts in over 1,000 runs on sound controllers, half of them under load
+	go build -o bin/ ./e2e/subject
+	go test ./e2e/soak -run '^$$' -bench . -benchtime 1x -timeout 3h -v
 
 lint: $(GOLANGCI_LINT) ## Run the type checks and golangci-lint
 	go build ./...

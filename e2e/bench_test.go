@@ -188,7 +188,7 @@ func BenchmarkExplore(b *testing.B) {
 	ended := make(chan error)
 	go func() { ended <- cmd.Wait() }()
 
-	var own, all int
+	var own, all float64
 	for running := true; running; {
 		select {
 		case err := <-ended:
@@ -196,24 +196,15 @@ func BenchmarkExplore(b *testing.B) {
 				b.Fatalf("%v\n%s", err, &console)
 			}
 		case <-time.After(2 * time.Second):
-			table, err := processTable()
+			members, err := family(cmd.Process.Pid)
 			must(b, err)
-			sum := 0
-			for _, p := range table {
-				if p.id == cmd.Process.Pid {
-					own = max(own, p.residentKiB)
-				}
-				if p.id == cmd.Process.Pid || p.parent == cmd.Process.Pid {
-					sum += p.residentKiB
-				}
-			}
-			all = max(all, sum)
+			own, all = max(own, residentMiB(members[:min(1, len(members))])), max(all, residentMiB(members))
 		}
 	}
 	result, err := report.Read(out)
 	must(b, err)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(result.Runs)/result.Seconds*60, "runs/min")
-	b.ReportMetric(float64(own)/1024, "harness-peak-MiB")
-	b.ReportMetric(float64(all)/1024, "total-peak-MiB")
+	b.ReportMetric(own, "harness-peak-MiB")
+	b.ReportMetric(all, "total-peak-MiB")
 }

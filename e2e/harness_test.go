@@ -3,8 +3,6 @@ package e2e
 import (
 	"os"
 	"path/filepath"
-	"syscall"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -83,38 +81,5 @@ var _ = Describe("The harness", func() {
 		i := unsettle("run", "scenarios/notebook/create.yaml", "--set", "DEFCT=null-conditions")
 		i.expectExit(2)
 		Expect(i.console()).To(ContainSubstring(`did you mean "DEFECT"?`))
-	})
-
-	Context("in the middle of a run", func() {
-		var (
-			i        invocation
-			temp     string
-			children map[string]int
-		)
-		BeforeEach(func() {
-			temp = GinkgoT().TempDir()
-			i = start([]string{"TMPDIR=" + temp}, "run", harness+"slow.yaml")
-			Eventually(func() (_ map[string]int, err error) {
-				children, err = childrenOf(i.Command.Process.Pid)
-				return children, err
-			}, 5*time.Minute, 100*time.Millisecond).Should(HaveKey("subject"))
-		})
-
-		It("leaves no process and no file after Ctrl-C", func() {
-			i.Interrupt().Wait(time.Minute)
-			i.expectExit(4)
-			for name, pid := range children {
-				Expect(syscall.Kill(pid, 0)).To(MatchError(syscall.ESRCH), name)
-			}
-			Expect(os.ReadDir(temp)).To(BeEmpty())
-		})
-
-		It("gives the verdict error, with the cause, when the API server dies", func() {
-			Expect(children).To(HaveKey("kube-apiserver"))
-			Expect(syscall.Kill(children["kube-apiserver"], syscall.SIGKILL)).To(Succeed())
-			i.Wait(time.Minute)
-			i.expectExit(4)
-			Expect(i.result("slow").Reasons).To(ConsistOf(ContainSubstring("kube-apiserver ended")))
-		})
 	})
 })

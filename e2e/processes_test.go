@@ -9,14 +9,15 @@ import (
 
 type processRow struct {
 	id, parent, residentKiB int
-	name                    string
+	state, name             string
 }
 
+// processTable leaves out the dead that nobody has reaped.
 func processTable() (table []processRow, err error) {
-	out, err := exec.Command("ps", "-A", "-o", "pid=,ppid=,rss=,comm=").Output()
+	out, err := exec.Command("ps", "-A", "-o", "pid=,ppid=,rss=,state=,comm=").Output()
 	for line := range strings.Lines(string(out)) {
 		var p processRow
-		if _, err := fmt.Sscan(line, &p.id, &p.parent, &p.residentKiB, &p.name); err == nil {
+		if _, err := fmt.Sscan(line, &p.id, &p.parent, &p.residentKiB, &p.state, &p.name); err == nil && p.state[0] != 'Z' {
 			p.name = filepath.Base(p.name)
 			table = append(table, p)
 		}
@@ -24,14 +25,20 @@ func processTable() (table []processRow, err error) {
 	return table, err
 }
 
-// childrenOf returns the ids of a process's children, by program name.
-func childrenOf(parent int) (map[string]int, error) {
+// family returns a process, and then all of its descendants.
+func family(id int) (members []processRow, err error) {
 	table, err := processTable()
-	children := map[string]int{}
 	for _, p := range table {
-		if p.parent == parent {
-			children[p.name] = p.id
+		if p.id == id {
+			members = append(members, p)
 		}
 	}
-	return children, err
+	for i := 0; i < len(members); i++ {
+		for _, p := range table {
+			if p.parent == members[i].id {
+				members = append(members, p)
+			}
+		}
+	}
+	return members, err
 }

@@ -47,9 +47,14 @@ var invocations int
 
 func start(env []string, args ...string) invocation {
 	GinkgoHelper()
+	return startCommand(env, "bin/unsettle", args...)
+}
+
+func startCommand(env []string, program string, args ...string) invocation {
+	GinkgoHelper()
 	invocations++
 	out := filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
-	cmd := exec.Command("bin/unsettle", append(args, "--out", out)...)
+	cmd := exec.Command(program, append(args, "--out", out)...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), env...)
 	session, err := gexec.Start(cmd, nil, nil)
 	Expect(err).NotTo(HaveOccurred())

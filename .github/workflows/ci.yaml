@@ -21,6 +21,8 @@ jobs:
         with:
           path: ~/.cache/unsettle
           key: kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('internal/assets/assets.go') }}
+      - name: Allow private namespaces
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
       - if: failure()
         uses: actions/upload-artifact@v4

@@ -5,7 +5,10 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
+	"log"
+	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -13,16 +16,26 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
+var (
+	startAfter = flag.Duration("start-after", 0, "wait before the first request")
+	watchAfter = flag.Duration("watch-after", 0, "wait between the first request and the first watch")
+	backOff    = flag.Duration("back-off", 5*time.Millisecond, "the wait after a first error")
+	workers    = flag.Int("workers", 1, "")
+)
+
 func main() {
+	flag.Parse()
 	ctrl.SetLogger(klog.Background())
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -34,15 +47,23 @@ func run() error {
 	if message := os.Getenv("FAIL_AT_START"); message != "" {
 		return fmt.Errorf("cannot start: %s", message)
 	}
+	time.Sleep(*startAfter)
 	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{Metrics: server.Options{BindAddress: "0"}})
 	if err != nil {
 		return err
+	}
+	if *watchAfter > 0 {
+		_ = mgr.GetAPIReader().List(context.Background(), &corev1.NamespaceList{})
+		time.Sleep(*watchAfter)
+	}
+	options := controller.Options{
+		MaxConcurrentReconciles: *workers, RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](*backOff, time.Hour),
 	}
 	// Its own writes do not wake it, so only its timers make it act again.
 	newOrders := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return e.ObjectOld.(*corev1.ConfigMap).Data["do"] != e.ObjectNew.(*corev1.ConfigMap).Data["do"]
 	}}
-	err = ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}, builder.WithPredicates(newOrders)).
+	err = ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}, builder.WithPredicates(newOrders)).WithOptions(options).
 		Complete(&subject{mgr.GetClient(), mgr.GetAPIReader()})
 	if err != nil {
 		return err
@@ -63,6 +84,24 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	switch order.Data["do"] {
 	case "finish":
 		return ctrl.Result{}, s.set(ctx, &order, "done", "true")
+	case "finish-again-and-again":
+		return ctrl.Result{RequeueAfter: 200 * time.Millisecond}, s.set(ctx, &order, "done", "true")
+	case "finish-after-work":
+		for range 100 { // each nap ends only once the process runs again
+			time.Sleep(10 * time.Millisecond)
+		}
+		return ctrl.Result{}, s.set(ctx, &order, "done", "true")
+	case "flood-log":
+		for range 100 {
+			fmt.Print(strings.Repeat(strings.Repeat("x", 1023)+"\n", 1024))
+		}
+		return ctrl.Result{}, s.set(ctx, &order, "done", "true")
+	case "flood-api":
+		return ctrl.Result{RequeueAfter: time.Nanosecond}, s.set(ctx, &order, "beat", strings.Repeat(time.Now().Format(time.StampNano), 50_000))
+	case "take-a-busy-port":
+		first, _ := net.Listen("tcp", "127.0.0.1:0")
+		_, err := net.Listen("tcp", first.Addr().String())
+		log.Fatal(err)
 	case "finish-or-forget":
 		_ = s.set(ctx, &order, "done", "true")
 	case "panic":

@@ -75,8 +75,8 @@ func TestFollowedBy(t *testing.T) {
 		{"followed by another", cleans, timeline{create, sent("delete pods q", accepted)}, "i: create pods p at 1.00s" + owed},
 		{"not by itself", invariant("after: {verb: write}, followedBy: {verb: write}"), timeline{create}, "i: create pods p at 1.00s was never followed by write"},
 		{
-			"misspelt resource", invariant("after: {verb: create}, followedBy: {resource: podds}"), timeline{create},
-			`doubt: i: the cluster has no resource "podds"; did you mean "pods"?`,
+			"misspelt resource", invariant("after: {verb: create}, followedBy: {resource: poddds}"), timeline{create},
+			`doubt: i: the cluster has no resource "poddds"; did you mean "pods"?`,
 		},
 	})
 }
@@ -89,10 +89,10 @@ func TestStepsAndDoubts(t *testing.T) {
 		{"unmet step", "", timeline{{Step: &history.Step{Where: "s.yaml:5", Unmet: "waited"}}}, "doubt: waited (s.yaml:5)"},
 		{"fired", inject("match: {verb: get}"), timeline{unfired[0], fault(history.Fired, false), unfired[1]}, ""},
 		{"unfired", inject("match: {verb: get}, skip: 2"), unfired, `doubt: the fault "f" never fired: nothing fitted get beyond the 2 to skip`},
-		{"misspelt fault", inject("match: {resource: podds}"), unfired, `doubt: the fault "f" never fired: the cluster has no resource "podds"; did you mean "pods"?`},
+		{"misspelt fault", inject("match: {resource: poddds}"), unfired, `doubt: the fault "f" never fired: the cluster has no resource "poddds"; did you mean "pods"?`},
 		{"kind never seen", invariant("each: apps, eventually: 'true'"), timeline{pod("")}, "doubt: i checked nothing: no App appears in the history"},
-		{"misspelt kind", invariant("each: Appp, always: 'false'"), timeline{app("")}, `doubt: i: the cluster has no kind "Appp"; did you mean "App"?`},
-		{"misspelt never", invariant("never: {resource: podds}"), nil, `doubt: i: the cluster has no resource "podds"; did you mean "pods"?`},
+		{"misspelt kind", invariant("each: Apppp, always: 'false'"), timeline{app("")}, `doubt: i: the cluster has no kind "Apppp"; did you mean "App"?`},
+		{"misspelt never", invariant("never: {resource: poddds}"), nil, `doubt: i: the cluster has no resource "poddds"; did you mean "pods"?`},
 	})
 }
 

@@ -20,8 +20,8 @@ func TestSubset(t *testing.T) {
 		{"kind: App, status: {tags: []}", `App/a status.tags is ["a","b"], want []`},
 		{"kind: App, status: {conditions: [{type: B, status: 'True'}]}", `App/a status.conditions[B].status is "False", want "True"`},
 		{"kind: App, status: {conditions: [{type: C}]}", `App/a status.conditions has no item {"type":"C"}`},
-		{"kind: Appp", `s.yaml:3: the cluster has no kind "Appp"; did you mean "App"?`},
-		{"apiVersion: v1, kind: App", "s.yaml:3: App is in example.com/v1, not v1"},
+		{"kind: Apppp", `s.yaml:3: the cluster has no kind "Apppp"; did you mean "App"?`},
+		{"apiVersion: other.example/v1, kind: App", "s.yaml:3: App is in example.com/v1, not other.example/v1"},
 	} {
 		t.Run(tc.resource, func(t *testing.T) {
 			s := load(t, "steps: [{assert: {resource: {"+tc.resource+"}}}]")

@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/watch"
@@ -44,9 +43,6 @@ func install(ctx context.Context, config *rest.Config, manifests []*unstructured
 		// Server-side apply, as large CRDs overflow the last-applied annotation.
 		_, err := kind.Client(client, cmp.Or(object.GetNamespace(), "default")).
 			Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "unsettle", Force: true})
-		if apierrors.IsNotFound(err) && kind.Name == kinds.CRD {
-			err = fmt.Errorf("this release of Kubernetes has no %s; convert the CRD to v1, or set `kubernetes` to 1.21 or older", object.GetAPIVersion())
-		}
 		if err == nil && kind.Name == kinds.CRD && (i+1 == len(manifests) || manifests[i+1].GetKind() != kinds.CRD) {
 			served, err = AwaitServed(ctx, config, manifests[:i+1]...)
 		}

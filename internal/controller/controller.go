@@ -212,8 +212,14 @@ func (c *Controller) mourn(l *life) {
 		return
 	}
 	tail := c.output.Tail()
+	failure := fmt.Errorf("the controller %s %w (%s). %s", history.ProcessName(c.Name(), c.Replica()), ErrExited, l.Exit(), tail)
+	if machineFault.MatchString(tail) {
+		c.life = nil
+		c.options.OnFailure(errors.New(failure.Error())) // not ErrExited, as it says nothing of the controller
+		return
+	}
 	c.end(history.Exited, fmt.Sprintf("%s. %s", l.Exit(), tail))
-	c.options.OnFailure(fmt.Errorf("the controller %s %w (%s). %s", history.ProcessName(c.Name(), c.Replica()), ErrExited, l.Exit(), tail))
+	c.options.OnFailure(failure)
 }
 
 func (c *Controller) end(state history.ProcessState, detail string) {

@@ -13,6 +13,9 @@ var (
 	// Rust print. A recovered panic leaves no other trace.
 	panicLine = regexp.MustCompile(`^panic: |^fatal error: |Observed a panic|panic: .*\[recovered\]|http2?: panic serving|^thread '.*'.* panicked at`)
 
+	// machineFault fits the last words of a program that its surroundings have failed.
+	machineFault = regexp.MustCompile(`(?i)address already in use|no space left on device`)
+
 	raceAccess = regexp.MustCompile(`^(?:Previous )?(?i:((?:atomic )?(?:read|write))) at 0x`)
 	raceFrame  = regexp.MustCompile(`^\s+(\S.*\.go:\d+)`)
 )

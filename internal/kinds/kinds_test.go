@@ -62,10 +62,16 @@ func TestFind(t *testing.T) {
 }
 
 func TestUnusableCRD(t *testing.T) {
-	for version, want := range map[string]string{"v1beta1": "convert it to v1", "v1": "CRD services.example.com: it serves no version"} {
-		if _, err := withCRD(t, version, "{name: v1, served: false}"); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %s", version, err, want)
-		}
+	const want = "CRD services.example.com: it serves no version"
+	if _, err := withCRD(t, "v1", "{name: v1, served: false}"); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestOldCRDAllowsAnyField(t *testing.T) {
+	catalog, err := withCRD(t, "v1beta1", "{name: v1, served: true}")
+	if kind, ok := catalog.Find("services.example.com"); err != nil || !ok || kind.Schema != nil {
+		t.Errorf("got %+v, %v", kind, err)
 	}
 }
 

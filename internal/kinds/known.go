@@ -61,8 +61,13 @@ var builtIn = sync.OnceValue(func() (c Catalog) {
 var objectMeta = sync.OnceValue(SchemaFor[metav1.ObjectMeta])
 
 func fromCRD(object *unstructured.Unstructured) (Kind, error) {
-	if v := object.GroupVersionKind().Version; v != "v1" {
-		return Kind{}, fmt.Errorf("it is in apiextensions.k8s.io/%s, which Kubernetes removed in 1.22; convert it to v1", v)
+	if object.GroupVersionKind().Version == "v1beta1" {
+		// Such a CRD keeps unknown fields, so its schema rules nothing out.
+		text := func(path ...string) string {
+			value, _, _ := unstructured.NestedString(object.Object, append([]string{"spec"}, path...)...)
+			return value
+		}
+		return Kind{Group: text("group"), Version: text("version"), Name: text("names", "kind"), Resource: text("names", "plural")}, nil
 	}
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {

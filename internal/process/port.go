@@ -23,15 +23,6 @@ func Listen() (net.Listener, error) {
 	return l, nil
 }
 
-// FreePort returns a loopback port that was free a moment ago. Prefer ReservePort.
-func FreePort() (string, error) {
-	l, err := Listen()
-	if err != nil {
-		return "", err
-	}
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
-}
-
 // ReservePort returns a TCP port for a child to listen on, across its restarts. The
 // kernel gives it to no other socket by chance, and no harness on this machine
 // reserves it again until release is called or this process ends.

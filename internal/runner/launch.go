@@ -47,7 +47,8 @@ func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica in
 	for name, value := range spec.Env {
 		program.Env[name] = own.Replace(value)
 	}
-	if r.pool.wantsIsolation(spec) && process.Isolation() == nil {
+	// With `isolate: true`, a process that cannot be isolated fails to start.
+	if r.pool.wantsIsolation(spec) && (spec.Isolate != nil || process.Isolation() == nil) {
 		program.Sandbox = &process.Sandbox{}
 		if program.Sandbox.Out, err = r.openPorts(spec); err != nil {
 			return nil, err

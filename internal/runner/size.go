@@ -33,7 +33,7 @@ func (o *Options) FitTo(sources []*scenario.Source) {
 	var notices []string
 	for _, source := range sources {
 		config := source.Sample.Config
-		notices = append(notices, config.Install.Notices...)
+		notices = slices.Concat(notices, config.Install.Notices, source.Sample.Notices)
 		if hasExternal(config) {
 			o.Parallel = 1
 		}

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -144,6 +146,12 @@ func (c *checker) config(config *Config) {
 	config.Kubernetes = strings.TrimPrefix(config.Kubernetes, "v")
 	if config.Kubernetes != "" && !releaseName.MatchString(config.Kubernetes) {
 		c.addf(config.Pos.Of("kubernetes"), "want a release such as 1.34.3, not %q", config.Kubernetes)
+	}
+	release, _ := version.ParseGeneric(config.Kubernetes)
+	for _, object := range config.Install.Objects {
+		if object.GetAPIVersion() == "apiextensions.k8s.io/v1beta1" && (release == nil || release.Minor() > 21) {
+			c.addf(config.Pos.Of("manifests"), "CRD %s: it is in %s, which Kubernetes removed in 1.22; convert it to v1, or set `kubernetes: 1.21`", object.GetName(), object.GetAPIVersion())
+		}
 	}
 	if len(config.Controllers) == 0 && !c.faulty(config.Pos) {
 		c.addf(config.Pos, "the config has no controllers")

@@ -84,7 +84,7 @@ type Controller struct {
 	Replicas   int    `json:"replicas"`
 	// WebhookPort is where it serves webhooks, if the manifests do not say.
 	WebhookPort int `json:"webhookPort"`
-	// Isolate set to false keeps it out of private namespaces.
+	// Isolate demands or forbids private namespaces, which it otherwise gets where there are any.
 	Isolate *bool `json:"isolate"`
 	// External leaves starting it to the user.
 	External bool `json:"external"`

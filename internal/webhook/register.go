@@ -17,17 +17,35 @@ import (
 // Redirect returns the objects with their webhooks' Services replaced by the
 // gateway. Rules, selectors and failure policies stay as they are.
 func (g *Gateway) Redirect(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	objects = slices.Clone(objects)
-	for i, object := range objects {
-		if len(hooksOf(object)) == 0 {
+	var redirected []*unstructured.Unstructured
+	selfManaged := slices.ContainsFunc(objects, grantsWebhookUpdates)
+	for _, object := range objects {
+		if len(g.routes) == 0 || len(hooksOf(object)) == 0 {
+			redirected = append(redirected, object)
 			continue
 		}
-		objects[i] = object.DeepCopy()
-		for _, hook := range hooksOf(objects[i]) {
+		working := object.DeepCopy()
+		for _, hook := range hooksOf(working) {
 			g.redirect(hook)
 		}
+		if redirected = append(redirected, working); selfManaged && object.GetKind() != kinds.CRD {
+			// The controller would put its own CA in the place of the gateway's, so it gets an idle twin to work on.
+			working.SetName(object.GetName() + ".unsettle")
+			idle := object.DeepCopy()
+			for _, hook := range hooksOf(idle) {
+				delete(hook, "rules")
+			}
+			redirected = append(redirected, idle)
+		}
 	}
-	return objects
+	return redirected
+}
+
+func grantsWebhookUpdates(role *unstructured.Unstructured) bool {
+	return role.GetKind() == "ClusterRole" && slices.ContainsFunc(maps(role.Object["rules"]), func(rule map[string]any) bool {
+		return lists(rule["apiGroups"], "admissionregistration.k8s.io") && (lists(rule["verbs"], "update") || lists(rule["verbs"], "patch")) &&
+			(lists(rule["resources"], "validatingwebhookconfigurations") || lists(rule["resources"], "mutatingwebhookconfigurations"))
+	})
 }
 
 func (g *Gateway) redirect(hook map[string]any) {

@@ -1,0 +1,59 @@
+// Package soak measures how often the harness is wrong about a sound controller.
+package soak
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+)
+
+const (
+	root = "../.."
+	// repeats makes over 500 runs in each half.
+	repeats = 9
+)
+
+func BenchmarkSoak(b *testing.B) {
+	b.Run("idle", func(b *testing.B) { soak(b, "idle") })
+	b.Run("loaded", func(b *testing.B) {
+		for range runtime.NumCPU() {
+			go spin(b.Context())
+		}
+		soak(b, "loaded")
+	})
+}
+
+func spin(ctx context.Context) {
+	for ctx.Err() == nil {
+		continue
+	}
+}
+
+func soak(b *testing.B, half string) {
+	out := filepath.Join(".unsettle", "soak", half)
+	cmd := exec.Command("bin/unsettle", "run", "scenarios", "e2e/testdata/awkward", "--repeat", strconv.Itoa(repeats), "--out", out)
+	cmd.Dir = root
+	console, _ := cmd.CombinedOutput() // the report tells how it went
+	r, err := report.Read(filepath.Join(root, out))
+	if err != nil || r.Interrupted || r.Runs == 0 {
+		b.Fatalf("%v\n%s", err, console)
+	}
+	verdicts := map[runner.Verdict]int{}
+	for _, result := range r.Results {
+		if verdicts[result.Verdict]++; result.Verdict != runner.Pass {
+			fmt.Print(result.Story)
+		}
+	}
+	fmt.Printf("%s: %d runs in %.0f s, %d wrong, %d inconclusive, %d errors\n",
+		half, r.Runs, r.Seconds, verdicts[runner.Violation], verdicts[runner.Inconclusive], verdicts[runner.Error])
+	if verdicts[runner.Violation]+verdicts[runner.Error] > 0 {
+		b.Fail()
+	}
+}
