@@ -180,7 +180,8 @@ func (r *run) control(step *scenario.Control) error {
 
 // upgrade replaces every replica at once, as the Recreate strategy does.
 func (r *run) upgrade(ctx context.Context, step *scenario.Upgrade) error {
-	spec := r.upgradedBy(step)
+	all := r.scenario.Config.Controllers
+	spec := upgraded(all[max(0, slices.IndexFunc(all, func(c scenario.Controller) bool { return c.Name == step.Name }))], step.Program)
 	controllers := r.named(spec.Name, 0)
 	for _, c := range slices.Backward(controllers) {
 		c.Stop()
@@ -192,9 +193,4 @@ func (r *run) upgrade(ctx context.Context, step *scenario.Upgrade) error {
 	}
 	r.quiet.Look(func(t *quiet.Tracker) { t.Expect(spec.Name, nil) })
 	return r.startControllers(ctx, controllers, step.Pos.String())
-}
-
-func (r *run) upgradedBy(step *scenario.Upgrade) scenario.Controller {
-	all := r.scenario.Config.Controllers
-	return upgraded(all[max(0, slices.IndexFunc(all, func(c scenario.Controller) bool { return c.Name == step.Name }))], step.Program)
 }

@@ -29,7 +29,7 @@ func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica in
 	var err error
 	if spec.External {
 		program.Home = filepath.Join(config.Dir, ".unsettle", "external", name) // the same each time, for a debugger's settings
-	} else if program.Command, err = r.pool.command(ctx, spec); err != nil {
+	} else if program.Command, err = r.pool.command(ctx, spec.Program); err != nil {
 		return nil, err
 	}
 

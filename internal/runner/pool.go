@@ -98,6 +98,9 @@ func (p *Pool) Run(ctx context.Context, job Job) *Result {
 	if why := p.Skips(job.Source); why != "" {
 		return &Result{Job: job, Skip: why}
 	}
+	if err := p.build(ctx, job.Source.Sample); err != nil {
+		return &Result{Job: job, Err: err}
+	}
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
@@ -149,14 +152,35 @@ func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, erro
 	return w, err
 }
 
-// command returns a controller's command, without its args, building the program if the config says to.
-func (p *Pool) command(ctx context.Context, c scenario.Controller) ([]string, error) {
+// build keeps the compiler's time out of a run.
+func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
+	var programs []scenario.Program
+	for _, c := range s.Config.Controllers {
+		if !c.External && p.InProcess[c.Name] == nil {
+			programs = append(programs, c.Program)
+		}
+	}
+	for _, step := range s.Steps {
+		if step.Upgrade != nil {
+			programs = append(programs, step.Upgrade.Program)
+		}
+	}
+	for _, program := range programs {
+		if _, err := p.command(ctx, program); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// command returns a program's command, without its args, building it if the config says to.
+func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error) {
 	if len(c.Command) > 0 {
 		return slices.Clone(c.Command), nil
 	}
 	program, err := once(&p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
 		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
-		output := filepath.Join(p.dir, c.Name+"-"+strconv.Itoa(len(p.built)))
+		output := filepath.Join(p.dir, "controller-"+strconv.Itoa(len(p.built)))
 		return output, controller.Build(ctx, c.Build.Abs, c.Race, output)
 	})
 	return []string{program}, err

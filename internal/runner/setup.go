@@ -35,9 +35,6 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		return r.vars.err
 	}
 	r.adapt()
-	if err := r.buildUpgrades(ctx); err != nil {
-		return err
-	}
 	if err := r.createNamespace(ctx); err != nil {
 		return fmt.Errorf("creating the run's namespace: %w", err)
 	}
@@ -76,19 +73,6 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	r.onTearDown(func() { _ = r.control(&scenario.Control{Do: scenario.Stop}) }) // only starting can fail
 	go r.measureStarvation(ctx)
 	return r.startControllers(ctx, r.controllers, "")
-}
-
-// buildUpgrades keeps the compiler's time out of the steps.
-func (r *run) buildUpgrades(ctx context.Context) error {
-	for _, step := range r.scenario.Steps {
-		if step.Upgrade == nil {
-			continue
-		}
-		if _, err := r.pool.command(ctx, r.upgradedBy(step.Upgrade)); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // createNamespace also makes the account that pods need, without waiting for the controller manager to.

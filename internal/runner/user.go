@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -72,6 +73,8 @@ func (u *user) take(ctx context.Context, step *scenario.Step) (err error) {
 	return outcome(step, err)
 }
 
+var byWebhook = regexp.MustCompile(`failed calling webhook|conversion webhook for|admission webhook ".*" denied`)
+
 // outcome decides whose fault an answer is.
 func outcome(step *scenario.Step, err error) error {
 	refusal, refused := errors.AsType[*apierrors.StatusError](err)
@@ -91,8 +94,8 @@ func outcome(step *scenario.Step, err error) error {
 		return nil
 	case want != nil:
 		return broken(fmt.Sprintf("%s was refused with %d %q, want %d %q", step, code, message, cmp.Or(want.Code, code), want.Message))
-	case strings.Contains(message, "failed calling webhook") || strings.Contains(message, "conversion webhook for"):
-		// The controller is stopped, or has failed in a way that no-crash will report.
+	case byWebhook.MatchString(message):
+		// The controller is down, or its answer may depend on timing: the file need not be wrong.
 		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	case code >= http.StatusInternalServerError:
 		return fmt.Errorf("%s: %s: %w", step.Pos, step, err)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"slices"
@@ -13,11 +14,27 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/webhook"
 )
 
-// knockEvery paces the wait for a port, which cannot be watched.
-const knockEvery = 10 * time.Millisecond
+// A port cannot be watched, so it is tried.
+const (
+	knockEvery = 10 * time.Millisecond
+	knockLimit = 10 * time.Second
+)
 
 func (r *run) dialWebhook(ctx context.Context, route project.Route) (net.Conn, error) {
 	return r.dial(ctx, route.Controller, route.Port)
+}
+
+// knock finishes the handshake, or the controller would log an error.
+func (r *run) knock(ctx context.Context, route project.Route) (answered bool) {
+	conn, err := r.dialWebhook(ctx, route)
+	if err != nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, knockLimit)
+	defer cancel()
+	secure := tls.Client(conn, &tls.Config{InsecureSkipVerify: true}) // it is our own child
+	defer secure.Close()
+	return secure.HandshakeContext(ctx) == nil
 }
 
 // awaitWebhooks waits for every webhook whose controller is meant to be up. It
@@ -25,12 +42,7 @@ func (r *run) dialWebhook(ctx context.Context, route project.Route) (net.Conn, e
 func (r *run) awaitWebhooks(ctx context.Context, limit func() time.Duration) *project.Route {
 	for _, route := range r.scenario.Config.Install.Routes {
 		meantToBeUp := slices.ContainsFunc(r.named(route.Controller, 0), func(c *controller.Controller) bool { return !c.Stopped() })
-		for meantToBeUp {
-			conn, err := r.dialWebhook(ctx, route)
-			if err == nil {
-				conn.Close()
-				break
-			}
+		for meantToBeUp && !r.knock(ctx, route) {
 			if ctx.Err() != nil || r.log.Now() >= limit() {
 				return &route
 			}
@@ -53,7 +65,9 @@ func (r *run) throughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool
 			return unmet(fmt.Sprintf("the webhooks of %s did not come back", down.Controller))
 		}
 		missed, lives := r.worker.webhooks.Missed(), r.lives.Load()
-		if err := write(); err == nil || r.worker.webhooks.Missed() == missed || r.lives.Load() == lives && r.awaitWebhooks(ctx, r.log.Now) == nil {
+		err := write()
+		cutShort := err != nil && r.worker.webhooks.Missed() > missed
+		if crashed := cutShort && (r.lives.Load() > lives || r.awaitWebhooks(ctx, r.log.Now) != nil); !crashed {
 			return err
 		}
 	}

@@ -21,5 +21,6 @@ steps:
   - connect: ws-test*
   - settle: {}
   - delete: {kind: Workspace, name: test}
+  - assert: "!has(get('WorkspaceKind', 'jupyter').metadata.finalizers)" # it is no longer in use
   - delete: {kind: WorkspaceKind, name: jupyter}
   - assert: list('Pod').size() == 0 && list('StatefulSet').size() == 0 && list('WorkspaceKind').size() == 0

@@ -5,11 +5,13 @@ kind: Config
 vars:
   BIN: # the manager binary
   CRDS: # the folder with its two CRDs
+  # To run it with its webhooks and its own RBAC, set this to true and CRDS to its whole kustomization.
+  WEBHOOKS: "false"
   IMAGE: busybox:1.37
 controllers:
   - name: workspace
     command: ["${BIN}", --metrics-bind-address=0, --health-probe-bind-address=0]
-    env: {ENABLE_WEBHOOKS: "false"} # they would listen on every interface
+    env: {ENABLE_WEBHOOKS: "${WEBHOOKS}"}
 manifests: ["${CRDS}"]
 fakes:
   # Activity probes go to pod addresses. This points HTTP_PROXY at loopback.
