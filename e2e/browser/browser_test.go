@@ -126,13 +126,13 @@ func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 	p.find(".details", "→ 422")
 	p.find(".details .log", "Reconciler error.*Required value")
 
-	p.find("[name=actor]", "").MustSelect("kubelet")
+	p.find("[name=actor]", "^").MustSelect("kubelet")
 	p.wantOnly(".event .actor", "kubelet")
 	p.find(".event", "Pod/test-0 Ready").MustClick()
 	p.find(".details .change", `conditions\[Ready\].status\s+- "False"\s+\+ "True"`)
 
-	p.find("[name=actor]", "").MustSelect("all")
-	p.find("[name=object]", "").MustSelect("Service/test")
+	p.find("[name=actor]", "^").MustSelect("all")
+	p.find("[name=object]", "^").MustSelect("Service/test")
 	p.wantOnly(".event", "create services test")
 }
 
@@ -168,7 +168,7 @@ func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {
 	p.open(failing(t, "run", "scenarios/serviceinstance/plan-change-race.yaml", "--set", "DEFECT=plan-from-spec", "--deadline", "5s"))
 	p.find(".details", `breaks p7-delete-carries-failed-plan[^]*DELETE .*plan_id=large`)
 	p.shoot("serviceinstance")
-	p.find("[name=text]", "").MustInput("plan_id=small")
+	p.find("[name=text]", "^").MustInput("plan_id=small")
 	p.find(".event", "hold broker provision").MustClick()
 	p.find(".details", "In production: ")
 }
