@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -86,11 +85,7 @@ func BenchmarkRunOf20000Events(b *testing.B) {
 }
 
 func BenchmarkExplorationOf1000Runs(b *testing.B) {
-	out := synthetic(b, "wide", 1000, 150)
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
-	if megabytes, _ := measure(b, out); megabytes >= 20 {
+	if megabytes, _ := measure(b, synthetic(b, "wide", 1000, 150)); megabytes >= 20 {
 		b.Errorf("it takes %.1f MB, want under 20", megabytes)
 	}
-	b.ReportMetric(float64(memory.HeapSys)/1e6, "MB-heap")
 }
