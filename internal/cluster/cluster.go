@@ -218,6 +218,9 @@ func (c *Cluster) Working() bool {
 
 // PauseControllerManager freezes the built-in controllers, or thaws them.
 func (c *Cluster) PauseControllerManager(paused bool) {
+	if c.manager == nil {
+		return // borrowed
+	}
 	if paused {
 		c.manager.Pause()
 	} else {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/unsettle-k8s/unsettle/internal/certs"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
@@ -27,6 +28,11 @@ const (
 	// guestPoll is gentler than Poll, on a server that others use too.
 	guestPoll = 500 * time.Millisecond
 )
+
+// Borrow stands for a control plane that others run. Stop only calls leave.
+func Borrow(config *rest.Config, pair certs.Pair, leave func()) *Cluster {
+	return &Cluster{Config: config, Certs: pair, releases: []func(){leave}, alive: context.Background()}
+}
 
 // A Guest is a stay on a cluster that the harness did not start.
 type Guest struct {

@@ -65,6 +65,11 @@ func (r *run) awaitEnd(ctx context.Context, a *scenario.Await, lastAction int) e
 			lasts = time.Duration(step.Inject.For)
 		}
 	}
+	for _, e := range r.scenario.Experiments() {
+		if e.Name() == a.Fault {
+			lasts = e.Duration
+		}
+	}
 	limit := r.limit(r.log.Now()+lasts, a.Within).at
 	for c := newCursor(r.log); ctx.Err() == nil && r.log.Now() < limit; {
 		ended, grew := c.advance(func(e history.Entry) bool {

@@ -18,6 +18,8 @@ const (
 	realSlack = time.Minute
 	// realQuiet is the least silence that ends a run there.
 	realQuiet = 2 * time.Second
+	// realLastChance covers one round of a crash loop, in which the kubelet takes some 15 s to show the back-off.
+	realLastChance = 45 * time.Second
 )
 
 // Backend says where runs are made. Its zero value is envtest.
@@ -111,4 +113,12 @@ func (r *run) adapt() {
 			*limit += scenario.Duration(realSlack)
 		}
 	}
+}
+
+// lastChance is how long what is under way at the deadline has to finish.
+func (r *run) lastChance() time.Duration {
+	if r.pool.Backend.Real != nil {
+		return realLastChance
+	}
+	return lastChance
 }

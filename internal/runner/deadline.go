@@ -29,6 +29,7 @@ type deadline struct {
 // deadline is when the time that began at since is up. See quiet.Tracker.Deadline.
 func (r *run) deadline(since time.Duration) (d deadline) {
 	allowance := time.Duration(r.scenario.Deadline)
+	since = max(since, r.node.recovery())
 	var fair bool
 	r.quiet.Look(func(t *quiet.Tracker) { d.at, fair = t.Deadline(since, allowance) })
 	if d = r.stretch(d.at-allowance, allowance); !fair {

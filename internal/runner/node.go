@@ -149,3 +149,11 @@ func (n *node) recheck() {
 		nodes.Recheck()
 	}
 }
+
+// recovery is when a real kubelet's back-off from faults that have ended is over.
+func (n *node) recovery() time.Duration {
+	if nodes := n.real.Load(); nodes != nil {
+		return nodes.Recovery()
+	}
+	return 0
+}

@@ -1,6 +1,19 @@
 package runner
 
-import "context"
+import (
+	"context"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// freezesAtStep reports whether a step has found the controller wrong, and the user wants to see that before any fault is healed.
+func (r *run) freezesAtStep() bool {
+	entries, _ := r.log.Since(0)
+	return r.pool.Backend.Freeze && slices.ContainsFunc(entries, func(e history.Entry) bool {
+		return e.Step != nil && (e.Step.Broken != "" || e.Step.Differs != "")
+	})
+}
 
 // afterJudging runs before anything is torn down.
 func (r *run) afterJudging(context.Context) {

@@ -81,6 +81,7 @@ func (r *run) play(ctx context.Context) (*history.History, error) {
 	}
 	var h *history.History
 	owed, err := r.takeSteps(ctx)
+	owed = owed && !r.freezesAtStep()
 	if err == nil && owed {
 		err = r.endFaults(ctx)
 	}
@@ -131,7 +132,7 @@ func (r *run) conclude(ctx context.Context) (*history.History, error) {
 		deadline := r.deadline(0)
 		limit, overdue := deadline.at, r.log.Now() >= deadline.at
 		if overdue {
-			r.quiet.Look(func(t *quiet.Tracker) { limit = r.log.Now() + lastChance + t.Silence() })
+			r.quiet.Look(func(t *quiet.Tracker) { limit = r.log.Now() + r.lastChance() + t.Silence() })
 		}
 		if !r.quiet.Wait(ctx, quiet.Final, limit) {
 			switch deadline = r.deadline(0); {

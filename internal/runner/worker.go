@@ -22,7 +22,7 @@ import (
 type worker struct {
 	// fit is equal for configs that can share a worker.
 	fit      string
-	cluster  controlPlane
+	cluster  *cluster.Cluster
 	recorder *recorder.Recorder
 	upstream *proxy.Upstream
 	// webhooks must listen where the API server can reach it.
@@ -36,27 +36,6 @@ type worker struct {
 	interrupted func() bool
 	// verdictStands is set once the present run's verdict has been shown, and nothing can take it back.
 	verdictStands bool
-}
-
-// A controlPlane is the worker's own, or else a real cluster, with only Config and Certs.
-type controlPlane struct {
-	*cluster.Cluster
-	// leave is set for a real cluster.
-	leave func()
-}
-
-func (c controlPlane) PauseControllerManager(paused bool) {
-	if c.leave == nil {
-		c.Cluster.PauseControllerManager(paused)
-	}
-}
-
-func (c controlPlane) Stop() {
-	if c.leave == nil {
-		c.Cluster.Stop()
-	} else {
-		c.leave()
-	}
 }
 
 func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit string) (w *worker, err error) {
@@ -85,7 +64,7 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 	if err != nil {
 		return err
 	}
-	if w.cluster.Cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects)); err != nil {
+	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects)); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
@@ -108,15 +87,15 @@ func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config)
 	if len(guest.Found) > 0 {
 		fmt.Fprintf(p.Progress, "The cluster's own are used in place of %s\n", strings.Join(guest.Found, ", "))
 	}
-	w.cluster = controlPlane{&cluster.Cluster{Config: admin, Certs: pair}, func() {
+	w.cluster = cluster.Borrow(admin, pair, func() {
 		if p.Backend.Real.Disposable && ctx.Err() != nil {
 			return
 		}
 		if err := guest.Leave(); err != nil {
 			fmt.Fprintln(p.Progress, err)
 		}
-	}}
-	w.alive, w.fail = context.WithCancelCause(context.Background())
+	})
+	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
 	w.recorder, err = recorder.Share(w.alive, admin, guest.Created, w.fail)
 	return err
 }
@@ -135,7 +114,7 @@ func (w *worker) connect(ctx context.Context, real *RealCluster) (err error) {
 
 // stop also undoes a start that failed half-way.
 func (w *worker) stop() {
-	if w.cluster.Cluster != nil {
+	if w.cluster != nil {
 		w.fail(context.Canceled)
 		w.cluster.Stop()
 	}
