@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	image   = "IMAGE=" + cmp.Or(os.Getenv("IMAGE"), "busybox:1.37")
+	image   = "IMAGE=" + cmp.Or(os.Getenv("POD_IMAGE"), "busybox:1.37")
 	onKind  = []string{"--cluster", "kind", "--kind-provider", os.Getenv("KIND_PROVIDER"), "--kind-image", os.Getenv("KIND_IMAGE")}
 	created = regexp.MustCompile(`Creating the kind cluster (\S+) with (\S+)`)
 )

@@ -67,3 +67,17 @@ func waitingReason(status corev1.ContainerStatus) string {
 	}
 	return status.State.Waiting.Reason
 }
+
+// Unpulled lists the images that the pods are waiting for in vain, through no fault of the scenario's.
+func Unpulled(pods []*corev1.Pod) (images []string) {
+	for _, p := range pods {
+		for _, c := range containersOf(p) {
+			reason := waitingReason((&pod{Pod: p}).status(c.Name))
+			failing := reason == "ErrImagePull" || reason == "ImagePullBackOff" || reason == "ErrImageNeverPull"
+			if failing && c.Image != unpullable && !slices.Contains(images, c.Image) {
+				images = append(images, c.Image)
+			}
+		}
+	}
+	return images
+}

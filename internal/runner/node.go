@@ -157,3 +157,13 @@ func (n *node) recovery() time.Duration {
 	}
 	return 0
 }
+
+// noteUnpulledImages leaves the verdict alone, as the controller may have chosen the wrong image.
+func (r *run) noteUnpulledImages() {
+	if r.pool.Backend.Real == nil || r.result.Verdict() == Pass {
+		return
+	}
+	for _, image := range realnode.Unpulled(r.ownPods()) {
+		r.result.Notes = append(r.result.Notes, fmt.Sprintf("the node could not pull %s; if that is the right image, the cluster is at fault and not the controller", image))
+	}
+}

@@ -21,6 +21,7 @@ func (r *run) afterJudging(context.Context) {
 		return // the run never began
 	}
 	r.doubtIdleExperiments()
+	r.noteUnpulledImages()
 	backend := &r.pool.Backend
 	if backend.OnFailure == nil || r.result.Verdict() == Pass || r.worker.interrupted() {
 		return
