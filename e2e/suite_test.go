@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func startCommand(env []string, program string, args ...string) invocation {
 	invocations++
 	out := filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
 	cmd := exec.Command(program, append(args, "--out", out)...)
-	cmd.Dir, cmd.Env = root, append(os.Environ(), env...)
+	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS="}, env) // expected failures are no annotations
 	session, err := gexec.Start(cmd, nil, nil)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Terminate().Wait(time.Minute) })

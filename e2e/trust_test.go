@@ -36,7 +36,7 @@ func startVictim(more ...string) victim {
 	return v
 }
 
-// find returns the id of the last descendant of that name. etcd is the last unsettle that has no child.
+// find returns the id of a descendant of that name that has no child. The one named unsettle is etcd.
 func (v victim) find(name string) (id int) {
 	for _, p := range v.family[min(1, len(v.family)):] {
 		if p.name == name && !slices.ContainsFunc(v.family, func(child processRow) bool { return child.parent == p.id }) {
@@ -102,7 +102,7 @@ var _ = Describe("A command", func() {
 		v.expectExit(4)
 		Expect(v.result("slow").Reasons).To(ConsistOf(ContainSubstring(cause)))
 		Expect(v.result("litter").Verdict).To(Equal(runner.Pass))
-	}, Entry("when the API server dies", "kube-apiserver", "kube-apiserver ended"), Entry("when etcd dies", "exe", "etcd ended"))
+	}, Entry("when the API server dies", "kube-apiserver", "kube-apiserver ended"), Entry("when etcd dies", "unsettle", "etcd ended"))
 
 	It("gives the verdict error when there is no room for its files", func() {
 		// To a program, a limit on the size of files is a full disk.

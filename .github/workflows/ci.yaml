@@ -24,6 +24,8 @@ jobs:
       - name: Allow private namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+        env:
+          CHROMIUM: google-chrome
       - if: failure()
         uses: actions/upload-artifact@v4
         with:

@@ -97,7 +97,7 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		}
 		return ctrl.Result{}, s.set(ctx, &order, "done", "true")
 	case "flood-api":
-		return ctrl.Result{RequeueAfter: time.Nanosecond}, s.set(ctx, &order, "beat", strings.Repeat(time.Now().Format(time.StampNano), 50_000))
+		return ctrl.Result{RequeueAfter: time.Nanosecond}, s.set(ctx, &order, "beat", strings.Repeat(time.Now().Format(time.StampNano), 40_000))
 	case "take-a-busy-port":
 		first, _ := net.Listen("tcp", "127.0.0.1:0")
 		_, err := net.Listen("tcp", first.Addr().String())

@@ -33,7 +33,7 @@ type scanner struct {
 
 // scan reports only the first of each, so that a flood of them costs nothing.
 func (s *scanner) scan(line string) {
-	if !s.panicked && panicLine.MatchString(line) {
+	if !s.panicked && (strings.Contains(line, "panic") || strings.HasPrefix(line, "fatal")) && panicLine.MatchString(line) {
 		s.panicked = true
 		s.found(history.Panicked, history.Shorten(line, 400))
 	}

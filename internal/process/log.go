@@ -26,6 +26,8 @@ type Log struct {
 	written int
 	partial []byte
 	tail    []string
+	// panicked is set from a Go panic on, whose first lines matter and not its last.
+	panicked bool
 }
 
 // Write never fails: a full disk must not break the program's pipe.
@@ -51,7 +53,12 @@ func (l *Log) Write(p []byte) (int, error) {
 func (l *Log) endLine() {
 	line := strings.TrimRight(string(l.partial), "\r\n")
 	l.partial = l.partial[:0]
-	l.tail = append(l.tail[max(0, len(l.tail)+1-tailLines):], line)
+	if !l.panicked && (strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")) {
+		l.panicked, l.tail = true, l.tail[max(0, len(l.tail)-tailLines/4):]
+	}
+	if !l.panicked || len(l.tail) < tailLines {
+		l.tail = append(l.tail[max(0, len(l.tail)+1-tailLines):], line)
+	}
 	if l.OnLine != nil {
 		l.OnLine(line)
 	}

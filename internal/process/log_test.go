@@ -49,3 +49,11 @@ func TestLogIsBounded(t *testing.T) {
 		t.Errorf("the tail is %q", tail)
 	}
 }
+
+func TestTailKeepsTheStartOfAPanic(t *testing.T) {
+	var log Log
+	fmt.Fprint(&log, strings.Repeat("before\n", 20), "panic: disk full\n", strings.Repeat("frame\n", 50))
+	if tail := log.Tail(); !strings.Contains(tail, "before\n  panic: disk full\n  frame") {
+		t.Errorf("got %s", tail)
+	}
+}

@@ -50,10 +50,7 @@ func (r *run) declare(ctx context.Context, spec scenario.Controller, client prox
 	if err != nil {
 		return err
 	}
-	output, err := r.openLog(history.ProcessName(spec.Name, client.Replica))
-	if err != nil {
-		return err
-	}
+	output := r.openLog(history.ProcessName(spec.Name, client.Replica))
 	leases := controller.Leases{Controller: spec.Name, Replica: client.Replica, Log: r.log, Client: outsider.CoordinationV1()}
 	r.controllers = append(r.controllers, controller.New(controller.Options{
 		Name: spec.Name, Replica: client.Replica, Launcher: launcher, Log: r.log, Output: output,

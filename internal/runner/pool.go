@@ -21,7 +21,7 @@ import (
 // A Job is one run to make.
 type Job struct {
 	Source *scenario.Source
-	// Dir, if set, receives the controllers' logs.
+	// Dir is where the caller will save the run, if it does.
 	Dir string
 	// Seed, unless it is 0, adds small legal delays drawn from it.
 	Seed uint64
