@@ -94,6 +94,9 @@ func (e *Engine) strikeAnswered(r history.Request, answer history.Answer) *armed
 // spoil puts a fault's reply, or none, in the place of the true one.
 func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth history.Answer) (*Reply, history.Answer) {
 	answer := history.Answer{Injected: true, Changed: truth.Changed, Version: truth.Version}
+	if call.Request.Fake == "" {
+		answer.Reply = truth.Reply // what went with a collection is gone, whatever the caller is told
+	}
 	if action.Crashes() {
 		var back <-chan struct{}
 		if a.For > 0 {

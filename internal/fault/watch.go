@@ -29,10 +29,10 @@ type Event struct {
 }
 
 // Opened records a request that streams, and so cannot go through Handle.
-func (e *Engine) Opened(r history.Request, code int) {
+func (e *Engine) Opened(r history.Request, answer history.Answer) {
 	r = e.log.Arrived(r)
-	r.Answer = &history.Answer{Code: code}
-	e.log.Answered(r, *r.Answer)
+	e.log.Answered(r, answer)
+	r.Answer = &answer
 	e.observe(&r)
 }
 

@@ -75,6 +75,17 @@ func TestAuthors(t *testing.T) {
 		"delete pods a 200, a@3 by user, a@4 by kubernetes, a@5 by kubernetes")
 }
 
+func TestAuthorsOfEvictionsAndDeletedCollections(t *testing.T) {
+	log := NewLog("", pods)
+	log.Answered(log.Arrived(Request{Actor: Controller, Verb: "create", Resource: "pods", Subresource: "eviction", Name: "a"}), Answer{Code: 201, Changed: true})
+	log.Answered(log.Arrived(Request{Actor: Controller, Verb: "delete", Resource: "pods"}), Answer{Code: 200, Changed: true, Reply: []any{"b", "c"}})
+	for i, name := range []string{"a", "b", "unselected", "c"} {
+		log.Add(revision(t, name, i+1, true))
+	}
+	wantEntries(t, log, "create pods/eviction a 201, delete pods 200, "+
+		"a@1 by controller, b@2 by controller, unselected@3 by kubernetes, c@4 by controller")
+}
+
 func TestChanges(t *testing.T) {
 	for _, tc := range []struct{ from, to, want string }{
 		{"metadata: {resourceVersion: '1'}", "metadata: {resourceVersion: '2', generation: 2}", ""},

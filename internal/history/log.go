@@ -186,8 +186,15 @@ func attribute(entries []Entry, catalog kinds.Catalog) []Entry {
 	for _, e := range entries {
 		if r := e.Request; r != nil && r.Answer != nil && r.Answer.Changed {
 			writers[r.Answer.Version] = cmp.Or(writers[r.Answer.Version], r.Actor)
-			if r.Verb == "delete" || (r.Verb != "create" && r.Answer.Version == 0) {
+			if r.Verb == "delete" || r.Subresource == "eviction" || (r.Verb != "create" && r.Answer.Version == 0) {
 				deleters[target{r.Resource, r.Namespace, r.Name}] = r.Actor
+			}
+			// The reply to deleting a collection is the names of what went.
+			names, _ := r.Answer.Reply.([]any)
+			for _, name := range names {
+				if name, ok := name.(string); ok && r.Verb == "delete" {
+					deleters[target{r.Resource, r.Namespace, name}] = r.Actor
+				}
 			}
 		}
 		if r := e.Revision; r != nil {

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"net/http"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,7 +33,9 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 	case object.Kind == statusType.Kind:
 		answer.Changed = true
 	case r.Verb == "delete" && r.Name == "":
-		answer.Changed = listsLiveObject(reply.Body)
+		if names := liveNames(reply.Body); len(names) > 0 {
+			answer.Changed, answer.Reply = true, names
+		}
 	case r.Verb != "delete" && finalized(r, &object, reply.Body):
 		// The version that comes back is an old one, and another's work.
 		answer.Changed = true
@@ -45,10 +46,15 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 	return answer
 }
 
-// listsLiveObject reads the reply to deleting a collection, which lists the objects as they were.
-func listsLiveObject(body []byte) bool {
+// liveNames reads the reply to deleting a collection, which lists the objects as they were.
+func liveNames(body []byte) (names []any) {
 	items, _ := metadataOf(decodeBody(body)).Object["items"].([]any)
-	return slices.ContainsFunc(items, func(item any) bool { return metadataOf(item).GetDeletionTimestamp() == nil })
+	for _, item := range items {
+		if object := metadataOf(item); object.GetDeletionTimestamp() == nil {
+			names = append(names, object.GetName())
+		}
+	}
+	return names
 }
 
 // finalized reports whether a write left nothing to hold a deleted object, and so removed it.

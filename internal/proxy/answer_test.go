@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -59,6 +60,7 @@ func TestRecordsBodiesAndChanges(t *testing.T) {
 		_, err = r.patch(`{"data":{"key":"theirs"}}`)
 		r.recorded(err, "patch configmaps a", false)
 
+		r.recorded(r.proxied.Delete(r.ctx, "a", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}), "delete configmaps a", false)
 		r.recorded(r.proxied.Delete(r.ctx, "a", metav1.DeleteOptions{}), "delete configmaps a", true)
 	})
 }
@@ -66,7 +68,16 @@ func TestRecordsBodiesAndChanges(t *testing.T) {
 func TestRecordsDeletionOfCollections(t *testing.T) {
 	onEachWire(t, func(r *rig) {
 		r.create("a")
-		r.recorded(r.proxied.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), "delete configmaps", true)
+		r.create("b")
+		got := r.recorded(r.proxied.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{FieldSelector: "metadata.name=a"}), "delete configmaps", true)
+		if names := history.Show(got.Answer.Reply); names != `["a"]` {
+			r.Errorf("recorded that %s went", names)
+		}
+		r.inject(scenario.Write, scenario.Fault{Do: scenario.LoseReply})
+		err := r.proxied.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+		if names := history.Show(r.last().Answer.Reply); err == nil || names != `["b"]` {
+			r.Errorf("got %v, and recorded that %s went", err, names)
+		}
 		r.recorded(r.proxied.DeleteCollection(r.ctx, metav1.DeleteOptions{}, metav1.ListOptions{}), "delete configmaps", false)
 	})
 }
@@ -129,6 +140,8 @@ func TestRecordsEachStageOfAPod(t *testing.T) {
 		}
 		binding := &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Target: corev1.ObjectReference{Name: "node"}}
 		r.recorded(pods.Bind(r.ctx, binding, metav1.CreateOptions{}), "create pods/binding a", true)
+		trial := &policyv1.Eviction{ObjectMeta: binding.ObjectMeta, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
+		r.recorded(pods.EvictV1(r.ctx, trial), "create pods/eviction a", false)
 		r.recorded(pods.Delete(r.ctx, "a", metav1.DeleteOptions{}), "delete pods a", true)
 		r.recorded(pods.Delete(r.ctx, "a", metav1.DeleteOptions{}), "delete pods a", false)
 		r.recorded(pods.Delete(r.ctx, "a", *metav1.NewDeleteOptions(0)), "delete pods a", true)

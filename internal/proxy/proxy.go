@@ -4,8 +4,13 @@ package proxy
 
 import (
 	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -17,7 +22,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/certs"
@@ -73,6 +77,10 @@ type Proxy struct {
 
 // Start serves TLS on a loopback port. A kubeconfig's credentials are used only over TLS.
 func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *history.Log) (*Proxy, error) {
+	leaf, err := leafOf(pair)
+	if err != nil {
+		return nil, fmt.Errorf("issuing the proxy's certificate: %w", err)
+	}
 	listener, err := process.Listen()
 	if err != nil {
 		return nil, err
@@ -82,12 +90,30 @@ func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *histo
 	p.server = &http.Server{
 		BaseContext:       func(net.Listener) context.Context { return serving },
 		Handler:           http.HandlerFunc(p.serve),
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{leaf}},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          silent,
 	}
 	go func() { _ = p.server.ServeTLS(listener, "", "") }() // ends with Close
 	return p, nil
+}
+
+// leafOf issues a certificate under the pair's, for the same addresses. The pair's own is a
+// CA's, which rustls, and so kube-rs, refuses from a server.
+func leafOf(pair certs.Pair) (tls.Certificate, error) {
+	ca, err := x509.ParseCertificate(pair.TLS.Certificate[0])
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject: pkix.Name{CommonName: "unsettle-proxy"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: ca.ExtKeyUsage, IPAddresses: ca.IPAddresses, DNSNames: ca.DNSNames,
+	}, ca, key.Public(), pair.TLS.PrivateKey)
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
 // Killed controllers and dropped connections are routine here.
@@ -132,11 +158,8 @@ func (p *Proxy) Admit(client Client) (config *rest.Config, revoke func()) {
 			r.SetURL(p.upstream.url)
 			r.Out.Header.Del("Authorization")
 			r.Out.Header.Del("Accept-Encoding")
-			if client.User != "" && r.In.Header.Get(authenticationv1.ImpersonateUserHeader) == "" {
-				r.Out.Header.Set(authenticationv1.ImpersonateUserHeader, client.User)
-			}
 		},
-		Transport: &transport{Proxy: p, actor: history.Controller, controller: client.Controller, replica: client.Replica},
+		Transport: &transport{Proxy: p, actor: history.Controller, controller: client.Controller, replica: client.Replica, user: client.User},
 		// This resets one HTTP/2 stream, and leaves the connection's watches alone.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     silent,
@@ -158,7 +181,7 @@ func (p *Proxy) As(actor history.Actor) *rest.Config {
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	p.open.RLock()
 	defer p.open.RUnlock()
-	handler, ok := p.admitted.Load(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	handler, ok := p.admitted.Load(tokenOf(r))
 	if !ok {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusUnauthorized)
@@ -166,6 +189,15 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	handler.(http.Handler).ServeHTTP(w, r)
+}
+
+// tokenOf takes the scheme in any case, as the API server does. Python's in-cluster config sends "bearer".
+func tokenOf(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return token
 }
 
 // bufferPool saves allocating 32 KiB for each reply.

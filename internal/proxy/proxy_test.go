@@ -157,6 +157,9 @@ func TestSpeaksBothProtocols(t *testing.T) {
 		if want := r.config.NextProtos[0] == "h2"; response.StatusCode != http.StatusOK || (response.ProtoMajor == 2) != want {
 			r.Errorf("got %s over %s", response.Status, response.Proto)
 		}
+		if response.TLS.PeerCertificates[0].IsCA {
+			r.Error("the proxy presents a CA's certificate, which rustls refuses")
+		}
 	})
 }
 

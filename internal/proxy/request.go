@@ -42,16 +42,14 @@ type transport struct {
 	actor      history.Actor
 	controller string
 	replica    int
+	// user is [Client.User].
+	user string
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	via, upgrade := t.upstream.transport, req.Header.Get("Upgrade") != ""
-	if upgrade {
-		via = t.upstream.upgrades
-	}
 	info, err := urlParser.NewRequestInfo(req)
 	if err != nil || !info.IsResourceRequest || (t.actor != history.Controller && req.Method == http.MethodGet) {
-		return via.RoundTrip(req)
+		return t.forward(req)
 	}
 	r := history.Request{
 		Actor: t.actor, Controller: t.controller, Replica: t.replica,
@@ -62,17 +60,46 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.Group == "" && r.Resource == "namespaces" {
 		r.Namespace = ""
 	}
-	if !upgrade && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
+	if !upgrades(req) && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
 		return t.exchange(req, r)
 	}
-	response, err := via.RoundTrip(req)
+	return t.openStream(req, r)
+}
+
+func upgrades(req *http.Request) bool { return req.Header.Get("Upgrade") != "" }
+
+// forward takes a request to the API server, under the actor's identity.
+func (t *transport) forward(req *http.Request) (*http.Response, error) {
+	req, refusal, err := t.identify(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case refusal != nil:
+		return respond(req, refusal), nil
+	case upgrades(req):
+		return t.upstream.upgrades.RoundTrip(req)
+	}
+	return t.upstream.transport.RoundTrip(req)
+}
+
+// openStream forwards a request whose reply is a stream.
+func (t *transport) openStream(req *http.Request, r history.Request) (*http.Response, error) {
+	response, err := t.forward(req)
 	if err != nil {
 		return nil, err
 	}
-	t.engine.Opened(r, response.StatusCode)
+	answer := history.Answer{Code: response.StatusCode}
+	if response.StatusCode >= http.StatusBadRequest {
+		reply := readReply(response)
+		if reply == nil {
+			return nil, errDropped
+		}
+		answer, response = answerOf(&r, reply, 0), respond(req, reply)
+	}
+	t.engine.Opened(r, answer)
 	switch {
 	case r.Verb != "watch":
-	case response.StatusCode == http.StatusOK:
+	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
 		t.relay(req, response, r)
 	case response.StatusCode == http.StatusTooManyRequests: // the server's cache is warming up
 		t.note(r, history.Syncing)
@@ -92,6 +119,7 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 	t.weigh(len(body))
 	r.Object = decodeBody(body)
 	sent := metadataOf(r.Object)
+	r.DryRun = r.DryRun || asksDryRun(&r, sent)
 	if r.Verb == "create" && r.Name == "" {
 		r.Name = sent.GetName()
 	}
@@ -117,10 +145,25 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 	if reply == nil {
 		return nil, errDropped
 	}
+	return respond(req, reply), nil
+}
+
+// asksDryRun reads the options of a deletion, which come in the body and not in the query.
+func asksDryRun(r *history.Request, sent *unstructured.Unstructured) bool {
+	var stages []string
+	if r.Verb == "delete" {
+		stages, _, _ = unstructured.NestedStringSlice(sent.Object, "dryRun")
+	} else if r.Subresource == "eviction" {
+		stages, _, _ = unstructured.NestedStringSlice(sent.Object, "deleteOptions", "dryRun")
+	}
+	return len(stages) > 0
+}
+
+func respond(req *http.Request, reply *fault.Reply) *http.Response {
 	return &http.Response{
 		StatusCode: reply.Code, Header: reply.Header, Request: req,
 		Body: io.NopCloser(bytes.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)),
-	}, nil
+	}
 }
 
 // asOf has the real server answer a list as of a past version, unless that is 0.
@@ -145,13 +188,21 @@ func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
 	req.Body, req.ContentLength = http.NoBody, int64(len(body))
 	if len(body) > 0 {
 		req.Body = io.NopCloser(bytes.NewReader(body))
+		// With this, the transport sends a request again that a GOAWAY turned back unread.
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	}
-	response, err := t.upstream.transport.RoundTrip(req)
+	response, err := t.forward(req)
 	if err != nil {
 		return nil
 	}
+	return readReply(response)
+}
+
+// readReply returns nil if the reply was cut short.
+func readReply(response *http.Response) *fault.Reply {
 	defer response.Body.Close()
-	if body, err = io.ReadAll(response.Body); err != nil {
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
 		return nil
 	}
 	return &fault.Reply{Code: response.StatusCode, Header: response.Header, Body: body}

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"testing"
 	"time"
@@ -141,4 +142,23 @@ func TestFaultsSpareTheHarness(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.await("the user's write", func(e history.Entry) bool { return e.Request != nil && e.Request.Actor == history.User })
+}
+
+// goingAway spends each body on a connection that the server has given up, as a GOAWAY does.
+type goingAway struct{ http.RoundTripper }
+
+func (g goingAway) RoundTrip(req *http.Request) (*http.Response, error) {
+	must(io.ReadAll(req.Body))
+	if req.GetBody == nil {
+		return nil, errors.New("the body cannot be sent again")
+	}
+	req.Body = must(req.GetBody())
+	return g.RoundTripper.RoundTrip(req)
+}
+
+func TestWriteSurvivesGoAway(t *testing.T) {
+	r := newRig(t, wires[0])
+	r.proxy.upstream.transport = goingAway{r.proxy.upstream.transport}
+	_, err := r.proxied.Create(r.ctx, configMap("a", "new"), metav1.CreateOptions{})
+	r.recorded(err, "create configmaps a", true)
 }

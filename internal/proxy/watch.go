@@ -37,16 +37,22 @@ type arrival struct {
 
 func (a *arrival) isChange() bool {
 	kind := watch.EventType(a.event.Type)
-	return kind != watch.Bookmark && kind != watch.Error
+	return kind == watch.Added || kind == watch.Modified || kind == watch.Deleted
 }
 
 // relay swaps the body of a watch for one that has been through the faults.
 func (t *transport) relay(req *http.Request, response *http.Response, r history.Request) {
-	s := &stream{transport: t, request: r, framing: framingOf(response)}
-	s.listing, _ = strconv.ParseBool(req.URL.Query().Get("sendInitialEvents"))
 	upstream := response.Body
 	reader, writer := io.Pipe()
+	s := &stream{transport: t, request: r, framing: framingOf(response, writer)}
+	s.listing, _ = strconv.ParseBool(req.URL.Query().Get("sendInitialEvents"))
 	response.Body = reader
+	if socket, ok := upstream.(io.Writer); ok { // what the client sends on a WebSocket goes straight through
+		response.Body = struct {
+			io.ReadCloser
+			io.Writer
+		}{reader, socket}
+	}
 
 	ctx, cancel := context.WithCancel(req.Context())
 	queue := make(chan *arrival, queueLength)

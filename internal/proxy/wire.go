@@ -100,7 +100,10 @@ type framing interface {
 	errorFrame(*metav1.Status) []byte
 }
 
-func framingOf(response *http.Response) framing {
+func framingOf(response *http.Response, client io.Writer) framing {
+	if response.StatusCode == http.StatusSwitchingProtocols {
+		return &socketFraming{stream: bufio.NewReader(response.Body), client: client}
+	}
 	if strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
 		return protobufFraming{bufio.NewReader(response.Body)}
 	}
