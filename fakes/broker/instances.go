@@ -13,6 +13,9 @@ func (b *Broker) provision(c *request) reply {
 	if _, err := b.offering(p.ServiceID, p.PlanID); err != nil {
 		return b.badRequest(c, "%v", err)
 	}
+	if p.MaintenanceInfo.Version != "" {
+		return maintenanceInfoConflict()
+	}
 	return b.create(c, b.instances, attributes{c.at.instance, p.ServiceID, p.PlanID, p.Parameters}, object{})
 }
 
@@ -44,7 +47,11 @@ func (b *Broker) update(c *request) reply {
 	case r.phase == Failed:
 		return refusal(http.StatusUnprocessableEntity, "the instance failed to provision")
 	case want.planID != r.planID && !service.PlanUpdateable:
-		return refusal(http.StatusUnprocessableEntity, "this service does not allow a change of plan")
+		const problem = "this service does not allow a change of plan"
+		b.note(c, problem)
+		return refusal(http.StatusUnprocessableEntity, problem)
+	case p.MaintenanceInfo.Version != "":
+		return maintenanceInfoConflict()
 	case b.needsAsync(c):
 		return asyncRequired()
 	}

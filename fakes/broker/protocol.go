@@ -94,6 +94,9 @@ type payload struct {
 	PreviousValues struct {
 		PlanID string `json:"plan_id"`
 	} `json:"previous_values"`
+	MaintenanceInfo struct {
+		Version string `json:"version"`
+	} `json:"maintenance_info"`
 }
 
 // decode reads the body, which must have the given fields as non-empty strings.
@@ -134,5 +137,12 @@ func asyncRequired() reply {
 func concurrencyError() reply {
 	return reply{http.StatusUnprocessableEntity, object{
 		"error": "ConcurrencyError", "description": "another operation is in progress",
+	}}
+}
+
+// maintenanceInfoConflict answers any version, as no plan in the catalog has one.
+func maintenanceInfoConflict() reply {
+	return reply{http.StatusUnprocessableEntity, object{
+		"error": "MaintenanceInfoConflict", "description": "the plan has no maintenance_info",
 	}}
 }

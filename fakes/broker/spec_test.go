@@ -21,6 +21,7 @@ const (
 	small    = ` {"service_id":"db","plan_id":"small",` + guids + `}`
 	large    = ` {"service_id":"db","plan_id":"large",` + guids + `}`
 	sized    = ` {"service_id":"db","plan_id":"small","parameters":{"size":1},` + guids + `}`
+	patched  = ` {"service_id":"db","plan_id":"small","maintenance_info":{"version":"1.0.0"},` + guids + `}`
 
 	provision   = "PUT " + instance + async + small
 	update      = "PATCH " + instance + async + large
@@ -133,6 +134,7 @@ func TestProvision(t *testing.T) {
 		"fails":            {ops: provisionFails, call: provision, code: 202, holds: "small failed"},
 		"over an orphan":   {ops: provisionFails, given: after(provision), call: "PUT " + instance + async + large, code: 409, holds: "small failed"},
 		"while deleting":   {ops: deprovisioning, given: after(provision, deprovision), call: provision, code: 422, body: "ConcurrencyError", holds: "small deleting"},
+		"maintenance_info": {call: "PUT " + instance + patched, code: 422, body: "MaintenanceInfoConflict"},
 		"not JSON":         {call: put + "{", code: 400, breach: "not a JSON object"},
 		"no service_id":    {call: put + `{"plan_id":"small",` + guids + `}`, code: 400, breach: "service_id"},
 		"no plan_id":       {call: put + `{"service_id":"db",` + guids + `}`, code: 400, breach: "plan_id"},
@@ -155,9 +157,18 @@ func TestUpdate(t *testing.T) {
 		"of an orphan":       {ops: provisionFails, given: made, call: update, code: 422, holds: "small failed"},
 		"async required":     {ops: updating, given: made, call: "PATCH " + instance + large, code: 422, body: "AsyncRequired", holds: "small ready"},
 		"fails":              {ops: ops{Update: broker.Fail}, given: made, call: update, code: 202, holds: "small ready"},
+		"maintenance_info":   {given: made, call: "PATCH " + instance + patched, code: 422, body: "MaintenanceInfoConflict", holds: "small ready"},
 		"no instance":        {call: update, code: 400, breach: "does not exist"},
 		"no service_id":      {given: made, call: "PATCH " + instance + " {}", code: 400, holds: "small ready", breach: "service_id"},
 	})
+}
+
+func TestChangeOfAFixedPlanIsABreach(t *testing.T) {
+	b := newBroker(t, broker.Config{Services: []broker.Service{{Name: "db", Plans: []broker.Plan{{Name: "small"}, {Name: "large"}}}}})
+	send(b, provision)
+	if code, state := send(b, update).Code, b.State(); code != 422 || holds(state) != "small ready" || len(state.Breaches) != 1 {
+		t.Errorf("got %d and %+v", code, state)
+	}
 }
 
 func TestDeprovision(t *testing.T) {

@@ -10,9 +10,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // item is never changed once stored, so the truth and the lagging view can share it.
+// Its whole numbers are int64, as a float64 would round a large one.
 type item = map[string]any
 
 type collection struct {
@@ -97,7 +100,7 @@ func (c *collection) matchItem(r *http.Request) (match, bool) {
 
 func (c *collection) create(body []byte) response {
 	var it item
-	if json.Unmarshal(body, &it) != nil || it == nil {
+	if utiljson.Unmarshal(body, &it) != nil || it == nil {
 		return notAnObject()
 	}
 	id := c.nextID()
@@ -127,7 +130,7 @@ func (c *collection) update(method, id string, body []byte) response {
 		return c.notFound(id)
 	}
 	var it item
-	if json.Unmarshal(body, &it) != nil || it == nil {
+	if utiljson.Unmarshal(body, &it) != nil || it == nil {
 		return notAnObject()
 	}
 	if method == http.MethodPatch {
@@ -235,5 +238,5 @@ func copyJSON(from item) (item, error) {
 	if err != nil {
 		return nil, err
 	}
-	return to, json.Unmarshal(data, &to)
+	return to, utiljson.Unmarshal(data, &to)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -66,15 +67,27 @@ func compilePath(path string) (*regexp.Regexp, error) {
 }
 
 func (r *route) match(req *http.Request) (match, bool) {
-	groups := r.path.FindStringSubmatch(req.URL.Path)
+	groups := r.path.FindStringSubmatch(segmented(req.URL))
 	if groups == nil || (r.method != "" && r.method != req.Method) {
 		return match{}, false
 	}
 	m := match{op: r.name, serve: func([]byte) response { return r.response }}
 	if len(groups) > 1 {
-		m.name = groups[len(groups)-1]
+		m.name = strings.ReplaceAll(groups[len(groups)-1], escapedSlash, "/")
 	}
 	return m, true
+}
+
+const escapedSlash = "%2F"
+
+// segmented decodes a path but for its escaped slashes, which do not end a segment.
+func segmented(u *url.URL) string {
+	segments := strings.Split(u.EscapedPath(), "/")
+	for i, segment := range segments {
+		segment, _ = url.PathUnescape(segment) // EscapedPath is always valid
+		segments[i] = strings.ReplaceAll(segment, "/", escapedSlash)
+	}
+	return strings.Join(segments, "/")
 }
 
 func (r Reply) render() (response, error) {

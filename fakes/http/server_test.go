@@ -84,6 +84,20 @@ func TestRoutes(t *testing.T) {
 	}
 }
 
+func TestEscapedSlashIsPartOfASegment(t *testing.T) {
+	s := newServer(t, routes)
+	play(t, s, `GET /orgs/a%2Fb/users/c%2fd%20e -> 202`, `GET /orgs/a%2Fusers%2Fc -> 501`)
+	if name := s.Calls()[0].Name; name != "c/d e" {
+		t.Errorf("the call is named %q", name)
+	}
+}
+
+func TestLargeNumbersAreKept(t *testing.T) {
+	s := newServer(t, `{"collections": [{"name": "v", "path": "/v"}]}`)
+	play(t, s, `POST /v {"a":9007199254740993} -> 201`, `PATCH /v/v-1 {"b":9007199254740995,"c":0.5} -> 200`)
+	wantState(t, s, `{"collections":{"v":{"v-1":{"a":9007199254740993,"b":9007199254740995,"c":0.5,"id":"v-1"}}},"unmatched":[]}`)
+}
+
 func TestUnmatchedCallsAreRefusedAndListedOnce(t *testing.T) {
 	s := newServer(t, routes)
 	wantState(t, s, `{"collections":{},"unmatched":[]}`)

@@ -9,7 +9,8 @@ import (
 // State is the truth about what exists, whatever lagging reads show. Its maps
 // and lists are never nil.
 type State struct {
-	// Collections holds the items by collection name and then by id.
+	// Collections holds the items by collection name and then by id. A number in
+	// an item is an int64 if it is whole, and otherwise a float64.
 	Collections map[string]map[string]map[string]any `json:"collections"`
 	// Unmatched lists each refused call once, oldest first.
 	Unmatched []Unmatched `json:"unmatched"`
