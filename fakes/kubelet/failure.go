@@ -41,11 +41,6 @@ func Failures() []Failure {
 	}
 }
 
-// PodLevel reports whether f strikes a whole pod and not one container.
-func (f Failure) PodLevel() bool {
-	return f == Kill || f == Pending || f == Unschedulable || f == StuckTerminating
-}
-
 // Lasting reports whether f is a state that holds and not a single occurrence.
 func (f Failure) Lasting() bool {
 	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating

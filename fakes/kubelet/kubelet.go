@@ -33,7 +33,8 @@ type Options struct {
 	Pace func(ctx context.Context)
 
 	// Faults reports whether failure strikes now. It must not modify its
-	// arguments. The container is nil if failure is [Failure.PodLevel].
+	// arguments. The container is nil for the failures of a whole pod: [Kill],
+	// [Pending], [Unschedulable] and [StuckTerminating].
 	//
 	// Each true answer about a momentary failure is acted on exactly once. A
 	// [Failure.Lasting] one may be asked about any number of times. Call

@@ -17,7 +17,8 @@ const forever = 1 << 30
 type faults map[string]int
 
 func (f faults) strike(_ *corev1.Pod, c *corev1.Container, failure Failure) bool {
-	if (c == nil) != failure.PodLevel() {
+	ofPod := failure == Kill || failure == Pending || failure == Unschedulable || failure == StuckTerminating
+	if (c == nil) != ofPod {
 		panic(fmt.Sprintf("%s asked with container %v", failure, c))
 	}
 	key := string(failure)
