@@ -23,7 +23,7 @@ func TestBackEndMistakes(t *testing.T) {
 		"--cluster kind --parallel 2":                         "is one cluster",
 		"--cluster kind --kind-provider lxc":                  "want one of docker, podman, nerdctl",
 		"--cluster kind --kind-config lost":                   "--kind-config lost: ",
-		"--cluster kind --kind-config s.yaml":                 "field vars not found",
+		"--cluster kind --kind-config unsettle.yaml":          "field controllers not found",
 		"--pause-on-failure --parallel 2":                     "one run at a time",
 	} {
 		wantExit(t, "run s.yaml "+line, exitUsage, want)
