@@ -44,16 +44,24 @@ var _ = Describe("Somebody else's controller", func() {
 	})
 
 	It("runs one at a time where there are no private namespaces, and says so", func() {
-		i := start([]string{"UNSETTLE_NO_NAMESPACES=1"}, "run", deployed+"anywhere.yaml", "--parallel", "2")
+		i := start([]string{"UNSETTLE_NO_NAMESPACES=1"}, "run", deployed+"anywhere.yaml", deployed+"lease.yaml", "--parallel", "2")
 		i.Wait(10 * time.Minute)
 		i.expectExit(0)
 		Expect(i.console()).To(And(ContainSubstring("one at a time"), ContainSubstring("1 control plane")))
+		Expect(i.result("lease-lost").Verdict).To(Equal(runner.Skipped))
 	})
 
 	It("has only the rights that its manifests give it", func() {
 		i := unsettle("run", deployed+"forbidden.yaml")
 		Expect(broken(i.result("forbidden"))).To(ConsistOf("no-forbidden"), i.console())
 		Expect(i.console()).To(ContainSubstring(`"system:serviceaccount:deployed-system:manager" cannot create resource "secrets"`))
+	})
+
+	It("is not judged on objects that it cannot see, and takes its roles to where it is pointed", func() {
+		i := unsettle("run", deployed+"confined.yaml")
+		i.expectExit(3)
+		Expect(i.result("confined-to-its-own-namespace").Reasons).To(ContainElement(ContainSubstring("only in the namespace deployed-system")))
+		Expect(i.result("pointed-at-the-runs-namespace").Verdict).To(Equal(runner.Pass))
 	})
 
 	It("need not be written in Go", func() {

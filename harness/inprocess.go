@@ -19,6 +19,9 @@ func (o Options) functions() map[string]func(context.Context, controller.Setting
 	for name, setUp := range o.InProcess {
 		functions[name] = func(ctx context.Context, s controller.Setting) error {
 			options := o.Manager
+			if reads := options.Client.Cache; reads != nil {
+				options.Client.Cache = new(*reads) // a manager stores its own cache in it
+			}
 			options.Logger = funcr.New(func(name, fields string) { fmt.Fprintln(s.Log, name, fields) }, funcr.Options{Verbosity: 1})
 			options.Metrics, options.HealthProbeBindAddress, options.PprofBindAddress = server.Options{BindAddress: "0"}, "", ""
 			options.WebhookServer = webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: s.WebhookPort, CertDir: s.CertDir})

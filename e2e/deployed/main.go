@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -55,9 +56,15 @@ func run() error {
 		LeaderElection: *leaderElect, LeaderElectionID: "deployed",
 		LeaseDuration: lease, RenewDeadline: new(*lease * 2 / 3), RetryPeriod: new(*lease / 8),
 	}
+	if namespace := os.Getenv("WATCH_NAMESPACE"); namespace != "" {
+		options.Cache.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+	}
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return err
+	}
+	if err := mgr.GetAPIReader().List(context.Background(), &corev1.ConfigMapList{}, client.InNamespace(metav1.NamespacePublic)); err != nil {
+		return fmt.Errorf("checking the connection: %w", err)
 	}
 	serveWebhooks(mgr.GetWebhookServer())
 	if err := manage(mgr); err != nil && !*clings {

@@ -47,7 +47,11 @@ type judge struct {
 // Judge checks a finished run. The error is a *scenario.Mistake.
 func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 	j := &judge{h: h, s: s}
-	j.steps()
+	if doubt := watchedElsewhere(h); doubt != "" {
+		j.doubtf("%s", doubt)
+	} else {
+		j.steps()
+	}
 	for i := range s.Invariants {
 		j.safety(&s.Invariants[i])
 	}
@@ -63,7 +67,6 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 		j.restless()
 	}
 	j.coverage()
-	j.watchedElsewhere()
 	return j.Judgement, j.err
 }
 
@@ -75,6 +78,9 @@ func Owed(h *history.History, s *scenario.Scenario) ([]Violation, error) {
 }
 
 func (j *judge) liveness() {
+	if watchedElsewhere(j.h) != "" || slices.ContainsFunc(j.h.Entries, func(e history.Entry) bool { return e.Step != nil && e.Step.Abandons }) {
+		return
+	}
 	final := j.h.Final()
 	for i := range j.s.Invariants {
 		switch invariant := &j.s.Invariants[i]; {

@@ -57,24 +57,27 @@ func singleLeader(h *history.History) *Violation {
 	return nil
 }
 
-// watchedElsewhere doubts a run whose objects the controller cannot have seen, as when
-// its Deployment confines it to its own namespace.
-func (j *judge) watchedElsewhere() {
-	watched, written := map[string]bool{}, map[string]bool{}
-	for _, e := range j.h.Entries {
+// watchedElsewhere doubts a run in which the controller can have seen none of the user's
+// objects, as when its Deployment confines it to its own namespace.
+func watchedElsewhere(h *history.History) (doubt string) {
+	watched, written := map[string][]string{}, []*history.Request{}
+	for _, e := range h.Entries {
 		switch r := e.Request; {
-		case r == nil || r.Fake != "" || r.Chatter():
-		case r.Actor == history.User && r.Resource != "namespaces":
-			written[r.Namespace] = true
-		case r.Actor == history.Controller && (r.Verb == "watch" || r.Verb == "list"):
-			watched[r.Namespace] = true
+		case r == nil:
+		case r.Actor == history.User:
+			written = append(written, r)
+		case r.Verb == "watch":
+			watched[r.Resource] = append(watched[r.Resource], r.Namespace)
 		}
 	}
-	if len(watched) == 0 || len(written) == 0 || watched[""] {
-		return
+	for _, r := range written {
+		namespaces := watched[r.Resource]
+		if slices.Contains(namespaces, "") || slices.Contains(namespaces, r.Namespace) {
+			return ""
+		}
+		if len(namespaces) > 0 {
+			doubt = fmt.Sprintf("the controller watches %s only in the namespace %s, so it saw nothing of the scenario; put the objects there, or give it ${NAMESPACE}", r.Resource, namespaces[0])
+		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Keys(written)), func(namespace string) bool { return watched[namespace] }) {
-		j.doubtf("the controller watches only the namespace %s, where the scenario wrote nothing; put the objects there, or give it ${NAMESPACE}",
-			strings.Join(slices.Sorted(maps.Keys(watched)), " and "))
-	}
+	return doubt
 }

@@ -67,10 +67,7 @@ func (g *Guest) install(ctx context.Context, manifests []*unstructured.Unstructu
 	if g.served, err = Discover(g.config); err != nil {
 		return err
 	}
-	rank := map[string]int{"Namespace": -2, kinds.CRD: -1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1}
-	for _, object := range slices.SortedStableFunc(slices.Values(manifests), func(a, b *unstructured.Unstructured) int {
-		return rank[a.GetKind()] - rank[b.GetKind()]
-	}) {
+	for _, object := range inInstallOrder(manifests) {
 		if _, ok := g.served.ForObject(object); !ok {
 			return fmt.Errorf("%s: the cluster has no such kind in %s", history.Label(object), object.GetAPIVersion())
 		}

@@ -20,17 +20,13 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
-// install applies the manifests, beginning with those that the others need.
+// install applies the manifests.
 func install(ctx context.Context, config *rest.Config, manifests []*unstructured.Unstructured) error {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	// Webhooks go last, as their controller is not running.
-	rank := map[string]int{"Namespace": -2, kinds.CRD: -1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1}
-	manifests = slices.SortedStableFunc(slices.Values(manifests), func(a, b *unstructured.Unstructured) int {
-		return rank[a.GetKind()] - rank[b.GetKind()]
-	})
+	manifests = inInstallOrder(manifests)
 	served, err := preferred(config)
 	if err != nil {
 		return err
@@ -51,6 +47,14 @@ func install(ctx context.Context, config *rest.Config, manifests []*unstructured
 		}
 	}
 	return nil
+}
+
+// inInstallOrder begins with what the rest needs, and ends with webhooks, whose controller is not running.
+func inInstallOrder(manifests []*unstructured.Unstructured) []*unstructured.Unstructured {
+	rank := map[string]int{"Namespace": -2, kinds.CRD: -1, "MutatingWebhookConfiguration": 1, "ValidatingWebhookConfiguration": 1}
+	return slices.SortedStableFunc(slices.Values(manifests), func(a, b *unstructured.Unstructured) int {
+		return rank[a.GetKind()] - rank[b.GetKind()]
+	})
 }
 
 // Discover lists the kinds that the cluster serves, each in its preferred version

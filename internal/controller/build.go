@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
+
+	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
 // Build compiles the Go package or file at path into the file output.
@@ -15,10 +16,8 @@ func Build(ctx context.Context, path string, race bool, output string) error {
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		dir, target = filepath.Split(path)
 	}
-	cmd := exec.CommandContext(ctx, "go", "build", "-race="+strconv.FormatBool(race), "-o", output, target)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building %s: %w\n%s", path, err, out)
+	if _, err := process.Output(ctx, dir, "go", "build", "-race="+strconv.FormatBool(race), "-o", output, target); err != nil {
+		return fmt.Errorf("building %s: %w", path, err)
 	}
 	return nil
 }

@@ -44,13 +44,16 @@ type Options struct {
 	Admit  func() (config *rest.Config, revoke func())
 	Log    *history.Log
 	Output io.Writer
-	// Deposed reports whether the life that began at a time has lost its lease.
-	Deposed func(since time.Duration) bool
+	// Excuse says how to record the exit of the life that began at a time. Any but history.Exited leads to a restart.
+	Excuse func(since time.Duration) history.ProcessState
 	// OnEnd is told of the end of a life, before the next begins.
 	OnEnd func(since time.Duration)
 	// OnFailure is told when the controller ends by itself, or cannot start again.
 	OnFailure func(error)
 }
+
+// restartAfter keeps a controller that exits at once from taking a whole core.
+const restartAfter = 200 * time.Millisecond
 
 // ErrExited is wrapped in the error that says that a controller ended by itself.
 var ErrExited = errors.New("exited")
@@ -116,22 +119,19 @@ func (c *Controller) Crash(back <-chan struct{}) {
 	c.mu.Lock()
 	c.kill()
 	c.mu.Unlock()
-	revive := func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.revive()
-	}
 	if back == nil {
-		revive()
+		c.revive()
 		return
 	}
 	go func() {
 		<-back
-		revive()
+		c.revive()
 	}()
 }
 
 func (c *Controller) revive() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.stopped {
 		return
 	}
@@ -206,9 +206,9 @@ func (c *Controller) mourn(l *life) {
 		return
 	}
 	l.revoke()
-	if c.options.Deposed(l.began) {
-		c.end(history.Deposed, l.Exit())
-		c.revive()
+	if state := c.options.Excuse(l.began); state != history.Exited {
+		c.end(state, l.Exit())
+		time.AfterFunc(restartAfter, c.revive)
 		return
 	}
 	tail := c.output.Tail()

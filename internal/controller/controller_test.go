@@ -32,7 +32,13 @@ func newRig(t *testing.T, command ...string) *rig {
 	r.Controller = New(Options{
 		Name: "operator", Log: history.NewLog("run", nil),
 		Launcher: Program{Command: command, Env: map[string]string{"MODE": "test"}, Home: r.home, Namespace: "run"},
-		Deposed:  func(time.Duration) bool { return r.deposed.Swap(false) }, OnEnd: func(time.Duration) {},
+		Excuse: func(time.Duration) history.ProcessState {
+			if r.deposed.Swap(false) {
+				return history.Deposed
+			}
+			return history.Exited
+		},
+		OnEnd: func(time.Duration) {},
 		Admit: func() (*rest.Config, func()) {
 			return &rest.Config{Host: "https://proxy.invalid", BearerToken: fmt.Sprint("life-", r.admitted.Add(1))}, func() { r.revoked.Add(1) }
 		},

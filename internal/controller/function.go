@@ -18,8 +18,6 @@ import (
 type Setting struct {
 	Config *rest.Config
 	Log    io.Writer
-	// Namespace is the run's, and PodNamespace the one that it would be deployed in.
-	Namespace, PodNamespace string
 	// Webhooks, if it has any, must be served on this loopback port, with the tls.crt and tls.key in CertDir.
 	WebhookPort int
 	CertDir     string

@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,8 +48,10 @@ func (l Leases) Lost(since time.Duration) bool {
 			// A starved leader gives up too, with no request refused.
 			seconds, _, _ := unstructured.NestedInt64(r.Object.(map[string]any), "spec", "leaseDurationSeconds")
 			renewed, due = true, sent[r.ID]+time.Duration(seconds)*time.Second/2
-		default:
+		case r.Answer.Code == 0 || r.Answer.Code >= http.StatusBadRequest:
 			renewed = false
+		case r.IsWrite() && renewed && e.At <= due:
+			due = 0 // it gave the lease up of its own accord
 		}
 	}
 	return due > 0 && (!renewed || l.Log.Now() > due)

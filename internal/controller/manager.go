@@ -61,6 +61,11 @@ var (
 	leaderElection = regexp.MustCompile(`^(--?(?:leader-elect|enable-leader-election))(=true)?$`)
 )
 
+// Elects reports whether a Deployment turns leader election on, which Inherit undoes outside a sandbox.
+func Elects(manager project.Manager) bool {
+	return slices.ContainsFunc(manager.Args, leaderElection.MatchString)
+}
+
 // needs reports whether a mount at a path would hide the program's own files.
 func (p *Program) needs(path string) bool {
 	return slices.ContainsFunc([]string{p.Home, p.Dir, p.Command[0]}, func(own string) bool {

@@ -86,6 +86,8 @@ type Step struct {
 	Differs string `json:"differs,omitempty"`
 	// Unmet says what a step waited for in vain.
 	Unmet string `json:"unmet,omitempty"`
+	// Abandons is set if that left some of the user's steps untaken, on which invariants may count.
+	Abandons bool `json:"abandons,omitempty"`
 }
 
 // Failed reports whether this is the failure of a step, and not its start.
@@ -192,7 +194,12 @@ const (
 	Raced ProcessState = "raced"
 	// Deposed: it exited after a fault had cost it its lease, as it should.
 	Deposed ProcessState = "deposed"
+	// GaveUp: it exited, as it may, and is started again. A fault struck it while it was starting, or no-crash is off.
+	GaveUp ProcessState = "gave-up"
 )
+
+// Ended reports whether the process is gone, and the run goes on.
+func (p *Process) Ended() bool { return p.State == Killed || p.State == Deposed || p.State == GaveUp }
 
 // A Fake is the true state of a fake service, recorded whenever it changes.
 type Fake struct {

@@ -19,11 +19,13 @@ func TestStarvation(t *testing.T) {
 		"a short wait":           {process.Usage{Ran: 10 * ms, Waited: 90 * ms}, 0, 4 * s, 360 * ms},
 		"many threads waiting":   {process.Usage{Ran: s, Waited: 3 * s}, 0, 4 * s, 3 * s},
 		"only since":             {process.Usage{Ran: s, Waited: 3 * s}, 3 * s, 4 * s, 750 * ms},
-		"the harness was frozen": {process.Usage{}, 0, 14*s + 100*ms, 9 * s},
+		"the harness was frozen": {process.Usage{}, 0, 13*s + 110*ms, 9 * s},
 	} {
 		var starvation Starvation
-		for i := range time.Duration(5) {
-			starvation.Sample(i*s, map[string]process.Usage{"p": {Ran: i * test.usage.Ran, Waited: i * test.usage.Waited}})
+		for now := time.Duration(0); now <= 4*s; now += Pulse {
+			starvation.Tick(now, func() map[string]process.Usage {
+				return map[string]process.Usage{"p": {Ran: now / s * test.usage.Ran, Waited: now / s * test.usage.Waited}}
+			})
 		}
 		if got := starvation.Lost(test.since, test.now); got != test.want {
 			t.Errorf("%s: lost %v, want %v", name, got, test.want)

@@ -95,7 +95,7 @@ func (t *Tracker) Add(e history.Entry) {
 		t.revision(e.At, e.Revision)
 	case e.Watch != nil:
 		t.watch(e.At, e.Watch)
-	case e.Process != nil && (e.Process.State == history.Killed || e.Process.State == history.Deposed):
+	case e.Process != nil && e.Process.Ended():
 		t.retries.forget(t.lastRequest)
 		t.change(e.At)
 	case e.Fault != nil && e.Fault.State == history.Ended:
@@ -194,10 +194,12 @@ func (t *Tracker) QuietAt(level Level) (at time.Duration, known bool) {
 func (t *Tracker) Silence() time.Duration { return t.finalWindow + min(2*t.silence, maxLearnedWindow) }
 
 // Deadline is when the controller's time is up: the allowance, counted from since,
-// from the last disturbance, or from the end of a back-off that faults caused.
+// from the last disturbance, from when it had its watches back, or from the end of a
+// back-off that faults caused.
 // It is not fair if that back-off is too long to wait for.
 func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fair bool) {
 	since = max(since, t.disturbed)
+	since = max(since, min(max(t.watches.due(), t.watches.caughtUp), since+rewatchLimit))
 	_, backOffEnd := t.retries.injectedDue()
 	if backOffEnd > since+BackOffLimit {
 		return since + allowance, false

@@ -26,6 +26,8 @@ type watches struct {
 	usual map[string][]string
 	// owed has the time at which each missing watch was lost.
 	owed map[watch]time.Duration
+	// caughtUp is when the last of them came.
+	caughtUp time.Duration
 }
 
 type replica struct {
@@ -60,10 +62,10 @@ func (w *watches) add(e history.Entry) {
 
 func (w *watches) process(at time.Duration, p *history.Process) {
 	who := replica{p.Name, p.Replica}
-	switch p.State {
-	case history.Started:
+	switch {
+	case p.State == history.Started:
 		w.starts[who], w.owed[watch{who, ""}] = Start{}, at
-	case history.Killed, history.Deposed:
+	case p.Ended():
 		delete(w.starts, who)
 		maps.DeleteFunc(w.owed, func(owed watch, _ time.Duration) bool {
 			return owed.replica == who || owed.replica == replica{p.Name, anyReplica}
@@ -92,8 +94,12 @@ func (w *watches) watch(at time.Duration, change *history.Watch) {
 	case change.State == history.Broken || change.State == history.Syncing:
 		w.owed[watch{who, change.Resource}] = at
 	case change.State == history.Established:
-		delete(w.owed, watch{who, change.Resource})
-		delete(w.owed, watch{replica{change.Controller, anyReplica}, change.Resource})
+		for _, opened := range []watch{{who, change.Resource}, {replica{change.Controller, anyReplica}, change.Resource}} {
+			if _, owed := w.owed[opened]; owed {
+				delete(w.owed, opened)
+				w.caughtUp = at
+			}
+		}
 		if !slices.Contains(start.Watches, change.Resource) {
 			start.Watches, start.LastWatch = append(slices.Clip(start.Watches), change.Resource), at
 			w.starts[who] = start

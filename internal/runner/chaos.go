@@ -86,7 +86,7 @@ func (r *run) healWhenDue(ctx context.Context, e *scenario.Experiment) {
 		return
 	}
 	timer := time.AfterFunc(e.Duration, func() {
-		if err := r.heal(ctx, e.Name()); err != nil {
+		if err := r.heal(e.Name()); err != nil {
 			r.abort(err)
 		}
 	})
@@ -133,12 +133,12 @@ func (r *run) follow(ctx context.Context, c *cursor, done func(history.Entry) bo
 	return false
 }
 
-func (r *run) heal(_ context.Context, name string) error {
+func (r *run) heal(name string) error {
 	r.faults.Heal(name)
 	return r.recoverExperiment(name)
 }
 
-func (r *run) healTransient(context.Context) error {
+func (r *run) healTransient() error {
 	r.faults.HealTransient()
 	for _, e := range r.scenario.Experiments() {
 		if err := r.recoverExperiment(e.Name()); err != nil {

@@ -58,11 +58,30 @@ func (r *run) declare(ctx context.Context, spec scenario.Controller, client prox
 			r.lives.Add(1)
 			return r.proxy.Admit(client)
 		},
-		Deposed:   leases.Lost,
+		Excuse:    func(since time.Duration) history.ProcessState { return r.excuseExit(leases, since) },
 		OnEnd:     func(since time.Duration) { leases.Release(ctx, since) },
 		OnFailure: r.abort,
 	}))
 	return nil
+}
+
+// excuseExit lets a controller leave it to the kubelet to start it again, where a sound one would.
+func (r *run) excuseExit(leases controller.Leases, since time.Duration) history.ProcessState {
+	var stepping, struck, watching bool
+	entries, _ := r.log.Since(0)
+	for _, e := range entries {
+		stepping = stepping || e.Step != nil
+		if q := e.Request; q != nil && e.At >= since && q.Replica == leases.Replica && (q.Controller == leases.Controller || q.Fake != "") {
+			struck, watching = struck || q.Fault != "", watching || q.Verb == string(scenario.Watch)
+		}
+	}
+	switch {
+	case leases.Lost(since):
+		return history.Deposed
+	case struck && !watching, stepping && slices.Contains(r.scenario.Disable, scenario.NoCrash):
+		return history.GaveUp
+	}
+	return history.Exited
 }
 
 // startControllers returns once the controllers' watches are established and their webhooks listen.

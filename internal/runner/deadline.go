@@ -52,7 +52,7 @@ func (r *run) stretch(since, allowance time.Duration) deadline {
 		return deadline{at: since + suspended}
 	}
 	lost := r.starvation.Lost(since, r.log.Now())
-	if most := maxStretch * max(allowance, quiet.SampleEvery); lost > most {
+	if most := maxStretch * max(allowance, time.Second); lost > most {
 		return deadline{since + allowance + most, "the machine was too busy to give the controller its time"}
 	}
 	return deadline{at: since + allowance + lost}
@@ -63,18 +63,22 @@ func (d deadline) missed(owed string) unmet { return unmet(owed + ", but " + d.e
 
 func (r *run) measureStarvation(ctx context.Context) {
 	for ctx.Err() == nil {
-		usage := map[string]process.Usage{}
-		for name, p := range r.worker.cluster.Processes() {
-			usage[name] = p.Usage()
-		}
-		for _, c := range r.controllers {
-			if instance := c.Running(); instance != nil {
-				usage["controller "+history.ProcessName(c.Name(), c.Replica())] = instance.Usage()
-			}
-		}
-		r.starvation.Sample(r.log.Now(), usage)
-		r.sleep(ctx, nil, r.log.Now()+quiet.SampleEvery)
+		r.starvation.Tick(r.log.Now(), r.usage)
+		r.sleep(ctx, nil, r.log.Now()+quiet.Pulse)
 	}
+}
+
+func (r *run) usage() map[string]process.Usage {
+	usage := map[string]process.Usage{}
+	for name, p := range r.worker.cluster.Processes() {
+		usage[name] = p.Usage()
+	}
+	for _, c := range r.controllers {
+		if instance := c.Running(); instance != nil {
+			usage["controller "+history.ProcessName(c.Name(), c.Replica())] = instance.Usage()
+		}
+	}
+	return usage
 }
 
 func hasExternal(config *scenario.Config) bool {

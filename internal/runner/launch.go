@@ -23,8 +23,7 @@ func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica in
 		Namespace: r.namespace, PodNamespace: cmp.Or(manager.Namespace, r.namespace),
 	}
 	if run := r.pool.InProcess[spec.Name]; run != nil {
-		setting := controller.Setting{Namespace: r.namespace, PodNamespace: program.PodNamespace, CertDir: program.Home}
-		return controller.Function{Run: run, Setting: setting}, nil
+		return controller.Function{Run: run, Setting: controller.Setting{CertDir: program.Home}}, nil
 	}
 	var err error
 	if spec.External {
@@ -65,6 +64,25 @@ func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica in
 
 func (o *Options) wantsIsolation(spec scenario.Controller) bool {
 	return (spec.Isolate == nil || *spec.Isolate) && !spec.External && o.InProcess[spec.Name] == nil
+}
+
+// cannotRun says what a scenario asks of its controllers that they cannot do as they are started here, or "".
+func (o *Options) cannotRun(s *scenario.Scenario) string {
+	upgrades := slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.Upgrade != nil })
+	kills := upgrades || slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
+		return step.Controller != nil || (step.Inject != nil && (step.Inject.Do.Crashes() || step.Inject.Then.Crashes()))
+	})
+	for _, c := range s.Config.Controllers {
+		switch inProcess := o.InProcess[c.Name] != nil; {
+		case c.External && kills:
+			return "it kills the controller, which is external"
+		case inProcess && (upgrades || c.Replicas > 1):
+			return "a controller in the test's own process has neither upgrades nor replicas"
+		case c.Replicas > 1 && controller.Elects(s.Config.Install.Managers[c.Name]) && (!o.wantsIsolation(c) || process.Isolation() != nil):
+			return "its replicas need private namespaces to elect a leader"
+		}
+	}
+	return ""
 }
 
 // upgraded is the controller with another program, and any arguments and variables that come with it.

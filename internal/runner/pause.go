@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"context"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -16,7 +15,7 @@ func (r *run) freezesAtStep() bool {
 }
 
 // afterJudging runs before anything is torn down.
-func (r *run) afterJudging(context.Context) {
+func (r *run) afterJudging() {
 	if r.node == nil || r.result.Scenario == nil {
 		return // the run never began
 	}

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -85,12 +86,7 @@ func (p *Pool) Close() {
 
 // Skips says why a scenario cannot be run here, or "".
 func (p *Pool) Skips(source *scenario.Source) string {
-	if hasExternal(source.Sample.Config) && slices.ContainsFunc(source.Sample.Steps, func(s scenario.Step) bool {
-		return s.Controller != nil || s.Upgrade != nil || (s.Inject != nil && (s.Inject.Do.Crashes() || s.Inject.Then.Crashes()))
-	}) {
-		return "it kills the controller, which is external"
-	}
-	return p.Backend.lacks(source.Sample)
+	return cmp.Or(p.cannotRun(source.Sample), p.Backend.lacks(source.Sample))
 }
 
 // Run makes one run, once a worker is free. It is safe for concurrent use.
@@ -127,7 +123,7 @@ func (p *Pool) Run(ctx context.Context, job Job) *Result {
 
 // take returns an idle worker that has the config's manifests, or else a new one.
 func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, error) {
-	fit := config.Kubernetes + " " + config.Install.Digest
+	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest)
 	p.mu.Lock()
 	if i := slices.IndexFunc(p.idle, func(w *worker) bool { return w.fit == fit }); i >= 0 {
 		defer p.mu.Unlock()
@@ -178,7 +174,7 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 	if len(c.Command) > 0 {
 		return slices.Clone(c.Command), nil
 	}
-	program, err := once(&p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
+	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
 		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		output := filepath.Join(p.dir, "controller-"+strconv.Itoa(len(p.built)))
 		return output, controller.Build(ctx, c.Build.Abs, c.Race, output)
@@ -186,12 +182,16 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 	return []string{program}, err
 }
 
-// once calls prepare at most once for a key, and remembers a failure too.
-func once[T any](mu *sync.Mutex, prepared map[string]func() (T, error), key string, prepare func() (T, error)) (T, error) {
+// once calls prepare at most once for a key, and remembers a failure too, unless ctx was its cause.
+func once[T any](ctx context.Context, mu *sync.Mutex, prepared map[string]func() (T, error), key string, prepare func() (T, error)) (T, error) {
 	mu.Lock()
 	defer mu.Unlock()
 	if prepared[key] == nil {
 		prepared[key] = sync.OnceValues(prepare)
 	}
-	return prepared[key]()
+	value, err := prepared[key]()
+	if err != nil && ctx.Err() != nil {
+		delete(prepared, key)
+	}
+	return value, err
 }

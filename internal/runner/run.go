@@ -70,7 +70,7 @@ func (r *run) perform(ctx context.Context) *Result {
 		r.result.Judgement, err = check.Judge(h, r.scenario)
 	}
 	r.result.Scenario, r.result.History, r.result.Took, r.result.Err = r.scenario, h, r.log.Now(), err
-	r.afterJudging(ctx)
+	r.afterJudging()
 	return r.result
 }
 
@@ -89,7 +89,7 @@ func (r *run) play(ctx context.Context) (*history.History, error) {
 		h, err = r.conclude(ctx)
 	}
 	// From here on, an exit is the controller's failure and not the environment's.
-	if err = causeOr(ctx, err); errors.Is(err, controller.ErrExited) && !slices.Contains(r.scenario.Disable, scenario.NoCrash) {
+	if err = causeOr(ctx, err); errors.Is(err, controller.ErrExited) {
 		return nil, nil
 	}
 	return h, err
@@ -109,7 +109,7 @@ func (r *run) endFaults(ctx context.Context) error {
 	if r.faults.Pending() {
 		r.quiet.Wait(ctx, quiet.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
 	}
-	if err := r.healTransient(ctx); err != nil {
+	if err := r.healTransient(); err != nil {
 		return err
 	}
 	if !r.managerPaused && !slices.ContainsFunc(r.controllers, (*controller.Controller).Stopped) {

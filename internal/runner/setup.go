@@ -59,6 +59,9 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if r.user, err = newUser(r); err != nil {
 		return err
 	}
+	if err := r.lendRoles(ctx); err != nil {
+		return fmt.Errorf("copying the controller's roles: %w", err)
+	}
 	if err := r.declareControllers(ctx); err != nil {
 		return err
 	}

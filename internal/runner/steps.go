@@ -15,7 +15,7 @@ type (
 	differs string
 	// unmet is a step's finding that the scenario did not get where it meant to.
 	unmet string
-	// restless is an unmet that leaves the controller's debts as they are: one that
+	// restless is an unmet after which the run still waits: a controller that
 	// never stops is wrong whatever the later steps would have been.
 	restless string
 )
@@ -42,6 +42,9 @@ func (r *run) takeSteps(ctx context.Context) (owed bool, err error) {
 		if ctx.Err() != nil {
 			return false, ctx.Err()
 		}
+		abandons := func() bool {
+			return slices.ContainsFunc(r.scenario.Steps[i:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil || s.Upgrade != nil })
+		}
 		switch err := err.(type) { //nolint:errorlint // steps return these bare
 		case nil:
 			continue
@@ -50,10 +53,9 @@ func (r *run) takeSteps(ctx context.Context) (owed bool, err error) {
 		case differs:
 			entry.Differs, owed = string(err), true
 		case restless:
-			entry.Unmet, owed = string(err), true
+			entry.Unmet, entry.Abandons, owed = string(err), abandons(), true
 		case unmet:
-			// The invariants may count on user steps that will now never be taken.
-			entry.Unmet, owed = string(err), !slices.ContainsFunc(r.scenario.Steps[i+1:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil })
+			entry.Unmet, entry.Abandons, owed = string(err), abandons(), !abandons()
 		default:
 			return false, err
 		}
@@ -76,7 +78,7 @@ func (r *run) take(ctx context.Context, index, lastAction int) error {
 	case step.Inject != nil:
 		r.faults.Inject(step.Inject)
 	case step.Heal != "":
-		return r.heal(ctx, step.Heal)
+		return r.heal(step.Heal)
 	case step.Chaos != nil:
 		return r.chaos(ctx, step.Chaos)
 	case step.Connect != nil:

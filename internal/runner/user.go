@@ -73,7 +73,10 @@ func (u *user) take(ctx context.Context, step *scenario.Step) (err error) {
 	return outcome(step, err)
 }
 
-var byWebhook = regexp.MustCompile(`failed calling webhook|conversion webhook for|admission webhook ".*" denied`)
+var (
+	unreached = regexp.MustCompile(`failed calling webhook|conversion webhook for`)
+	denied    = regexp.MustCompile(`admission webhook ".*" denied`)
+)
 
 // outcome decides whose fault an answer is.
 func outcome(step *scenario.Step, err error) error {
@@ -90,11 +93,13 @@ func outcome(step *scenario.Step, err error) error {
 	}
 	code, message := int(refusal.ErrStatus.Code), refusal.ErrStatus.Message
 	switch {
+	case want != nil && unreached.MatchString(message) && want.Code != code && (want.Message == "" || !strings.Contains(message, want.Message)):
+		return unmet(fmt.Sprintf("%s was not judged by its webhook: %s", step, message))
 	case want != nil && cmp.Or(want.Code, code) == code && strings.Contains(message, want.Message):
 		return nil
 	case want != nil:
 		return broken(fmt.Sprintf("%s was refused with %d %q, want %d %q", step, code, message, cmp.Or(want.Code, code), want.Message))
-	case byWebhook.MatchString(message):
+	case unreached.MatchString(message) || denied.MatchString(message):
 		// The controller is down, or its answer may depend on timing: the file need not be wrong.
 		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	case code >= http.StatusInternalServerError:
@@ -130,6 +135,11 @@ func (u *user) apply(ctx context.Context, object scenario.Object) error {
 		current, _ := json.Marshal(live.Object)
 		if patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(u.applied[key], wanted, current); err == nil {
 			written, err = client.Patch(ctx, object.GetName(), types.MergePatchType, patch, metav1.PatchOptions{})
+		}
+	}
+	if apierrors.IsNotFound(err) || apierrors.IsAlreadyExists(err) {
+		if now, err := u.get(ctx, client, object.GetName()); err == nil && (now == nil) != (live == nil) {
+			return u.apply(ctx, object) // it went, or came, since it was read
 		}
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit str
 }
 
 func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config) error {
-	binaries, err := once(&p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
+	binaries, err := once(ctx, &p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
 		return assets.Ensure(ctx, config.Kubernetes, p.Progress)
 	})
 	if err != nil {

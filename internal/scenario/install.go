@@ -1,12 +1,11 @@
 package scenario
 
 import (
-	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/process"
 	"github.com/unsettle-k8s/unsettle/internal/project"
 )
 
@@ -107,14 +107,7 @@ func (d *decoder) printedBy(manifest Manifest, dir string) Objects {
 	before := len(d.mistakes)
 	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + Display(dir)
 	objects := d.objectsIn(d.read(Path{name, manifest.Pos}, func(string) ([]byte, error) {
-		var stderr bytes.Buffer
-		cmd := exec.Command(manifest.Command[0], manifest.Command[1:]...)
-		cmd.Dir, cmd.Stderr = dir, &stderr
-		text, err := cmd.Output()
-		if err != nil {
-			return nil, fmt.Errorf("%w\n%s", err, bytes.TrimSpace(stderr.Bytes()))
-		}
-		return text, nil
+		return process.Output(context.Background(), dir, manifest.Command...)
 	}))
 	if len(objects) == 0 && len(d.mistakes) == before {
 		d.addf(manifest.Pos, "%s holds no Kubernetes objects", name)

@@ -164,6 +164,8 @@ func (e *Event) process(p *history.Process) {
 		e.Text, e.Weight = "was killed", Background
 	case history.Raced:
 		e.Text, e.Failed = "had a data race", true
+	case history.GaveUp:
+		e.Text = "exited, and is started again"
 	case history.Deposed:
 		e.Text = "lost its lease and exited, as it should"
 	case history.Exited, history.Panicked:

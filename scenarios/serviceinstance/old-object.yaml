@@ -6,7 +6,7 @@ include: [invariants.yaml]
 steps:
   - apply: broker.yaml
   - assert: condition(get('ClusterServiceBroker', 'broker'), 'Ready').status == 'True'
-  - controller: stop
+  - controller: {do: stop, name: serviceinstance}
   - apply: instance.yaml
   - patch: {kind: ServiceInstance, name: test, merge: {metadata: {finalizers: [kubernetes-incubator/service-catalog]}}}
   - patch:
@@ -20,6 +20,6 @@ steps:
           deprovisionStatus: Required
           inProgressProperties: {clusterServicePlanExternalName: small, clusterServicePlanExternalID: small}
   - fake: {name: broker, seed: {id: db-1, planId: small, state: failed}}
-  - controller: start
+  - controller: {do: start, name: serviceinstance}
   - assert: condition(get('ServiceInstance', 'test'), 'OrphanMitigation').status == 'True'
   - assert: condition(get('ServiceInstance', 'test'), 'Ready').status == 'True'

@@ -9,7 +9,7 @@ vars:
   REQUEST_TIMEOUT: 60s
 kubernetes: 1.21.2 # it lists CRDs through v1beta1
 controllers:
-  - name: controller-manager
+  - name: serviceinstance
     command: ["${BIN}", controller-manager]
     args:
       - --k8s-kubeconfig=${KUBECONFIG}

@@ -1,0 +1,68 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/unsettle-k8s/unsettle/internal/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// lendRoles gives a controller that is pointed at the run's namespace the rights
+// there that it has in its own. One that is not must do with its cluster roles.
+func (r *run) lendRoles(ctx context.Context) error {
+	config := r.scenario.Config
+	var roles []*unstructured.Unstructured
+	for _, object := range config.Install.Objects {
+		if kind := object.GetKind(); (kind == "Role" || kind == "RoleBinding") && slices.ContainsFunc(config.Controllers, func(c scenario.Controller) bool {
+			manager := config.Install.Managers[c.Name]
+			return manager.User != "" && manager.Namespace == object.GetNamespace() && strings.Contains(wordsOf(c), r.namespace)
+		}) {
+			roles = append(roles, object.DeepCopy())
+		}
+	}
+	if len(roles) == 0 {
+		return nil
+	}
+	client, err := dynamic.NewForConfig(r.proxy.As(history.Setup))
+	if err != nil {
+		return err
+	}
+	for _, role := range roles {
+		role.SetNamespace(r.namespace)
+		resource := rbacv1.SchemeGroupVersion.WithResource(strings.ToLower(role.GetKind()) + "s")
+		if _, err := client.Resource(resource).Namespace(r.namespace).Create(ctx, role, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return r.awaitRoles(ctx)
+}
+
+// awaitRoles returns once the authorizer knows a role and a binding that were made after all others.
+func (r *run) awaitRoles(ctx context.Context) error {
+	const last = "unsettle-last"
+	rbac, name := r.worker.admin.RbacV1(), metav1.ObjectMeta{Name: last}
+	rules := []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{last}, Verbs: []string{"get"}}}
+	if _, err := rbac.Roles(r.namespace).Create(ctx, &rbacv1.Role{ObjectMeta: name, Rules: rules}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	binding := &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: last}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: last}}}
+	if _, err := rbac.RoleBindings(r.namespace).Create(ctx, binding, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: last, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: r.namespace, Verb: "get", Resource: last},
+	}}
+	return cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
+		answer, err := r.worker.admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		return err == nil && answer.Status.Allowed, err
+	})
+}
