@@ -69,7 +69,7 @@ func (e *Engine) Inject(f *scenario.Fault) {
 	defer e.mu.Unlock()
 	a := &armed{Fault: f, waiting: f.After != nil, since: e.log.Known(), pods: map[types.UID]bool{}, ended: make(chan struct{})}
 	e.faults = append(e.faults, a)
-	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String()})
+	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String(), Times: max(0, int(f.Limit()))})
 	e.notify(a)
 }
 

@@ -148,6 +148,8 @@ type Fault struct {
 	// Target is what the fault matches or, once fired, what it struck.
 	Target    string `json:"target"`
 	Permanent bool   `json:"permanent,omitempty"`
+	// Times is how often it strikes before it ends by itself; 0 if that has no limit.
+	Times int `json:"times,omitempty"`
 	// Pod is the UID of the pod that it struck.
 	Pod string `json:"pod,omitempty"`
 	// Cause is how this happens in production.

@@ -58,7 +58,7 @@ type Answer struct {
 	Message string `json:"message,omitempty"`
 	// Invalid lists what the server found wrong with the object.
 	Invalid []FieldError `json:"invalid,omitempty"`
-	// Reply is the decoded body of a fake's reply.
+	// Reply is the decoded body of a fake's reply or, for a deleted collection, the names that went.
 	Reply any `json:"reply,omitempty"`
 }
 

@@ -27,8 +27,8 @@ type retries struct {
 	refusedDue time.Duration
 	// streaks has the runs of failures that faults caused, by request.
 	streaks map[string]*streak
-	// ended has the names of the faults that have ended.
-	ended map[string]bool
+	// ended has the names of the faults that have ended, and counted of those that will after so many strikes.
+	ended, counted map[string]bool
 	// forgotten is the ID of the last request before a process died.
 	forgotten int
 }
@@ -72,13 +72,17 @@ func (t *retries) forget(lastRequest int) {
 	clear(t.streaks)
 }
 
-// injectedDue returns, for the faults that have ended, the time by which their
-// victims will be retried, and the time at which the back-off that they caused ends.
+// injectedDue returns the time by which the victims of the faults that have ended will be
+// retried, and the time at which the back-off ends. A fault that is counting down is part
+// of that back-off: the controller cannot get past it sooner.
 func (t *retries) injectedDue() (retry, backOffEnd time.Duration) {
 	for _, s := range t.streaks {
+		end := s.last + max(usualBackOff<<min(s.failures-1, 30), 2*s.longestGap)
 		if t.ended[s.fault] {
-			end := s.last + max(usualBackOff<<min(s.failures-1, 30), 2*s.longestGap)
-			retry, backOffEnd = max(retry, end+Window, s.last+firstRetry), max(backOffEnd, end)
+			retry = max(retry, end+Window, s.last+firstRetry)
+		}
+		if t.ended[s.fault] || t.counted[s.fault] {
+			backOffEnd = max(backOffEnd, end)
 		}
 	}
 	return retry, backOffEnd

@@ -78,7 +78,7 @@ func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[string]int{},
 		writers: map[string]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
 		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
-		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}},
+		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
 	}
 }
 
@@ -98,6 +98,8 @@ func (t *Tracker) Add(e history.Entry) {
 	case e.Process != nil && e.Process.Ended():
 		t.retries.forget(t.lastRequest)
 		t.change(e.At)
+	case e.Fault != nil && e.Fault.State == history.Armed:
+		t.retries.counted[e.Fault.Name] = e.Fault.Times > 0
 	case e.Fault != nil && e.Fault.State == history.Ended:
 		t.retries.ended[e.Fault.Name] = true
 		t.change(e.At)

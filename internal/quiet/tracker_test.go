@@ -203,3 +203,23 @@ func TestDeadline(t *testing.T) {
 		}
 	}
 }
+
+func TestDeadlineWaitsForWhatTheControllerCannotHurry(t *testing.T) {
+	const s = time.Second
+	armed := func(times int) entries {
+		return entries{{Fault: &history.Fault{Name: "f", State: history.Armed, Times: times}}}
+	}
+	for name, test := range map[string]struct {
+		log  []entries
+		want time.Duration
+	}{
+		"a fault that is counting down": {[]entries{armed(9), rejected(3, 4*s)}, 12*s + 8*s},
+		"a fault that waits for a heal": {[]entries{armed(0), rejected(3, 4*s)}, 0},
+		"a watch that came back late":   {[]entries{watched(s, history.Broken), watched(7*s, history.Established)}, 7 * s},
+		"a watch that never comes back": {[]entries{watched(s, history.Broken)}, rewatchLimit},
+	} {
+		if at, _ := track(test.log...).Deadline(0, s); at != test.want+s {
+			t.Errorf("%s: the deadline is at %v, want %v", name, at, test.want+s)
+		}
+	}
+}

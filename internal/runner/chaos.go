@@ -77,11 +77,11 @@ func (r *run) inject(ctx context.Context, e *scenario.Experiment, faults []scena
 	for i := range faults {
 		r.faults.Inject(&faults[i])
 	}
-	r.healWhenDue(ctx, e)
+	r.healWhenDue(e)
 }
 
 // healWhenDue counts from now, as Chaos Mesh does, and not from the first firing.
-func (r *run) healWhenDue(ctx context.Context, e *scenario.Experiment) {
+func (r *run) healWhenDue(e *scenario.Experiment) {
 	if e.Duration == 0 {
 		return
 	}

@@ -110,7 +110,7 @@ func (r *run) handOver(ctx context.Context, e *scenario.Experiment, scene scenar
 			}
 		}
 	}
-	r.healWhenDue(ctx, e)
+	r.healWhenDue(e)
 	return nil
 }
 
