@@ -13,6 +13,7 @@ controllers:
     command: ["${BIN}", --metrics-bind-address=0, --health-probe-bind-address=0]
     env: {ENABLE_WEBHOOKS: "${WEBHOOKS}"}
 manifests: ["${CRDS}"]
+defaultCommand: [sh, -c, "cd /tmp; echo ok >index.html; httpd -f -p 8888 & httpd -f -p 8889 & trap 'exit 0' TERM; wait"]
 fakes:
   # Activity probes go to pod addresses. This points HTTP_PROXY at loopback.
   - {name: pods, hosts: ["*"], http: {}}
