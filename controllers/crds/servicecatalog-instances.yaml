@@ -34,6 +34,9 @@ spec:
               properties:
                 clusterServiceClassExternalName: {type: string, minLength: 1, maxLength: 255}
                 clusterServicePlanExternalName: {type: string, minLength: 1, maxLength: 255}
+                # Upstream's controller fills these in and relies on them. Ours has no use for them.
+                clusterServiceClassRef: {type: object, properties: {name: {type: string}}}
+                clusterServicePlanRef: {type: object, properties: {name: {type: string}}}
                 externalID: {type: string, minLength: 1, maxLength: 255}
                 parameters: {type: object, x-kubernetes-preserve-unknown-fields: true}
             status:

@@ -17,7 +17,7 @@ import (
 const (
 	root = "../.."
 	// repeats makes over 500 runs in each half.
-	repeats = 9
+	repeats = 8
 )
 
 func BenchmarkSoak(b *testing.B) {

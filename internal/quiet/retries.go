@@ -29,6 +29,8 @@ type retries struct {
 	streaks map[string]*streak
 	// ended has the names of the faults that have ended, and counted of those that will after so many strikes.
 	ended, counted map[string]bool
+	// recovered is when the last of their victims got through.
+	recovered time.Duration
 	// forgotten is the ID of the last request before a process died.
 	forgotten int
 }
@@ -52,6 +54,9 @@ func (t *retries) add(at time.Duration, r *history.Request, counts bool) {
 		}
 		s.fault, s.failures, s.longestGap, s.last = r.Fault, s.failures+1, max(s.longestGap, at-s.last), at
 		return
+	}
+	if s := t.streaks[r.String()]; s != nil && t.ended[s.fault] {
+		t.recovered = at
 	}
 	delete(t.streaks, r.String())
 	if r.Refused() && (counts || r.Fault != "") {

@@ -200,7 +200,7 @@ func (t *Tracker) Silence() time.Duration { return t.finalWindow + min(2*t.silen
 // back-off that faults caused.
 // It is not fair if that back-off is too long to wait for.
 func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fair bool) {
-	since = max(since, t.disturbed)
+	since = max(since, t.disturbed, t.retries.recovered)
 	since = max(since, min(max(t.watches.due(), t.watches.caughtUp), since+rewatchLimit))
 	_, backOffEnd := t.retries.injectedDue()
 	if backOffEnd > since+BackOffLimit {

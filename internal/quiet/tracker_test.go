@@ -194,7 +194,7 @@ func TestDeadline(t *testing.T) {
 		"from the end of a fault":  {[]entries{ended(time.Second)}, time.Second, true},
 		"from the usual back-off":  {[]entries{rejected(11, ms), ended(20 * ms)}, 11*ms + 5120*ms, true},
 		"from a slower back-off":   {[]entries{rejected(2, 4*time.Second), ended(9 * time.Second)}, 16 * time.Second, true},
-		"not once it has retried":  {[]entries{rejected(11, ms), ended(20 * ms), exchange(30*ms, update(12), history.Answer{Code: 200})}, 20 * ms, true},
+		"then from its retry":      {[]entries{rejected(11, ms), ended(20 * ms), exchange(30*ms, update(12), history.Answer{Code: 200})}, 30 * ms, true},
 		"past the cap":             {[]entries{rejected(16, ms), ended(20 * ms)}, 20 * ms, false},
 		"past the range of shifts": {[]entries{rejected(100, ms), ended(200 * ms)}, 200 * ms, false},
 	} {

@@ -8,7 +8,12 @@ steps:
   - assert: condition(get('ClusterServiceBroker', 'broker'), 'Ready').status == 'True'
   - controller: {do: stop, name: serviceinstance}
   - apply: instance.yaml
-  - patch: {kind: ServiceInstance, name: test, merge: {metadata: {finalizers: [kubernetes-incubator/service-catalog]}}}
+  - patch:
+      kind: ServiceInstance
+      name: test
+      merge:
+        metadata: {finalizers: [kubernetes-incubator/service-catalog]}
+        spec: {clusterServiceClassRef: {name: db}, clusterServicePlanRef: {name: small}}
   - patch:
       kind: ServiceInstance
       name: test
