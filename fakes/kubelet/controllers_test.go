@@ -53,7 +53,7 @@ func TestPodBecomesAnEndpoint(t *testing.T) {
 		subsets := e.Object.(*corev1.Endpoints).Subsets
 		return len(subsets) > 0 && len(subsets[0].Addresses) > 0
 	}).(*corev1.Endpoints)
-	if got, want := endpoints.Subsets[0].Addresses[0].IP, f.get("p").Status.PodIP; got != want {
+	if got, want := endpoints.Subsets[0].Addresses[0].IP, f.current().Status.PodIP; got != want {
 		t.Errorf("the endpoint is %s, want %s", got, want)
 	}
 

@@ -112,7 +112,7 @@ func TestStageIsChosenAfterPace(t *testing.T) {
 	broken.Store(true)
 	close(proceed)
 	f.awaitIdle()
-	if state := mainStatus(f.get("p")).State; state.Waiting == nil {
+	if state := mainStatus(f.current()).State; state.Waiting == nil {
 		t.Errorf("a pending pod is %v", state)
 	}
 }
@@ -140,7 +140,7 @@ func TestCrashesSurviveConflicts(t *testing.T) {
 		return mainStatus(pod).RestartCount == 3
 	})
 	f.awaitIdle()
-	if now := f.get("p"); len(exits) != 3 || !ready(now) || mainStatus(now).RestartCount != 3 {
+	if now := f.current(); len(exits) != 3 || !ready(now) || mainStatus(now).RestartCount != 3 {
 		t.Errorf("%d exits were shown, want 3; now %v", len(exits), mainStatus(now))
 	}
 	if counts, objects := f.eventCounts(pod); counts["BackOff"] != 2 || counts["Started"] != 4 || objects != 7 {
@@ -188,7 +188,7 @@ func TestEveryFailureShowsAndHeals(t *testing.T) {
 			times.Store(0)
 			f.kubelet.Recheck()
 			f.awaitIdle()
-			if pod := f.get("p"); !ready(pod) {
+			if pod := f.current(); !ready(pod) {
 				t.Errorf("idle before the pod recovered: %v", pod.Status)
 			}
 		})
@@ -209,7 +209,7 @@ func TestStuckTerminationEndsOnRecheck(t *testing.T) {
 	f.check(f.pods.Delete(f.ctx, "p", metav1.DeleteOptions{}))
 	f.await(func(pod *corev1.Pod) bool { return pod.Status.ObservedGeneration == 2 })
 	f.awaitIdle()
-	if pod := f.get("p"); !ready(pod) {
+	if pod := f.current(); !ready(pod) {
 		t.Errorf("a stuck pod has moved on: %v", pod.Status)
 	}
 
@@ -249,7 +249,7 @@ func TestLaterKubeletCarriesOn(t *testing.T) {
 
 	f.start(controlPlane(), kubelet.Options{})
 	f.awaitIdle()
-	if after := f.get("p"); after.ResourceVersion != before.ResourceVersion {
+	if after := f.current(); after.ResourceVersion != before.ResourceVersion {
 		t.Errorf("-before +after:\n%s", cmp.Diff(before, after))
 	}
 	_, err := f.pods.Patch(f.ctx, "p", types.JSONPatchType,

@@ -163,9 +163,10 @@ func (f *fixture) create(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-func (f *fixture) get(name string) *corev1.Pod {
+// current returns the pod that most tests make.
+func (f *fixture) current() *corev1.Pod {
 	f.Helper()
-	pod, err := f.pods.Get(f.ctx, name, metav1.GetOptions{})
+	pod, err := f.pods.Get(f.ctx, "p", metav1.GetOptions{})
 	f.check(err)
 	return pod
 }

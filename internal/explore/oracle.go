@@ -130,10 +130,10 @@ func count(value any) int64 {
 }
 
 func (d difference) rank() int {
-	switch _, path := snapshot.Split(d.key); {
-	case path == "":
+	switch _, path := snapshot.Split(d.key); path {
+	case "":
 		return 0
-	case path == snapshot.TimesCreated || path == snapshot.TimesDeleted:
+	case snapshot.TimesCreated, snapshot.TimesDeleted:
 		return 100 // mostly a consequence of the others
 	default:
 		return 1 + strings.Count(path, ".")

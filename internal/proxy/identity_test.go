@@ -20,7 +20,10 @@ func TestSchemeOfTheTokenHasAnyCase(t *testing.T) {
 	for scheme, want := range map[string]int{"Bearer": 200, "bearer": 200, "Basic": 401} {
 		request := must(http.NewRequestWithContext(r.ctx, http.MethodGet, r.config.Host+"/version", nil))
 		request.Header.Set("Authorization", scheme+" "+r.config.BearerToken)
-		response := must(must(rest.HTTPClientFor(r.config)).Do(request))
+		response, err := must(rest.HTTPClientFor(r.config)).Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		response.Body.Close()
 		if response.StatusCode != want {
 			t.Errorf("%s got %s, want %d", scheme, response.Status, want)

@@ -26,7 +26,10 @@ func TestWatchOverWebSocket(t *testing.T) {
 				"Accept": {encoding}, "Origin": {r.config.Host}, "Connection": {"Upgrade"}, "Upgrade": {"websocket"},
 				"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {"AAAAAAAAAAAAAAAAAAAAAA=="},
 			}
-			response := must(must(rest.TransportFor(r.config)).RoundTrip(request))
+			response, err := must(rest.TransportFor(r.config)).RoundTrip(request)
+			if err != nil {
+				t.Fatal(err)
+			}
 			defer response.Body.Close()
 			r.awaitWatch(history.Established)
 

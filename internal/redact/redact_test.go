@@ -86,7 +86,7 @@ func TestText(t *testing.T) {
 		encode(odd):                                        "REDACTED-1",
 		string(inJSON):                                     `"REDACTED-1"`,
 		fmt.Sprintf("%q", odd):                             `"REDACTED-1"`,
-		fmt.Sprint([]byte(odd)):                            "REDACTED-1",
+		fmt.Sprintf("%d", []byte(odd)):                     "REDACTED-1",
 		fmt.Sprintf("%x", odd):                             "REDACTED-1",
 		"?p=" + url.QueryEscape(odd):                       "?p=REDACTED-1",
 		history.Show(long):                                 `"REDACTED-2...`,

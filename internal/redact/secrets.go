@@ -204,7 +204,7 @@ func (all *Secrets) spell(s *secret, value string) {
 		}
 	}
 	add(base64.StdEncoding.EncodeToString([]byte(value)), true)
-	add(fmt.Sprint([]byte(value)), false)
+	add(fmt.Sprintf("%d", []byte(value)), false)
 	plain := strings.TrimSpace(value)
 	if !all.isWeak(plain, "") {
 		inJSON, _ := json.Marshal(plain) // text always marshals

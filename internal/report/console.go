@@ -61,10 +61,10 @@ func Brief(r *runner.Result) string { return NewRun(r, "").Brief(Style{}) }
 // Brief renders a result on one line.
 func (r Result) Brief(style Style) string {
 	line := fmt.Sprintf(" %s  %.2fs", r.Name(), r.Seconds)
-	switch {
-	case r.Verdict == runner.Skipped:
+	switch r.Verdict {
+	case runner.Skipped:
 		line = fmt.Sprintf(" %s  %s", r.Name(), r.headline())
-	case r.Verdict == runner.Violation:
+	case runner.Violation:
 		line += "  " + strings.Join(r.Broken(), ", ")
 	}
 	if r.Known() {

@@ -26,7 +26,7 @@ func (r *run) chaos(ctx context.Context, step *scenario.Chaos) error {
 		switch {
 		case err != nil:
 		case len(pods) == 0:
-			r.inject(ctx, e, e.Faults)
+			r.inject(e, e.Faults)
 		case r.pool.Backend.hasChaosMesh():
 			err = r.handOver(ctx, e, scene)
 		case e.OnPods():
@@ -73,7 +73,7 @@ func (r *run) ownPods() []*corev1.Pod {
 	})
 }
 
-func (r *run) inject(ctx context.Context, e *scenario.Experiment, faults []scenario.Fault) {
+func (r *run) inject(e *scenario.Experiment, faults []scenario.Fault) {
 	for i := range faults {
 		r.faults.Inject(&faults[i])
 	}
@@ -105,7 +105,7 @@ func (r *run) strikePods(ctx context.Context, e *scenario.Experiment, pods []*co
 		}
 	}
 	r.cursor.skip()
-	r.inject(ctx, e, faults)
+	r.inject(e, faults)
 	if r.follow(ctx, r.cursor, func(entry history.Entry) bool {
 		if f := entry.Fault; f != nil && f.Name == e.Name() && f.State == history.Fired {
 			struck[types.UID(f.Pod)] = true

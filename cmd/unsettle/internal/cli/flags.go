@@ -56,7 +56,7 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
 	}
-	problems = append(problems, c.backend.configure(&options)...)
+	problems = append(problems, c.configure(&options)...)
 	filter, err := regexp.Compile(c.filter)
 	if err != nil {
 		problems = append(problems, fmt.Errorf("--run: %w", err))
@@ -131,7 +131,7 @@ func (c *common) replayFile(file string, uses func(name string) bool, more ...st
 	if c.deadline != "" {
 		words = append(words, "--deadline", c.deadline)
 	}
-	words = append(words, c.backend.replayFlags()...)
+	words = append(words, c.replayFlags()...)
 	for i, word := range words {
 		if !plainWord.MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
