@@ -1,5 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT := bin/tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
+# Most specs wait for a deadline, so more run at once than there are cores.
+E2E_PROCS ?= 3
 DEMO := scenarios/notebook/status-writes-dropped.yaml
 
 .PHONY: help build test e2e demo bench soak lint
@@ -14,7 +16,7 @@ test: ## Run the unit and integration tests
 	go test $$(go list ./... | grep -v /e2e)
 
 e2e: build ## Run every scenario on the sound controllers, and catch every defect
-	go test ./e2e -count=1 -timeout 30m -v -ginkgo.v -ginkgo.no-color
+	go tool ginkgo --procs $(E2E_PROCS) --randomize-all --timeout 45m -v --no-color ./e2e
 
 demo: build ## Catch the Notebook that never offers CONNECT, then pass without the bug
 	@echo "== With the bug"

@@ -29,13 +29,13 @@ func TestE2E(t *testing.T) {
 // outputs keeps each invocation's histories and logs for whoever has a failure to explain.
 var outputs = filepath.Join(".unsettle", "e2e")
 
-var _ = BeforeSuite(func() {
+var _ = SynchronizedBeforeSuite(func() {
 	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject", "./e2e/deployed")
 	build.Dir = root
 	out, err := build.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(out))
 	Expect(os.RemoveAll(filepath.Join(root, outputs))).To(Succeed())
-})
+}, func() {})
 
 // An invocation is one command, running or finished.
 type invocation struct {
@@ -54,7 +54,7 @@ func start(env []string, args ...string) invocation {
 func startCommand(env []string, program string, args ...string) invocation {
 	GinkgoHelper()
 	invocations++
-	out := filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
+	out := filepath.Join(outputs, fmt.Sprintf("%d-%02d", GinkgoParallelProcess(), invocations))
 	cmd := exec.Command(program, append(args, "--out", out)...)
 	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS="}, env) // expected failures are no annotations
 	session, err := gexec.Start(cmd, nil, nil)

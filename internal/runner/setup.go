@@ -21,7 +21,7 @@ import (
 // These bound the memory that a controller can use up by flooding the API.
 const (
 	maxEntries    = 500_000
-	maxWrittenMiB = 256
+	maxWrittenMiB = 128
 )
 
 // setUp brings the run to the point where its first step can be taken.
