@@ -23,7 +23,7 @@ var _ = Describe("The explorer", func() {
 	}
 
 	It("finds null-conditions from a scenario with no faults, as a file that passes once it is fixed", func() {
-		found := onlyFinding(unsettle("explore", "scenarios/notebook/create.yaml", "--set", "DEFECT=null-conditions", "--deadline", "5s"))
+		found := onlyFinding(unsettle("explore", "scenarios/notebook/create.yaml", "--set", "DEFECT=null-conditions", "--deadline", "5s", "--parallel", "4"))
 		replay := unsettle("run", found, "--set", "DEFECT=null-conditions", "--deadline", "5s")
 		replay.expectExit(1)
 		Expect(broken(replay.report().Results[0])).To(ContainElement("conditions-valid"))

@@ -77,7 +77,7 @@ func (e *expectation) compare(have snapshot.Snapshot, hurried bool) (differences
 			differences = append(differences, difference{key, have[key], want})
 		}
 	}
-	slices.SortStableFunc(differences, func(a, b difference) int { return a.rank() - b.rank() })
+	slices.SortFunc(differences, func(a, b difference) int { return snapshot.MostTellingFirst(a.key, b.key) })
 	return differences
 }
 
@@ -127,15 +127,4 @@ func isClearedCondition(key string, have, reference snapshot.Snapshot) bool {
 func count(value any) int64 {
 	n, _ := value.(int64)
 	return n
-}
-
-func (d difference) rank() int {
-	switch _, path := snapshot.Split(d.key); path {
-	case "":
-		return 0
-	case snapshot.TimesCreated, snapshot.TimesDeleted:
-		return 100 // mostly a consequence of the others
-	default:
-		return 1 + strings.Count(path, ".")
-	}
 }

@@ -3,8 +3,10 @@
 package snapshot
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -90,7 +92,7 @@ func Take(h *history.History) Snapshot {
 
 // Differs says how the snapshot differs from the wanted keys; "" if it does not. A null wants a key absent.
 func (s Snapshot) Differs(want map[string]any) string {
-	for _, key := range slices.Sorted(maps.Keys(want)) {
+	for _, key := range slices.SortedFunc(maps.Keys(want), MostTellingFirst) {
 		have, met := s[key], isZero(want[key])
 		if have != nil {
 			met = want[key] == AnyValue || fmt.Sprint(have) == fmt.Sprint(want[key])
@@ -100,6 +102,22 @@ func (s Snapshot) Differs(want map[string]any) string {
 		}
 	}
 	return ""
+}
+
+// MostTellingFirst orders keys: whole objects, then fields from the top down, then counts.
+func MostTellingFirst(a, b string) int {
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+}
+
+func rank(key string) int {
+	switch _, path := Split(key); path {
+	case "":
+		return 0
+	case TimesCreated, TimesDeleted:
+		return math.MaxInt // mostly a consequence of the others
+	default:
+		return 1 + strings.Count(path, ".")
+	}
 }
 
 // Describe words one difference.

@@ -138,3 +138,11 @@ func TestDiffers(t *testing.T) {
 		}
 	}
 }
+
+func TestDiffersNamesTheCauseBeforeTheCount(t *testing.T) {
+	s := Snapshot{"Job/a-*": Exists, "Job/a-*#2": Exists, "Job/a-* times created": int64(2)}
+	got := s.Differs(map[string]any{"Job/a-*#2": nil, "Job/a-* times created": int64(1)})
+	if want := "Job/a-*#2 exists, and should not"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
