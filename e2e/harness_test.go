@@ -14,7 +14,9 @@ const harness = "e2e/testdata/harness/"
 
 var _ = Describe("The harness", func() {
 	It("raises no false alarm on awkward but sound behaviour", func() {
-		unsettle("run", harness+"pass.yaml").expectExit(0)
+		i := unsettle("run", harness+"pass.yaml")
+		i.expectExit(0)
+		Expect(i.console()).To(ContainSubstring("Note: too-late checked nothing"))
 	})
 
 	It("names what each bad controller breaks", func() {
@@ -43,6 +45,7 @@ var _ = Describe("The harness", func() {
 		Expect(i.result("unfired-fault").Reasons).To(ConsistOf(ContainSubstring(`the fault "idle" never fired`)))
 		Expect(i.result("absent-kind").Reasons).To(ConsistOf(ContainSubstring("no Deployment appears")))
 		Expect(i.result("unmet-await").Reasons).To(ConsistOf(ContainSubstring("waited 500ms for delete pods")))
+		Expect(i.result("nothing-to-refuse").Reasons).To(ConsistOf(ContainSubstring(`"misspelt" not found`)))
 	})
 
 	It("lets a violation outrank an inconclusive run", func() {

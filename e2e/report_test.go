@@ -46,7 +46,7 @@ var _ = Describe("A report", func() {
 		Entry("null conditions", "notebook/status-writes-dropped.yaml", "null-conditions",
 			`refused 422.*it sent \{"conditions":null`, `log +Reconciler error: .*Required value`, `in production: API server overload`),
 		Entry("an ignored init container", "workspace/init-crash.yaml", "ignore-init-containers",
-			`is "Pending", want "Error"`, `last wrote to Workspace/test .* though it was then shown: Pod/ws-test-0 init container setup`),
+			`is "Pending", want "Error"`, `last wrote to Workspace/test .* though its watch then delivered: Pod/ws-test-0 init container setup`),
 		Entry("the wrong plan", "serviceinstance/plan-change-race.yaml", "plan-from-spec",
 			`(?s)provision db-1 \(plan_id=small.*"large"\}\}.*deprovision db-1 \(plan_id=large[^\n]*<- breaks p7`),
 	)
@@ -69,7 +69,7 @@ var _ = Describe("A report", func() {
 	})
 
 	It("keeps secrets out of a finding, which still runs", func() {
-		i := unsettle("explore", reported+"secrets.yaml")
+		i := unsettle("explore", reported+"secrets.yaml", "--parallel", "1")
 		i.expectExit(1)
 		Expect(written(i)).NotTo(MatchRegexp(`(first|second|applied)-password`))
 		replay := unsettle("run", filepath.Join(i.out, i.report().Explorations[0].Findings[0].File))

@@ -143,7 +143,7 @@ func TestTheKeyboardAndTheDark(t *testing.T) {
 		return p.MustEval(`() => getComputedStyle(document.body).backgroundColor`).Str()
 	}
 	p.open(failing(t, "run", "scenarios/workspace/init-crash.yaml", "--set", "DEFECT=ignore-init-containers", "--deadline", "5s"))
-	p.find(".findings", "though it was then shown: Pod/ws-test-0 init container setup")
+	p.find(".findings", "though its watch then delivered: Pod/ws-test-0 init container setup")
 	p.find(".details", "Changes to Workspace/test")
 	light, dark := scheme("light"), scheme("dark")
 	p.shoot("workspace")

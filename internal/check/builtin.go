@@ -117,7 +117,7 @@ func noStuckWrite(h *history.History) *Violation {
 	for _, key := range slices.Sorted(maps.Keys(streaks)) {
 		streak := streaks[key]
 		if last := streak[len(streak)-1].Answer; last.At >= since && stillTrying(streak, h.End) {
-			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, with %d: %s", key, len(streak), last.Code, last.Why())}
+			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", key, len(streak), last.Code, last.Why())}
 		}
 	}
 	return nil

@@ -79,7 +79,7 @@ func TestNoStuckWrite(t *testing.T) {
 		backsOff = backsOff.then(timeline{pause}.times(gap)...).then(exists...)
 	}
 	wantVerdicts(t, history.Quiet, []verdict{
-		{"stuck", "", invalid.times(3), "no-stuck-write: update pods p was refused 3 times in a row, with 422: no"},
+		{"stuck", "", invalid.times(3), "no-stuck-write: update pods p was refused 3 times in a row, last with 422: no"},
 		{"twice", "", invalid.times(2), ""},
 		{"accepted at last", "", invalid.times(3).then(sent("update pods p", accepted)), ""},
 		{"given up", "", invalid.times(3).then(timeline{pause}.times(10)...), ""},
@@ -87,7 +87,7 @@ func TestNoStuckWrite(t *testing.T) {
 		{"injected", "", timeline{sent("update pods p", history.Answer{Code: 500, Injected: true})}.times(3), ""},
 		{"deleting what is gone", "", refused("delete pods p", 404, "NotFound").times(3), ""},
 		{"creating blindly", "", exists.times(5), ""},
-		{"minding that it exists", "", backsOff, "no-stuck-write: create pods p was refused 5 times in a row, with 409: no"},
+		{"minding that it exists", "", backsOff, "no-stuck-write: create pods p was refused 5 times in a row, last with 409: no"},
 		{"disabled", "disable: [no-stuck-write]", invalid.times(3), ""},
 	})
 }

@@ -101,6 +101,17 @@ func (j *judge) eventually(i *scenario.Invariant, final *history.State) {
 	}
 }
 
+// Vacuous has a warning for each `eventually` whose objects were all gone by the end. Included
+// invariants get none: they serve many scenarios, and some of those rightly end with a delete.
+func Vacuous(h *history.History, s *scenario.Scenario) (warnings []string) {
+	for _, i := range s.Invariants {
+		if i.Eventually != nil && i.Pos.File == s.Pos.File && len(subjects(&i, h.Final())) == 0 {
+			warnings = append(warnings, fmt.Sprintf("%s checked nothing, as no %s was left at the end; put an `assert` before the delete", i.Name, i.Each))
+		}
+	}
+	return warnings
+}
+
 // A trigger is a request that fitted `after`, for one subject.
 type trigger struct {
 	request *history.Request

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -43,6 +44,21 @@ func TestEventually(t *testing.T) {
 		{"no each", invariant(`eventually: "get('App', 'a') != null"`), nil, `i: get("App", "a") is missing, want it to exist`},
 	})
 	wantVerdicts(t, history.CutShort, []verdict{{"no fair chance", ready, timeline{app("")}, ""}})
+}
+
+func TestVacuous(t *testing.T) {
+	s := load(t, invariant("each: App, eventually: self.status.ready"))
+	deleted := timeline{app(""), gone(app(""))}.history(s, history.Quiet)
+	if got := Vacuous(deleted, s); len(got) != 1 || !strings.HasPrefix(got[0], "i checked nothing, as no App was left") {
+		t.Errorf("with every App deleted, got %q", got)
+	}
+	if got := Vacuous(timeline{app("")}.history(s, history.Quiet), s); got != nil {
+		t.Errorf("with an App left, got %q", got)
+	}
+	s.Invariants[0].Pos.File = "included.yaml"
+	if got := Vacuous(deleted, s); got != nil {
+		t.Errorf("for an included invariant, got %q", got)
+	}
 }
 
 func TestNever(t *testing.T) {

@@ -73,6 +73,23 @@ func (r Result) Brief(style Style) string {
 	return style.paint(labelColors[r.Label()], r.Label()) + style.paint(plain, strings.ReplaceAll(line, "\n", " ")) + "\n"
 }
 
+// BriefNotes renders the notes that go under a Brief line.
+func (r Result) BriefNotes(style Style) (text string) {
+	for _, line := range r.notes(style) {
+		text += "  " + style.paint(yellow, line) + "\n"
+	}
+	return text
+}
+
+func (r Result) notes(style Style) (lines []string) {
+	for i, note := range r.Notes {
+		if style.Verbose || i < noteLines {
+			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longLine))
+		}
+	}
+	return lines
+}
+
 // Text renders a run with the story of what went wrong.
 func (r *Run) Text(style Style) string {
 	if r.Verdict == runner.Skipped || (r.Verdict == runner.Pass && (!style.Verbose || r.History == nil)) {
@@ -158,11 +175,7 @@ func (r *Run) closing(told *story.Story, style Style) (lines []string) {
 	for _, line := range r.conclusions(told) {
 		lines = append(lines, history.Shorten(oneLine(line), longLine))
 	}
-	for i, note := range r.Notes {
-		if style.Verbose || i < noteLines {
-			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longLine))
-		}
-	}
+	lines = append(lines, r.notes(style)...)
 	if r.Replay != "" && r.Verdict != runner.Error {
 		lines = append(lines, "Replay: "+strings.ReplaceAll(r.Replay, "\n", `'$'\n''`))
 	}

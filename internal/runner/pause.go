@@ -3,6 +3,7 @@ package runner
 import (
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -21,6 +22,9 @@ func (r *run) afterJudging() {
 	}
 	r.doubtIdleExperiments()
 	r.noteUnpulledImages()
+	if r.result.Verdict() == Pass {
+		r.result.Notes = append(r.result.Notes, check.Vacuous(r.result.History, r.scenario)...)
+	}
 	backend := &r.pool.Backend
 	if backend.OnFailure == nil || r.result.Verdict() == Pass || r.worker.interrupted() {
 		return

@@ -93,6 +93,9 @@ func outcome(step *scenario.Step, err error) error {
 	}
 	code, message := int(refusal.ErrStatus.Code), refusal.ErrStatus.Message
 	switch {
+	case code == http.StatusNotFound && step.Apply == nil && (want == nil || want.Code != code):
+		// The controller may be late to create it, or the name may be wrong. Either way no write was judged.
+		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	case want != nil && unreached.MatchString(message) && want.Code != code && (want.Message == "" || !strings.Contains(message, want.Message)):
 		return unmet(fmt.Sprintf("%s was not judged by its webhook: %s", step, message))
 	case want != nil && cmp.Or(want.Code, code) == code && strings.Contains(message, want.Message):
@@ -104,9 +107,6 @@ func outcome(step *scenario.Step, err error) error {
 		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	case code >= http.StatusInternalServerError:
 		return fmt.Errorf("%s: %s: %w", step.Pos, step, err)
-	case code == http.StatusNotFound && step.Apply == nil:
-		// The controller may be late to create it, or the name may be wrong.
-		return unmet(fmt.Sprintf("could not %s: %s", step, message))
 	}
 	return step.Pos.Mistakef("the API server refused to %s: %s", step, message)
 }

@@ -217,6 +217,9 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 	}
 	if strike != nil {
 		e.Text, e.Weight = strike.Action+" "+e.Text, Cause
+		if strike.Action == "hold" && r.Answer != nil { // the steps in between came before the answer
+			e.Detail += fmt.Sprintf("; held until %.2fs", answer.At.Seconds())
+		}
 	} else if r.Actor != history.Controller {
 		e.Weight, e.Failed = Routine, false // a step or a revision says it better
 	}

@@ -144,7 +144,7 @@ func (f fold) line(width int) Line {
 		}
 	}
 	if l.Breaks && f.Fault != nil && f.Request != nil {
-		end += "  <- the request itself breaks " + strings.Join(f.Breaks, ", ")
+		end += "  <- what the controller sent breaks " + strings.Join(f.Breaks, ", ")
 	} else if l.Breaks {
 		end += "  <- breaks " + strings.Join(f.Breaks, ", ")
 	}

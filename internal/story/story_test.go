@@ -141,7 +141,7 @@ func TestSilenceSaysWhatWasIgnored(t *testing.T) {
 		code      int
 		want      string
 	}{
-		{"ConfigMap/child", 2, 200, opening + ", though it was then shown: ConfigMap/child created (3.00s)."},
+		{"ConfigMap/child", 2, 200, opening + ", though its watch then delivered: ConfigMap/child created (3.00s)."},
 		{"ConfigMap/child", 1, 200, opening + ". No watch event showed it: ConfigMap/child created (3.00s)."},
 		{"Secret/child", 1, 200, opening + ". It does not watch secrets, so it was not shown: Secret/child created (3.00s)."},
 		{"ConfigMap/child", 2, 422, ""},

@@ -97,7 +97,7 @@ func (s *Story) silenceOn(subject *unstructured.Unstructured, final *history.Sta
 		return fmt.Sprintf("%s. It does not watch %s, so it was not shown: %s.", text, kind.Resource, what)
 	}
 	if slices.ContainsFunc(s.history.Deliveries, func(d history.Delivery) bool { return d.Version == entry.Revision.Version() }) {
-		return fmt.Sprintf("%s, though it was then shown: %s.", text, what)
+		return fmt.Sprintf("%s, though its watch then delivered: %s.", text, what)
 	}
 	return fmt.Sprintf("%s. No watch event showed it: %s.", text, what)
 }

@@ -10,10 +10,12 @@ invariants:
       !has(self.metadata.deletionTimestamp)
     always: "!(self.spec.externalID in fakes.broker.instances)"
   - name: p2-no-provision-over-orphan
+    description: Nothing is provisioned while a DELETE is owed for the same id.
     each: ServiceInstance
     when: self.status.orphanMitigationInProgress
     never: {fake: broker, op: provision, where: request.name == self.spec.externalID}
   - name: p3-flag-matches-condition
+    description: Every status write has the flag and the OrphanMitigation condition together, or neither.
     never:
       verb: update
       resource: serviceinstances/status
@@ -36,6 +38,7 @@ invariants:
     when: self.status.orphanMitigationInProgress && condition(self, 'OrphanMitigation') == null
     never: {fake: broker, op: deprovision, where: request.name == self.spec.externalID}
   - name: p6-deletion-clears-the-marks
+    description: A deletion takes over from a mitigation, and clears its flag and condition.
     each: ServiceInstance
     when: has(self.metadata.deletionTimestamp) && self.status.currentOperation == 'Deprovision'
     always: "!self.status.?orphanMitigationInProgress.orValue(false) && condition(self, 'OrphanMitigation') == null"
@@ -43,6 +46,7 @@ invariants:
     after: {verb: update, resource: serviceinstances/status, where: has(request.object.metadata.deletionTimestamp)}
     never: {fake: broker, op: provision, where: request.name == trigger.object.spec.externalID}
   - name: p7-delete-carries-failed-plan
+    description: The DELETE that cleans up a failed provision names the plan of that provision, whatever the spec says by then.
     each: ServiceInstance
     when: self.status.orphanMitigationInProgress
     never:
@@ -50,6 +54,7 @@ invariants:
       op: deprovision
       where: request.query.plan_id != fakes.broker.instances[request.name].planId && request.name == self.spec.externalID
   - name: p8-owed-delete-is-sent
+    description: Once the flag is stored, the broker gets a DELETE.
     after:
       verb: update
       resource: serviceinstances/status
@@ -67,8 +72,10 @@ invariants:
     when: self.status.deprovisionStatus == 'NotRequired'
     never: {fake: broker, op: deprovision, where: request.name == self.spec.externalID}
   - name: p10-nothing-leaks
+    description: The broker never holds an instance that the cluster has forgotten.
     always: fakes.broker.instances.all(id, list('ServiceInstance').exists(i, i.spec.externalID == id))
   - name: p11-no-delete-once-ready
+    description: A ready instance is deprovisioned only if the user deletes it.
     each: ServiceInstance
     when: "!has(self.metadata.deletionTimestamp)"
     after:
@@ -77,6 +84,7 @@ invariants:
       where: request.changed && request.name == self.metadata.name && condition(request.object, 'Ready').status == 'True'
     never: {fake: broker, op: deprovision, where: request.name == self.spec.externalID}
   - name: p12-intent-before-provision
+    description: The status says that a DELETE may be needed before the broker is asked for anything.
     each: ServiceInstance
     when: self.?status.deprovisionStatus.orValue('') != 'Required'
     never: {fake: broker, op: provision, where: request.name == self.spec.externalID}

@@ -20,3 +20,10 @@ name: unmet-await
 steps:
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: finish}}
   - await: {verb: delete, resource: pods, within: 500ms}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: nothing-to-refuse
+steps:
+  - patch: {kind: ConfigMap, name: misspelt, merge: {data: {do: finish}}}
+    refused: {}

@@ -150,3 +150,12 @@ steps:
   - assert: {expr: "!has(get('ConfigMap', 'one').data.done)", for: 300ms}
 invariants:
   - {name: done, each: ConfigMap, eventually: self.data.done == 'true'}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: nothing-left-to-check
+steps:
+  - apply: {apiVersion: v1, kind: Secret, metadata: {name: brief}}
+  - delete: {kind: Secret, name: brief}
+invariants:
+  - {name: too-late, each: Secret, eventually: "false"}

@@ -7,13 +7,14 @@ import (
 	"os"
 
 	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // A console prints results.
 type console struct {
 	stdout io.Writer
 	style  report.Style
-	// told has the sorts of failure whose story has been printed.
+	// told has the sorts of result whose story or notes have been printed.
 	told map[string]bool
 }
 
@@ -31,8 +32,12 @@ func (c *console) print(run *report.Run) {
 	if c.tellsStory(run.Result) {
 		c.told[run.Likeness()] = true
 		fmt.Fprint(c.stdout, run.Text(c.style))
-	} else {
-		fmt.Fprint(c.stdout, run.Brief(c.style))
+		return
+	}
+	fmt.Fprint(c.stdout, run.Brief(c.style))
+	if run.Verdict == runner.Pass && !c.told[run.Likeness()] {
+		c.told[run.Likeness()] = true
+		fmt.Fprint(c.stdout, run.BriefNotes(c.style))
 	}
 }
 
