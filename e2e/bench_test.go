@@ -84,7 +84,7 @@ func BenchmarkCreateCold(b *testing.B) {
 }
 
 func BenchmarkFloor(b *testing.B) {
-	once := startFloor(b)
+	once := startFloor(b, 1)
 	reportMedian(b, 11, func() time.Duration {
 		began := time.Now()
 		must(b, once())
@@ -96,7 +96,7 @@ func BenchmarkFloor(b *testing.B) {
 func BenchmarkFloorThroughput(b *testing.B) {
 	floors := make([]func() error, runner.DefaultParallel())
 	for i := range floors {
-		floors[i] = startFloor(b)
+		floors[i] = startFloor(b, len(floors))
 		must(b, floors[i]())
 	}
 	var runs atomic.Int64
@@ -118,11 +118,11 @@ func BenchmarkFloorThroughput(b *testing.B) {
 }
 
 // startFloor returns the work with no harness: no proxy, no history and no waiting for quiet.
-func startFloor(b *testing.B) (once func() error) {
+func startFloor(b *testing.B, planes int) (once func() error) {
 	ctx, s := b.Context(), loadCreate(b).Sample
 	binaries, err := assets.Ensure(ctx, "", os.Stderr)
 	must(b, err)
-	c, err := cluster.Start(ctx, binaries, s.Config.Install.Objects)
+	c, err := cluster.Start(ctx, binaries, s.Config.Install.Objects, planes)
 	must(b, err)
 	b.Cleanup(c.Stop)
 	node, err := kubelet.Start(ctx, c.Config, kubelet.Options{})

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,11 +27,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/process"
 )
 
-const (
-	startLimit = 3 * time.Minute
-	// lazyCollection spends some memory to save cores, which are what runs wait for.
-	lazyCollection = "GOGC=200"
-)
+const startLimit = 3 * time.Minute
 
 // builtInControllers leaves out those that need a real node or a cloud.
 var builtInControllers = []string{
@@ -46,7 +43,8 @@ type Cluster struct {
 	// Certs is valid for any loopback server.
 	Certs certs.Pair
 
-	dir string
+	dir    string
+	tuning []string
 	// releases give back the folder and the port.
 	releases  []func()
 	processes map[string]*process.Process
@@ -55,13 +53,14 @@ type Cluster struct {
 	died      context.CancelCauseFunc
 }
 
-// Start brings up a control plane with the manifests installed.
-func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) (*Cluster, error) {
+// Start brings up a control plane with the manifests installed. It takes its
+// share of the cores, as one of planes that run side by side.
+func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, planes int) (*Cluster, error) {
 	dir, remove, err := process.TempDir("cluster")
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{dir: dir, releases: []func(){remove}, processes: map[string]*process.Process{}}
+	c := &Cluster{dir: dir, tuning: tuning(planes), releases: []func(){remove}, processes: map[string]*process.Process{}}
 	c.alive, c.died = context.WithCancelCause(context.Background())
 	defer context.AfterFunc(ctx, func() { c.died(context.Cause(ctx)) })()
 	starting, cancel := context.WithTimeoutCause(c.alive, startLimit, fmt.Errorf("not ready after %v", startLimit))
@@ -75,6 +74,13 @@ func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructu
 		return nil, fmt.Errorf("starting the control plane: %w", err)
 	}
 	return c, nil
+}
+
+// tuning is the environment that saves cores, which are what runs wait for: garbage
+// is collected late, and threads beyond a plane's share do not spin looking for work.
+func tuning(planes int) []string {
+	share := (runtime.GOMAXPROCS(0) + planes - 1) / planes
+	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(share)}
 }
 
 func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) error {
@@ -193,7 +199,7 @@ func (c *Cluster) startControllerManager(binary string) (err error) {
 }
 
 func (c *Cluster) launch(name string, log *process.Log, env []string, command ...string) (*process.Process, error) {
-	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, lazyCollection), Output: log})
+	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, c.tuning...), Output: log})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

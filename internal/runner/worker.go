@@ -64,7 +64,7 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 	if err != nil {
 		return err
 	}
-	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects)); err != nil {
+	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects), p.Size()); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())

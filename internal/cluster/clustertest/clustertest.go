@@ -18,7 +18,7 @@ func New() (config *rest.Config, stop func(), err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c, err := cluster.Start(context.Background(), binaries, nil)
+	c, err := cluster.Start(context.Background(), binaries, nil, 1)
 	if err != nil {
 		return nil, nil, err
 	}
