@@ -34,8 +34,8 @@ func TestWatchOverWebSocket(t *testing.T) {
 			r.awaitWatch(history.Established)
 
 			seen := make(chan string, 8)
+			socket := socketFraming{stream: bufio.NewReader(response.Body)}
 			go func() {
-				socket := socketFraming{stream: bufio.NewReader(response.Body)}
 				for {
 					wire, payload, err := socket.next()
 					if err != nil {
