@@ -56,39 +56,56 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 	}
 }
 
-// BenchmarkThousandRuns compares the first and the last tenth of 1,000 runs on the same control planes.
+// BenchmarkThousandRuns compares control planes that have made 1,000 runs with new
+// ones. They take turns, as a shared machine's speed drifts over minutes.
 func BenchmarkThousandRuns(b *testing.B) {
-	pool, err := runner.NewPool(runner.Options{Parallel: runner.DefaultParallel(), Progress: os.Stderr})
-	must(b, err)
-	defer pool.Close()
+	options := runner.Options{Parallel: runner.DefaultParallel(), Progress: os.Stderr}
 	job := runner.Job{Source: loadCreate(b)}
-	batch := func(runs int) time.Duration {
-		began, verdicts := time.Now(), make(chan runner.Verdict)
-		for range runs {
-			go func() { verdicts <- pool.Run(b.Context(), job).Verdict() }()
-		}
-		for range runs {
-			if verdict := <-verdicts; verdict != runner.Pass {
-				b.Error("a run's verdict is", verdict)
-			}
-		}
-		return time.Since(began)
-	}
-	tenth := func(name string) {
-		b.ReportMetric(batch(100).Seconds()/100, name+"-s/run")
-		var memory runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&memory)
-		b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), name+"-heap-MiB")
-		members, err := family(os.Getpid())
+	start := func() *runner.Pool {
+		pool, err := runner.NewPool(options)
 		must(b, err)
-		b.ReportMetric(residentMiB(members), name+"-total-MiB")
+		b.Cleanup(pool.Close)
+		runBatch(b, pool, job, 100)
+		return pool
 	}
-	batch(2 * pool.Size())
-	tenth("first")
-	batch(800)
-	tenth("last")
+	worn := start()
+	reportMemory(b, "after-100")
+	runBatch(b, worn, job, 900)
+	reportMemory(b, "after-1000")
+
+	const turns, runs = 5, 32
+	fresh := start()
+	var wornTook, freshTook time.Duration
+	for range turns {
+		wornTook += runBatch(b, worn, job, runs)
+		freshTook += runBatch(b, fresh, job, runs)
+	}
 	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(freshTook.Seconds()/(turns*runs), "after-100-s/run")
+	b.ReportMetric(wornTook.Seconds()/(turns*runs), "after-1000-s/run")
+}
+
+func runBatch(b *testing.B, pool *runner.Pool, job runner.Job, runs int) time.Duration {
+	began, verdicts := time.Now(), make(chan runner.Verdict)
+	for range runs {
+		go func() { verdicts <- pool.Run(b.Context(), job).Verdict() }()
+	}
+	for range runs {
+		if verdict := <-verdicts; verdict != runner.Pass {
+			b.Error("a run's verdict is", verdict)
+		}
+	}
+	return time.Since(began)
+}
+
+func reportMemory(b *testing.B, when string) {
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), when+"-heap-MiB")
+	members, err := family(os.Getpid())
+	must(b, err)
+	b.ReportMetric(residentMiB(members), when+"-total-MiB")
 }
 
 func residentMiB(processes []processRow) (sum float64) {
