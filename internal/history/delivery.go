@@ -69,6 +69,20 @@ func (h *History) Lags() map[string][]Lag {
 	return lags
 }
 
+// StruckWatches has the resources whose watch a fault struck, or whose list it made stale.
+func (h *History) StruckWatches() map[string]bool {
+	struck := map[string]bool{}
+	for _, e := range h.Entries {
+		if e.Fault == nil || e.Fault.State != Fired {
+			continue
+		}
+		if words := strings.Fields(e.Fault.Target); len(words) > 1 && (words[0] == "watch" || e.Fault.Action == "stale-list") {
+			struck[words[1]] = true
+		}
+	}
+	return struck
+}
+
 type (
 	watchOf struct{ process, resource string }
 	sight   struct {
@@ -80,7 +94,7 @@ type (
 // watching is an index of who was shown what.
 type watching struct {
 	*History
-	// watchers has the processes that watch each resource, and struck the resources whose watch a fault struck.
+	// watchers has the processes that watch each resource.
 	watchers map[string][]string
 	struck   map[string]bool
 	// entries has the index of each version's revision.
@@ -90,7 +104,7 @@ type watching struct {
 }
 
 func (h *History) watching() watching {
-	w := watching{h, map[string][]string{}, map[string]bool{}, map[uint64]int{}, map[sight][]Delivery{}}
+	w := watching{h, map[string][]string{}, h.StruckWatches(), map[uint64]int{}, map[sight][]Delivery{}}
 	for i, e := range h.Entries {
 		switch {
 		case e.Watch != nil:
@@ -99,10 +113,6 @@ func (h *History) watching() watching {
 			}
 		case e.Revision != nil:
 			w.entries[e.Revision.Version()] = i
-		case e.Fault != nil && e.Fault.State == Fired:
-			if words := strings.Fields(e.Fault.Target); len(words) > 1 && words[0] == "watch" {
-				w.struck[words[1]] = true
-			}
 		}
 	}
 	for _, d := range h.Deliveries {

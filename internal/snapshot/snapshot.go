@@ -142,7 +142,7 @@ type taker struct {
 
 // follow notes who wrote what, and counts the controller's creates and deletes.
 func (t *taker) follow(h *history.History) {
-	gone, stillborn := map[types.UID]bool{}, map[types.UID]bool{}
+	gone, stillborn, struck := map[types.UID]bool{}, map[types.UID]bool{}, h.StruckWatches()
 	for e, state := range h.Replay() {
 		r := e.Revision
 		if r == nil || r.Chatter() {
@@ -150,6 +150,11 @@ func (t *taker) follow(h *history.History) {
 		}
 		uid := r.Object.GetUID()
 		gone[uid] = r.Deleted
+		if r.Object.GetDeletionTimestamp() != nil {
+			// A controller whose cache was kept behind cannot know that this is on its way out.
+			kind, _ := h.Kinds.ForObject(r.Object)
+			gone[uid] = r.Deleted || struck[kind.Resource]
+		}
 		// Pods come and go with timing, whoever makes them.
 		if r.Object.GetKind() == "Pod" || (r.Author != history.Controller && r.Author != history.User && r.Author != history.Setup) {
 			continue

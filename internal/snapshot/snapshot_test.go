@@ -35,12 +35,17 @@ func gone(e history.Entry) history.Entry {
 	return e
 }
 
+func struck(action, target string) history.Entry {
+	return history.Entry{Fault: &history.Fault{State: history.Fired, Action: action, Target: target}}
+}
+
 func TestTake(t *testing.T) {
 	const owned, ownerKey = "name: c, uid: id-9, ownerReferences: [{name: w, uid: id-1}]", "Secret/c metadata.ownerReferences[w].uid"
 	status := func(author history.Actor, status string) entries {
 		return entries{owner("id-1"), by(author, "Widget", "name: w, uid: id-1, generation: 2", "status: "+status)}
 	}
 	long := strings.Repeat("x", 58)
+	going := by(history.User, "Widget", `name: w, uid: id-1, deletionTimestamp: "2020-01-02T03:04:05Z"`, "")
 	for name, test := range map[string]struct {
 		entries entries
 		want    Snapshot
@@ -86,6 +91,18 @@ func TestTake(t *testing.T) {
 			Snapshot{"Secret/c times created": int64(2), "Secret/c times deleted": int64(1)},
 		},
 		"made for an owner that had gone": {entries{owner("id-1"), gone(owner("id-1")), child(owned, "")}, Snapshot{"Secret/c times created": nil}},
+		"made for an owner seen to be going": {
+			entries{struck("hold", "watch secrets"), going, child(owned, "")}, Snapshot{"Secret/c times created": int64(1)},
+		},
+		"made for a going owner whose watch was held": {
+			entries{going, struck("hold", "watch widgets"), child(owned, "")}, Snapshot{"Secret/c times created": nil},
+		},
+		"made for a going owner from a stale list": {
+			entries{going, struck("stale-list", "list widgets"), child(owned, "")}, Snapshot{"Secret/c times created": nil},
+		},
+		"made for a live owner whose watch was held": {
+			entries{owner("id-1"), struck("hold", "watch widgets"), child(owned, "")}, Snapshot{"Secret/c times created": int64(1)},
+		},
 		"a finalizer taken off": {
 			entries{owner("id-1"), gone(by(history.Controller, "Widget", `name: w, uid: id-1, deletionTimestamp: "2020-01-02T03:04:05Z"`, ""))},
 			Snapshot{"Widget/w": nil, "Widget/w times deleted": nil},
@@ -96,7 +113,7 @@ func TestTake(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget"}, {Name: "Secret"}, {Name: "Pod"}}, Entries: test.entries})
+			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget", Resource: "widgets"}, {Name: "Secret", Resource: "secrets"}, {Name: "Pod"}}, Entries: test.entries})
 			for key, want := range test.want {
 				if got[key] != want {
 					t.Errorf("%s is %v, want %v, in %v", key, got[key], want, got)
