@@ -27,7 +27,7 @@ func TestASavedRunTellsItsStoryAgain(t *testing.T) {
 	run := openFixture(t)
 	for _, want := range []string{
 		"FAIL serviceinstance/plan-change-race  p7-delete-carries-failed-plan",
-		"hold broker provision db-1 (plan_id=small service_id=db): answered 500, but applied; held until ",
+		"hold broker provision db-1 (plan_id=small service_id=db): answered 500, but applied; held until 0.93s (in production: ",
 		`patch ServiceInstance/test {"spec":{"clusterServicePlanExternalName":"large"}}`,
 		"status.orphanMitigationInProgress false -> true",
 		"deprovision db-1 (plan_id=large service_id=db): answered 200  <- breaks p7-delete-carries-failed-plan",
