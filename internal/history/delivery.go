@@ -69,6 +69,11 @@ func (h *History) Lags() map[string][]Lag {
 	return lags
 }
 
+// OnWatch reports whether the fault keeps a cache behind: it strikes a watch, or makes a list stale.
+func (f *Fault) OnWatch() bool {
+	return strings.HasPrefix(f.Target, "watch ") || f.Action == "stale-list"
+}
+
 // StruckWatches has the resources whose watch a fault struck, or whose list it made stale.
 func (h *History) StruckWatches() map[string]bool {
 	struck := map[string]bool{}
@@ -76,7 +81,7 @@ func (h *History) StruckWatches() map[string]bool {
 		if e.Fault == nil || e.Fault.State != Fired {
 			continue
 		}
-		if words := strings.Fields(e.Fault.Target); len(words) > 1 && (words[0] == "watch" || e.Fault.Action == "stale-list") {
+		if words := strings.Fields(e.Fault.Target); len(words) > 1 && e.Fault.OnWatch() {
 			struck[words[1]] = true
 		}
 	}

@@ -31,7 +31,7 @@ func (s *Story) markUnseen() {
 		e := &s.Events[i]
 		if f := s.history.Entries[e.entry].Fault; f != nil && f.State == history.Ended {
 			delete(faulted, f.Name)
-		} else if e.Fault != nil && (strings.HasPrefix(e.Fault.Target, "watch ") || e.Fault.Action == "stale-list") {
+		} else if e.Fault != nil && e.Fault.OnWatch() {
 			faulted[e.Fault.Name] = true
 		}
 		r := e.Request
