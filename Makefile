@@ -26,7 +26,7 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 
 bench: build ## Measure speed and memory
 	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 1h
-	go test ./internal/proxy -run '^$$' -bench . -benchtime 2000x
+	go test ./internal/edge/proxy -run '^$$' -bench . -benchtime 2000x
 	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
 
 soak: build ## Count wrong verdicts in over 1,000 runs on sound controllers, half of them under load

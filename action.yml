@@ -45,7 +45,7 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         sum=$(find go.mod go.sum cmd fakes internal -type f -exec git hash-object {} + | sort | git hash-object --stdin)
         echo "sum=$sum" >> "$GITHUB_OUTPUT"
-        echo "assets=$(git hash-object internal/assets/assets.go)" >> "$GITHUB_OUTPUT"
+        echo "assets=$(git hash-object internal/backend/assets/assets.go)" >> "$GITHUB_OUTPUT"
 
     # Go is also what `build:` in a config needs.
     - uses: actions/setup-go@v5

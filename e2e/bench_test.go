@@ -23,9 +23,9 @@ import (
 	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
-	"github.com/unsettle-k8s/unsettle/internal/assets"
-	"github.com/unsettle-k8s/unsettle/internal/cluster"
-	"github.com/unsettle-k8s/unsettle/internal/process"
+	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"

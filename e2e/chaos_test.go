@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/unsettle-k8s/unsettle/internal/cluster"
-	"github.com/unsettle-k8s/unsettle/internal/cluster/clustertest"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster/clustertest"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 

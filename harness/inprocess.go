@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
-	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 )
 
 // functions wraps each of InProcess in a manager that can start again and again.

@@ -20,7 +20,7 @@ jobs:
       - uses: actions/cache@v4
         with:
           path: ~/.cache/unsettle
-          key: kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('internal/assets/assets.go') }}
+          key: kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('internal/backend/assets/assets.go') }}
       - name: Allow private namespaces
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
-	"github.com/unsettle-k8s/unsettle/internal/cluster/clustertest"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster/clustertest"
 )
 
 var stopControlPlane = func() {}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -122,7 +122,7 @@ func (x *explorer) failure(ctx context.Context, t trial, timing scenario.Timing)
 }
 
 func (s *suspect) shownBy(r *runner.Result) bool {
-	return r.Err == nil && slices.ContainsFunc(r.Violations, func(v check.Violation) bool { return v.Invariant == s.invariant })
+	return r.Err == nil && slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return v.Invariant == s.invariant })
 }
 
 // replay runs the very scenario that would be handed over, beside its control.

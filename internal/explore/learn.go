@@ -6,12 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
 )
 
 const (
@@ -127,7 +127,7 @@ func (x *explorer) dropPassingAssertions(results []*runner.Result) {
 func markFalse(marks map[int]bool, p phase, s *scenario.Scenario, state *history.State) {
 	for _, wait := range p.waits {
 		if a := s.Steps[wait.base].Assert; a != nil {
-			holds, _ := check.Holds(a, state) // the run passed, so it can be evaluated
+			holds, _ := oracle.Holds(a, state) // the run passed, so it can be evaluated
 			marks[wait.base] = marks[wait.base] || !holds
 		}
 	}

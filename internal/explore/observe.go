@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 )
 
 // An observation is what one reference run did in one phase.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 )
 
 // An expectation is what the reference runs agree on at one settle.

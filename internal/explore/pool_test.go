@@ -13,11 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
 )
 
 func apply(name string) string {
@@ -84,7 +84,7 @@ func (p scriptedPool) Run(ctx context.Context, job runner.Job) *runner.Result {
 		}
 		if difference != "" {
 			h.Entries = append(h.Entries, history.Entry{Step: &history.Step{Differs: difference}})
-			r.Violations = []check.Violation{{Invariant: check.State, Message: difference, At: 1}}
+			r.Violations = []oracle.Violation{{Invariant: oracle.State, Message: difference, At: 1}}
 			break
 		}
 	}
@@ -118,7 +118,7 @@ func does(s *scenario.Scenario, action scenario.Action) bool {
 func breaking(fits func(*scenario.Scenario) bool) scriptedPool {
 	return scriptedPool{judge: func(r *runner.Result) {
 		if fits(r.Scenario) {
-			r.Violations = append(r.Violations, check.Violation{Invariant: "sound"})
+			r.Violations = append(r.Violations, oracle.Violation{Invariant: "sound"})
 		}
 	}}
 }

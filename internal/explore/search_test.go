@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -62,7 +62,7 @@ func TestStepsThatTheRunnerAddsAreNotTheScenarios(t *testing.T) {
 		r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Text: "added", Acts: true}})
 		if does(r.Scenario, scenario.Reject) {
 			r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Unmet: "why"}})
-			r.Violations = []check.Violation{{Invariant: "sound"}}
+			r.Violations = []oracle.Violation{{Invariant: "sound"}}
 		}
 	}}, onePhase, Options{}))
 	if f.Draft.Name != "s-sound" {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // shortestHold is where halving a hold stops.
@@ -30,7 +30,7 @@ func (x *explorer) shrink(ctx context.Context, s *suspect, t trial) (small trial
 	first(x.script.earlierEnds(t))
 	for first(x.script.fewerPhases(t)) {
 	}
-	if s.invariant != check.Assertion && s.invariant != check.State {
+	if s.invariant != oracle.Assertion && s.invariant != oracle.State {
 		first(x.script.withoutLastWaits(t))
 	}
 	for i := range t.points {

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
 )
 
 // maxStateKeys is how many differences a finding's scenario insists on.
@@ -32,11 +32,11 @@ func (x *explorer) suspect(t trial, steps []step, result *runner.Result, differe
 		if x.script.steps[base].Settle != nil && len(differences) > 0 {
 			t.stateAt, t.state = base, differences[:min(len(differences), maxStateKeys)]
 		}
-		if invariant == check.State && len(t.state) > 0 {
+		if invariant == oracle.State && len(t.state) > 0 {
 			subject, path := snapshot.Split(t.state[0].key)
 			subject, _, _ = strings.Cut(subject, "/")
 			detail = strings.TrimSpace(subject + " " + path)
-		} else if invariant == check.Assertion {
+		} else if invariant == oracle.Assertion {
 			detail = x.script.steps[base].String()
 		}
 	}
@@ -49,17 +49,17 @@ func (x *explorer) suspect(t trial, steps []step, result *runner.Result, differe
 
 // leading picks the violation that is nearest to the cause: the first thing that the
 // controller did wrong, else something that it owed, else a step that gave up on it.
-func leading(violations []check.Violation) check.Violation {
-	rank := func(v check.Violation) int {
+func leading(violations []oracle.Violation) oracle.Violation {
+	rank := func(v oracle.Violation) int {
 		switch {
-		case v.Invariant == check.Assertion || v.Invariant == check.State:
+		case v.Invariant == oracle.Assertion || v.Invariant == oracle.State:
 			return 2
 		case v.At == 0:
 			return 1
 		}
 		return 0
 	}
-	return slices.MinFunc(violations, func(a, b check.Violation) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.At, b.At)) })
+	return slices.MinFunc(violations, func(a, b oracle.Violation) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.At, b.At)) })
 }
 
 // failedStep returns the index of the step that ended a run early, if one did.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 )
 
 type status = map[string]any

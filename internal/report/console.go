@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/report/escape"
+	"github.com/unsettle-k8s/unsettle/internal/report/story"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/story"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -14,7 +14,7 @@ import (
 // Judge adds what the invariants of s find in a saved run to what was found when it
 // was made. An invariant replaces an earlier one of the same name.
 func (r *Run) Judge(s *scenario.Scenario) error {
-	judgement, err := check.Judge(r.History, s)
+	judgement, err := oracle.Judge(r.History, s)
 	if err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (r *Run) Judge(s *scenario.Scenario) error {
 		})
 	}
 	// The built-ins were judged then, by settings that were not saved.
-	found := slices.DeleteFunc(judgement.Violations, func(v check.Violation) bool { return !isNew(v.Invariant) })
+	found := slices.DeleteFunc(judgement.Violations, func(v oracle.Violation) bool { return !isNew(v.Invariant) })
 	kept := slices.DeleteFunc(slices.Clone(r.Violations), func(v Violation) bool { return isNew(v.Invariant) })
 	r.Violations = append(append([]Violation{}, violations(found, s, redact.In(nil, nil))...), kept...)
 

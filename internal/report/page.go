@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
+	"github.com/unsettle-k8s/unsettle/internal/report/story"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/story"
 )
 
 const (

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -68,7 +68,7 @@ func failure(s *scenario.Source, dir, text string, writes int) *runner.Result {
 	return &runner.Result{
 		Job: runner.Job{Source: s, Dir: dir}, History: h, Notes: []string{text},
 		Logs:      []history.LogLine{{At: time.Second, Process: "main", Text: "ERROR " + strings.ReplaceAll(text, "\n", " ")}},
-		Judgement: check.Judgement{Violations: []check.Violation{{Invariant: "ready", Message: text}}},
+		Judgement: oracle.Judgement{Violations: []oracle.Violation{{Invariant: "ready", Message: text}}},
 	}
 }
 
@@ -84,7 +84,7 @@ func TestAFailureFitsAScreen(t *testing.T) {
 		}
 	}
 	for i := range 40 {
-		r.Violations = append(r.Violations, check.Violation{Invariant: fmt.Sprint("more-", i), Message: strings.Repeat("line\n", 30)})
+		r.Violations = append(r.Violations, oracle.Violation{Invariant: fmt.Sprint("more-", i), Message: strings.Repeat("line\n", 30)})
 		if text := Full(r, "unsettle run s.yaml"); strings.Count(text, "\n") > screenful || !strings.Contains(text, "job-99") {
 			t.Fatalf("got:\n%s", text)
 		}

@@ -4,12 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/report/story"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/story"
 )
 
 // A Run is a result with its evidence, from which the secrets are gone.
@@ -60,7 +60,7 @@ func newRun(r *runner.Result, replay string, secrets *redact.Secrets) *Run {
 	return run
 }
 
-func violations(found []check.Violation, s *scenario.Scenario, secrets *redact.Secrets) (list []Violation) {
+func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.Secrets) (list []Violation) {
 	for _, v := range found {
 		violation := Violation{Invariant: v.Invariant, Message: secrets.Text(v.Message), At: v.At}
 		if i := slices.IndexFunc(s.Invariants, func(i scenario.Invariant) bool { return i.Name == v.Invariant }); i >= 0 {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -21,16 +21,16 @@ func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
 	case err != nil:
 		return err
 	case !came && limit.excuse != "":
-		return limit.missed(check.Explain(a, r.cursor.state))
+		return limit.missed(oracle.Explain(a, r.cursor.state))
 	case !came:
-		return broken(fmt.Sprintf("%s, after %v", check.Explain(a, r.cursor.state), (r.log.Now() - began).Round(100*time.Millisecond)))
+		return broken(fmt.Sprintf("%s, after %v", oracle.Explain(a, r.cursor.state), (r.log.Now() - began).Round(100*time.Millisecond)))
 	case a.For == 0:
 		return nil
 	}
 	since := r.log.Now()
 	lapsed, err := r.watchFor(ctx, a, false, func() time.Duration { return since + time.Duration(a.For) })
 	if err == nil && lapsed {
-		return broken(fmt.Sprintf("%s; it had to stay true for %v", check.Explain(a, r.cursor.state), time.Duration(a.For)))
+		return broken(fmt.Sprintf("%s; it had to stay true for %v", oracle.Explain(a, r.cursor.state), time.Duration(a.For)))
 	}
 	return err
 }
@@ -39,7 +39,7 @@ func (r *run) assert(ctx context.Context, a *scenario.Assert) error {
 func (r *run) watchFor(ctx context.Context, a *scenario.Assert, want bool, limit func() time.Duration) (found bool, err error) {
 	look := func() bool {
 		var holds bool
-		holds, err = check.Holds(a, r.cursor.state)
+		holds, err = oracle.Holds(a, r.cursor.state)
 		return err != nil || holds == want
 	}
 	if look() {

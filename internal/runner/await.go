@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // await counts every firing of a fault. Of requests it prefers those since the last
@@ -41,7 +41,7 @@ func (r *run) await(ctx context.Context, a *scenario.Await, lastAction int) erro
 		limit := r.limit(began, a.Within).at
 		switch {
 		case len(all) >= want:
-			if r.quiet.Wait(ctx, quiet.Settled, min(limit, r.log.Now()+quiet.Window)) || r.log.Now() >= limit {
+			if r.quiet.Wait(ctx, wait.Settled, min(limit, r.log.Now()+wait.Window)) || r.log.Now() >= limit {
 				return nil
 			}
 		case r.log.Now() >= limit:

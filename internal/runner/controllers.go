@@ -10,11 +10,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 const (
@@ -96,7 +96,7 @@ func (r *run) startControllers(ctx context.Context, controllers []*controller.Co
 		if err != nil {
 			return err
 		}
-		r.quiet.Look(func(t *quiet.Tracker) { t.Expect(c.Name(), watches) })
+		r.quiet.Look(func(t *wait.Tracker) { t.Expect(c.Name(), watches) })
 	}
 	began := r.log.Now()
 	if down := r.awaitWebhooks(ctx, func() time.Duration { return r.startLimit(began) }); down != nil {
@@ -108,7 +108,7 @@ func (r *run) startControllers(ctx context.Context, controllers []*controller.Co
 	}
 	err := startAll(controllers)
 	if err == nil {
-		r.quiet.Wait(ctx, quiet.Reacted, r.log.Now()+pollerAfter)
+		r.quiet.Wait(ctx, wait.Reacted, r.log.Now()+pollerAfter)
 	}
 	return err
 }
@@ -137,8 +137,8 @@ func (r *run) awaitWatches(ctx context.Context, c *controller.Controller, versio
 	r.pool.mu.Unlock()
 	began := r.log.Now()
 	for ctx.Err() == nil {
-		var start quiet.Start
-		look := func(t *quiet.Tracker) { start = t.Start(c.Name(), c.Replica()) }
+		var start wait.Start
+		look := func(t *wait.Tracker) { start = t.Start(c.Name(), c.Replica()) }
 		grew := r.quiet.Look(look)
 		if len(usual) > 0 && !slices.ContainsFunc(usual, func(resource string) bool { return !slices.Contains(start.Watches, resource) }) {
 			return start.Watches, nil
@@ -146,7 +146,7 @@ func (r *run) awaitWatches(ctx context.Context, c *controller.Controller, versio
 		ready := r.startLimit(began)
 		switch {
 		case len(start.Watches) > 0:
-			ready = start.LastWatch + quiet.WorkerStart + startWindow
+			ready = start.LastWatch + wait.WorkerStart + startWindow
 		case start.FirstRequest > 0:
 			ready = start.FirstRequest + pollerAfter
 		case r.log.Now() >= ready:
@@ -157,7 +157,7 @@ func (r *run) awaitWatches(ctx context.Context, c *controller.Controller, versio
 			continue
 		}
 		// Quiet covers a starved process, and watches that are slow to sync.
-		r.quiet.Wait(ctx, quiet.Reacted, r.log.Now()+pollerAfter)
+		r.quiet.Wait(ctx, wait.Reacted, r.log.Now()+pollerAfter)
 		r.quiet.Look(look)
 		r.pool.mu.Lock()
 		r.pool.watches[key] = start.Watches
@@ -207,6 +207,6 @@ func (r *run) upgrade(ctx context.Context, step *scenario.Upgrade) error {
 		}
 		c.Replace(launcher)
 	}
-	r.quiet.Look(func(t *quiet.Tracker) { t.Expect(spec.Name, nil) })
+	r.quiet.Look(func(t *wait.Tracker) { t.Expect(spec.Name, nil) })
 	return r.startControllers(ctx, controllers, step.Pos.String())
 }

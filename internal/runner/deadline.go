@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/process"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 const (
@@ -26,14 +26,14 @@ type deadline struct {
 	excuse string
 }
 
-// deadline is when the time that began at since is up. See quiet.Tracker.Deadline.
+// deadline is when the time that began at since is up. See wait.Tracker.Deadline.
 func (r *run) deadline(since time.Duration) (d deadline) {
 	allowance := time.Duration(r.scenario.Deadline)
 	since = max(since, r.node.recovery())
 	var fair bool
-	r.quiet.Look(func(t *quiet.Tracker) { d.at, fair = t.Deadline(since, allowance) })
+	r.quiet.Look(func(t *wait.Tracker) { d.at, fair = t.Deadline(since, allowance) })
 	if d = r.stretch(d.at-allowance, allowance); !fair {
-		d.excuse = fmt.Sprintf("the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", quiet.BackOffLimit)
+		d.excuse = fmt.Sprintf("the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", wait.BackOffLimit)
 	}
 	return d
 }
@@ -64,7 +64,7 @@ func (d deadline) missed(owed string) unmet { return unmet(owed + ", but " + d.e
 func (r *run) measureStarvation(ctx context.Context) {
 	for ctx.Err() == nil {
 		r.starvation.Tick(r.log.Now(), r.usage)
-		r.sleep(ctx, nil, r.log.Now()+quiet.Pulse)
+		r.sleep(ctx, nil, r.log.Now()+wait.Pulse)
 	}
 }
 

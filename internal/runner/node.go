@@ -12,11 +12,11 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
-	"github.com/unsettle-k8s/unsettle/internal/admission"
+	"github.com/unsettle-k8s/unsettle/internal/edge/admission"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
-	"github.com/unsettle-k8s/unsettle/internal/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 const (
@@ -127,7 +127,7 @@ func (n *node) pace(ctx context.Context) {
 	case scenario.Paced:
 		// A real kubelet does not wait for the controller, so with jitter some stages do not.
 		if stage = r.faults.Jitter.Draw("pod stage", stageJitter); stage == 0 {
-			_, _, _ = n.beat.Do("", func() (any, error) { return r.quiet.Wait(ctx, quiet.Reacted, r.log.Now()+pacedLimit), nil })
+			_, _, _ = n.beat.Do("", func() (any, error) { return r.quiet.Wait(ctx, wait.Reacted, r.log.Now()+pacedLimit), nil })
 			return
 		}
 	case scenario.Timed:

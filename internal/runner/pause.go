@@ -3,8 +3,8 @@ package runner
 import (
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // freezesAtStep reports whether a step has found the controller wrong, and the user wants to see that before any fault is healed.
@@ -23,7 +23,7 @@ func (r *run) afterJudging() {
 	r.doubtIdleExperiments()
 	r.noteUnpulledImages()
 	if r.result.Verdict() == Pass {
-		r.result.Notes = append(r.result.Notes, check.Vacuous(r.result.History, r.scenario)...)
+		r.result.Notes = append(r.result.Notes, oracle.Vacuous(r.result.History, r.scenario)...)
 	}
 	backend := &r.pool.Backend
 	if backend.OnFailure == nil || r.result.Verdict() == Pass || r.worker.interrupted() {

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -27,7 +27,7 @@ const (
 // A Result is what came of one run.
 type Result struct {
 	Job
-	check.Judgement
+	oracle.Judgement
 	// Err is what kept the run from being judged.
 	Err error
 	// Skip is why the scenario was not run.

@@ -9,14 +9,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
-	"github.com/unsettle-k8s/unsettle/internal/controller"
-	"github.com/unsettle-k8s/unsettle/internal/fault"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/outside"
-	"github.com/unsettle-k8s/unsettle/internal/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // lastChance lets what is under way at the deadline finish before it is judged.
@@ -33,9 +33,9 @@ type run struct {
 
 	log           *history.Log
 	vars          *runVars
-	starvation    quiet.Starvation
+	starvation    wait.Starvation
 	cursor        *cursor
-	quiet         *quiet.Monitor
+	quiet         *wait.Monitor
 	faults        *fault.Engine
 	proxy         *proxy.Proxy
 	fakes         *outside.Services
@@ -67,7 +67,7 @@ func (r *run) perform(ctx context.Context) *Result {
 		h = r.log.History(history.CutShort)
 	}
 	if err == nil {
-		r.result.Judgement, err = check.Judge(h, r.scenario)
+		r.result.Judgement, err = oracle.Judge(h, r.scenario)
 	}
 	r.result.Scenario, r.result.History, r.result.Took, r.result.Err = r.scenario, h, r.log.Now(), err
 	r.afterJudging()
@@ -107,7 +107,7 @@ func causeOr(ctx context.Context, err error) error {
 func (r *run) endFaults(ctx context.Context) error {
 	// The controller may not yet have come to what the last step set in motion.
 	if r.faults.Pending() {
-		r.quiet.Wait(ctx, quiet.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
+		r.quiet.Wait(ctx, wait.Settled, r.log.Now()+time.Duration(r.scenario.Deadline))
 	}
 	if err := r.healTransient(); err != nil {
 		return err
@@ -132,9 +132,9 @@ func (r *run) conclude(ctx context.Context) (*history.History, error) {
 		deadline := r.deadline(0)
 		limit, overdue := deadline.at, r.log.Now() >= deadline.at
 		if overdue {
-			r.quiet.Look(func(t *quiet.Tracker) { limit = r.log.Now() + r.lastChance() + t.Silence() })
+			r.quiet.Look(func(t *wait.Tracker) { limit = r.log.Now() + r.lastChance() + t.Silence() })
 		}
-		if !r.quiet.Wait(ctx, quiet.Final, limit) {
+		if !r.quiet.Wait(ctx, wait.Final, limit) {
 			switch deadline = r.deadline(0); {
 			case !overdue || r.log.Now() < deadline.at:
 				continue
@@ -145,7 +145,7 @@ func (r *run) conclude(ctx context.Context) (*history.History, error) {
 		}
 		_, grew := r.log.Since(0)
 		h := r.log.History(history.Quiet)
-		owed, err := check.Owed(h, r.scenario)
+		owed, err := oracle.Owed(h, r.scenario)
 		switch {
 		case err != nil || len(owed) == 0 || (overdue && deadline.excuse == ""):
 			return h, err
@@ -153,7 +153,7 @@ func (r *run) conclude(ctx context.Context) (*history.History, error) {
 			return r.excuse(deadline.missed(owed[0].Message))
 		}
 		// Silence alone can settle a debt: a refused write that is not sent again is not stuck.
-		r.sleep(ctx, grew, min(deadline.at, r.log.Now()+quiet.FinalWindow))
+		r.sleep(ctx, grew, min(deadline.at, r.log.Now()+wait.FinalWindow))
 	}
 	return nil, ctx.Err()
 }

@@ -5,16 +5,16 @@ import (
 	"fmt"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/snapshot"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // settle waits for a quiet moment at which the state is right, if one is wanted.
 func (r *run) settle(ctx context.Context, step *scenario.Settle, index int) error {
-	level, began := quiet.Settled, r.log.Now()
+	level, began := wait.Settled, r.log.Now()
 	if r.job.Patient {
-		level = quiet.Final
+		level = wait.Final
 	}
 	for ctx.Err() == nil {
 		deadline := r.deadline(began)

@@ -10,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/unsettle-k8s/unsettle/internal/controller"
-	"github.com/unsettle-k8s/unsettle/internal/fault"
-	"github.com/unsettle-k8s/unsettle/internal/outside"
-	"github.com/unsettle-k8s/unsettle/internal/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/quiet"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // These bound the memory that a controller can use up by flooding the API.
@@ -41,7 +41,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("the history grew past %d entries", maxEntries)) })
 	r.cursor = newCursor(r.log)
 	r.node = newNode(r)
-	r.quiet = quiet.NewMonitor(r.log, quiet.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(quiet.FinalWindow)), r.working, r.node.busy)
+	r.quiet = wait.NewMonitor(r.log, wait.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(wait.FinalWindow)), r.working, r.node.busy)
 	r.faults = fault.New(r.log, fault.Hooks{Crash: r.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
 	if r.job.Seed != 0 {
 		r.faults.Jitter = fault.NewJitter(r.job.Seed)

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/controller"
-	"github.com/unsettle-k8s/unsettle/internal/process"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
 // runVars makes the ports, addresses and files that a run's files ask for.

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/project"
-	"github.com/unsettle-k8s/unsettle/internal/webhook"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
 // A port cannot be watched, so it is tried.

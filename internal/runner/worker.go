@@ -9,13 +9,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/internal/assets"
-	"github.com/unsettle-k8s/unsettle/internal/certs"
-	"github.com/unsettle-k8s/unsettle/internal/cluster"
-	"github.com/unsettle-k8s/unsettle/internal/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/recorder"
+	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
+	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/backend/recorder"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/webhook"
 )
 
 // A worker owns one control plane, and makes one run at a time on it.

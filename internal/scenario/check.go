@@ -14,8 +14,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 

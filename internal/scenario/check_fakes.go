@@ -5,8 +5,8 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
-	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
 // fakeInfo is what the rest of a scenario may say about a fake.

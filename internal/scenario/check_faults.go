@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/expr"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 

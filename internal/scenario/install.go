@@ -14,9 +14,9 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/process"
-	"github.com/unsettle-k8s/unsettle/internal/project"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
 // An installation is the outcome of reading a config's manifests, and all that it depended on.

@@ -10,7 +10,7 @@ import (
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/project"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
 // APIVersion is the version of every file format in this package.

@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/unsettle-k8s/unsettle/internal/expr"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
 // A Duration is written as 1m30s, or as a number of seconds. Zero means unset.

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/escape"
+	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 )
 
 // A Page is all that the file shows.

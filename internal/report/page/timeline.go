@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/story"
+	"github.com/unsettle-k8s/unsettle/internal/report/story"
 )
 
 const (

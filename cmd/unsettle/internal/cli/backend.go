@@ -13,7 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/chaos"
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
-	"github.com/unsettle-k8s/unsettle/internal/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/unsettle-k8s/unsettle/internal/assets"
+	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 )
 
 // An exit is an exit code, returned as an error by a command that has said all it has to.

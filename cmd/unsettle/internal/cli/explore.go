@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
-	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -141,7 +141,7 @@ func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, to
 	case len(x.Findings) > 0:
 		own = nil
 	case !anyJudged(x.Points) && (c.Elsewhere == 0 || c.Tried+c.Left > 0): // a shard may have no points
-		own.Judgement = check.Judgement{Doubts: []string{"no fault was tried, fired and judged"}}
+		own.Judgement = oracle.Judgement{Doubts: []string{"no fault was tried, fired and judged"}}
 	}
 	if own != nil {
 		run := report.NewSearchRun(x, own)

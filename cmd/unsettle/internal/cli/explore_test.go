@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unsettle-k8s/unsettle/internal/check"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -59,7 +59,7 @@ func TestAShrunkFindingReplaysAsPrinted(t *testing.T) {
 		t.Fatal(err)
 	}
 	f.Result = &runner.Result{Job: runner.Job{Source: replayed}}
-	f.Result.Violations = []check.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b"}}
+	f.Result.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b"}}
 	s.addExploration(&explore.Exploration{Source: source, Findings: []*explore.Finding{f}}, explore.Shard{}, 0)
 	if got := codeOf(s.finish(0)); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
 		t.Errorf("got %v with:\n%s", got, &stdout)

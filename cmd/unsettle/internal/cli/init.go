@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unsettle-k8s/unsettle/internal/scaffold"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
 
 func newInitCommand() *cobra.Command {

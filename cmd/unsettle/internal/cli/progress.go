@@ -9,10 +9,10 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/unsettle-k8s/unsettle/internal/escape"
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 )
 
 // logEvery keeps a CI log alive without filling it.

@@ -1,0 +1,135 @@
+// Package admission changes a run's pods through a real mutating webhook, as a
+// service mesh does.
+package admission
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+type webhook struct {
+	mutate func(*corev1.Pod)
+	called atomic.Bool
+}
+
+// Start listens on ip, and returns once the API server calls mutate for the pods in namespace.
+func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespace string, mutate func(*corev1.Pod)) (stop func(), err error) {
+	pair, err := certs.Loopback(ip)
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
+	if err != nil {
+		return nil, fmt.Errorf("listening for admission calls: %w", err)
+	}
+	hook := &webhook{mutate: mutate}
+	server := &http.Server{
+		Handler: hook, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
+		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+	}
+	go func() { _ = server.ServeTLS(listener, "", "") }() // ends with stop
+	registrations := client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	stop = func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		_ = registrations.Delete(ctx, namespace, metav1.DeleteOptions{}) // left behind, it selects only a namespace that is gone
+		_ = server.Close()
+	}
+
+	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace), metav1.CreateOptions{})
+	if err == nil {
+		// Nothing announces that a registration has taken effect, so try it.
+		err = cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
+			_, err := client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "unsettle-probe", Image: "probe"}}},
+			}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+			return hook.called.Load(), err
+		})
+	}
+	if err != nil {
+		stop()
+		return nil, fmt.Errorf("changing pods at admission: %w", err)
+	}
+	return stop, nil
+}
+
+func registration(url string, ca []byte, namespace string) *registrationv1.MutatingWebhookConfiguration {
+	return &registrationv1.MutatingWebhookConfiguration{
+		ObjectMeta: metav1.ObjectMeta{Name: namespace},
+		Webhooks: []registrationv1.MutatingWebhook{{
+			Name:         "admission.unsettle.dev",
+			ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: ca},
+			Rules: []registrationv1.RuleWithOperations{{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+			}},
+			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
+			SideEffects:             new(registrationv1.SideEffectClassNone),
+			AdmissionReviewVersions: []string{"v1"},
+		}},
+	}
+}
+
+func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var review admissionv1.AdmissionReview
+	var pod corev1.Pod
+	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil {
+		http.Error(w, "want the review of a pod", http.StatusBadRequest)
+		return
+	}
+	h.called.Store(true)
+	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+	if operations := h.patch(&pod); len(operations) > 0 {
+		review.Response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+		review.Response.Patch, _ = json.Marshal(operations) // plain data
+	}
+	review.Request = nil
+	_ = json.NewEncoder(w).Encode(review) // the API server reports a broken reply
+}
+
+// patch compares two encodings of our Pod type, so that fields which it lacks are left alone.
+func (h *webhook) patch(pod *corev1.Pod) []jsonpatch.Operation {
+	before, _ := json.Marshal(pod) // plain data
+	h.mutate(pod)
+	after, _ := json.Marshal(pod)
+	operations, _ := jsonpatch.CreatePatch(before, after) // both are valid JSON
+	return operations
+}
+
+// Inject appends the containers of the injections that fit the pod, unless it has them.
+func Inject(pod *corev1.Pod, injections []scenario.Injection) {
+	add := func(have *[]corev1.Container, more []corev1.Container) {
+		for _, container := range more {
+			if !slices.ContainsFunc(*have, func(c corev1.Container) bool { return c.Name == container.Name }) {
+				*have = append(*have, *container.DeepCopy())
+			}
+		}
+	}
+	for _, injection := range injections {
+		if injection.Pod.Fits(pod) {
+			add(&pod.Spec.InitContainers, injection.InitContainers)
+			add(&pod.Spec.Containers, injection.Containers)
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package proxy
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/endpoints/request"
+
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+const (
+	// maxBodyBytes is well above the API server's own limit of 3 MiB.
+	maxBodyBytes = 16 << 20
+	// sendLimit is just above the time after which the API server gives up.
+	sendLimit = 70 * time.Second
+)
+
+var (
+	errDropped = errors.New("the connection was dropped")
+	urlParser  = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	// streamed subresources have replies that may never end.
+	streamed = []string{"attach", "exec", "log", "portforward", "proxy"}
+)
+
+// A transport forwards one actor's requests. It sends on the original bytes, and decodes a copy.
+type transport struct {
+	*Proxy
+	actor      history.Actor
+	controller string
+	replica    int
+	// user is [Client.User].
+	user string
+}
+
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	info, err := urlParser.NewRequestInfo(req)
+	if err != nil || !info.IsResourceRequest || (t.actor != history.Controller && req.Method == http.MethodGet) {
+		return t.forward(req)
+	}
+	r := history.Request{
+		Actor: t.actor, Controller: t.controller, Replica: t.replica,
+		Verb: strings.TrimSuffix(info.Verb, "collection"), Group: info.APIGroup, Resource: info.Resource, Subresource: info.Subresource,
+		Namespace: info.Namespace, Name: info.Name, DryRun: req.URL.Query().Has("dryRun"),
+	}
+	r.AnyVersion = r.Verb == "list" && req.URL.Query().Get("resourceVersion") == "0"
+	if r.Group == "" && r.Resource == "namespaces" {
+		r.Namespace = ""
+	}
+	if !upgrades(req) && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
+		return t.exchange(req, r)
+	}
+	return t.openStream(req, r)
+}
+
+func upgrades(req *http.Request) bool { return req.Header.Get("Upgrade") != "" }
+
+// forward takes a request to the API server, under the actor's identity.
+func (t *transport) forward(req *http.Request) (*http.Response, error) {
+	req, refusal, err := t.identify(req)
+	switch {
+	case err != nil:
+		return nil, err
+	case refusal != nil:
+		return respond(req, refusal), nil
+	case upgrades(req):
+		return t.upstream.upgrades.RoundTrip(req)
+	}
+	return t.upstream.transport.RoundTrip(req)
+}
+
+// openStream forwards a request whose reply is a stream.
+func (t *transport) openStream(req *http.Request, r history.Request) (*http.Response, error) {
+	response, err := t.forward(req)
+	if err != nil {
+		return nil, err
+	}
+	answer := history.Answer{Code: response.StatusCode}
+	if response.StatusCode >= http.StatusBadRequest {
+		reply := readReply(response)
+		if reply == nil {
+			return nil, errDropped
+		}
+		answer, response = answerOf(&r, reply, 0), respond(req, reply)
+	}
+	t.engine.Opened(r, answer)
+	switch {
+	case r.Verb != "watch":
+	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
+		t.relay(req, response, r)
+	case response.StatusCode == http.StatusTooManyRequests: // the server's cache is warming up
+		t.note(r, history.Syncing)
+	}
+	return response, nil
+}
+
+func (t *transport) exchange(req *http.Request, r history.Request) (*http.Response, error) {
+	var body []byte
+	if req.Body != nil {
+		defer req.Body.Close()
+		var err error
+		if body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
+			return nil, err
+		}
+	}
+	t.weigh(len(body))
+	r.Object = decodeBody(body)
+	sent := metadataOf(r.Object)
+	r.DryRun = r.DryRun || asksDryRun(&r, sent)
+	if r.Verb == "create" && r.Name == "" {
+		r.Name = sent.GetName()
+	}
+	reply := t.engine.Handle(req.Context(), fault.Call{
+		Request: r,
+		Send: func() (*fault.Reply, history.Answer) {
+			before := max(t.log.Known(), history.ParseVersion(sent.GetResourceVersion()))
+			reply := t.send(asOf(req, t.engine.StaleVersion(r)), body)
+			if reply != nil && reply.Code == http.StatusOK && r.Verb == "get" {
+				// Or a no-op write that returned this version would pass for its author.
+				t.log.Saw(history.ParseVersion(decodeMetadata(reply.Body).ResourceVersion))
+			}
+			if reply != nil && r.IsWrite() {
+				t.weigh(len(reply.Body))
+			}
+			return reply, answerOf(&r, reply, before)
+		},
+		MakeUp: func(code int, f *scenario.Fault) *fault.Reply {
+			return failure(code, fmt.Sprintf("unsettle: the fault %q struck this request", f.Name))
+		},
+		Compete: func() { t.compete(req, r) },
+	})
+	if reply == nil {
+		return nil, errDropped
+	}
+	return respond(req, reply), nil
+}
+
+// asksDryRun reads the options of a deletion, which come in the body and not in the query.
+func asksDryRun(r *history.Request, sent *unstructured.Unstructured) bool {
+	var stages []string
+	if r.Verb == "delete" {
+		stages, _, _ = unstructured.NestedStringSlice(sent.Object, "dryRun")
+	} else if r.Subresource == "eviction" {
+		stages, _, _ = unstructured.NestedStringSlice(sent.Object, "deleteOptions", "dryRun")
+	}
+	return len(stages) > 0
+}
+
+func respond(req *http.Request, reply *fault.Reply) *http.Response {
+	return &http.Response{
+		StatusCode: reply.Code, Header: reply.Header, Request: req,
+		Body: io.NopCloser(bytes.NewReader(reply.Body)), ContentLength: int64(len(reply.Body)),
+	}
+}
+
+// asOf has the real server answer a list as of a past version, unless that is 0.
+func asOf(req *http.Request, version uint64) *http.Request {
+	if version == 0 {
+		return req
+	}
+	req = req.Clone(req.Context())
+	query := req.URL.Query()
+	query.Set("resourceVersion", strconv.FormatUint(version, 10))
+	query.Set("resourceVersionMatch", "Exact")
+	query.Del("limit") // a list at version 0 is never paged
+	req.URL.RawQuery = query.Encode()
+	return req
+}
+
+// send outlives the caller: a write that may land must have its outcome recorded.
+func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), sendLimit)
+	defer cancel()
+	req = req.WithContext(ctx)
+	req.Body, req.ContentLength = http.NoBody, int64(len(body))
+	if len(body) > 0 {
+		req.Body = io.NopCloser(bytes.NewReader(body))
+		// With this, the transport sends a request again that a GOAWAY turned back unread.
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	}
+	response, err := t.forward(req)
+	if err != nil {
+		return nil
+	}
+	return readReply(response)
+}
+
+// readReply returns nil if the reply was cut short.
+func readReply(response *http.Response) *fault.Reply {
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return nil
+	}
+	return &fault.Reply{Code: response.StatusCode, Header: response.Header, Body: body}
+}
+
+// compete adds an annotation and removes it, which leaves only a newer version.
+func (t *transport) compete(req *http.Request, r history.Request) {
+	rival := &transport{Proxy: t.Proxy, actor: history.Injected}
+	object := *req.URL
+	object.RawQuery, object.RawPath = "", ""
+	if r.Subresource != "" {
+		object.Path = strings.TrimSuffix(object.Path, "/"+r.Subresource)
+	}
+	for _, value := range []string{`"true"`, "null"} {
+		patch := (&http.Request{
+			Method: http.MethodPatch, URL: &object,
+			Header: http.Header{"Content-Type": {string(types.MergePatchType)}, "User-Agent": {"unsettle-fault"}},
+			Body:   io.NopCloser(strings.NewReader(`{"metadata":{"annotations":{"unsettle.dev/conflict":` + value + `}}}`)),
+		}).WithContext(req.Context())
+		// The history has the outcome. If the object is gone, the controller's write fails anyway.
+		if response, err := rival.RoundTrip(patch); err == nil {
+			response.Body.Close()
+		}
+	}
+}
+
+func metadataOf(body any) *unstructured.Unstructured {
+	fields, _ := body.(map[string]any)
+	return &unstructured.Unstructured{Object: fields}
+}

@@ -1,0 +1,210 @@
+// Package wait decides when nothing more is about to happen. From outside, an
+// idle controller and one that is backing off look the same, so quiet only lets a
+// run move on; convicting takes a deadline.
+package wait
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// A Level is how sure a caller needs to be.
+type Level int
+
+// The levels of quiet.
+const (
+	// Reacted: the controller has dealt with what it was shown. The kubelet waits for this.
+	Reacted Level = iota
+	// Settled adds that pods are at rest, and that what a fault failed has been retried.
+	Settled
+	// Final adds a longer silence, in which a slow loop would show.
+	Final
+)
+
+const (
+	// Window is the silence that counts as quiet.
+	Window = 100 * time.Millisecond
+	// FinalWindow is the default silence that ends a run.
+	FinalWindow = 750 * time.Millisecond
+
+	// WorkerStart covers client-go's polling for synced caches, every 100 ms.
+	WorkerStart = 120 * time.Millisecond
+	// A request that is repeated this often with nothing changing is polling.
+	pollingAfter = 3
+	// A change that follows this much silence came from one of the controller's own timers.
+	spontaneousAfter = 300 * time.Millisecond
+	maxLearnedWindow = 5 * time.Second
+
+	// These bound waits for things that may never come.
+	recordLimit  = 3 * time.Second
+	rewatchLimit = 30 * time.Second
+)
+
+// A Tracker folds the entries of a live log into the time at which it will be quiet.
+type Tracker struct {
+	ignored     history.Ignored
+	finalWindow time.Duration
+
+	active  time.Duration // the last sign of work
+	changed time.Duration // the last change that the controller might react to
+	// disturbed is the last step or end of a fault.
+	disturbed time.Duration
+	// silence is what the controller's last spontaneous change came after.
+	silence     time.Duration
+	lastRequest int
+
+	objects  map[types.UID]*unstructured.Unstructured
+	inFlight map[int]bool
+	repeats  map[string]int
+	// writers has who last wrote to an object, by its name.
+	writers map[string]history.Actor
+	lagging int
+	// unrecorded has the versions that writes returned and the log lacks so far.
+	unrecorded map[uint64]time.Duration
+	recorded   map[uint64]bool
+
+	watches watches
+	retries retries
+}
+
+// NewTracker returns a tracker for which changes under ignored are no sign of work.
+func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
+	return &Tracker{
+		ignored: ignored, finalWindow: finalWindow,
+		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[string]int{},
+		writers: map[string]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
+		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
+		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
+	}
+}
+
+// Add takes in the next entry.
+func (t *Tracker) Add(e history.Entry) {
+	t.watches.add(e)
+	if e.Disturbs() {
+		t.disturbed, t.silence = e.At, 0
+	}
+	switch {
+	case e.Request != nil:
+		t.request(e.At, e.Request)
+	case e.Revision != nil:
+		t.revision(e.At, e.Revision)
+	case e.Watch != nil:
+		t.watch(e.At, e.Watch)
+	case e.Process != nil && e.Process.Ended():
+		t.retries.forget(t.lastRequest)
+		t.change(e.At)
+	case e.Fault != nil && e.Fault.State == history.Armed:
+		t.retries.counted[e.Fault.Name] = e.Fault.Times > 0
+	case e.Fault != nil && e.Fault.State == history.Ended:
+		t.retries.ended[e.Fault.Name] = true
+		t.change(e.At)
+	case e.Disturbs() || e.Fake != nil || e.Process != nil:
+		t.change(e.At)
+	}
+}
+
+func (t *Tracker) change(at time.Duration) {
+	t.changed, t.active = at, max(t.active, at)
+	clear(t.repeats)
+}
+
+func (t *Tracker) request(at time.Duration, r *history.Request) {
+	if r.Chatter() {
+		return
+	}
+	if r.Answer == nil {
+		t.lastRequest = r.ID
+		if t.repeats[r.String()]++; r.Fault == "" && t.repeats[r.String()] <= pollingAfter {
+			t.inFlight[r.ID] = true
+		}
+		if r.IsWrite() {
+			if t.retries.awaits(r) {
+				t.changed = at // a retry has a cause, however late it comes
+			}
+			t.writers[r.Name] = r.Actor
+		}
+		return
+	}
+	counts := t.inFlight[r.ID]
+	delete(t.inFlight, r.ID)
+	// A delayed or held request that got through is an answer to react to.
+	if counts || (r.Fault != "" && !r.Answer.Injected) {
+		t.active = max(t.active, at)
+	}
+	if a := r.Answer; a.Changed && a.Version != 0 && !t.recorded[a.Version] && counts {
+		t.unrecorded[a.Version] = at
+	}
+	if r.Actor == history.Controller {
+		t.retries.add(at, r, counts)
+	}
+}
+
+func (t *Tracker) revision(at time.Duration, r *history.Revision) {
+	if r.Chatter() {
+		return
+	}
+	t.recorded[r.Version()] = true
+	delete(t.unrecorded, r.Version())
+	previous := t.objects[r.Object.GetUID()]
+	t.objects[r.Object.GetUID()] = r.Object
+	if previous != nil && !r.Deleted && len(t.ignored) > 0 && len(history.Changes(previous, r.Object, t.ignored)) == 0 {
+		return
+	}
+	if t.writers[r.Object.GetName()] == history.Controller && at-t.changed >= spontaneousAfter {
+		t.silence = at - t.changed
+	}
+	delete(t.writers, r.Object.GetName())
+	t.change(at)
+}
+
+func (t *Tracker) watch(at time.Duration, w *history.Watch) {
+	switch w.State {
+	case history.Lagging:
+		t.lagging++
+	case history.Delivered:
+		t.lagging--
+		t.change(at)
+	case history.Established:
+		t.changed, t.active = at, max(t.active, at+WorkerStart)
+	case history.Broken, history.Syncing:
+	}
+}
+
+// QuietAt is the time from which it is quiet if nothing else happens. It is not
+// known while a request or an event is on its way.
+func (t *Tracker) QuietAt(level Level) (at time.Duration, known bool) {
+	at = max(t.active+Window, t.retries.refusedDue, t.watches.due())
+	for _, written := range t.unrecorded {
+		at = max(at, written+recordLimit)
+	}
+	if level >= Settled {
+		due, _ := t.retries.injectedDue()
+		at = max(at, min(due, t.disturbed+retryWaitLimit))
+	}
+	if level >= Final {
+		at = max(at, t.active+t.Silence())
+	}
+	return at, len(t.inFlight) == 0 && t.lagging == 0
+}
+
+// Silence is how long it must now be silent for a run to end.
+func (t *Tracker) Silence() time.Duration { return t.finalWindow + min(2*t.silence, maxLearnedWindow) }
+
+// Deadline is when the controller's time is up: the allowance, counted from since,
+// from the last disturbance, from when it had its watches back, or from the end of a
+// back-off that faults caused.
+// It is not fair if that back-off is too long to wait for.
+func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fair bool) {
+	since = max(since, t.disturbed, t.retries.recovered)
+	since = max(since, min(max(t.watches.due(), t.watches.caughtUp), since+rewatchLimit))
+	_, backOffEnd := t.retries.injectedDue()
+	if backOffEnd > since+BackOffLimit {
+		return since + allowance, false
+	}
+	return max(since, backOffEnd) + allowance, true
+}
