@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
 // What stands in for values that never repeat.
@@ -33,7 +34,10 @@ const (
 
 // Names rewrites what is random in one run, so that it reads the same in every run.
 // A UID becomes its object's name, and is not masked: a wrong owner must show.
-type Names struct{ replacer *strings.Replacer }
+type Names struct {
+	replacer *strings.Replacer
+	of       *history.History
+}
 
 // NamesIn learns the random names in a history.
 func NamesIn(h *history.History) Names {
@@ -47,10 +51,10 @@ func NamesIn(h *history.History) Names {
 		name, prefix := e.Revision.Object.GetName(), e.Revision.Object.GetGenerateName()
 		prefix = prefix[:min(len(prefix), generatedPrefix)]
 		if prefix != "" && len(name) == len(prefix)+generatedSuffix {
-			generated[name] = Names{replacerOf(generated)}.Name(prefix) + "*"
+			generated[name] = Names{replacerOf(generated), h}.Name(prefix) + "*"
 		}
 	}
-	names := Names{replacerOf(generated)}
+	names := Names{replacerOf(generated), h}
 
 	live := map[string]bool{}
 	for _, object := range final.All() {
@@ -75,7 +79,7 @@ func NamesIn(h *history.History) Names {
 			}
 		}
 	}
-	return Names{replacerOf(generated)}
+	return Names{replacerOf(generated), h}
 }
 
 // replacerOf tries longer names first, as one may contain another.
@@ -90,10 +94,23 @@ func replacerOf(names map[string]string) *strings.Replacer {
 // Name rewrites the random parts of a name. A generated suffix becomes *.
 func (n Names) Name(name string) string { return n.replacer.Replace(name) }
 
-// Label names an object as Kind/name.
+// Label names an object as Kind.group/namespace/name. It leaves out the run's own
+// namespace, and the group of the first kind that has that name.
 func (n Names) Label(object *unstructured.Unstructured) string {
-	return object.GetKind() + "/" + n.Name(object.GetName())
+	kind, name := object.GroupVersionKind().GroupKind(), object.GetName()
+	if i := slices.IndexFunc(n.of.Kinds, func(k kinds.Kind) bool { return k.Name == kind.Kind }); i < 0 || n.of.Kinds[i].Group == kind.Group {
+		kind.Group = ""
+	}
+	if namespace := object.GetNamespace(); namespace != "" && namespace != n.of.Namespace {
+		name = namespace + "/" + name
+	}
+	return kind.String() + "/" + n.Name(name)
 }
+
+var qualified = regexp.MustCompile(`(^|<uid of (?:a deleted )?)(\w+)(?:\.[\w.-]+)?/(?:(?:[\w*-]|<namespace>)+/)?`)
+
+// Bare takes the group and the namespace out of a label.
+func Bare(label string) string { return qualified.ReplaceAllString(label, "$1$2/") }
 
 // Value rewrites the random parts of a scalar, times and addresses included.
 func (n Names) Value(value any) any {

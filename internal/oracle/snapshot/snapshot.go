@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,8 +25,8 @@ import (
 //	Kind/name times created    how often the controller has created it; also "times deleted"
 //	fakes.name path.to.field   a fake's true state
 //
-// It covers the objects that the user or a controller wrote. What Kubernetes
-// derives from those is not the controller's doing.
+// See Names.Label for other groups and namespaces. It covers the objects that the user or a controller wrote.
+// What Kubernetes derives from those is not the controller's doing.
 type Snapshot map[string]any
 
 // The parts of a Snapshot's keys and values that are not field paths.
@@ -93,15 +94,44 @@ func Take(h *history.History) Snapshot {
 // Differs says how the snapshot differs from the wanted keys; "" if it does not. A null wants a key absent.
 func (s Snapshot) Differs(want map[string]any) string {
 	for _, key := range slices.SortedFunc(maps.Keys(want), MostTellingFirst) {
-		have, met := s[key], isZero(want[key])
-		if have != nil {
-			met = want[key] == AnyValue || fmt.Sprint(have) == fmt.Sprint(want[key])
+		subject, path := Split(key)
+		have, met := s[strings.TrimSpace(s.meant(subject, want)+" "+path)], isZero(want[key])
+		if text, wanted := fmt.Sprint(have), fmt.Sprint(want[key]); have != nil {
+			met = wanted == AnyValue || wanted == text || (strings.Contains(text, "<uid of ") && wanted == Bare(text))
 		}
 		if !met {
 			return Describe(key, have, want[key])
 		}
 	}
 	return ""
+}
+
+// meant resolves a subject that the snapshot lacks. Kind/name then stands for an object of
+// that name in any namespace or group, and Kind/name#2 for a second, unless want tells them apart.
+func (s Snapshot) meant(subject string, want Snapshot) string {
+	label, number, _ := strings.Cut(subject, "#")
+	all := s.Namesakes(label)
+	if slices.Contains(all, subject) || slices.ContainsFunc(want.Namesakes(label), func(other string) bool { return other != Bare(other) }) {
+		return subject
+	}
+	if n, err := strconv.Atoi(cmp.Or(number, "1")); err == nil && n >= 1 && n <= len(all) {
+		return all[n-1]
+	}
+	return subject
+}
+
+// Namesakes lists the subjects that have a label's kind and name, in any group and namespace.
+func (s Snapshot) Namesakes(label string) (subjects []string) {
+	bare := func(subject string) string {
+		label, _, _ := strings.Cut(subject, "#")
+		return Bare(label)
+	}
+	all := map[string]bool{}
+	for key := range s {
+		subject, _ := Split(key)
+		all[subject] = true
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(subject string) bool { return bare(subject) != bare(label) })
 }
 
 // MostTellingFirst orders keys: whole objects, then fields from the top down, then counts.
@@ -156,7 +186,7 @@ func (t *taker) follow(h *history.History) {
 			gone[uid] = r.Deleted || struck[kind.Resource]
 		}
 		// Pods come and go with timing, whoever makes them.
-		if r.Object.GetKind() == "Pod" || (r.Author != history.Controller && r.Author != history.User && r.Author != history.Setup) {
+		if r.Object.GroupVersionKind().GroupKind().String() == "Pod" || (r.Author != history.Controller && r.Author != history.User && r.Author != history.Setup) {
 			continue
 		}
 		t.written[uid] = true

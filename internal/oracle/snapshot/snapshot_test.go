@@ -163,3 +163,33 @@ func TestDiffersNamesTheCauseBeforeTheCount(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestNamesakesAreToldApart(t *testing.T) {
+	knative := by(history.Controller, "Service", "name: s, namespace: run-1, uid: id-4", "spec: {v: knative}")
+	knative.Revision.Object.SetAPIVersion("serving.knative.dev/v1")
+	s := Take(&history.History{
+		Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Secret"}, {Name: "Service"}, {Name: "Service", Group: "serving.knative.dev"}},
+		Entries: entries{
+			child("name: copy, namespace: run-1, uid: id-1", "type: own"), child("name: copy, namespace: default, uid: id-2", "type: other"),
+			child("name: only, namespace: run-1-b, uid: id-3, ownerReferences: [{name: s, uid: id-4}]", "type: far"),
+			knative, by(history.Controller, "Service", "name: s, namespace: run-1, uid: id-5", "spec: {v: core}"),
+		},
+	})
+	for _, test := range []struct {
+		want    Snapshot
+		message string
+	}{
+		{Snapshot{"Secret/copy type": "own", "Secret/default/copy type": "other", "Secret/copy times created": int64(1), "Secret/copy#2": nil}, ""},
+		{Snapshot{"Service/s spec.v": "core", "Service.serving.knative.dev/s spec.v": "knative", "Secret/<namespace>-b/only type": "far"}, ""},
+		{Snapshot{"Secret/copy type": "other"}, `Secret/copy type is "own", want "other"`},
+		{Snapshot{"Secret/default/only": Exists}, "Secret/default/only is missing"},
+		// A bare name reaches elsewhere, unless another key names what is there.
+		{Snapshot{"Secret/only type": "far", "Secret/copy#2": Exists, "Secret/only metadata.ownerReferences[s].uid": "<uid of Service/s>"}, ""},
+		{Snapshot{"Secret/only": nil}, "Secret/only exists, and should not"},
+		{Snapshot{"Secret/only": Exists, "Secret/<namespace>-b/only": Exists}, "Secret/only is missing"},
+	} {
+		if got := s.Differs(test.want); got != test.message {
+			t.Errorf("%v gives %q, want %q, in %v", test.want, got, test.message, s)
+		}
+	}
+}
