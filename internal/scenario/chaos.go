@@ -61,23 +61,3 @@ func (s *Scenario) Experiments() (experiments []Experiment) {
 	}
 	return experiments
 }
-
-func (c *checker) chaos(step *Chaos) {
-	c.checkWritable(step.Objects)
-	for _, object := range step.Objects {
-		c.newFault(object.Pos, object.GetName())
-		if object.GetName() == "" && object.GetGenerateName() != "" {
-			c.addf(object.Pos, "an experiment needs metadata.name, which `heal` and the history call it by")
-		}
-		if c.files.options.Chaos == nil {
-			c.addf(object.Pos, "only the unsettle command runs chaos steps, so that its Go API need not link Chaos Mesh")
-			continue
-		}
-		experiment, err := c.files.options.Chaos(object.Unstructured, c.fakeNames())
-		if err != nil {
-			c.addf(object.Pos, "%v", err)
-		}
-		experiment.Object = object
-		step.Experiments = append(step.Experiments, experiment)
-	}
-}

@@ -48,15 +48,16 @@ const (
 	StaleList   Action = "stale-list"
 )
 
-var actionsOn = map[Target][]string{
+// ActionsOn lists what can happen to each target.
+var ActionsOn = map[Target][]string{
 	OnRequest: words(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
 	OnWatch:   words(Hold, Delay, Close, Expire, StaleList),
 	OnFake:    words(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
 	OnPod:     words(kubelet.Failures()...),
 }
 
-func (Action) choices() []string {
-	all := slices.Concat(actionsOn[OnRequest], actionsOn[OnWatch], actionsOn[OnFake], actionsOn[OnPod])
+func (Action) Choices() []string {
+	all := slices.Concat(ActionsOn[OnRequest], ActionsOn[OnWatch], ActionsOn[OnFake], ActionsOn[OnPod])
 	slices.Sort(all)
 	return slices.Compact(all)
 }

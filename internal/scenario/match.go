@@ -46,7 +46,7 @@ const (
 	Watch Verb = "watch"
 )
 
-func (Verb) choices() []string {
+func (Verb) Choices() []string {
 	return words("get", "list", "create", "update", "patch", "delete", Write, Watch)
 }
 
@@ -91,12 +91,12 @@ func (m *Match) FitsKeys(r *history.Request) bool {
 	if r.Actor != history.Controller && !m.reads("request.actor") {
 		return false
 	}
-	if !glob(m.Name, r.Name) || !glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
+	if !Glob(m.Name, r.Name) || !Glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
 		return false
 	}
 	switch m.Target() {
 	case OnFake:
-		return m.Fake == r.Fake && glob(m.Op, r.Op) && glob(strings.ToUpper(m.Method), r.Method) && glob(m.Path, r.Path)
+		return m.Fake == r.Fake && Glob(m.Op, r.Op) && Glob(strings.ToUpper(m.Method), r.Method) && Glob(m.Path, r.Path)
 	case OnPod:
 		return false
 	default:
@@ -134,7 +134,7 @@ func (m *Match) reads(path string) bool {
 // FitsPod reports whether a pod fits. With no container, any of the pod's will do.
 func (m *Match) FitsPod(pod *corev1.Pod, container *corev1.Container) bool {
 	if container != nil {
-		return m.Pod.Fits(pod) && glob(m.Container, container.Name) && glob(m.Image, container.Image)
+		return m.Pod.Fits(pod) && Glob(m.Container, container.Name) && Glob(m.Image, container.Image)
 	}
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range containers {
@@ -157,7 +157,7 @@ func (m *Match) String() string {
 		add("", value)
 	}
 	if m.Pod != nil {
-		add("pod ", m.Pod.text)
+		add("pod ", m.Pod.Text)
 	}
 	if m.Replica != 0 {
 		add("of replica ", strconv.Itoa(m.Replica))
@@ -172,27 +172,28 @@ func (m *Match) String() string {
 
 // A PodSelector is a name glob, or labels as a map or as "app=x".
 type PodSelector struct {
-	text   string
-	labels labels.Selector
+	Text string
+	// Labels is nil for a glob.
+	Labels labels.Selector
 }
 
 // PodsNamed selects pods by a glob.
-func PodsNamed(pattern string) *PodSelector { return &PodSelector{text: pattern} }
+func PodsNamed(pattern string) *PodSelector { return &PodSelector{Text: pattern} }
 
 // Fits reports whether the pod is selected. A nil selector selects every pod.
 func (s *PodSelector) Fits(pod *corev1.Pod) bool {
 	switch {
 	case s == nil:
 		return true
-	case s.labels != nil:
-		return s.labels.Matches(labels.Set(pod.Labels))
+	case s.Labels != nil:
+		return s.Labels.Matches(labels.Set(pod.Labels))
 	}
 	// At admission a pod may have no name yet.
-	return glob(s.text, cmp.Or(pod.Name, pod.GenerateName))
+	return Glob(s.Text, cmp.Or(pod.Name, pod.GenerateName))
 }
 
-// glob is path.Match, except that * also crosses slashes and "" fits anything.
-func glob(pattern, name string) bool {
+// Glob is path.Match, except that * also crosses slashes and "" fits anything.
+func Glob(pattern, name string) bool {
 	if pattern == "" || pattern == name {
 		return true
 	}
@@ -203,7 +204,7 @@ func glob(pattern, name string) bool {
 // ServesHost reports whether a proxied call to host reaches the fake.
 func (f *Fake) ServesHost(host string) bool {
 	for _, pattern := range f.Hosts {
-		if glob(pattern, host) {
+		if Glob(pattern, host) {
 			return true
 		}
 	}

@@ -1,13 +1,10 @@
 package scenario
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,26 +13,25 @@ import (
 type Position struct {
 	File string
 	Line int
-	// pairs are the keys and values of the mapping that stands there, if one does.
-	pairs []pair
+	// Pairs are the keys and values of the mapping that stands there, if one does.
+	Pairs []Pair
 }
 
-type pair struct{ key, value *yaml.Node }
+// A Pair is a key and its value, as they are written.
+type Pair struct{ Key, Value *yaml.Node }
 
-func (p Position) String() string { return place(Display(p.File), p.Line) }
-
-func place(file string, line int) string {
-	if line == 0 {
-		return file
+func (p Position) String() string {
+	if p.Line == 0 {
+		return Display(p.File)
 	}
-	return fmt.Sprintf("%s:%d", file, line)
+	return fmt.Sprintf("%s:%d", Display(p.File), p.Line)
 }
 
 // Of is the position of a key, or p if the key is absent.
 func (p Position) Of(key string) Position {
-	for _, pair := range p.pairs {
-		if pair.key.Value == key {
-			return Position{File: p.File, Line: pair.key.Line}
+	for _, pair := range p.Pairs {
+		if pair.Key.Value == key {
+			return Position{File: p.File, Line: pair.Key.Line}
 		}
 	}
 	return p
@@ -43,21 +39,22 @@ func (p Position) Of(key string) Position {
 
 // KeysBut lists the keys that were written, other than the given ones.
 func (p Position) KeysBut(but ...string) (keys []string) {
-	for _, pair := range p.pairs {
-		if !slices.Contains(but, pair.key.Value) {
-			keys = append(keys, pair.key.Value)
+	for _, pair := range p.Pairs {
+		if !slices.Contains(but, pair.Key.Value) {
+			keys = append(keys, pair.Key.Value)
 		}
 	}
 	return keys
 }
 
-func (p Position) has(key string) bool { return p.value(key) != nil }
+// Has reports whether a key is written.
+func (p Position) Has(key string) bool { return p.Value(key) != nil }
 
-// value returns what is written under a key, or nil.
-func (p Position) value(key string) *yaml.Node {
-	for _, pair := range p.pairs {
-		if pair.key.Value == key {
-			return pair.value
+// Value returns what is written under a key, or nil.
+func (p Position) Value(key string) *yaml.Node {
+	for _, pair := range p.Pairs {
+		if pair.Key.Value == key {
+			return pair.Value
 		}
 	}
 	return nil
@@ -83,33 +80,4 @@ func (m *Mistake) Error() string { return m.Pos.String() + ": " + m.Message }
 // Mistakef returns a *Mistake at p.
 func (p Position) Mistakef(format string, args ...any) error {
 	return &Mistake{p, fmt.Sprintf(format, args...)}
-}
-
-// mistakes collects everything that is wrong, so that all of it is reported at once.
-type mistakes []*Mistake
-
-func (m *mistakes) addf(at Position, format string, args ...any) {
-	*m = append(*m, &Mistake{at, fmt.Sprintf(format, args...)})
-}
-
-func (m *mistakes) err() error {
-	if len(*m) == 0 {
-		return nil
-	}
-	sorted := slices.SortedStableFunc(slices.Values(*m), func(a, b *Mistake) int {
-		return cmp.Or(strings.Compare(a.Pos.File, b.Pos.File), a.Pos.Line-b.Pos.Line)
-	})
-	var lines []string
-	// Shared files are decoded once for each scenario.
-	seen, shown := map[string]bool{}, map[string]string{}
-	for _, mistake := range sorted {
-		file := mistake.Pos.File
-		if shown[file] == "" {
-			shown[file] = Display(file)
-		}
-		if line := place(shown[file], mistake.Pos.Line) + ": " + mistake.Message; !seen[line] {
-			lines, seen[line] = append(lines, line), true
-		}
-	}
-	return errors.New(strings.Join(lines, "\n"))
 }

@@ -60,7 +60,7 @@ type Delete struct {
 // Propagation says what becomes of a deleted object's dependents.
 type Propagation metav1.DeletionPropagation
 
-func (Propagation) choices() []string {
+func (Propagation) Choices() []string {
 	return words(metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)
 }
 
@@ -71,7 +71,7 @@ type Refusal struct {
 	Message string `json:"message"`
 }
 
-func (*Refusal) shorthand() string { return "code" }
+func (*Refusal) Shorthand() string { return "code" }
 
 // An Assert waits until Expr is true, or until Resource is a subset of a live object.
 type Assert struct {
@@ -83,7 +83,7 @@ type Assert struct {
 	For Duration `json:"for"`
 }
 
-func (*Assert) shorthand() string { return "expr" }
+func (*Assert) Shorthand() string { return "expr" }
 
 // A Settle waits for quiet and, if it has a State, until the snapshot has those values too.
 type Settle struct {
@@ -100,7 +100,7 @@ type Await struct {
 	Ended bool `json:"ended"`
 }
 
-func (*Await) shorthand() string { return "fault" }
+func (*Await) Shorthand() string { return "fault" }
 
 // A Control stops or starts the named controller, or all of them.
 type Control struct {
@@ -111,7 +111,7 @@ type Control struct {
 	Replica int `json:"replica"`
 }
 
-func (*Control) shorthand() string { return "do" }
+func (*Control) Shorthand() string { return "do" }
 
 // A ControlAction is what a step does to a controller.
 type ControlAction string
@@ -123,7 +123,7 @@ const (
 	Restart ControlAction = "restart"
 )
 
-func (ControlAction) choices() []string { return words(Stop, Start, Restart) }
+func (ControlAction) Choices() []string { return words(Stop, Start, Restart) }
 
 // An Upgrade replaces the named controller's program. Args and Env stay unless they are given.
 type Upgrade struct {
@@ -143,7 +143,7 @@ type Connect struct {
 	Within Duration `json:"within"`
 }
 
-func (*Connect) shorthand() string { return "service" }
+func (*Connect) Shorthand() string { return "service" }
 
 // A ManagerControl is what a step does to Kubernetes' built-in controllers.
 type ManagerControl string
@@ -154,7 +154,7 @@ const (
 	Resume ManagerControl = "resume"
 )
 
-func (ManagerControl) choices() []string { return words(Pause, Resume) }
+func (ManagerControl) Choices() []string { return words(Pause, Resume) }
 
 // A FakeChange changes how the named fake behaves, with the keys of its type.
 type FakeChange struct {

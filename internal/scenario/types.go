@@ -1,4 +1,4 @@
-// Package scenario reads and checks scenario, config and invariant files.
+// Package scenario has the plain values that scenario, config and invariant files stand for.
 package scenario
 
 import (
@@ -51,7 +51,7 @@ type Manifest struct {
 	Command Command  `json:"command"`
 }
 
-func (*Manifest) shorthand() string { return "path" }
+func (*Manifest) Shorthand() string { return "path" }
 
 // An Install is a set of manifests. Scenarios that share one can share a cluster.
 type Install struct {
@@ -121,7 +121,7 @@ const (
 	SingleLeader      BuiltIn = "single-leader"
 )
 
-func (BuiltIn) choices() []string {
+func (BuiltIn) Choices() []string {
 	return words(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes, NoForbidden, NoRace, SingleLeader)
 }
 
@@ -133,7 +133,7 @@ type Kubelet struct {
 	Every Duration `json:"every"`
 }
 
-func (*Kubelet) shorthand() string { return "pace" }
+func (*Kubelet) Shorthand() string { return "pace" }
 
 // A Pace says when a pod takes its next stage.
 type Pace string
@@ -145,7 +145,7 @@ const (
 	Timed   Pace = "timed"
 )
 
-func (Pace) choices() []string { return words(Paced, Instant, Timed) }
+func (Pace) Choices() []string { return words(Paced, Instant, Timed) }
 
 // An Injection adds containers to pods at admission, as a service mesh does.
 type Injection struct {
@@ -200,15 +200,7 @@ type KnownFailure struct {
 	Invariants []string `json:"invariants"`
 }
 
-func (*KnownFailure) shorthand() string { return "link" }
-
-// invariantsFile is what `include` names.
-type invariantsFile struct {
-	Header
-	Description string      `json:"description"`
-	Include     []Path      `json:"include"`
-	Invariants  []Invariant `json:"invariants"`
-}
+func (*KnownFailure) Shorthand() string { return "link" }
 
 // An Invariant has exactly one of Always, Eventually, Never and FollowedBy.
 type Invariant struct {

@@ -1,0 +1,132 @@
+package load
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
+)
+
+// An installation is the outcome of reading a config's manifests, and all that it depended on.
+type installation struct {
+	install  *scenario.Install
+	mistakes mistakes
+
+	// config tells one load's config from another's, as each parses the file anew.
+	config      []pair
+	manifests   []scenario.Manifest
+	controllers []project.Controller
+	used        map[string]position
+	values      map[string]string
+}
+
+// lastInstallation spares the next scenario, which nearly always has the same config, from decoding large CRDs again.
+var lastInstallation atomic.Pointer[installation]
+
+// install reads a config's manifests.
+func (d *decoder) install(config *scenario.Config) *scenario.Install {
+	controllers := make([]project.Controller, len(config.Controllers))
+	for i, c := range config.Controllers {
+		controllers[i] = project.Controller{Name: c.Name, Deployment: c.Deployment, Container: c.Container, WebhookPort: c.WebhookPort}
+	}
+	last := lastInstallation.Load()
+	if last == nil || !last.fits(d, config, controllers) {
+		reader := d.fork()
+		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.Pairs, manifests: config.Manifests, controllers: controllers}
+		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
+		d.overgrown = d.overgrown || reader.overgrown
+		lastInstallation.Store(last)
+	}
+	d.mistakes = append(d.mistakes, last.mistakes...)
+	maps.Copy(d.used, last.used)
+	return last.install
+}
+
+func (i *installation) fits(d *decoder, config *scenario.Config, controllers []project.Controller) bool {
+	return slices.Equal(i.config, config.Pos.Pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
+		slices.EqualFunc(i.manifests, config.Manifests, func(a, b scenario.Manifest) bool {
+			return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command)
+		})
+}
+
+// fork returns a decoder with the same variables, and no mistakes or uses yet.
+func (d *decoder) fork() *decoder {
+	fork := d.files.decoder(d.run)
+	fork.vars = d.vars
+	return fork
+}
+
+func (d *decoder) valuesOf(vars map[string]position) map[string]string {
+	values, fork := map[string]string{}, d.fork()
+	for name := range vars {
+		if value := fork.expand(&yaml.Node{Value: varOpen + name + varClose}); len(fork.mistakes) == 0 {
+			values[name] = value
+		}
+	}
+	return values
+}
+
+func (d *decoder) readInstall(config *scenario.Config, controllers []project.Controller) *scenario.Install {
+	var objects scenario.Objects
+	for _, manifest := range config.Manifests {
+		if manifest.Pos.Has("command") == manifest.Pos.Has("path") {
+			d.addf(manifest.Pos, "a manifest is a path, or has `command`")
+		} else if len(manifest.Command) > 0 {
+			objects = append(objects, d.printedBy(manifest, config.Dir)...)
+		} else {
+			objects = append(objects, d.objectsAt(manifest.Path)...)
+		}
+	}
+	d.checkWritable(objects)
+
+	install := &scenario.Install{}
+	var err error
+	if install.Project, err = project.Read(objects.Unstructured(), controllers); err != nil {
+		d.addf(config.Pos.Of("controllers"), "%v", err)
+	}
+	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
+	install.Digest = fmt.Sprintf("%x", sha256.Sum256(text))
+	if install.Kinds, err = kinds.Known(install.Objects); err != nil {
+		d.addf(config.Pos.Of("manifests"), "%v", err)
+	}
+	return install
+}
+
+// printedBy runs a command once, in the config's folder and the user's environment.
+func (d *decoder) printedBy(manifest scenario.Manifest, dir string) scenario.Objects {
+	before := len(d.mistakes)
+	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + scenario.Display(dir)
+	objects := d.objectsIn(d.read(scenario.Path{Abs: name, Pos: manifest.Pos}, func(string) ([]byte, error) {
+		if d.files.options.Output == nil {
+			return nil, errors.New("commands cannot be run here")
+		}
+		return d.files.options.Output(context.Background(), dir, manifest.Command...)
+	}))
+	if len(objects) == 0 && len(d.mistakes) == before {
+		d.addf(manifest.Pos, "%s holds no Kubernetes objects", name)
+	}
+	return objects
+}
+
+// ReadObjects reads a file, a folder or a kustomization, as a config or a step that names it would.
+func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
+	d := (&files{contents: map[string]content{}}).decoder(keepRunVar)
+	path, _ = filepath.Abs(path) // without a working directory, reading reports it
+	objects := d.objectsAt(scenario.Path{Abs: path})
+	return objects.Unstructured(), d.err()
+}
+
+func keepRunVar(name string) string { return "${" + name + "}" }

@@ -1,0 +1,143 @@
+package load
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+func (d *decoder) objects(n *yaml.Node) (o scenario.Objects) {
+	switch n.Kind {
+	case yaml.SequenceNode:
+		if len(n.Content) == 0 {
+			d.addf(d.pos(n), "want a file or an object, but the list is empty")
+		}
+		for _, item := range n.Content {
+			o = append(o, d.objects(item)...)
+		}
+	case yaml.MappingNode:
+		if items := (document{root: n}).items(); items != nil {
+			return d.listed(items)
+		}
+		object := scenario.Object{Unstructured: &unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, Pos: d.pos(n)}
+		object.Pos.Pairs = pairsOf(n)
+		spellKind(object, builtInKinds())
+		if object.Pasted = isPasted(object.Unstructured); object.Pasted {
+			forgetCluster(object.Unstructured)
+		}
+		if object.GetKind() == "" {
+			d.addf(object.Pos, "the object has no kind")
+		}
+		return scenario.Objects{object}
+	default:
+		if d.want(!isEmpty(n), n, "a file or an object") {
+			return d.objectsAt(d.pathAt(n))
+		}
+	}
+	return o
+}
+
+var builtInKinds = sync.OnceValue(func() kinds.Catalog {
+	catalog, _ := kinds.Known(nil) // only a CRD can be wrong
+	return catalog
+})
+
+// spellKind rewrites a kind that is in another letter case, or is a plural.
+func spellKind(o scenario.Object, catalog kinds.Catalog) {
+	if kind, ok := catalog.ForObject(o.Unstructured); ok {
+		o.SetKind(kind.Name)
+	}
+}
+
+// listed takes only objects: a List that could name files could name its own.
+func (d *decoder) listed(items *yaml.Node) (o scenario.Objects) {
+	if !d.want(items.Kind == yaml.SequenceNode || isNull(items), items, "a list") {
+		return nil
+	}
+	for _, item := range items.Content {
+		if d.want(item.Kind == yaml.MappingNode, item, "a Kubernetes object") {
+			o = append(o, d.objects(item)...)
+		}
+	}
+	return o
+}
+
+// objectsAt reads a file, a folder of files or a kustomization.
+func (d *decoder) objectsAt(path scenario.Path) (objects scenario.Objects) {
+	before := len(d.mistakes)
+	if path.Abs == "" {
+		return nil // decoding the path reported it
+	}
+	if objects = d.objectsIn(d.manifestDocuments(path)); len(objects) == 0 && len(d.mistakes) == before {
+		d.addf(path.Pos, "%s holds no Kubernetes objects", scenario.Display(path.Abs))
+	}
+	return objects
+}
+
+func (d *decoder) objectsIn(documents []document) (objects scenario.Objects) {
+	for _, doc := range documents {
+		d.in(doc, func() {
+			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {
+				objects = append(objects, d.objects(doc.root)...)
+			}
+		})
+	}
+	return objects
+}
+
+func (d *decoder) manifestDocuments(path scenario.Path) (documents []document) {
+	if slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path.Abs)) {
+		path.Abs = filepath.Dir(path.Abs)
+	}
+	entries, err := os.ReadDir(path.Abs)
+	if err != nil {
+		return d.read(path, readFile)
+	}
+	if slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+		return slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name())
+	}) {
+		return d.read(path, kustomize)
+	}
+	for _, entry := range entries {
+		if isYAML(entry.Name()) {
+			documents = append(documents, d.read(scenario.Path{Abs: filepath.Join(path.Abs, entry.Name()), Pos: path.Pos}, readFile)...)
+		}
+	}
+	return documents
+}
+
+func kustomize(dir string) ([]byte, error) {
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
+	if err != nil {
+		return nil, err
+	}
+	return resources.AsYaml()
+}
+
+// checkWritable also drops the status of objects that were saved from a cluster.
+func (d *decoder) checkWritable(objects scenario.Objects) {
+	for _, object := range objects {
+		if object.GetAPIVersion() == "" {
+			d.addf(object.Pos, "the object has no apiVersion")
+		}
+		if metadata, _ := object.Object["metadata"].(map[string]any); metadata["name"] != nil && metadata["name"] != object.GetName() {
+			d.addf(object.Pos.Of("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", metadata["name"])
+		} else if object.GetName() == "" && object.GetGenerateName() == "" {
+			d.addf(object.Pos, "the object has no metadata.name")
+		}
+		dropServerFields(object.Unstructured)
+		if object.Pasted {
+			delete(object.Object, "status")
+		}
+	}
+}
