@@ -28,14 +28,14 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // Every benchmark does the same work: create a Notebook, and see it ready.
 var create = filepath.Join(root, "scenarios/notebook/create.yaml")
 
-func loadCreate(b *testing.B) *scenario.Source {
-	sources, err := scenario.Load([]string{create}, scenario.Options{})
+func loadCreate(b *testing.B) *load.Source {
+	sources, err := load.Load([]string{create}, load.Options{})
 	must(b, err)
 	return sources[0]
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const notebookStep = `  - apply: {apiVersion: kubeflow.org/v1, kind: Notebook, metadata: {name: n%d}, spec: {template: {spec: {containers: [{name: n%[1]d, image: a}]}}}}` + "\n"
@@ -48,7 +49,7 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 	text := "apiVersion: unsettle.dev/v1\nkind: Scenario\ninclude: [invariants.yaml]\nsteps:\n" + steps
 	b.ReportAllocs()
 	for b.Loop() {
-		sources, err := scenario.Load([]string{file}, scenario.Options{Texts: map[string][]byte{file: []byte(text)}, Deadline: scenario.Duration(time.Minute)})
+		sources, err := load.Load([]string{file}, load.Options{Texts: map[string][]byte{file: []byte(text)}, Deadline: scenario.Duration(time.Minute)})
 		must(b, err)
 		if result := pool.Run(b.Context(), runner.Job{Source: sources[0]}); result.Verdict() != runner.Pass {
 			b.Fatal(report.Full(result, ""))

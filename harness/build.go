@@ -138,7 +138,7 @@ func Build(options Options, scenarios ...Scenario) (*Suite, error) {
 		}
 		texts[path], paths = []byte(text), append(paths, path)
 	}
-	return load(options, paths, texts)
+	return loadSuite(options, paths, texts)
 }
 
 // Text is the scenario as a file, for the command to run or explore. The scheme may be nil.

@@ -4,6 +4,7 @@
 // Runs are made on envtest. The explorer, kind and Chaos Mesh belong to the command.
 package harness
 
+
 import (
 	"cmp"
 	"context"
@@ -19,9 +20,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // Options say what to test and how. The zero value takes it all from unsettle.yaml.
@@ -56,7 +59,7 @@ type Options struct {
 // start on first use, and are reused. It is safe for concurrent use.
 type Suite struct {
 	options Options
-	sources []*scenario.Source
+	sources []*load.Source
 	began   time.Time
 
 	mu     sync.Mutex
@@ -69,13 +72,13 @@ type Suite struct {
 
 // Load reads scenario files, and the scenarios in folders. Its error lists every mistake in them.
 func Load(options Options, paths ...string) (*Suite, error) {
-	return load(options, paths, map[string][]byte{})
+	return loadSuite(options, paths, map[string][]byte{})
 }
 
-func load(options Options, paths []string, texts map[string][]byte) (*Suite, error) {
-	loading := scenario.Options{
+func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite, error) {
+	loading := load.Options{
 		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
-		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts,
+		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output,
 	}
 	switch {
 	case len(paths) == 0:
@@ -88,12 +91,12 @@ func load(options Options, paths []string, texts map[string][]byte) (*Suite, err
 		loading.Config, _ = filepath.Abs("Options") // without a working directory, reading reports it
 		texts[loading.Config] = configText(loading.InProcess, options.Manifests)
 	}
-	sources, err := scenario.Load(paths, loading)
+	sources, err := load.Load(paths, loading)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range loading.InProcess {
-		if !slices.ContainsFunc(sources, func(s *scenario.Source) bool {
+		if !slices.ContainsFunc(sources, func(s *load.Source) bool {
 			return slices.ContainsFunc(s.Sample.Config.Controllers, func(c scenario.Controller) bool { return c.Name == name })
 		}) {
 			return nil, fmt.Errorf("Options.InProcess has %q, but the config has no controller of that name", name)
@@ -109,7 +112,7 @@ type Case struct {
 	Labels map[string]string
 
 	suite  *Suite
-	source *scenario.Source
+	source *load.Source
 }
 
 // Cases lists the suite's scenarios, in the order in which they were given.

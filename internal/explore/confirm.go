@@ -9,7 +9,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // A Finding is a failure that a scenario file reproduces.
 type Finding struct {
 	// Draft is the scenario, and File where it belongs.
-	Draft scenario.Draft
+	Draft load.Draft
 	File  string
 	// Faults names the faults in it; "" if it fails with none.
 	Faults string
@@ -64,7 +64,7 @@ func (x *explorer) confirmAll(ctx context.Context) {
 func (x *explorer) confirm(ctx context.Context, s *suspect) (best *Finding) {
 	slices.SortStableFunc(s.trials, func(a, b trial) int { return a.weight() - b.weight() })
 	for batch := range slices.Chunk(s.trials[:min(len(s.trials), maxCandidates)], replays) {
-		failures := together(len(batch), func(i int) *runner.Result { return x.failure(ctx, batch[i], scenario.Timing{}) })
+		failures := together(len(batch), func(i int) *runner.Result { return x.failure(ctx, batch[i], load.Timing{}) })
 		for i, t := range batch {
 			if failures[i] == nil {
 				continue
@@ -105,13 +105,13 @@ func (t trial) weight() (weight int) {
 }
 
 // fails reports whether a trial shows the suspect's failure while its control passes.
-func (x *explorer) fails(ctx context.Context, s *suspect, t trial, timing scenario.Timing) bool {
+func (x *explorer) fails(ctx context.Context, s *suspect, t trial, timing load.Timing) bool {
 	r := x.failure(ctx, t, timing)
 	return r != nil && s.shownBy(r)
 }
 
 // failure returns a trial's run if it fails in any way while its control passes.
-func (x *explorer) failure(ctx context.Context, t trial, timing scenario.Timing) *runner.Result {
+func (x *explorer) failure(ctx context.Context, t trial, timing load.Timing) *runner.Result {
 	results := together(2, func(i int) *runner.Result {
 		return x.run(ctx, x.script.draft, x.script.render([]trial{t, t.control()}[i]), timing, runner.Job{}, false)
 	})
@@ -130,9 +130,9 @@ func (x *explorer) replay(ctx context.Context, s *suspect, t trial) *Finding {
 	f := x.finding(t, s, nil)
 	results := together(replays+1, func(i int) *runner.Result {
 		if i == replays {
-			return x.run(ctx, f.Draft, x.script.render(t.control()), scenario.Timing{}, runner.Job{}, false)
+			return x.run(ctx, f.Draft, x.script.render(t.control()), load.Timing{}, runner.Job{}, false)
 		}
-		return x.run(ctx, f.Draft, x.script.render(t), scenario.Timing{}, runner.Job{}, true)
+		return x.run(ctx, f.Draft, x.script.render(t), load.Timing{}, runner.Job{}, true)
 	})
 	failures := slices.DeleteFunc(slices.Clone(results[:replays]), func(r *runner.Result) bool { return !s.shownBy(r) })
 	if len(failures) == 0 || results[replays].Verdict() != runner.Pass {

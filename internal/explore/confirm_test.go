@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func leaksOnLostReply(s *scenario.Scenario) bool { return does(s, scenario.LoseReply) }
@@ -18,7 +19,7 @@ func TestSuspectsWithOneCauseAreOneFinding(t *testing.T) {
 	if f.Alike != 2 || f.Reproduced != 3 || f.Replays != 3 || !strings.HasPrefix(f.Faults, "lose-reply create services") {
 		t.Errorf("found %q, with %d alike, reproduced %d of %d", f.Faults, f.Alike, f.Reproduced, f.Replays)
 	}
-	source, err := f.Draft.Load(f.File, scenario.Timing{})
+	source, err := f.Draft.Load(f.File, load.Timing{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +83,7 @@ func TestFindsAPair(t *testing.T) {
 func TestInterruptKeepsSuspects(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	x, err := Explore(ctx, scriptedPool{leaks: leaksOnLostReply}, load(t, threePhases), filledIn(Options{Progress: func(p Progress) {
+	x, err := Explore(ctx, scriptedPool{leaks: leaksOnLostReply}, sourceOf(t, threePhases), filledIn(Options{Progress: func(p Progress) {
 		if p.Suspects > 0 {
 			interrupt()
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A Pool makes runs, several at a time.
@@ -32,7 +32,7 @@ type Options struct {
 	// FoundFile returns the path for the finding of a given name.
 	FoundFile func(name string) string
 	// LogDir returns a new folder for the logs of a run that will be shown.
-	LogDir func(*scenario.Source) string
+	LogDir func(*load.Source) string
 	// Progress is told of every run, one at a time.
 	Progress func(Progress)
 }
@@ -46,7 +46,7 @@ type Progress struct {
 
 // An Exploration is what came of exploring one scenario.
 type Exploration struct {
-	Source *scenario.Source
+	Source *load.Source
 	// Blocked is the reference run that did not pass, if that is no finding.
 	Blocked  *runner.Result
 	Coverage Coverage
@@ -113,7 +113,7 @@ type explorer struct {
 	// expected has what the references agree on, by the index of each settle.
 	expected map[int]*expectation
 	// quick is the timing of the search; only confirmation uses the scenario's own.
-	quick scenario.Timing
+	quick load.Timing
 
 	mu       sync.Mutex
 	result   *Exploration
@@ -123,7 +123,7 @@ type explorer struct {
 
 // Explore learns a scenario, searches, and confirms and shrinks what it suspects.
 // When ctx ends it returns what it has, unconfirmed suspects included.
-func Explore(ctx context.Context, pool Pool, source *scenario.Source, options Options) (*Exploration, error) {
+func Explore(ctx context.Context, pool Pool, source *load.Source, options Options) (*Exploration, error) {
 	x := &explorer{Options: options, pool: pool, result: &Exploration{Source: source, Points: map[string]Outcome{}, Secrets: redact.In(source.Sample, nil)}}
 	var err error
 	if x.script, err = newScript(source, x.FoundFile(source.Sample.Name)); err != nil {
@@ -145,7 +145,7 @@ func (x *explorer) update(change func()) {
 }
 
 // run makes one run of some steps, as the scenario in a given file.
-func (x *explorer) run(ctx context.Context, draft scenario.Draft, steps []step, timing scenario.Timing, job runner.Job, keepLogs bool) *runner.Result {
+func (x *explorer) run(ctx context.Context, draft load.Draft, steps []step, timing load.Timing, job runner.Job, keepLogs bool) *runner.Result {
 	var err error
 	if job.Source, err = withSteps(draft, steps).Load(x.FoundFile(draft.Name), timing); err != nil {
 		job.Source = x.result.Source
@@ -169,7 +169,7 @@ func (x *explorer) note(ctx context.Context, result *runner.Result) *runner.Resu
 	return result
 }
 
-func withSteps(draft scenario.Draft, steps []step) scenario.Draft {
+func withSteps(draft load.Draft, steps []step) load.Draft {
 	draft.Steps = make([]string, len(steps))
 	for i, s := range steps {
 		draft.Steps[i] = s.text

@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const (
@@ -28,7 +29,7 @@ func (x *explorer) learn(ctx context.Context) (points []point, ok bool) {
 	snapshots := make([]map[int]snapshot.Snapshot, references)
 	results := together(references, func(i int) *runner.Result {
 		snapshots[i] = map[int]snapshot.Snapshot{}
-		return x.run(ctx, x.script.draft, x.script.render(trial{}), scenario.Timing{}, runner.Job{
+		return x.run(ctx, x.script.draft, x.script.render(trial{}), load.Timing{}, runner.Job{
 			Patient: true,
 			Differs: func(step int, h *history.History) string {
 				snapshots[i][step] = snapshot.Take(h)
@@ -57,7 +58,7 @@ func (x *explorer) learn(ctx context.Context) (points []point, ok bool) {
 			longest = max(longest, o.busy)
 		}
 	}
-	x.quick = scenario.Timing{
+	x.quick = load.Timing{
 		Deadline: min(x.result.Source.Sample.Deadline, scenario.Duration(baseDeadline+2*longest)),
 		Quiet:    scenario.Duration(quickQuiet),
 	}

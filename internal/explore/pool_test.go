@@ -18,6 +18,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func apply(name string) string {
@@ -29,7 +30,7 @@ var (
 	threePhases = []string{apply("a"), settle, apply("b"), settle, apply("c"), settle}
 )
 
-func load(t *testing.T, steps []string) *scenario.Source {
+func sourceOf(t *testing.T, steps []string) *load.Source {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
@@ -40,7 +41,7 @@ func load(t *testing.T, steps []string) *scenario.Source {
 			t.Fatal(err)
 		}
 	}
-	sources, err := scenario.Load([]string{dir}, scenario.Options{})
+	sources, err := load.Load([]string{dir}, load.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -127,7 +128,7 @@ func hasShortDeadline(s *scenario.Scenario) bool { return s.Deadline.Or(0) < sce
 
 func filledIn(options Options) Options {
 	options.FoundFile = func(name string) string { return "/found/" + name + ".yaml" }
-	options.LogDir = func(*scenario.Source) string { return "" }
+	options.LogDir = func(*load.Source) string { return "" }
 	if options.Progress == nil {
 		options.Progress = func(Progress) {}
 	}
@@ -136,7 +137,7 @@ func filledIn(options Options) Options {
 
 func explore(t *testing.T, pool Pool, steps []string, options Options) *Exploration {
 	t.Helper()
-	x, err := Explore(t.Context(), pool, load(t, steps), filledIn(options))
+	x, err := Explore(t.Context(), pool, sourceOf(t, steps), filledIn(options))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -146,7 +147,7 @@ func explore(t *testing.T, pool Pool, steps []string, options Options) *Explorat
 // learnt returns an explorer that is ready to search, and its points.
 func learnt(t *testing.T, steps []string) (*explorer, []point) {
 	t.Helper()
-	x := &explorer{Options: filledIn(Options{}), pool: scriptedPool{}, result: &Exploration{Source: load(t, steps)}}
+	x := &explorer{Options: filledIn(Options{}), pool: scriptedPool{}, result: &Exploration{Source: sourceOf(t, steps)}}
 	var err error
 	if x.script, err = newScript(x.result.Source, "/found/s.yaml"); err != nil {
 		t.Fatal(err)

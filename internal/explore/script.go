@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A step is one step of a script, as YAML.
@@ -26,7 +27,7 @@ type phase struct {
 
 // A script is the explored scenario, cut into phases.
 type script struct {
-	draft  scenario.Draft
+	draft  load.Draft
 	steps  []scenario.Step
 	phases []phase
 	// faultNames are for the faults of a trial's points, in order.
@@ -34,7 +35,7 @@ type script struct {
 }
 
 // newScript spells out the end of a run as steps, so that it is a settle like any other.
-func newScript(source *scenario.Source, file string) (*script, error) {
+func newScript(source *load.Source, file string) (*script, error) {
 	draft := source.Draft()
 	steps := source.Sample.Steps
 	closing := closingSteps(steps)
@@ -44,7 +45,7 @@ func newScript(source *scenario.Source, file string) (*script, error) {
 	if len(closing) > 0 {
 		draft.Steps = append(append(draft.Steps, closing...), settle)
 	}
-	spelt, err := draft.Load(file, scenario.Timing{})
+	spelt, err := draft.Load(file, load.Timing{})
 	if err != nil {
 		return nil, err
 	}
@@ -86,9 +87,9 @@ func closingSteps(steps []scenario.Step) (closing []string) {
 	for _, s := range steps {
 		switch {
 		case s.Inject != nil:
-			set("heal: "+scenario.Quote(s.Inject.Name), !s.Inject.Permanent)
+			set("heal: "+load.Quote(s.Inject.Name), !s.Inject.Permanent)
 		case s.Heal != "":
-			set("heal: "+scenario.Quote(s.Heal), false)
+			set("heal: "+load.Quote(s.Heal), false)
 		case s.Controller != nil && (s.Controller.Do == scenario.Stop || s.Controller.Name == ""):
 			set("controller: start", s.Controller.Do == scenario.Stop)
 		case s.ControllerManager != "":

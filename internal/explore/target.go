@@ -12,7 +12,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const (
@@ -186,15 +186,15 @@ func leadingValues(calls []call, texts []string) (chosen []string) {
 var standIn = regexp.MustCompile(`<[^>]*>`)
 
 func matchOf(c call, name, where string) string {
-	keys := []string{"fake: " + scenario.Quote(c.Fake), "op: " + scenario.Quote(c.Op)}
+	keys := []string{"fake: " + load.Quote(c.Fake), "op: " + load.Quote(c.Op)}
 	if c.Fake == "" {
 		keys = []string{"verb: " + c.Verb, "resource: " + strings.TrimPrefix(c.Action(), c.Verb+" ")}
 	}
 	if name = standIn.ReplaceAllString(name, "*"); name != "" && name != "*" {
-		keys = append(keys, "name: "+scenario.Quote(name))
+		keys = append(keys, "name: "+load.Quote(name))
 	}
 	if where != "" {
-		keys = append(keys, "where: "+scenario.Quote(where))
+		keys = append(keys, "where: "+load.Quote(where))
 	}
 	return "{" + strings.Join(keys, ", ") + "}"
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A point is one way to disturb one phase.
@@ -161,11 +162,11 @@ func stateStep(state []difference) string {
 	for _, d := range state {
 		value := "null"
 		if want, ok := d.want.(string); ok {
-			value = scenario.Quote(want)
+			value = load.Quote(want)
 		} else if d.want != nil {
 			value = history.Show(d.want)
 		}
-		text += fmt.Sprintf("\n    %s: %s", scenario.Quote(d.key), value)
+		text += fmt.Sprintf("\n    %s: %s", load.Quote(d.key), value)
 	}
 	return text
 }
@@ -174,7 +175,7 @@ func (s *script) inForeground(acts []step) []step {
 	acts = slices.Clone(acts)
 	for i, st := range acts {
 		if d := s.steps[st.base].Delete; canGoForeground(d) {
-			acts[i].text = fmt.Sprintf("delete: {kind: %s, name: %s, propagation: Foreground}", scenario.Quote(d.Kind), scenario.Quote(d.Name))
+			acts[i].text = fmt.Sprintf("delete: {kind: %s, name: %s, propagation: Foreground}", load.Quote(d.Kind), load.Quote(d.Name))
 		}
 	}
 	return acts

@@ -12,6 +12,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	loader "github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const config = `apiVersion: unsettle.dev/v1
@@ -49,7 +50,7 @@ func load(t *testing.T, body string) *scenario.Scenario {
 			t.Fatal(err)
 		}
 	}
-	sources, err := scenario.Load([]string{"s.yaml"}, scenario.Options{})
+	sources, err := loader.Load([]string{"s.yaml"}, loader.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

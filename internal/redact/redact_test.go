@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	loader "github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 type object = map[string]any
@@ -138,12 +138,12 @@ const steps = `steps:
 - assert: get('Secret', 's').data.own == 'b3duLXZhbHVl'
 `
 
-func load(t *testing.T, file, text string, set map[string]string) (*scenario.Source, error) {
+func load(t *testing.T, file, text string, set map[string]string) (*loader.Source, error) {
 	t.Helper()
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	sources, err := scenario.Load([]string{file}, scenario.Options{Set: set})
+	sources, err := loader.Load([]string{file}, loader.Options{Set: set})
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func TestAScenarioStillRunsWithoutItsSecrets(t *testing.T) {
 			t.Fatal(err)
 		}
 		draft := source.Draft()
-		plain, err := draft.Load(file, scenario.Timing{})
+		plain, err := draft.Load(file, loader.Timing{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // An Exploration is one explored scenario in a Report.
@@ -71,7 +72,7 @@ func secretsOf(x *explore.Exploration) *redact.Secrets {
 func NewSearchRun(x *explore.Exploration, r *runner.Result) *Run { return newRun(r, "", secretsOf(x)) }
 
 // FoundFile is the path of a finding's scenario.
-func (o *Output) FoundFile(source *scenario.Source, name string) string {
+func (o *Output) FoundFile(source *load.Source, name string) string {
 	stem := filepath.Join(o.dir, "found", fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
 	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil })
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // The files in an Output.
@@ -58,7 +59,7 @@ func NewOutput(dir string) (*Output, error) {
 func (o *Output) Page() string { return filepath.Join(o.dir, pageFile) }
 
 // RunDir is the folder for the nth run of an invocation.
-func (o *Output) RunDir(n int, source *scenario.Source) string {
+func (o *Output) RunDir(n int, source *load.Source) string {
 	return freePath(filepath.Join(o.dir, "runs", fmt.Sprintf("%03d-%s", n, fileName(source.ID(), 60))), "", func(dir string) bool {
 		entries, err := os.ReadDir(dir)
 		if _, absent := os.Lstat(dir); absent != nil {

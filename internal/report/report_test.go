@@ -22,18 +22,19 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const password = "correct-horse"
 
 // source is a scenario that writes a password to a Secret.
-func source(t testing.TB) *scenario.Source {
+func source(t testing.TB) *load.Source {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "s.yaml")
 	text := "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: main, command: [sh]}]}\n---\n" +
 		"apiVersion: unsettle.dev/v1\nkind: Scenario\nsteps: [{patch: {kind: Secret, name: s, merge: {stringData: {k: " + password + "}}}}]"
 	must(t, os.WriteFile(file, []byte(text), 0o600))
-	sources, err := scenario.Load([]string{file}, scenario.Options{Config: file})
+	sources, err := load.Load([]string{file}, load.Options{Config: file})
 	must(t, err)
 	return sources[0]
 }
@@ -53,7 +54,7 @@ func newOutput(t testing.TB) *Output {
 }
 
 // failure is a run of some writes, which has text wherever a scenario, an object or a log could put it.
-func failure(s *scenario.Source, dir, text string, writes int) *runner.Result {
+func failure(s *load.Source, dir, text string, writes int) *runner.Result {
 	h := &history.History{FormatVersion: history.FormatVersion, End: time.Duration(writes+2) * time.Second}
 	create := func(name string, answer history.Answer) {
 		h.Entries = append(h.Entries, history.Entry{At: time.Duration(len(h.Entries)) * time.Second, Request: &history.Request{
@@ -127,7 +128,7 @@ func contents(t *testing.T, dir string) map[string]string {
 }
 
 // everything saves an exploration with one finding, and returns all that is written or printed.
-func everything(t *testing.T, s *scenario.Source, text string) map[string]string {
+func everything(t *testing.T, s *load.Source, text string) map[string]string {
 	t.Helper()
 	output := newOutput(t)
 	f := &explore.Finding{

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // fixture is a real run in format 1, which every later release must read. It is never rewritten.
@@ -63,7 +63,7 @@ func TestJudgeASavedRun(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "i.yaml")
 		must(t, os.WriteFile(file, []byte("apiVersion: unsettle.dev/v1\nkind: Invariants\ninvariants: ["+test.invariants+"]"), 0o600))
 		run := openFixture(t)
-		s, err := scenario.LoadInvariants([]string{file}, nil, run.History)
+		s, err := load.Invariants([]string{file}, nil, run.History)
 		if err == nil {
 			err = run.Judge(s)
 		}

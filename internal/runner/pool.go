@@ -17,11 +17,12 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A Job is one run to make.
 type Job struct {
-	Source *scenario.Source
+	Source *load.Source
 	// Dir is where the caller will save the run, if it does.
 	Dir string
 	// Seed, unless it is 0, adds small legal delays drawn from it.
@@ -85,7 +86,7 @@ func (p *Pool) Close() {
 }
 
 // Skips says why a scenario cannot be run here, or "".
-func (p *Pool) Skips(source *scenario.Source) string {
+func (p *Pool) Skips(source *load.Source) string {
 	return cmp.Or(p.cannotRun(source.Sample), p.Backend.lacks(source.Sample))
 }
 

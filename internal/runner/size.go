@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const (
@@ -29,7 +29,7 @@ func DefaultParallel() int {
 
 // FitTo passes on what the scenarios' manifests have to say, and makes the runs
 // serial where two at a time could disturb each other.
-func (o *Options) FitTo(sources []*scenario.Source) {
+func (o *Options) FitTo(sources []*load.Source) {
 	var notices []string
 	for _, source := range sources {
 		config := source.Sample.Config

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A layout is where a kubebuilder or operator-sdk project keeps things. Other projects have an empty one.
@@ -79,7 +79,7 @@ func (w *writer) first(patterns ...string) string {
 }
 
 func (w *writer) readManifests(dir string) []*unstructured.Unstructured {
-	objects, err := scenario.ReadObjects(w.path(dir))
+	objects, err := load.ReadObjects(w.path(dir))
 	switch {
 	case w.has("config/crd") && !w.has("config/crd/bases") && (err != nil || len(ofKind(objects, kinds.CRD)) == 0):
 		w.todof("Run `make manifests`: %s does not exist yet.", w.path("config/crd/bases"))

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A sample is a file or folder of example objects.
@@ -70,7 +70,7 @@ func isCustom(object *unstructured.Unstructured) bool {
 func (w *writer) samplesIn(dir string, installed []*unstructured.Unstructured) (samples []sample) {
 	var all []*unstructured.Unstructured
 	for _, name := range w.samplePaths(dir) {
-		objects, err := scenario.ReadObjects(w.path(name))
+		objects, err := load.ReadObjects(w.path(name))
 		if err != nil {
 			w.todof("A sample is left out. %v", err)
 			continue

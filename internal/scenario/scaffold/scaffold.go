@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"text/template"
 
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // SchemaFile is where new files tell editors to look, if it exists.
@@ -22,7 +22,7 @@ const configFile = "unsettle.yaml"
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": scenario.Quote}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": load.Quote}).ParseFS(templateFiles, "templates/*"))
 
 // Options say what to write beside the config and the scenario.
 type Options struct {
@@ -54,7 +54,7 @@ func Write(dir string, options Options) (Result, error) {
 		return Result{}, err
 	}
 	if options.Schema {
-		if err := w.create(SchemaFile, scenario.Schema()); err != nil {
+		if err := w.create(SchemaFile, load.Schema()); err != nil {
 			return w.Result, err
 		}
 	}

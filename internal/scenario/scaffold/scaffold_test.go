@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // A tree maps paths to the text of files. An empty text leaves the file out.
@@ -53,7 +54,7 @@ func enter(t *testing.T, changes tree) {
 // outcome loads what was written, and puts it in words.
 func outcome(result Result) string {
 	text := fmt.Sprintf("to do %q\n", result.ToDo)
-	sources, err := scenario.Load([]string{result.Scenario}, scenario.Options{})
+	sources, err := load.Load([]string{result.Scenario}, load.Options{})
 	if err != nil {
 		return text + "does not load: " + err.Error()
 	}

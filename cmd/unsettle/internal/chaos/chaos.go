@@ -28,7 +28,7 @@ type unsupported string
 
 func (u unsupported) Error() string { return string(u) }
 
-// Read is a scenario.Options.Chaos.
+// Read is a load.Options.Chaos.
 func Read(object *unstructured.Unstructured, fakes []string) (experiment scenario.Experiment, err error) {
 	m, err := decode(object)
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func read(t *testing.T, kind, spec string) (scenario.Experiment, error) {
@@ -191,7 +192,7 @@ func TestTheManualsExampleLoads(t *testing.T) {
 	_, example, _ := strings.Cut(string(page), "```yml\n")
 	example, _, _ = strings.Cut(example, "```")
 	dir := t.TempDir()
-	config := "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, command: [sh]}]\nmanifests: [" + scenario.Quote(filepath.Join(root, "controllers/crds")) + "]\n"
+	config := "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, command: [sh]}]\nmanifests: [" + load.Quote(filepath.Join(root, "controllers/crds")) + "]\n"
 	if err := errors.Join(
 		os.CopyFS(dir, os.DirFS(filepath.Join(root, "scenarios/notebook"))),
 		os.WriteFile(filepath.Join(dir, "unsettle.yaml"), []byte(config), 0o600),
@@ -199,7 +200,7 @@ func TestTheManualsExampleLoads(t *testing.T) {
 	); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := scenario.Load([]string{filepath.Join(dir, "example.yaml")}, scenario.Options{Chaos: Read}); err != nil {
+	if _, err := load.Load([]string{filepath.Join(dir, "example.yaml")}, load.Options{Chaos: Read}); err != nil {
 		t.Error(err)
 	}
 }

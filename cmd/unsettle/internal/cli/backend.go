@@ -15,7 +15,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // The back ends.
@@ -77,7 +77,7 @@ func (b *backend) register(cmd *cobra.Command) {
 }
 
 // configure checks the flags, and tells the loader what the back end can do.
-func (b *backend) configure(options *scenario.Options) (problems []error) {
+func (b *backend) configure(options *load.Options) (problems []error) {
 	options.Chaos = chaos.Read
 	var err error
 	switch b.cluster {

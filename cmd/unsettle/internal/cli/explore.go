@@ -14,7 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 type exploreFlags struct {
@@ -71,7 +71,7 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	if err := s.begin(); err != nil {
 		return err
 	}
-	s.skip(func(source *scenario.Source) string {
+	s.skip(func(source *load.Source) string {
 		if known := source.Sample.KnownFailure; known != nil {
 			return "only a passing scenario can be explored, and this is a known failure: " + known.Link
 		}
@@ -79,7 +79,7 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	})
 
 	var logged atomic.Int64
-	options.LogDir = func(source *scenario.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
+	options.LogDir = func(source *load.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
 	searchTime := time.Duration(budget) - time.Since(began)
 	for i, source := range s.sources {
 		if ctx.Err() != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
@@ -54,7 +54,7 @@ func TestAShrunkFindingReplaysAsPrinted(t *testing.T) {
 	source := s.sources[0]
 	f := &explore.Finding{Draft: source.Draft(), File: s.output.FoundFile(source, "s"), Reproduced: 3, Replays: 3}
 	f.Draft.Steps, f.Draft.Comment = f.Draft.Steps[:1], make([]string, explore.CommentLines)
-	replayed, err := f.Draft.Load(f.File, scenario.Timing{})
+	replayed, err := f.Draft.Load(f.File, load.Timing{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func TestAShrunkFindingReplaysAsPrinted(t *testing.T) {
 	if got := codeOf(s.finish(0)); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
 		t.Errorf("got %v with:\n%s", got, &stdout)
 	}
-	saved, err := scenario.Load([]string{f.File}, scenario.Options{Set: map[string]string{"A": "x y"}})
+	saved, err := load.Load([]string{f.File}, load.Options{Set: map[string]string{"A": "x y"}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,5 +1,6 @@
 package cli
 
+
 import (
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const verboseUsage = "show every event, changed field and log line of every run"
@@ -49,9 +52,9 @@ func needPaths(cmd *cobra.Command, args []string) error {
 }
 
 // load checks the flags, and reads the scenarios that they select.
-func (c *common) load(paths []string) ([]*scenario.Source, error) {
+func (c *common) load(paths []string) ([]*load.Source, error) {
 	set, problems := variables(c.set)
-	options := scenario.Options{Config: c.config, Set: set}
+	options := load.Options{Config: c.config, Set: set, Output: process.Output}
 	var err error
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
@@ -69,19 +72,19 @@ func (c *common) load(paths []string) ([]*scenario.Source, error) {
 		return nil, errors.Join(problems...)
 	}
 
-	sources, err := scenario.Load(paths, options)
+	sources, err := load.Load(paths, options)
 	if err != nil {
 		return nil, err
 	}
 	found := len(sources)
-	sources = slices.DeleteFunc(sources, func(s *scenario.Source) bool {
+	sources = slices.DeleteFunc(sources, func(s *load.Source) bool {
 		return !filter.MatchString(s.ID()) && !filter.MatchString(s.Sample.Name)
 	})
 	if len(sources) == 0 {
 		return nil, fmt.Errorf("--run %s fits none of the %d scenarios", c.filter, found)
 	}
 	found = len(sources)
-	if sources = slices.DeleteFunc(sources, func(s *scenario.Source) bool { return !selector.Matches(labels.Set(s.Sample.Labels)) }); len(sources) == 0 {
+	if sources = slices.DeleteFunc(sources, func(s *load.Source) bool { return !selector.Matches(labels.Set(s.Sample.Labels)) }); len(sources) == 0 {
 		return nil, fmt.Errorf("--selector %s fits none of the %d scenarios", c.selector, found)
 	}
 	return sources, nil
@@ -110,7 +113,7 @@ func durationFlag(name, text string) (scenario.Duration, error) {
 }
 
 // replay is the command that runs a scenario again.
-func (c *common) replay(source *scenario.Source) string {
+func (c *common) replay(source *load.Source) string {
 	if source.SharesFile() {
 		return c.replayFile(source.File(), source.Uses, "--run", "^"+regexp.QuoteMeta(source.Sample.Name)+"$")
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func newLintCommand() *cobra.Command {
@@ -36,13 +37,13 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 	if err != nil {
 		return err
 	}
-	var sources []*scenario.Source
+	var sources []*load.Source
 	if len(paths) > 0 {
 		sources, err = flags.load(paths)
 	}
 	// Scenarios may give a config's variables and fakes, so it is checked alone only if none uses it.
 	configs = slices.DeleteFunc(configs, func(config string) bool {
-		return slices.ContainsFunc(sources, func(s *scenario.Source) bool { return s.Sample.Config.Pos.File == config })
+		return slices.ContainsFunc(sources, func(s *load.Source) bool { return s.Sample.Config.Pos.File == config })
 	})
 	if len(configs) > 0 {
 		sources, err = loadWithStandIns(flags, paths, configs)
@@ -92,14 +93,14 @@ func splitConfigs(paths []string, configFlag string) (others, configs []string, 
 }
 
 // loadWithStandIns checks each config through a scenario that does nothing.
-func loadWithStandIns(flags *common, paths, configs []string) ([]*scenario.Source, error) {
+func loadWithStandIns(flags *common, paths, configs []string) ([]*load.Source, error) {
 	dir, err := os.MkdirTemp("", "unsettle-lint-")
 	if err != nil {
 		return nil, environmental{err}
 	}
 	defer os.RemoveAll(dir)
 	for i, config := range configs {
-		text := fmt.Sprintf("apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, scenario.Quote(config))
+		text := fmt.Sprintf("apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, load.Quote(config))
 		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), []byte(text), 0o600); err != nil {
 			return nil, environmental{err}
 		}
@@ -111,7 +112,7 @@ func newSchemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of scenarios, configs and invariants, for editors", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := cmd.OutOrStdout().Write(scenario.Schema()); err != nil {
+			if _, err := cmd.OutOrStdout().Write(load.Schema()); err != nil {
 				return environmental{err}
 			}
 			return nil

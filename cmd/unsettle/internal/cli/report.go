@@ -14,6 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 type reportFlags struct {
@@ -183,7 +184,7 @@ func (f *reportFlags) judge(results []report.Result) error {
 }
 
 func judgeRun(run *report.Run, files []string, set map[string]string) error {
-	s, err := scenario.LoadInvariants(files, set, run.History)
+	s, err := load.Invariants(files, set, run.History)
 	if err != nil {
 		return fmt.Errorf("%w\nwhile judging %s; --run selects other runs", err, run.Name())
 	}

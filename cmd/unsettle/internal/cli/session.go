@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // checkpointShare keeps rewriting report.json to one part in this many of the time.
@@ -22,7 +23,7 @@ type session struct {
 	*console
 	flags   *common
 	stderr  io.Writer
-	sources []*scenario.Source
+	sources []*load.Source
 	output  *report.Output
 	pool    *runner.Pool
 	report  report.Report
@@ -55,8 +56,8 @@ func (s *session) begin() error {
 }
 
 // skip reports, and takes out, the scenarios for which why has a reason.
-func (s *session) skip(why func(*scenario.Source) string) {
-	s.sources = slices.DeleteFunc(s.sources, func(source *scenario.Source) bool {
+func (s *session) skip(why func(*load.Source) string) {
+	s.sources = slices.DeleteFunc(s.sources, func(source *load.Source) bool {
 		reason := why(source)
 		if reason != "" {
 			s.add(report.NewRun(&runner.Result{Job: runner.Job{Source: source}, Skip: reason}, ""))
