@@ -38,6 +38,11 @@ func (all *Secrets) hide(at place, value string) string {
 	case at.isKey && len(value) < longKey:
 		return value
 	case !at.secret || value == "":
+		for _, w := range all.weak {
+			if w.value == value && w.key.MatchString(at.key) {
+				return w.mark()
+			}
+		}
 		return all.Text(value)
 	}
 	if s := all.byValue[at.decode(value)]; s != nil {
@@ -67,7 +72,8 @@ func (all *Secrets) Logs(lines []history.LogLine) []history.LogLine {
 
 // Text hides the known secrets, and whatever has the shape of a credential.
 func (all *Secrets) Text(text string) string {
-	return hideShapes(all.replace(text, func(f form) string { return f.mark() }), Mark)
+	mark := func(f form) string { return f.mark() }
+	return hideShapes(all.replaceWeak(all.replace(text, mark), mark), Mark)
 }
 
 func (all *Secrets) replace(text string, with func(form) string) string {
@@ -83,8 +89,14 @@ func (all *Secrets) replace(text string, with func(form) string) string {
 	if done > 0 {
 		text = out.String() + text[done:]
 	}
+	return text
+}
+
+func (all *Secrets) replaceWeak(text string, with func(form) string) string {
 	for _, w := range all.weak {
-		text = replaceGroup(text, w.pattern, func() string { return with(form{secret: w.secret}) })
+		if strings.Contains(text, w.value) {
+			text = replaceGroup(text, w.pattern, func() string { return with(form{secret: w.secret, text: w.value}) })
+		}
 	}
 	return text
 }
@@ -99,7 +111,7 @@ func (all *Secrets) longestAt(text string, i int) (best form, length int) {
 		cut := n >= longPrefix || strings.Contains(text[max(i, i+n-3):min(len(text), i+n+3)], "...")
 		// The letter of an escape, as in \n, does not join a word.
 		joined := (i > 0 && isWordByte(text[i-1]) && (i < 2 || text[i-2] != '\\')) || (i+n < len(text) && isWordByte(text[i+n]))
-		if (n == len(f.text) || cut) && (!f.word || !joined) && n > length {
+		if n > length && (!f.word || !joined) && (n == len(f.text) || cut && !all.names.isFamiliar(f.text[:n], true)) {
 			best, length = f, n
 		}
 	}

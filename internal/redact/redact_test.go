@@ -78,7 +78,7 @@ func TestText(t *testing.T) {
 	long := strings.Repeat("0123456789abcdefghij", 10)
 	inJSON, _ := json.Marshal(odd)
 	secrets := holding(map[string]string{
-		"a": odd, "b": long, "c": "admin", "pin": "123", "user": "test", "on": "true",
+		"a": odd, "b": long, "c": "otter", "pin": "123", "user": "test", "on": "true",
 		"url": "postgres://app:inner-pass@db/x", "z": "first line here\nsecond line here\n",
 	})
 	for text, want := range map[string]string{
@@ -91,7 +91,7 @@ func TestText(t *testing.T) {
 		"?p=" + url.QueryEscape(odd):                       "?p=REDACTED-1",
 		history.Show(long):                                 `"REDACTED-2...`,
 		history.Shorten(long, 9):                           "REDACTED-2...",
-		`admin, a\nadmin, administrator`:                   `REDACTED-3, a\nREDACTED-3, administrator`,
+		`otter, a\notter, otterhound`:                      `REDACTED-3, a\nREDACTED-3, otterhound`,
 		`{"pin":"123"} pin=123 at 123ms`:                   `{"pin":"REDACTED-5"} pin=REDACTED-5 at 123ms`,
 		`data.user is "test" in Secret/test`:               `data.user is "REDACTED-8" in Secret/test`,
 		"ready is true":                                    "ready is true",

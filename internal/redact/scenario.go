@@ -14,6 +14,12 @@ import (
 func (all *Secrets) Scenario(text string) (hidden string, needed []string) {
 	defaults := map[string]string{}
 	variable := func(f form) string {
+		switch {
+		case f.partial:
+			return Mark
+		case !f.spelt && !f.guarded:
+			return f.text // it is a name, which the file also uses elsewhere
+		}
 		name, value := fmt.Sprint("SECRET_", f.number), fmt.Sprint("stand-in-", f.number)
 		if f.encoded {
 			name, value = name+"_BASE64", base64.StdEncoding.EncodeToString([]byte(value))
@@ -32,6 +38,8 @@ func (all *Secrets) Scenario(text string) (hidden string, needed []string) {
 			lines[i] = hideShapes(all.replace(line, variable), Mark)
 		}
 	}
+	// A weak value's key may be on the line before it.
+	lines = strings.Split(all.replaceWeak(strings.Join(lines, "\n"), variable), "\n")
 	if len(defaults) == 0 {
 		return strings.Join(lines, "\n"), nil
 	}

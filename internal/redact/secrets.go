@@ -3,6 +3,7 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
@@ -23,10 +24,9 @@ type Secrets struct {
 	byValue map[string]*secret
 	// forms has the ways in which the values may be spelt, by their first bytes.
 	forms map[[anchor]byte][]form
-	// weak values say too little by themselves, and are hidden only after their key.
-	weak []keyed
-	// public has the names of things, which a Secret does not make secret by repeating them.
-	public map[string]bool
+	// weak values say too little by themselves, and are hidden only after a key.
+	weak  []keyed
+	names names
 }
 
 // A secret has a number, so that a report still shows which values are equal.
@@ -34,7 +34,9 @@ type secret struct {
 	number int
 	// fixed is set if no other value could take its place in a scenario.
 	fixed bool
-	keys  []string
+	// spelt is set once it is hidden wherever it appears, and guarded once it is hidden after a key.
+	spelt, guarded bool
+	keys           []string
 }
 
 type form struct {
@@ -42,11 +44,15 @@ type form struct {
 	text string
 	// encoded is set for base64. word is set for a form that also occurs inside other words.
 	encoded, word bool
+	// partial is set for what the value adds to the base64 of a longer text.
+	partial bool
 }
 
 type keyed struct {
 	*secret
-	pattern *regexp.Regexp
+	value string
+	// key fits the names of the fields that give the value away, and pattern the value after such a name.
+	key, pattern *regexp.Regexp
 }
 
 const (
@@ -57,44 +63,35 @@ const (
 
 var (
 	plainWord      = regexp.MustCompile(`^([A-Za-z]{1,11}|\d+)$`)
-	commonWord     = regexp.MustCompile(`^(?i:true|false|null|none|\d{1,5})$`)
+	boolean        = regexp.MustCompile(`^(?i:true|false|null|none)$`)
 	credentialName = regexp.MustCompile(`(?i)(password|passwd|token|secret|api_?key)$`)
 	// innerCredential finds the part that matters in a value that is a URL or a whole file.
-	innerCredential = regexp.MustCompile(`(?i)(?:(?:password|passwd|secret|token|auth|key)["']?\s*[:=]\s*["']?|://[^/:@\s]+:)([^\s"',;&@}]{4,})`)
+	innerCredential = regexp.MustCompile(`(?i)(?:([\w-]*(?:pass|password|passwd|secret|token|auth|key))["']?\s*[:=]\s*["']?|://[^/:@\s]+:)([^\s"',;&@}]{4,})`)
 )
 
 // In gathers the secrets of a scenario and of its history. Either may be nil.
 func In(s *scenario.Scenario, h *history.History) *Secrets {
-	all := &Secrets{byValue: map[string]*secret{}, forms: map[[anchor]byte][]form{}, public: map[string]bool{}}
-	all.namesIn(h)
+	all := &Secrets{byValue: map[string]*secret{}, forms: map[[anchor]byte][]form{}, names: names{map[string]bool{}, map[string]bool{}, map[string]bool{}}}
+	all.names.addHistory(h)
 	if s != nil {
 		all.inScenario(s)
 	}
-	return all.With(h)
+	return all.inHistory(h)
 }
 
 // With adds the secrets of another run, and returns all.
 func (all *Secrets) With(h *history.History) *Secrets {
-	if all.namesIn(h); h != nil {
+	all.names.addHistory(h)
+	return all.inHistory(h)
+}
+
+func (all *Secrets) inHistory(h *history.History) *Secrets {
+	if h != nil {
 		for _, e := range h.Entries {
 			visitEntry(e, all.learn)
 		}
 	}
 	return all
-}
-
-func (all *Secrets) namesIn(h *history.History) {
-	if h == nil {
-		return
-	}
-	all.public[h.Namespace] = true
-	for _, e := range h.Entries {
-		if r := e.Revision; r != nil {
-			all.public[r.Object.GetName()], all.public[r.Object.GetNamespace()], all.public[r.Object.GetKind()] = true, true, true
-		} else if r := e.Request; r != nil {
-			all.public[r.Name], all.public[r.Controller], all.public[r.Fake] = true, true, true
-		}
-	}
 }
 
 func (all *Secrets) inScenario(s *scenario.Scenario) {
@@ -107,7 +104,8 @@ func (all *Secrets) inScenario(s *scenario.Scenario) {
 		}
 	}
 	for _, object := range objects {
-		all.public[object.GetName()], all.public[object.GetKind()] = true, true
+		all.names.addObjects(object.GetName(), object.GetKind())
+		all.names.addParts("", object.Object)
 	}
 
 	// These have a counterpart in the config, which a finding's scenario does not copy.
@@ -179,50 +177,82 @@ func (all *Secrets) add(at place, value string) *secret {
 	if s == nil {
 		s = &secret{number: len(all.byValue) + 1, fixed: strings.ContainsAny(strings.TrimSpace(value), "\n{") || strings.Contains(value, "://")}
 		all.byValue[value] = s
-		all.spell(s, value)
+		all.addForm(form{secret: s, text: base64.StdEncoding.EncodeToString([]byte(value)), encoded: true})
+		all.addForm(form{secret: s, text: fmt.Sprintf("%d", []byte(value))})
 	}
-	if plain := strings.TrimSpace(value); !slices.Contains(s.keys, at.key) && plain != "" && all.isWeak(plain, at.key) {
-		s.keys = append(s.keys, at.key)
-		quoted := regexp.QuoteMeta(strings.ToValidUTF8(plain, ""))
-		all.weak = append(all.weak, keyed{s, regexp.MustCompile(`\b` + regexp.QuoteMeta(at.key) + `\\?["']?(?:\s*[:=]+\s*| is )\\?["']?(` + quoted + `)(?:[^\w./-]|$)`)})
+	plain := strings.TrimSpace(value)
+	if s.spelt || plain == "" || slices.Contains(s.keys, at.key) {
+		return s
+	}
+	s.keys = append(s.keys, at.key)
+	if isName := all.names.isName(plain, at.key); isName || len(plain) < anchor || plain == at.key || isCommon(plain) {
+		all.addWeak(s, plain, at.key, isName)
+	} else {
+		all.spell(s, plain)
 	}
 	return s
 }
 
-func (all *Secrets) isWeak(value, key string) bool {
-	return len(value) < anchor || value == key || all.public[value] || commonWord.MatchString(value) || value == "password"
+// afterKey is what may stand between a key and its value: in a log, a file, a message or a container's env.
+const afterKey = `\\?["']?(?:\]\.value|[,\s]+\\?["']?value\\?["']?)?(?:\s*[:=!]+\s*| is (?:"[^"]*", want )?)\\?["']?`
+
+// addWeak hides a value only where the text before it says what it is.
+func (all *Secrets) addWeak(s *secret, value, key string, isName bool) {
+	keys := `\b` + regexp.QuoteMeta(key)
+	switch {
+	case credentialKey.MatchString(key):
+		keys, s.guarded = keys+"|"+credentialWords, true
+	case key == "" || isName || descriptiveKey.MatchString(key) || boolean.MatchString(value):
+		keys = `[dD]ata\.` + regexp.QuoteMeta(key) // other things have the same key and value
+	default:
+		s.guarded = true
+	}
+	before := `(?:(?:` + keys + `)` + afterKey + `|--[\w-]*(?:` + keys + `) )`
+	all.weak = append(all.weak, keyed{
+		s, value, regexp.MustCompile(`(?:` + keys + `)$`),
+		regexp.MustCompile(before + `(` + regexp.QuoteMeta(strings.ToValidUTF8(value, "")) + `)(?:[^\w./-]|\.(?:\s|$)|$)`),
+	})
+}
+
+func (all *Secrets) addForm(f form) {
+	if len(f.text) < anchor || isCommon(f.text) {
+		return
+	}
+	f.word = len(f.text) == anchor || !f.partial && plainWord.MatchString(f.text)
+	first := [anchor]byte([]byte(f.text[:anchor]))
+	if !slices.ContainsFunc(all.forms[first], func(other form) bool { return other.text == f.text }) {
+		all.forms[first] = append(all.forms[first], f)
+	}
 }
 
 // spell lists the ways in which a program, or a message, may write a value.
-func (all *Secrets) spell(s *secret, value string) {
-	add := func(text string, encoded bool) {
-		if !all.isWeak(text, "") {
-			first := [anchor]byte([]byte(text[:anchor]))
-			if !slices.ContainsFunc(all.forms[first], func(f form) bool { return f.text == text }) {
-				all.forms[first] = append(all.forms[first], form{s, text, encoded, len(text) == anchor || plainWord.MatchString(text)})
-			}
+func (all *Secrets) spell(s *secret, plain string) {
+	s.spelt = true
+	unquoted := func(text string) string { return text[1 : len(text)-1] }
+	inJSON, _ := json.Marshal(plain) // text always marshals
+	inGo := unquoted(strconv.Quote(plain))
+	for _, text := range []string{
+		plain, unquoted(string(inJSON)), inGo, unquoted(strconv.Quote(inGo)), strings.ReplaceAll(plain, "'", "''"), strings.ReplaceAll(plain, "'", `'\''`),
+		strings.Join(strings.Fields(plain), " "), url.QueryEscape(plain), url.PathEscape(plain), hex.EncodeToString([]byte(plain)),
+	} {
+		all.addForm(form{secret: s, text: text})
+	}
+	all.addForm(form{secret: s, text: base64.StdEncoding.EncodeToString([]byte(plain)), encoded: true})
+	// Within a longer text, base64 spells a value in one of three ways. The letters at its ends depend on the neighbours.
+	for shift := 0; shift < 3 && len(plain) >= minLine; shift++ {
+		for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+			text := encoding.EncodeToString(append(make([]byte, shift), plain...))
+			all.addForm(form{secret: s, text: text[(shift*8+5)/6 : (shift+len(plain))*8/6], partial: true})
 		}
 	}
-	add(base64.StdEncoding.EncodeToString([]byte(value)), true)
-	add(fmt.Sprintf("%d", []byte(value)), false)
-	plain := strings.TrimSpace(value)
-	if !all.isWeak(plain, "") {
-		inJSON, _ := json.Marshal(plain) // text always marshals
-		inGo := strconv.Quote(plain)
-		for _, text := range []string{
-			plain, string(inJSON[1 : len(inJSON)-1]), inGo[1 : len(inGo)-1], strings.ReplaceAll(plain, "'", "''"), strings.ReplaceAll(plain, "'", `'\''`),
-			strings.Join(strings.Fields(plain), " "), url.QueryEscape(plain), hex.EncodeToString([]byte(plain)),
-		} {
-			add(text, false)
-		}
-	}
+
 	for _, match := range innerCredential.FindAllStringSubmatch(plain, -1) {
-		all.add(place{key: "password"}, match[1])
+		all.add(place{key: cmp.Or(match[1], "password")}, match[2])
 	}
 	// Each line is a secret of its own, as logs and block scalars show them one by one.
 	if strings.Contains(plain, "\n") {
 		for line := range strings.Lines(plain) {
-			if line = strings.TrimSpace(line); len(line) >= minLine && !frame.MatchString(line) {
+			if line = strings.TrimSpace(line); len(line) >= minLine && !frame.MatchString(line) && !all.names.isFamiliar(line, false) {
 				all.add(place{}, line).fixed = true
 			}
 		}

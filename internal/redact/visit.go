@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"maps"
@@ -64,7 +65,13 @@ func visit(value any, at place, do visitor) any {
 		at.tokens = at.tokens || value["kind"] == "TokenRequest" || value["kind"] == "TokenReview"
 		fields := make(map[string]any, len(value))
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			fields[do(place{isKey: true}, key)] = visit(value[key], at.field(key), do)
+			in := at.field(key)
+			if key == "value" && !in.secret { // of a variable, a header or a JSON patch
+				name, _ := value["name"].(string)
+				path, _ := value["path"].(string)
+				in.key = cmp.Or(name, path, key)
+			}
+			fields[do(place{isKey: true}, key)] = visit(value[key], in, do)
 		}
 		return fields
 	case []any:
@@ -77,6 +84,11 @@ func visit(value any, at place, do visitor) any {
 			}
 		}
 		return items
+	case int64, float64:
+		if at.secret {
+			text, _ := json.Marshal(value) // it was decoded from JSON
+			return do(at, string(text))
+		}
 	case string:
 		if at.key == lastApplied {
 			return visitJSON(value, do)
