@@ -36,9 +36,9 @@ type machine struct {
 	removed   bool      // the force delete has been sent
 
 	// What the last status was based on.
-	now        metav1.Time
-	generation int64
-	closedGate string
+	now         metav1.Time
+	generation  int64
+	closedGates string
 }
 
 // world is everything outside a machine that decides its next stage.
@@ -70,7 +70,7 @@ func newMachine(pod *corev1.Pod, ip string, backOff time.Duration) *machine {
 		generation: pod.Generation,
 	}
 	if i := conditionIndex(&pod.Status, corev1.PodReady); i >= 0 && pod.Status.Conditions[i].Reason == gatesNotReady {
-		m.closedGate = pod.Status.Conditions[i].Message
+		m.closedGates = pod.Status.Conditions[i].Message
 	}
 	m.noteInitialized()
 	return m
@@ -88,7 +88,7 @@ func (m *machine) recheck() {
 // returns the stage's Events.
 func (m *machine) take(w world, p plan) []event {
 	if p.writesStatus() {
-		m.now, m.generation, m.closedGate = w.stamp(), w.pod.Generation, closedGate(w.pod)
+		m.now, m.generation, m.closedGates = w.stamp(), w.pod.Generation, closedGates(w.pod)
 	}
 	s := &stage{world: w, backOff: m.backOff}
 	switch p.action {

@@ -1,7 +1,9 @@
 package kubelet
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -281,4 +283,29 @@ func TestAddressesAreUniqueWhileAnyIsFree(t *testing.T) {
 func isReady(pod *corev1.Pod) bool {
 	i := conditionIndex(&pod.Status, corev1.PodReady)
 	return i >= 0 && pod.Status.Conditions[i].Status == corev1.ConditionTrue
+}
+
+// The real kubelet sorts only containerStatuses. All else follows the spec.
+func TestOrderOfContainers(t *testing.T) {
+	spec := podSpec(always, named("main"), named("z"), nativeSidecar(), named("a"))
+	spec.Containers = append(spec.Containers, named("istio-proxy"))
+	spec.ReadinessGates = []corev1.PodReadinessGate{{ConditionType: "y"}, {ConditionType: "x"}}
+	s := newSim(spec, nil, func(pod *corev1.Pod) string { return fmt.Sprint(pod.Status.Conditions) })
+	s.settle()
+
+	var names []string
+	for _, status := range allStatuses(s.world.pod) {
+		names = append(names, status.Name)
+	}
+	if want := []string{"z", "side", "a", "istio-proxy", "main"}; !slices.Equal(names, want) {
+		t.Errorf("the statuses are of %v, want %v", names, want)
+	}
+	for _, want := range []string{
+		"incomplete status: [z side a]", "unready status: [side main istio-proxy]",
+		`gate "y" does not exist., corresponding condition of pod readiness gate "x" does not exist.`,
+	} {
+		if !strings.Contains(strings.Join(s.states, "\n"), want) {
+			t.Errorf("no condition said %q", want)
+		}
+	}
 }

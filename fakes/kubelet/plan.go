@@ -156,7 +156,7 @@ func (m *machine) planContainers(w world) plan {
 
 // orRefresh returns wait, unless the status has fallen behind the pod.
 func (m *machine) orRefresh(w world, wait plan) plan {
-	if !m.finished && (m.generation != w.pod.Generation || m.closedGate != closedGate(w.pod)) {
+	if !m.finished && (m.generation != w.pod.Generation || m.closedGates != closedGates(w.pod)) {
 		return plan{action: refresh}
 	}
 	return wait

@@ -3,6 +3,7 @@ package kubelet
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -34,11 +35,13 @@ func (m *machine) status(pod *corev1.Pod) corev1.PodStatus {
 			status.InitContainerStatuses = append(status.InitContainerStatuses, c.status)
 		}
 	}
+	// A real kubelet sorts these by name, and leaves init containers in the spec's order.
+	slices.SortFunc(status.ContainerStatuses, func(a, b corev1.ContainerStatus) int { return strings.Compare(a.Name, b.Name) })
 
 	containersReady := m.containersReady()
 	ready := containersReady
-	if ready.holds && m.closedGate != "" {
-		ready = verdict{reason: gatesNotReady, message: m.closedGate}
+	if ready.holds && m.closedGates != "" {
+		ready = verdict{reason: gatesNotReady, message: m.closedGates}
 	}
 	m.setCondition(&status, corev1.PodReadyToStartContainers, verdict{holds: m.sandbox && !m.finished})
 	m.setCondition(&status, corev1.PodInitialized, m.initialization())
@@ -135,18 +138,17 @@ func conditionIndex(status *corev1.PodStatus, kind corev1.PodConditionType) int 
 	return slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind })
 }
 
-// closedGate describes the first readiness gate that keeps pod from being ready, if any does.
-func closedGate(pod *corev1.Pod) string {
+// closedGates describes the readiness gates that keep pod from being ready, if any do.
+func closedGates(pod *corev1.Pod) string {
+	var closed []string
 	for _, gate := range pod.Spec.ReadinessGates {
-		i := conditionIndex(&pod.Status, gate.ConditionType)
-		if i < 0 {
-			return fmt.Sprintf("corresponding condition of pod readiness gate %q does not exist.", gate.ConditionType)
-		}
-		if status := pod.Status.Conditions[i].Status; status != corev1.ConditionTrue {
-			return fmt.Sprintf("the status of pod readiness gate %q is not \"True\", but %s", gate.ConditionType, status)
+		if i := conditionIndex(&pod.Status, gate.ConditionType); i < 0 {
+			closed = append(closed, fmt.Sprintf("corresponding condition of pod readiness gate %q does not exist.", gate.ConditionType))
+		} else if status := pod.Status.Conditions[i].Status; status != corev1.ConditionTrue {
+			closed = append(closed, fmt.Sprintf("the status of pod readiness gate %q is not \"True\", but %s", gate.ConditionType, status))
 		}
 	}
-	return ""
+	return strings.Join(closed, ", ")
 }
 
 func terminal(pod *corev1.Pod) bool {
