@@ -22,8 +22,14 @@ func (b *Broker) bind(c *request) reply {
 		return b.badRequest(c, "plan_id is %q, want %q", p.PlanID, instance.planID)
 	case !service.Bindable:
 		return b.badRequest(c, "service %q is not bindable", service.ID)
+	case p.Predecessor != "":
+		return b.badRequest(c, "predecessor_binding_id is given, but no plan is binding_rotatable")
 	}
-	return b.create(c, b.bindings, attributes{c.at.instance, p.ServiceID, p.PlanID, p.Parameters}, credentials(c.at))
+	want := attributes{c.at.instance, p.ServiceID, p.PlanID, p.Parameters}
+	if r := b.lookup(c.at); r != nil {
+		want.planID = r.planID // only other parameters conflict, and the instance may have changed its plan
+	}
+	return b.create(c, b.bindings, want, credentials(c.at))
 }
 
 func (b *Broker) unbind(c *request) reply {

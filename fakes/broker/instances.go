@@ -59,6 +59,9 @@ func (b *Broker) update(c *request) reply {
 	if want.planID == r.planID {
 		// A caller that repeats an update whose reply it lost still polls with the plan before that.
 		op.plans = []string{p.PreviousValues.PlanID}
+		if issued := b.operations[c.at]; len(issued) > 0 && issued[len(issued)-1].target.equal(want) {
+			op.plans = append(op.plans, issued[len(issued)-1].plans...)
+		}
 	}
 	return b.start(c, r, Updating, op, reply{http.StatusOK, object{}})
 }

@@ -83,6 +83,10 @@ func (b *Broker) start(c *request, r *resource, during Phase, op *operation, don
 		r.finish(behavior != Fail)
 	}
 	if behavior == Sync {
+		if during == Updating && len(b.operations[c.at]) > 0 {
+			// It is now the last operation, and has no key for a poll to carry.
+			op.key, b.operations[c.at] = "", append(b.operations[c.at], op)
+		}
 		return done
 	}
 	b.operations[c.at] = append(b.operations[c.at], op)
@@ -155,15 +159,16 @@ func (b *Broker) checkQuery(c *request, key string, right ...string) {
 }
 
 func (b *Broker) poll(c *request) reply {
-	issued := b.operations[c.at]
+	r, issued := b.lookup(c.at), b.operations[c.at]
+	unknown := refusal(http.StatusNotFound, "this id is unknown")
 	if len(issued) == 0 {
-		if b.lookup(c.at) == nil {
-			return refusal(http.StatusNotFound, "this id is unknown")
+		if r == nil {
+			return unknown
 		}
-		return reply{http.StatusOK, object{"state": b.lookup(c.at).phase.asState()}}
+		return reply{http.StatusOK, object{"state": r.phase.asState()}}
 	}
 	key := c.query("operation")
-	if key == "" {
+	if key == "" && issued[len(issued)-1].key != "" {
 		b.note(c, "the query needs the operation that was issued")
 	}
 	for _, op := range slices.Backward(issued) {
@@ -171,11 +176,20 @@ func (b *Broker) poll(c *request) reply {
 			continue
 		}
 		b.checkQuery(c, "service_id", op.target.serviceID)
-		b.checkQuery(c, "plan_id", op.plans...)
-		if op.state == stateSucceeded && (op.key == opDeprovision || op.key == opUnbind) {
-			return reply{http.StatusGone, object{}}
+		plans := op.plans
+		if instance := b.instances[c.at.instance]; instance != nil && op.key != opUpdate {
+			plans = append(slices.Clip(plans), instance.planID)
 		}
-		return reply{http.StatusOK, object{"state": op.state, "description": op.key + " " + op.state}}
+		b.checkQuery(c, "plan_id", plans...)
+		// A creation that a DELETE cancelled still reads as failed.
+		failedToCreate := op.state == stateFailed && (op.key == opProvision || op.key == opBind)
+		switch {
+		case op.state == stateSucceeded && (op.key == opDeprovision || op.key == opUnbind):
+			return reply{http.StatusGone, object{}}
+		case r == nil && !failedToCreate:
+			return unknown
+		}
+		return reply{http.StatusOK, object{"state": op.state, "description": cmp.Or(op.key, opUpdate) + " " + op.state}}
 	}
 	return b.badRequest(c, "operation %q was never issued", key)
 }

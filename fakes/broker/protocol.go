@@ -91,6 +91,7 @@ type payload struct {
 	ServiceID      string `json:"service_id"`
 	PlanID         string `json:"plan_id"`
 	Parameters     object `json:"parameters"`
+	Predecessor    string `json:"predecessor_binding_id"`
 	PreviousValues struct {
 		PlanID string `json:"plan_id"`
 	} `json:"previous_values"`

@@ -243,3 +243,22 @@ func TestPoll(t *testing.T) {
 		"binding deleted": {ops: ops{Unbind: broker.Succeed}, given: after(provision, bind, unbind), call: pollBinding + "unbind", code: 410, holds: "small ready"},
 	})
 }
+
+func TestPollAfterLaterRequests(t *testing.T) {
+	provisions, binds := ops{Provision: broker.Succeed}, ops{Bind: broker.Succeed}
+	checkRows(t, map[string]row{
+		"instance deleted since": {ops: provisions, given: after(provision, deprovision), call: poll + "provision", code: 404},
+		"binding deleted since":  {ops: binds, given: after(provision, bind, unbind), call: pollBinding + "bind", code: 404, holds: "small ready"},
+		"synchronous since":      {ops: provisions, given: after(provision, update), call: poll, code: 200, body: `"succeeded"`, holds: "large ready"},
+		"plan changed since":     {ops: binds, given: after(provision, bind, update), call: pollBinding + "bind&plan_id=large", code: 200, holds: "large ready, bound ready"},
+		"update repeated":        {ops: ops{Update: broker.Succeed}, given: after(provision, update, update), call: poll + "update" + ids, code: 200, holds: "large ready"},
+	})
+}
+
+func TestBindAgain(t *testing.T) {
+	rotate := "PUT " + binding + `2 {"service_id":"db","plan_id":"small","predecessor_binding_id":"b"}`
+	checkRows(t, map[string]row{
+		"on a new plan": {given: after(provision, bind, update), call: "PUT " + binding + large, code: 200, body: "credentials", holds: "large ready, bound ready"},
+		"by rotation":   {given: after(provision, bind), call: rotate, code: 400, holds: "small ready, bound ready", breach: "binding_rotatable"},
+	})
+}
