@@ -74,6 +74,17 @@ runs:
         key: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-${{ hashFiles('**/unsettle.yaml') }}
         restore-keys: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-
 
+    # Ubuntu forbids them, and without them scenarios with replicas are skipped. Only a runner that is thrown away is changed.
+    - name: Allow user namespaces
+      if: runner.os == 'Linux'
+      shell: bash
+      run: |
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [[ $(sysctl -n "$setting" 2>/dev/null) == 1 ]]; then
+          [[ $RUNNER_ENVIRONMENT == github-hosted ]] && sudo -n sysctl -w "$setting=0" ||
+            echo "::warning::This runner restricts user namespaces, so scenarios with replicas may be skipped. Set $setting=0 on it."
+        fi
+
     - id: unsettle
       shell: bash
       working-directory: ${{ inputs.working-directory }}
