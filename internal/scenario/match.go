@@ -180,6 +180,14 @@ type PodSelector struct {
 // PodsNamed selects pods by a glob.
 func PodsNamed(pattern string) *PodSelector { return &PodSelector{Text: pattern} }
 
+// ParsePodSelector reads labels, such as "app=x", or else a glob.
+func ParsePodSelector(text string) (s *PodSelector, err error) {
+	if s = PodsNamed(text); strings.ContainsAny(text, "=(") {
+		s.Labels, err = labels.Parse(text)
+	}
+	return s, err
+}
+
 // Fits reports whether the pod is selected. A nil selector selects every pod.
 func (s *PodSelector) Fits(pod *corev1.Pod) bool {
 	switch {

@@ -19,6 +19,15 @@ type Object struct {
 	Pasted bool
 }
 
+// NewObjects returns objects that were written in no file.
+func NewObjects(objects ...*unstructured.Unstructured) *Objects {
+	all := make(Objects, len(objects))
+	for i, object := range objects {
+		all[i].Unstructured = object
+	}
+	return &all
+}
+
 func (o Objects) String() string {
 	labels := make([]string, len(o))
 	for i, object := range o {

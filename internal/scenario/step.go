@@ -32,6 +32,8 @@ type Step struct {
 	Upgrade           *Upgrade       `json:"upgrade"`
 
 	Refused *Refusal `json:"refused"`
+	// Comment goes above the step when it is written.
+	Comment string `json:"-"`
 }
 
 // A Ref names an object. With no namespace it is in the run's.

@@ -168,19 +168,21 @@ type Fake struct {
 // A Scenario is steps to take and invariants to judge them by.
 type Scenario struct {
 	Header
-	Name        string      `json:"name"`
-	Description string      `json:"description"`
-	ConfigFile  Path        `json:"config"`
-	Vars        Vars        `json:"vars"`
-	Include     []Path      `json:"include"`
-	Steps       []Step      `json:"steps"`
-	Invariants  []Invariant `json:"invariants"`
+	Name        string `json:"name"`
+	Description string `json:"description"`
+	ConfigFile  Path   `json:"config"`
+	Vars        Vars   `json:"vars"`
 	// Labels are for selecting scenarios on the command line.
 	Labels Labels `json:"labels"`
 	// KnownFailure, if set, keeps a violation from failing the build.
 	KnownFailure *KnownFailure `json:"knownFailure"`
 	Settings
+	Include    []Path      `json:"include"`
+	Steps      []Step      `json:"steps"`
+	Invariants []Invariant `json:"invariants"`
 
+	// Comment has the lines that open the file when it is written.
+	Comment []string `json:"-"`
 	// Config's settings are already merged into the scenario's.
 	Config *Config `json:"-"`
 	// Kinds adds the CRDs that the steps apply to those of the config.

@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
@@ -33,6 +34,12 @@ const All Times = -1
 type Expr struct {
 	*expr.Program
 	Pos Position
+}
+
+// NewExpr compiles CEL. Variables may stand in its strings.
+func NewExpr(source string) (*Expr, error) {
+	program, err := expr.Compile(strings.TrimSpace(source))
+	return &Expr{Program: program}, err
 }
 
 // True evaluates the expression; what is missing is false. The error is a *Mistake.

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,9 +32,10 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 	if source.Sample != nil {
 		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
 	} else {
-		config.Install = d.install(config)
+		config.Install, source.installUses = d.install(config)
 		s.Kinds = d.kinds(s)
 	}
+	maps.Copy(d.used, source.installUses)
 	d.check(s, source.Sample == nil)
 	return s
 }

@@ -26,7 +26,7 @@ type checker struct {
 	controllers []string
 	fakes       map[string]fakeInfo
 	// guess looks for names that are probably misspelt. It is off for a run's copy of a scenario,
-	// and for a draft, whose new names come from a history.
+	// and for a derived one, whose new names come from a history.
 	guess bool
 	// faults has the names of those injected so far, in order and as a set.
 	faults  []string

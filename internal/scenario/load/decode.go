@@ -2,7 +2,6 @@ package load
 
 import (
 	"encoding/json"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -33,6 +32,8 @@ type decoder struct {
 	nested, added int
 	// overgrown is true once variables have passed a limit.
 	overgrown bool
+	// standing leaves variables in text as they are written.
+	standing bool
 }
 
 type (
@@ -86,7 +87,10 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value) {
 	case enum:
 		v.SetString(d.choice(n, target.Choices()))
 	case json.Unmarshaler: // quantities and the like, in Kubernetes' types
+		standing := d.standing
+		d.standing = false
 		text, _ := json.Marshal(d.unstructured(n)) // unstructured values always marshal
+		d.standing = standing
 		if err := target.UnmarshalJSON(text); err != nil {
 			d.addf(d.pos(n), "%v", err)
 		}
@@ -105,7 +109,7 @@ func (d *decoder) decodeByKind(n *yaml.Node, v reflect.Value) {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(d.text(n))
+		v.SetString(d.kept(n, d.text(n)))
 	case reflect.Bool:
 		value, ok := d.unstructured(n).(bool)
 		d.want(ok, n, "true or false")
@@ -126,7 +130,7 @@ func (d *decoder) decodeByKind(n *yaml.Node, v reflect.Value) {
 		for _, p := range d.pairs(n) {
 			value := reflect.New(v.Type().Elem()).Elem()
 			d.decode(p.Value, value)
-			v.SetMapIndex(reflect.ValueOf(d.text(p.Key)).Convert(v.Type().Key()), value)
+			v.SetMapIndex(reflect.ValueOf(d.kept(p.Key, d.text(p.Key))).Convert(v.Type().Key()), value)
 		}
 	default:
 		if value := d.unstructured(n); value != nil {
@@ -150,7 +154,7 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
 		if index, ok := layout.fields[p.Key.Value]; ok {
 			d.decode(p.Value, v.FieldByIndex(index))
 		} else {
-			d.addf(d.pos(p.Key), "unknown key %q%s", d.text(p.Key), suggest.Hint(p.Key.Value, layout.keys))
+			d.addf(d.pos(p.Key), "unknown key %q%s", d.text(p.Key), suggest.Hint(p.Key.Value, slices.Sorted(slices.Values(layout.keys))))
 		}
 	}
 }
@@ -171,12 +175,11 @@ func layoutOf(t reflect.Type) layout {
 	l := layout{fields: map[string][]int{}}
 	for _, field := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			l.fields[name] = field.Index
+			l.keys, l.fields[name] = append(l.keys, name), field.Index
 		} else if field.Type == reflect.TypeFor[position]() {
 			l.positions = append(l.positions, field.Index)
 		}
 	}
-	l.keys = slices.Sorted(maps.Keys(l.fields))
 	layouts.Store(t, l)
 	return l
 }
@@ -237,7 +240,7 @@ func (d *decoder) unstructured(n *yaml.Node) any {
 	case yaml.MappingNode:
 		fields := map[string]any{}
 		for _, p := range d.pairs(n) {
-			fields[d.expand(p.Key)] = d.unstructured(p.Value)
+			fields[d.kept(p.Key, d.expand(p.Key))] = d.unstructured(p.Value)
 		}
 		return fields
 	case yaml.SequenceNode:
@@ -256,7 +259,7 @@ func (d *decoder) unstructured(n *yaml.Node) any {
 	}
 	var value any
 	if scalar.ShortTag() == "!!str" || scalar.Decode(&value) != nil {
-		return scalar.Value
+		return d.kept(n, scalar.Value)
 	}
 	switch value := value.(type) {
 	case nil, bool:
@@ -268,5 +271,5 @@ func (d *decoder) unstructured(n *yaml.Node) any {
 			return value
 		}
 	}
-	return scalar.Value // timestamps stay text
+	return d.kept(n, scalar.Value) // timestamps stay text
 }

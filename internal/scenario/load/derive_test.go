@@ -34,7 +34,7 @@ func meaning(s *scenario.Scenario) string {
 	return string(text)
 }
 
-func TestDraftRoundTrips(t *testing.T) {
+func TestDerivedFilesNeedOnlyTheirConfig(t *testing.T) {
 	notebook := func(spec string) string {
 		return "steps:\n- apply:\n    apiVersion: kubeflow.org/v1\n    kind: Notebook\n    metadata: {name: a}\n    spec:\n      " +
 			strings.ReplaceAll(spec, "\n", "\n      ") + "\n- settle: {}\n"
@@ -62,39 +62,21 @@ func TestDraftRoundTrips(t *testing.T) {
 				"invariants.yaml": invariantsHead + "invariants:\n- name: included # why\n  always: |\n    1 < 2 &&\n    true\n",
 			}
 			source := named.load(t, Options{}, "s.yaml")[0]
-			draft := source.Draft()
-			draft.Comment = []string{"two\nlines"}
-			for path := range named {
-				if err := os.Remove(path); err != nil {
-					t.Fatal(err)
-				}
-			}
 			file := filepath.Join(t.TempDir(), "found.yaml")
-			if err := os.WriteFile(file, draft.Text(file), 0o600); err != nil {
-				t.Fatal(err)
+			value := source.Value()
+			value.Comment = []string{"two\nlines"}
+			text := derive(t, source, value, file).Text()
+			must(t, os.WriteFile(file, text, 0o600))
+			for path := range named {
+				must(t, os.Remove(path))
 			}
 			saved, err := Load([]string{file}, Options{})
 			if err != nil {
-				t.Fatalf("%v in:\n%s", err, draft.Text(file))
+				t.Fatalf("%v in:\n%s", err, text)
 			}
-			equal(t, "the saved draft", meaning(saved[0].Sample), meaning(source.Sample))
+			equal(t, "the saved scenario", meaning(saved[0].Sample), meaning(source.Sample))
 		})
 	}
-}
-
-func TestDraftLeavesVariablesStanding(t *testing.T) {
-	body := "vars: {A: a, B: b, FILE: one.yaml}\nsteps:\n- delete: {kind: Pod, name: ${A}}\n- delete: {kind: Pod, name: ${B}}\n- apply: ${FILE}\n"
-	draft := tree{"s.yaml": scenarioHead + body, "one.yaml": configMap("a")}.load(t, Options{Set: map[string]string{"A": "set"}}, "s.yaml")[0].Draft()
-	equal(t, "the first step", draft.Steps[0], "delete: {kind: Pod, name: ${A}}\n")
-	draft.Steps = []string{draft.Steps[0], draft.Steps[2]}
-	equal(t, "the use of A, B and FILE", fmt.Sprint(draft.Uses("A"), draft.Uses("B"), draft.Uses("FILE")), "true false false")
-
-	loaded, err := draft.Load("found/s.yaml", Timing{Deadline: 5})
-	if err != nil {
-		t.Fatal(err)
-	}
-	equal(t, "the first step", loaded.Sample.Steps[0].String(), "delete Pod/set")
-	equal(t, "the deadline", loaded.Sample.Deadline, 5)
 }
 
 func TestQuote(t *testing.T) {
@@ -106,4 +88,61 @@ func TestQuote(t *testing.T) {
 		value := documents[0].get("key")
 		equal(t, Quote(text), value.ShortTag()+value.Value, "!!str"+text)
 	}
+}
+
+func derive(t *testing.T, source *Source, value scenario.Scenario, file string) *Source {
+	t.Helper()
+	derived, err := source.Derive(value, file)
+	if err != nil {
+		t.Fatalf("%v in:\n%s", err, write(value, encoder{source.reader(file)}))
+	}
+	return derived
+}
+
+func TestVariablesAreLeftStanding(t *testing.T) {
+	const written = `vars: {BIN: ./old, CODE: "403", CPU: 100m, DO: reject, N: "3", ZERO: "0"}
+admission:
+  - containers: [{name: a, image: ${SECRET}, resources: {limits: {cpu: ${CPU}}}}]
+steps:
+  - inject:
+      name: ${SECRET}
+      match: {verb: update, resource: pods, where: 'request.name != "${SECRET}"'}
+      do: ${DO}
+      skip: ${ZERO}
+      times: ${N}
+      for: ${N}s
+  - inject: {name: b, match: {pod: app=${SECRET}}, do: pull-error}
+  - patch:
+      kind: Notebook
+      name: a
+      merge: {spec: {z: ${N}, ${SECRET}: ["${N}", ${PORT_a}, ${NAMESPACE}]}}
+    refused: ${CODE}
+  - assert: ${N} > 0
+`
+	files := tree{
+		"s.yaml": scenarioHead + written + "  - upgrade: {command: [${BIN}]}\n  - apply: ${FILE}\n", "old": "", "one.yaml": configMap("a"),
+		"unsettle.yaml": configHead + oneController + "manifests: [crd.yaml, cm.yaml]\n", "cm.yaml": configMap("${INSTALLED}"),
+	}
+	source := files.load(t, Options{Set: map[string]string{"SECRET": "hunter2", "FILE": "one.yaml", "INSTALLED": "x"}}, "s.yaml")[0]
+	value := source.Value()
+	value.Comment, value.Steps[4].Comment = []string{"Found.", ""}, "why"
+	value.Steps = append(value.Steps, scenario.Step{Heal: value.Steps[0].Inject.Name})
+	derived := derive(t, source, value, "found/s.yaml")
+	equal(t, "the text", string(derived.Text()), "# Found.\n#\n"+scenarioHead+
+		"name: s\nconfig: ../unsettle.yaml # without this line, the nearest unsettle.yaml\n"+strings.Replace(written, " N:", ` "N":`, 1)+`  # why
+  - upgrade: {command: [../old]}
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+  - heal: ${SECRET}
+`)
+	equal(t, "the last step", derived.Sample.Steps[6].String(), "heal hunter2")
+	equal(t, "the use of SECRET, INSTALLED and FILE", fmt.Sprint(derived.Uses("SECRET"), derived.Uses("INSTALLED"), derived.Uses("FILE")), "true true false")
+
+	value.Steps[0].Inject.Times = 7
+	value.Steps[0], value.Steps[1] = value.Steps[1], value.Steps[0]
+	if text := string(derive(t, source, value, "s.yaml").Text()); !strings.Contains(text, "times: 7\n      for: ${N}s") {
+		t.Errorf("a moved step, with other times, is in:\n%s", text)
+	}
+	timed, err := derived.WithTiming(Timing{Deadline: 5}).Bind(sampleRunVars)
+	must(t, err)
+	equal(t, "the deadline", timed.Deadline, 5)
 }

@@ -69,16 +69,16 @@ func FuzzLoad(f *testing.F) {
 			for _, step := range s.Steps {
 				equal(t, step.Pos.String()+" is a settle step", step.String() == "settle", step.Pos.Has("settle"))
 			}
-			again, err := source.Draft().Load(file, Timing{})
+			again, err := source.Derive(source.Value(), file)
 			if err != nil {
-				t.Fatalf("loaded, but its draft does not: %v", err)
+				t.Fatalf("loaded, but not once written back: %v", err)
 			}
-			equal(t, "the draft", describe(again.Sample), describe(s))
+			equal(t, "what was written back", describe(again.Sample), describe(s))
 		}
 	})
 }
 
-func newDecoder() *decoder { return (&files{}).decoder(sampleRunVars) }
+func newDecoder() *decoder { return (&files{contents: map[string]content{}}).decoder(sampleRunVars) }
 
 // FuzzJSON checks that an object means what it does to a JSON decoder.
 func FuzzJSON(f *testing.F) {

@@ -36,8 +36,8 @@ type installation struct {
 // lastInstallation spares the next scenario, which nearly always has the same config, from decoding large CRDs again.
 var lastInstallation atomic.Pointer[installation]
 
-// install reads a config's manifests.
-func (d *decoder) install(config *scenario.Config) *scenario.Install {
+// install reads a config's manifests, and also returns the variables that they use.
+func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[string]position) {
 	controllers := make([]project.Controller, len(config.Controllers))
 	for i, c := range config.Controllers {
 		controllers[i] = project.Controller{Name: c.Name, Deployment: c.Deployment, Container: c.Container, WebhookPort: c.WebhookPort}
@@ -51,8 +51,7 @@ func (d *decoder) install(config *scenario.Config) *scenario.Install {
 		lastInstallation.Store(last)
 	}
 	d.mistakes = append(d.mistakes, last.mistakes...)
-	maps.Copy(d.used, last.used)
-	return last.install
+	return last.install, last.used
 }
 
 func (i *installation) fits(d *decoder, config *scenario.Config, controllers []project.Controller) bool {

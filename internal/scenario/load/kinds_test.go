@@ -3,6 +3,8 @@ package load
 import (
 	"strings"
 	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 const widgetCRD = `apiVersion: apiextensions.k8s.io/v1
@@ -90,11 +92,10 @@ func TestFieldMistakesHaveTheirOwnLines(t *testing.T) {
 	}), `s.yaml:10: Widget.spec has no field "colour"`, `w.yaml:6: Widget.spec has no field "sise"`, `w.yaml:9: Widget.spec.ports[] has no field "prot"`)
 }
 
-func TestDraftsMayNameWhatOnlyTheClusterHas(t *testing.T) {
+func TestDerivedScenariosMayNameWhatOnlyTheClusterHas(t *testing.T) {
 	source := tree{"s.yaml": scenarioHead + oneStep}.load(t, Options{}, "s.yaml")[0]
-	draft := source.Draft()
-	draft.Steps = append(draft.Steps, "await: {resource: rules}")
-	loaded, err := draft.Load(source.File(), Timing{})
-	must(t, err)
+	value := source.Value()
+	value.Steps = append(value.Steps, scenario.Step{Await: &scenario.Await{Match: scenario.Match{Resource: "rules"}}})
+	loaded := derive(t, source, value, source.File())
 	equal(t, "scenario", describe(loaded.Sample), "settle; await rules")
 }

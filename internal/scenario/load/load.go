@@ -46,7 +46,10 @@ type Source struct {
 	files       *files
 	doc, config document
 	used        map[string]position
+	// installUses has the variables that the config's manifests use.
+	installUses map[string]position
 	timing      Timing
+	text        []byte
 }
 
 // File is the path of the scenario's file.
@@ -65,7 +68,7 @@ func (s *Source) Uses(name string) bool {
 func (s *Source) SharesFile() bool {
 	s.files.mu.Lock()
 	defer s.files.mu.Unlock()
-	return len(s.files.contents[s.doc.file].documents) > 1
+	return s.text == nil && len(s.files.contents[s.doc.file].documents) > 1
 }
 
 // files remembers what was read, so that every run sees the same text.

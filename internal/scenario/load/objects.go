@@ -32,7 +32,8 @@ func (d *decoder) objects(n *yaml.Node) (o scenario.Objects) {
 		object := scenario.Object{Unstructured: &unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, Pos: d.pos(n)}
 		object.Pos.Pairs = pairsOf(n)
 		spellKind(object, builtInKinds())
-		if object.Pasted = isPasted(object.Unstructured); object.Pasted {
+		// One that is to be written back keeps the marks by which it is known as pasted.
+		if object.Pasted = isPasted(object.Unstructured); object.Pasted && !d.standing {
 			forgetCluster(object.Unstructured)
 		}
 		if object.GetKind() == "" {

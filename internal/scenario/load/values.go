@@ -41,6 +41,9 @@ func (d *decoder) expression(n *yaml.Node, e *scenario.Expr) {
 	var err error
 	if e.Program, err = expr.Compile(source); err != nil {
 		d.addf(e.Pos, "bad CEL: %v", err)
+	} else if d.standing {
+		program := *e.Program
+		program.Source, e.Program = strings.TrimSpace(d.kept(n, source)), &program
 	}
 }
 
@@ -65,7 +68,7 @@ func (d *decoder) command(n *yaml.Node, c *scenario.Command) {
 		return
 	}
 	d.decode(n, reflect.ValueOf((*[]string)(c)).Elem())
-	if strings.ContainsRune((*c)[0], filepath.Separator) {
+	if strings.ContainsRune(d.expand(n.Content[0]), filepath.Separator) {
 		(*c)[0] = d.path(n.Content[0])
 	}
 }
@@ -82,11 +85,9 @@ func (d *decoder) podSelector(n *yaml.Node, s *scenario.PodSelector) {
 		s.Text, s.Labels = labels.Set(set).String(), labels.Set(set).AsSelectorPreValidated()
 		return
 	}
-	if s.Text = d.text(n); strings.ContainsAny(s.Text, "=(") {
-		var err error
-		s.Labels, err = labels.Parse(s.Text)
-		d.want(err == nil, n, "a label selector such as app=web")
-	}
+	parsed, err := scenario.ParsePodSelector(d.text(n))
+	d.want(err == nil, n, "a label selector such as app=web")
+	s.Text, s.Labels = d.kept(n, parsed.Text), parsed.Labels
 }
 
 func (d *decoder) labels(n *yaml.Node, l *scenario.Labels) {
@@ -95,7 +96,7 @@ func (d *decoder) labels(n *yaml.Node, l *scenario.Labels) {
 	} else {
 		*l = scenario.Labels{}
 		for _, item := range n.Content {
-			(*l)[d.text(item)] = ""
+			(*l)[d.kept(item, d.text(item))] = ""
 		}
 	}
 	if _, err := labels.ValidatedSelectorFromSet(labels.Set(*l)); err != nil {

@@ -24,6 +24,18 @@ func markVars(text []byte) []byte {
 	return writtenVar.ReplaceAll(text, []byte(varOpen+"${1}"+varClose))
 }
 
+var unmarkVars = strings.NewReplacer(varOpen, "${", varClose, "}").Replace
+
+func hasVar(n *yaml.Node) bool { return n != nil && strings.Contains(n.Value, varOpen) }
+
+// kept returns a scalar's expanded text, unless variables are to be left standing.
+func (d *decoder) kept(n *yaml.Node, expanded string) string {
+	if d.standing && hasVar(n) {
+		return unmarkVars(n.Value)
+	}
+	return expanded
+}
+
 // RunVars gives the variables that differ from run to run: NAMESPACE, KUBECONFIG,
 // CERT_DIR, PORT_<name> and FAKE_<name>.
 type RunVars func(name string) string
