@@ -28,6 +28,8 @@ type Fault struct {
 	By Duration `json:"by"`
 	// Then is what happens to a held request on release.
 	Then Action `json:"then"`
+	// OnReply lets the server act first, and strikes its reply, whatever that is. Only experiments set it.
+	OnReply bool `json:"-"`
 }
 
 // An Action is what a fault does. The pod actions are the kubelet's failures.

@@ -58,6 +58,9 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 		action = a.Do
 	}
 	if action == scenario.Hold || action == scenario.Delay {
+		if a.OnReply {
+			return a.answerLate(ctx, call)
+		}
 		if !a.wait(ctx, time.Now()) {
 			return nil, history.Answer{Injected: true}
 		}
@@ -77,6 +80,9 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 		}
 		r.Fault, action = a.Name, a.Do
 	}
+	if a.OnReply && reply != nil {
+		call.MakeUp = keeping(reply, call.MakeUp)
+	}
 	return e.spoil(call, a, action, answer)
 }
 
@@ -87,7 +93,7 @@ func (e *Engine) strikeAnswered(r history.Request, answer history.Answer) *armed
 	succeeded := answer.Code >= 200 && answer.Code < 300
 	return e.strike(&r, func(a *armed) bool {
 		// The request that `after` waited for does not come after itself.
-		return a.Do.NeedsAnswer() && r.ID > a.trigger && (succeeded || a.Match.NeedsAnswer())
+		return a.Do.NeedsAnswer() && r.ID > a.trigger && (succeeded || a.OnReply || a.Match.NeedsAnswer())
 	})
 }
 

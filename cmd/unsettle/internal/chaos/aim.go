@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 
 	mesh "github.com/chaos-mesh/chaos-mesh/api/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,6 +26,8 @@ type aim struct {
 	selector *mesh.PodSelector
 	// standsIn is set if the selector plainly means the controller or a fake, and so no pod.
 	standsIn bool
+	// containers are those to kill. A pod that has none of them, or only as init containers, is spared.
+	containers []string
 }
 
 // fieldsOf has the fields that a pod can be selected by.
@@ -33,7 +36,7 @@ func fieldsOf(pod *corev1.Pod) labels.Set {
 		"metadata.name": pod.Name, "metadata.namespace": pod.Namespace,
 		"spec.nodeName": pod.Spec.NodeName, "spec.serviceAccountName": pod.Spec.ServiceAccountName,
 		"spec.restartPolicy": string(pod.Spec.RestartPolicy), "spec.schedulerName": pod.Spec.SchedulerName,
-		"status.phase": string(pod.Status.Phase), "status.podIP": pod.Status.PodIP,
+		"status.phase": string(pod.Status.Phase), "status.podIP": pod.Status.PodIP, "status.nominatedNodeName": pod.Status.NominatedNodeName,
 	}
 }
 
@@ -47,7 +50,7 @@ func (a *aim) check() error {
 		problems = append(problems, oneOf("spec.selector.fieldSelectors", field, slices.Sorted(maps.Keys(fieldsOf(&corev1.Pod{})))...))
 	}
 	for _, phase := range s.PodPhaseSelectors {
-		problems = append(problems, oneOf("spec.selector.podPhaseSelectors", corev1.PodPhase(phase),
+		problems = append(problems, oneOf("spec.selector.podPhaseSelectors", corev1.PodPhase(strings.TrimPrefix(phase, "!")),
 			corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded, corev1.PodFailed, corev1.PodUnknown))
 	}
 	return errors.Join(problems...)
@@ -61,7 +64,10 @@ func (a *aim) Select(scene scenario.Scene) []*corev1.Pod {
 	if a.standsIn {
 		return nil
 	}
-	return selected(&a.selector.Selector, scene)
+	return slices.DeleteFunc(selected(&a.selector.Selector, scene), func(pod *corev1.Pod) bool {
+		return len(a.containers) > 0 &&
+			!slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return slices.Contains(a.containers, c.Name) })
+	})
 }
 
 func selected(s *mesh.PodSelectorSpec, scene scenario.Scene) []*corev1.Pod {
@@ -77,8 +83,13 @@ func fits(s *mesh.PodSelectorSpec, pod *corev1.Pod, scene scenario.Scene) bool {
 		// The default is the experiment's own namespace, which is empty for the run's.
 		slices.ContainsFunc(s.Namespaces, func(name string) bool { return cmp.Or(name, scene.Namespace) == pod.Namespace }) &&
 		has(pod.Annotations, s.AnnotationSelectors) && has(fieldsOf(pod), s.FieldSelectors) &&
-		(len(s.PodPhaseSelectors) == 0 || slices.Contains(s.PodPhaseSelectors, string(pod.Status.Phase))) &&
-		onNode(s, pod.Spec.NodeName, scene.Nodes)
+		inPhase(s.PodPhaseSelectors, string(pod.Status.Phase)) && onNode(s, pod.Spec.NodeName, scene.Nodes)
+}
+
+// inPhase reads "!Running" as any phase but that.
+func inPhase(selectors []string, phase string) bool {
+	namesAny := slices.ContainsFunc(selectors, func(s string) bool { return !strings.HasPrefix(s, "!") })
+	return !slices.Contains(selectors, "!"+phase) && (!namesAny || slices.Contains(selectors, phase))
 }
 
 func has(have, want labels.Set) bool { return labels.SelectorFromValidatedSet(want).Matches(have) }

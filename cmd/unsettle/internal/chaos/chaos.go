@@ -40,6 +40,9 @@ func Read(object *unstructured.Unstructured, fakes []string) (experiment scenari
 	case *mesh.PodChaos:
 		aim.selector, duration = &m.Spec.PodSelector, m.Spec.Duration
 		experiment.Faults, err = podFaults(&m.Spec)
+		if m.Spec.Action == mesh.ContainerKillAction {
+			aim.containers = m.Spec.ContainerNames
+		}
 	case *mesh.NetworkChaos:
 		aim.selector, duration = &m.Spec.PodSelector, m.Spec.Duration
 		experiment.Faults, err = networkFaults(&m.Spec)
@@ -52,8 +55,10 @@ func Read(object *unstructured.Unstructured, fakes []string) (experiment scenari
 	if why, ok := errors.AsType[unsupported](err); ok {
 		experiment.Unsupported, err = string(why), nil
 	}
-	if !m.IsOneShot() {
-		experiment.Duration = durationOf(duration)
+	if !m.IsOneShot() && duration != nil && *duration != "" {
+		if experiment.Duration = durationOf(duration); experiment.Duration <= 0 {
+			err = errors.Join(err, fmt.Errorf("spec.duration: with %s, the experiment would end before it began", *duration))
+		}
 	}
 	for i := range experiment.Faults {
 		f := &experiment.Faults[i]

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -58,6 +57,8 @@ func TestMistakes(t *testing.T) {
 		{"PodChaos", "action: pod-kill, mode: all, selector: {expressionSelectors: [{key: a, operator: Near}]}", "Near"},
 		{"NetworkChaos", anyPod + "action: delay", "spec.delay.latency"},
 		{"NetworkChaos", anyPod + "action: partition, direction: up", "spec.direction"},
+		{"NetworkChaos", anyPod + "action: partition, duration: 0s", "would end before it began"},
+		{"HTTPChaos", onBroker + "target: Request, delay: 0s", "needs abort, delay"},
 		{"HTTPChaos", onBroker + "target: Request", "needs abort, delay"},
 		{"HTTPChaos", onBroker + "target: Response, replace: {code: 42}", "not 42"},
 	} {
@@ -80,8 +81,11 @@ func describe(e scenario.Experiment) string {
 		if f.Reset {
 			text += " reset"
 		}
+		if f.OnReply {
+			text += " on the reply"
+		}
 		if f.Code != 0 {
-			text += fmt.Sprint(" ", f.Code, " ", history.Show(f.Body))
+			text += fmt.Sprint(" ", f.Code, " ", f.Body)
 		}
 		parts = append(parts, strings.Replace(text, "-1 times", "always", 1))
 	}
@@ -102,9 +106,17 @@ func TestTranslation(t *testing.T) {
 		{"NetworkChaos", anyPod + "action: partition, externalTargets: [db.invalid]", "the harness disturbs only the network between the controller and the API server"},
 		{"NetworkChaos", anyPod + "action: loss, loss: {loss: '5'}", "the harness performs delay and partition, not loss"},
 		{"HTTPChaos", onBroker + "target: Request, abort: true, method: PUT, path: /v2/*", "reject broker PUT /v2/*, always reset"},
-		{"HTTPChaos", onBroker + "target: Response, abort: true", "lose-reply broker, always reset"},
+		{"HTTPChaos", onBroker + "target: Response, abort: true", "lose-reply broker, always reset on the reply"},
 		{"HTTPChaos", onBroker + "target: Request, delay: 2s", "delay broker, always by 2s"},
-		{"HTTPChaos", onBroker + "target: Response, replace: {code: 503, body: eyJhIjoxfQ==}", `lose-reply broker, always 503 {"a":1}`},
+		{"HTTPChaos", onBroker + "target: Response, replace: {code: 503, body: eyJhIjoxfQ==}", `lose-reply broker, always on the reply 503 {"a":1}`},
+		{"PodChaos", anyPod + "action: container-kill, containerNames: [a, a]", "crash pod * container a, 1 times"},
+		{"NetworkChaos", anyPod + "action: netem, delay: {latency: 1s}", "delay any request, always by 1s"},
+		{"NetworkChaos", anyPod + "action: netem, delay: {latency: 1s}, loss: {loss: '5'}", "the harness performs delay and partition, not netem"},
+		{"NetworkChaos", anyPod + "action: partition, direction: from, externalTargets: ['kubernetes.default.svc:443']", "hold any request, always on the reply; hold watch, always"},
+		{"NetworkChaos", anyPod + "action: partition, externalTargets: ['kubernetes.default.svc:80']", "the harness disturbs only the network between the controller and the API server"},
+		{"HTTPChaos", onBroker + "target: Response, delay: 2s", "delay broker, always by 2s on the reply"},
+		{"HTTPChaos", onBroker + "target: Request, abort: true, code: 500, path: '/a[1]*'", `reject broker /a\[1]*, always reset`},
+		{"HTTPChaos", onBroker + "target: Response, replace: {code: 200, body: ImEi}", `lose-reply broker, always on the reply 200 "a"`},
 		{"HTTPChaos", anyPod + "port: 80, target: Request, abort: true", "the harness performs HTTPChaos only on a fake, and no label value or pod name in the selector names one"},
 	} {
 		if got := describe(mustRead(t, c.kind, c.spec)); got != c.want {
@@ -139,6 +151,9 @@ func TestSelectors(t *testing.T) {
 		"annotationSelectors: {is: b}":                                      "b",
 		"fieldSelectors: {metadata.name: c}":                                "c",
 		"podPhaseSelectors: [Running], labelSelectors: {app: web}":          "a",
+		"podPhaseSelectors: ['!Running']":                                   "b",
+		"podPhaseSelectors: [Running, Pending, '!Pending']":                 "ac",
+		"fieldSelectors: {status.nominatedNodeName: ''}":                    "abc",
 		"nodes: [one]":                                  "a",
 		"nodeSelectors: {zone: b}":                      "bc",
 		"pods: {other: [d]}, labelSelectors: {app: db}": "d",
@@ -150,6 +165,15 @@ func TestSelectors(t *testing.T) {
 		if got != want {
 			t.Errorf("{%s} selects %q, want %q", selector, got, want)
 		}
+	}
+}
+
+func TestContainerKillSparesInitContainersAndPodsWithoutTheName(t *testing.T) {
+	s := scene()
+	s.Pods[0].Spec.InitContainers = []corev1.Container{{Name: "proxy"}}
+	s.Pods[1].Spec.Containers = []corev1.Container{{Name: "proxy"}}
+	if pods := mustRead(t, "PodChaos", anyPod+"action: container-kill, containerNames: [proxy]").Select(s); len(pods) != 1 || pods[0].Name != "b" {
+		t.Errorf("got %v, want only b", pods)
 	}
 }
 

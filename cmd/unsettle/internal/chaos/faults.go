@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,7 +29,7 @@ func podFaults(spec *mesh.PodChaosSpec) (faults []scenario.Fault, err error) {
 	case mesh.PodFailureAction:
 		on("", kubelet.Crash, scenario.All)
 	case mesh.ContainerKillAction:
-		for _, name := range spec.ContainerNames {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.ContainerNames))) {
 			on(name, kubelet.Crash, 1)
 		}
 	}
@@ -50,12 +49,16 @@ func networkFaults(spec *mesh.NetworkChaosSpec) ([]scenario.Fault, error) {
 	}
 	requests := scenario.Fault{Do: scenario.Hold, Times: scenario.All}
 	watches := scenario.Fault{Match: scenario.Match{Verb: scenario.Watch}, Do: scenario.Hold}
+	// From the server, only replies are disturbed: a request on an open connection still gets there.
+	requests.OnReply = direction == mesh.From && behaviour == mesh.DropPartitionBehavior
+	delays := spec.Action == mesh.DelayAction ||
+		spec.Action == mesh.NetemAction && spec.Delay != nil && spec.TcParameter == mesh.TcParameter{Delay: spec.Delay}
 	switch {
-	case spec.Action == mesh.DelayAction && (spec.Delay == nil || durationOf(&spec.Delay.Latency) <= 0):
+	case delays && (spec.Delay == nil || durationOf(&spec.Delay.Latency) <= 0):
 		return nil, errors.New("spec.delay.latency: a delay needs a duration above zero")
 	case !reachesAPIServer(spec):
 		return nil, unsupported("the harness disturbs only the network between the controller and the API server")
-	case spec.Action == mesh.DelayAction:
+	case delays:
 		latency := scenario.Duration(durationOf(&spec.Delay.Latency))
 		requests.Do, requests.By, watches.Do, watches.By = scenario.Delay, latency, scenario.Delay, latency
 		if direction == mesh.To {
@@ -78,9 +81,13 @@ func reachesAPIServer(spec *mesh.NetworkChaosSpec) bool {
 		return false
 	}
 	return !slices.ContainsFunc(spec.ExternalTargets, func(host string) bool {
+		host = strings.TrimSuffix(host, ":443")
 		return !strings.HasPrefix("kubernetes.default.svc.cluster.local.", host+".")
 	})
 }
+
+// onlyWildcards makes a glob of a path in which only * and ? are special.
+var onlyWildcards = strings.NewReplacer(`\`, `\\`, `[`, `\[`)
 
 func httpFaults(spec *mesh.HTTPChaosSpec, fakes []string) ([]scenario.Fault, error) {
 	if err := oneOf("spec.target", spec.Target, mesh.PodHttpRequest, mesh.PodHttpResponse); err != nil {
@@ -90,7 +97,7 @@ func httpFaults(spec *mesh.HTTPChaosSpec, fakes []string) ([]scenario.Fault, err
 	if err != nil {
 		return nil, err
 	}
-	if spec.Code != nil || len(spec.RequestHeaders)+len(spec.ResponseHeaders) > 0 {
+	if len(spec.RequestHeaders) > 0 || fault.OnReply && (spec.Code != nil || len(spec.ResponseHeaders) > 0) {
 		return nil, unsupported("the harness chooses calls by path and method, not by code or headers")
 	}
 	names := slices.Collect(maps.Values(spec.Selector.LabelSelectors))
@@ -100,7 +107,7 @@ func httpFaults(spec *mesh.HTTPChaosSpec, fakes []string) ([]scenario.Fault, err
 	var faults []scenario.Fault
 	for _, fake := range fakes {
 		if slices.Contains(names, fake) {
-			fault.Match = scenario.Match{Fake: fake, Method: ptr.Deref(spec.Method, ""), Path: ptr.Deref(spec.Path, "")}
+			fault.Match = scenario.Match{Fake: fake, Method: ptr.Deref(spec.Method, ""), Path: onlyWildcards.Replace(ptr.Deref(spec.Path, ""))}
 			faults = append(faults, fault)
 		}
 	}
@@ -113,17 +120,17 @@ func httpFaults(spec *mesh.HTTPChaosSpec, fakes []string) ([]scenario.Fault, err
 func httpAction(spec *mesh.HTTPChaosSpec) (scenario.Fault, error) {
 	f := scenario.Fault{Do: scenario.Reject, Times: scenario.All}
 	if spec.Target == mesh.PodHttpResponse {
-		f.Do = scenario.LoseReply // the fake has acted by then
+		f.Do, f.OnReply = scenario.LoseReply, true // the fake has acted by then
 	}
-	switch replace := spec.Replace; {
+	switch replace, delay := spec.Replace, durationOf(spec.Delay); {
 	case ptr.Deref(spec.Abort, false):
 		f.Reset = true // it outranks the other actions
 	case spec.Patch != nil:
 		return f, unsupported("the harness performs abort, delay and replace, not patch")
-	case spec.Delay != nil && replace != nil:
+	case delay > 0 && replace != nil:
 		return f, unsupported("the harness performs delay or replace, not both at once")
-	case spec.Delay != nil:
-		f.Do, f.By = scenario.Delay, scenario.Duration(durationOf(spec.Delay))
+	case delay > 0:
+		f.Do, f.By = scenario.Delay, scenario.Duration(delay)
 	case replace == nil:
 		return f, errors.New("an HTTPChaos needs abort, delay, replace or patch")
 	case spec.Target != mesh.PodHttpResponse || replace.Code == nil:
@@ -132,7 +139,7 @@ func httpAction(spec *mesh.HTTPChaosSpec) (scenario.Fault, error) {
 		return f, fmt.Errorf("spec.replace.code: want an HTTP status from 200 to 599, not %d", *replace.Code)
 	default:
 		f.Code, f.Headers = int(*replace.Code), replace.Headers
-		if replace.Body != nil && json.Unmarshal(replace.Body, &f.Body) != nil {
+		if replace.Body != nil {
 			f.Body = string(replace.Body)
 		}
 	}
