@@ -54,7 +54,7 @@ func (b *backend) register(cmd *cobra.Command) {
 	flags.IntVar(&b.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
 	flags.StringVar(&b.kind.Config, "kind-config", "", "a kind configuration `file` (default: one node)")
 	flags.StringVar(&b.kind.Image, "kind-image", "", "the nodes' `image` (default: kind's own)")
-	flags.StringVar(&b.kind.Provider, "kind-provider", "", "the `engine`: docker, podman or nerdctl (default: the first that answers)")
+	flags.StringVar(&b.kind.Provider, "kind-provider", "", "the `engine`: docker, podman, nerdctl, finch or nerdctl.lima (default: $KIND_EXPERIMENTAL_PROVIDER, or the first that answers)")
 	flags.StringVar(&b.kind.Name, "kind-name", "", "reuse the kind cluster of this `name`, or create it if there is none")
 	flags.StringArrayVar(&b.kind.Load, "kind-load", nil, "copy a local `image`, or an image archive, to the nodes; may be repeated")
 	flags.BoolVar(&b.keep, "keep", false, "do not delete the kind cluster afterwards")

@@ -1,10 +1,13 @@
 package kind
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,13 +17,17 @@ import (
 )
 
 // Providers are the container engines that kind can use, in order of preference.
-var Providers = []string{"docker", "podman", "nerdctl"}
+var Providers = []string{"docker", "podman", "nerdctl", "finch", "nerdctl.lima"}
 
 const answerLimit = 30 * time.Second
 
 // findEngine asks each engine, as kind itself takes any client that is installed for a running engine.
 func findEngine(ctx context.Context, chosen string) (string, error) {
 	candidates := Providers
+	// The kind command follows this variable, so that is where the user's clusters are. It too ignores an unknown value.
+	if usual := os.Getenv("KIND_EXPERIMENTAL_PROVIDER"); slices.Contains(Providers, usual) {
+		chosen = cmp.Or(chosen, usual)
+	}
 	if chosen != "" {
 		candidates = []string{chosen}
 	}
@@ -55,7 +62,7 @@ func newProvider(engine string) *cluster.Provider {
 	switch engine {
 	case "podman":
 		return cluster.NewProvider(cluster.ProviderWithPodman())
-	case "nerdctl":
+	case "nerdctl", "finch", "nerdctl.lima":
 		return cluster.NewProvider(cluster.ProviderWithNerdctl(engine))
 	}
 	return cluster.NewProvider(cluster.ProviderWithDocker())

@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -44,6 +45,11 @@ type Options struct {
 	Progress io.Writer
 }
 
+// What kind demands, though only once an engine has answered.
+const apiVersion = "kind.x-k8s.io/v1alpha4"
+
+var validName = regexp.MustCompile(`^[a-z0-9.-]+$`)
+
 // Check finds the mistakes that show without an engine.
 func (o *Options) Check() error {
 	_, err := o.name()
@@ -62,14 +68,18 @@ func (o *Options) name() (string, error) {
 			decoder.KnownFields(true)
 			err = decoder.Decode(&config)
 		}
-		if err == nil && config.Kind != "Cluster" {
-			err = errors.New("want a file with `kind: Cluster`")
+		if err == nil && (config.Kind != "Cluster" || config.APIVersion != apiVersion) {
+			err = errors.New("want a file with `kind: Cluster` and `apiVersion: " + apiVersion + "`")
 		}
 		if err != nil {
 			return "", fmt.Errorf("--kind-config %s: %w", o.Config, err)
 		}
 	}
-	return cmp.Or(o.Name, config.Name, "unsettle-"+rand.String(5)), nil
+	name := cmp.Or(o.Name, config.Name, "unsettle-"+rand.String(5))
+	if !validName.MatchString(name) {
+		return "", fmt.Errorf("%q cannot name a kind cluster: use lower-case letters, digits, dots and hyphens", name)
+	}
+	return name, nil
 }
 
 // A Cluster is a running kind cluster.
@@ -110,6 +120,8 @@ func Start(ctx context.Context, o Options) (c *Cluster, err error) {
 	} else {
 		fmt.Fprintf(o.Progress, "Creating the kind cluster %s with %s\n", c.Name, c.Engine)
 		err = c.create(ctx, o)
+		// Another command has just made one of that name, which is not ours to delete.
+		c.Reused = err != nil && strings.HasPrefix(err.Error(), "node(s) already exist")
 	}
 	if err == nil {
 		err = c.connect()
