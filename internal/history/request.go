@@ -56,6 +56,8 @@ type Answer struct {
 	// Reason and Message explain a refusal.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Blocked is set if the API server failed because the harness kept it from calling beyond loopback.
+	Blocked bool `json:"blocked,omitempty"`
 	// Invalid lists what the server found wrong with the object.
 	Invalid []FieldError `json:"invalid,omitempty"`
 	// Reply is the decoded body of a fake's reply or, for a deleted collection, the names that went.

@@ -37,7 +37,7 @@ func newRun(r *runner.Result, replay string, secrets *redact.Secrets) *Run {
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,
 		Description: secrets.Text(s.Description), Labels: s.Labels,
 		Verdict: r.Verdict(), Seconds: Seconds(r.Took), Violations: []Violation{},
-		Notes: hideAll(secrets, slices.Concat(unmatched(r.History), r.Notes)), BadFile: r.BadFile(), Seed: r.Seed,
+		Notes: hideAll(secrets, slices.Concat(unmatched(r.History), oracle.Blocked(r.History), r.Notes)), BadFile: r.BadFile(), Seed: r.Seed,
 	}}
 	if known := s.KnownFailure; known != nil {
 		run.KnownFailure = &KnownFailure{secrets.Text(known.Link), known.Invariants}

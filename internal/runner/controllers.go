@@ -58,9 +58,9 @@ func (r *run) declare(ctx context.Context, spec scenario.Controller, client prox
 			r.lives.Add(1)
 			return r.proxy.Admit(client)
 		},
-		Excuse:    func(since time.Duration) history.ProcessState { return r.excuseExit(leases, since) },
-		OnEnd:     func(since time.Duration) { leases.Release(ctx, since) },
-		OnFailure: r.abort,
+		ClassifyExit: func(since time.Duration) history.ProcessState { return r.excuseExit(leases, since) },
+		OnEnd:        func(since time.Duration) { leases.Release(ctx, since) },
+		OnFailure:    r.abort,
 	}))
 	return nil
 }

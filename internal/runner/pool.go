@@ -42,7 +42,7 @@ type Options struct {
 	Progress io.Writer
 	Backend  Backend
 	// InProcess has, by name, the controllers that run as a function and not as a
-	// program. Each call is one life, which must end with its context.
+	// program. Each call is one start, which must end with its context.
 	InProcess map[string]func(context.Context, controller.Setting) error
 }
 

@@ -80,23 +80,23 @@ func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config)
 	admin := rest.CopyConfig(p.Backend.Real.Config)
 	admin.QPS, admin.WarningHandler = -1, rest.NoWarnings{}
 	fmt.Fprintln(p.Progress, "Installing the manifests; the garbage collector takes up to 30s to notice new kinds")
-	guest, err := cluster.Join(ctx, admin, w.webhooks.Redirect(config.Install.Objects))
+	external, err := cluster.Join(ctx, admin, w.webhooks.Redirect(config.Install.Objects))
 	if err != nil {
 		return err
 	}
-	if len(guest.Found) > 0 {
-		fmt.Fprintf(p.Progress, "The cluster's own are used in place of %s\n", strings.Join(guest.Found, ", "))
+	if len(external.Found) > 0 {
+		fmt.Fprintf(p.Progress, "The cluster's own are used in place of %s\n", strings.Join(external.Found, ", "))
 	}
 	w.cluster = cluster.Borrow(admin, pair, func() {
 		if p.Backend.Real.Disposable && ctx.Err() != nil {
 			return
 		}
-		if err := guest.Leave(); err != nil {
+		if err := external.Leave(); err != nil {
 			fmt.Fprintln(p.Progress, err)
 		}
 	})
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
-	w.recorder, err = recorder.Share(w.alive, admin, guest.Created, w.fail)
+	w.recorder, err = recorder.Share(w.alive, admin, external.Created, w.fail)
 	return err
 }
 

@@ -28,46 +28,83 @@ const (
 
 var programs = []string{apiServer, controllerManager}
 
-// Binaries are the paths of a control plane's programs. etcd is linked in.
+// Binaries are the paths of a control plane's programs.
 type Binaries struct {
 	APIServer, ControllerManager string
+	// Etcd is empty for the one that is linked in.
+	Etcd string
+	// Minor is the 34 of Kubernetes 1.34.
+	Minor uint
 }
 
 func binariesIn(dir string) Binaries {
-	return Binaries{filepath.Join(dir, apiServer), filepath.Join(dir, controllerManager)}
+	return Binaries{APIServer: filepath.Join(dir, apiServer), ControllerManager: filepath.Join(dir, controllerManager)}
 }
 
-// Ensure returns the binaries of a release such as "1.34.3" or "1.34". With no
-// version, it takes whatever KUBEBUILDER_ASSETS holds, or else DefaultVersion.
-func Ensure(ctx context.Context, version string, progress io.Writer) (Binaries, error) {
-	given, givenVersion := kubebuilderAssets(ctx)
-	if givenVersion == "" || (version != "" && !strings.HasPrefix(givenVersion+".", version+".")) {
-		return cached(ctx, cmp.Or(version, DefaultVersion), progress)
-	}
-	if exists(given.ControllerManager) {
-		return given, nil
-	}
-	// envtest's bundle has no controller manager. Any of the same minor release fits.
-	rest, err := cached(ctx, givenVersion[:strings.LastIndexByte(givenVersion, '.')], progress)
-	return Binaries{given.APIServer, rest.ControllerManager}, err
+// Given is what an envtest.Environment says of its binaries. Any part may be empty.
+type Given struct{ APIServer, Etcd, Dir string }
+
+// Ensure is Given.Ensure with nothing given.
+func Ensure(ctx context.Context, release string, progress io.Writer) (Binaries, error) {
+	return Given{}.Ensure(ctx, release, progress)
 }
 
-// kubebuilderAssets returns no version if the variable names no working API server.
-func kubebuilderAssets(ctx context.Context) (found Binaries, version string) {
-	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
-		return found, ""
+// Ensure returns the binaries of a release such as "1.34.3" or "1.34". With no release, it takes
+// what it finds in envtest's order (a given path, TEST_ASSET_*, KUBEBUILDER_ASSETS, the
+// given folder), or else DefaultVersion.
+func (g Given) Ensure(ctx context.Context, release string, progress io.Writer) (b Binaries, err error) {
+	var problems [3]error
+	b.APIServer, problems[0] = named(g.APIServer, "TEST_ASSET_KUBE_APISERVER")
+	b.ControllerManager, problems[1] = named("", "TEST_ASSET_KUBE_CONTROLLER_MANAGER")
+	b.Etcd, problems[2] = named(g.Etcd, "TEST_ASSET_ETCD")
+	if err := errors.Join(problems[:]...); err != nil {
+		return Binaries{}, err
 	}
-	dir, err := filepath.Abs(os.Getenv("KUBEBUILDER_ASSETS"))
+	server := b.APIServer
+	if dir := cmp.Or(os.Getenv("KUBEBUILDER_ASSETS"), g.Dir); server == "" && dir != "" {
+		server, _ = filepath.Abs(filepath.Join(dir, apiServer)) // if it fails, there is no release
+	}
+	found := releaseOf(ctx, server)
+	if found == "" && b.APIServer != "" {
+		return Binaries{}, cmp.Or(ctx.Err(), fmt.Errorf("%s is no kube-apiserver: its --version names no release of Kubernetes", server))
+	}
+	var rest Binaries
+	if found == "" || (release != "" && !strings.HasPrefix(found+".", release+".")) {
+		found, server = cmp.Or(release, DefaultVersion), ""
+		rest, err = cached(ctx, found, progress)
+	} else if rest = binariesIn(filepath.Dir(server)); b.ControllerManager == "" && !exists(rest.ControllerManager) {
+		// envtest's bundle has no controller manager. Any of the same minor release fits.
+		rest, err = cached(ctx, found[:strings.LastIndexByte(found, '.')], progress)
+	}
+	b.APIServer, b.ControllerManager = cmp.Or(server, rest.APIServer), cmp.Or(b.ControllerManager, rest.ControllerManager)
+	_, _ = fmt.Sscanf(found, "1.%d", &b.Minor) // no other form has binaries
+	return b, err
+}
+
+// named returns the absolute path of a program that the user chose, or "" if they chose none.
+func named(path, variable string) (string, error) {
+	source := "the envtest.Environment"
+	if path == "" {
+		path, source = os.Getenv(variable), variable
+	}
+	if path == "" {
+		return "", nil
+	}
+	path, err := exec.LookPath(path)
 	if err != nil {
-		return found, ""
+		return "", fmt.Errorf("%s: %w", source, err)
 	}
-	found = binariesIn(dir)
-	out, _ := exec.CommandContext(ctx, found.APIServer, "--version").Output()
+	return filepath.Abs(path)
+}
+
+// releaseOf returns "" for anything but a working API server.
+func releaseOf(ctx context.Context, server string) string {
+	out, _ := exec.CommandContext(ctx, server, "--version").Output()
 	var major, minor, patch int
 	if _, err := fmt.Sscanf(string(out), "Kubernetes v%d.%d.%d", &major, &minor, &patch); err != nil {
-		return found, ""
+		return ""
 	}
-	return found, fmt.Sprintf("%d.%d.%d", major, minor, patch)
+	return fmt.Sprintf("%d.%d.%d", major, minor, patch)
 }
 
 func cached(ctx context.Context, version string, progress io.Writer) (Binaries, error) {

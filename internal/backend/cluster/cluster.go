@@ -1,11 +1,9 @@
-// Package cluster runs a real control plane on loopback: etcd, the API server and
-// the controller manager.
+// Package cluster runs a real control plane on loopback: etcd and the API server through
+// envtest, and the controller manager.
 package cluster
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -14,12 +12,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
@@ -27,7 +24,11 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
-const startLimit = 3 * time.Minute
+const (
+	startLimit        = 3 * time.Minute
+	pollEvery         = 25 * time.Millisecond
+	controllerManager = "kube-controller-manager"
+)
 
 // builtInControllers leaves out those that need a real node or a cloud.
 var builtInControllers = []string{
@@ -45,17 +46,20 @@ type Cluster struct {
 
 	dir    string
 	tuning []string
-	// releases give back the folder and the port.
-	releases  []func()
+	// releases give back the folder, the ports and the sockets.
+	releases []func()
+	// standIns keep envtest from launching any more.
+	standIns []func()
+	// launching guards processes until Start returns.
+	launching sync.Mutex
 	processes map[string]*process.Process
-	manager   *process.Process
 	alive     context.Context
 	died      context.CancelCauseFunc
 }
 
 // Start brings up a control plane with the manifests installed. It takes its
-// share of the cores, as one of planes that run side by side.
-func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, planes int) (*Cluster, error) {
+// share of the cores, as one of planes that run side by side. flags are more of the API server's.
+func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, planes int, flags ...string) (*Cluster, error) {
 	dir, remove, err := process.TempDir("cluster")
 	if err != nil {
 		return nil, err
@@ -66,7 +70,7 @@ func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructu
 	starting, cancel := context.WithTimeoutCause(c.alive, startLimit, fmt.Errorf("not ready after %v", startLimit))
 	defer cancel()
 
-	if err := c.start(starting, binaries, manifests); err != nil {
+	if err := c.start(starting, binaries, manifests, flags); err != nil {
 		if starting.Err() != nil {
 			err = context.Cause(starting)
 		}
@@ -83,132 +87,67 @@ func tuning(planes int) []string {
 	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(share)}
 }
 
-func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured) error {
-	if err := c.startEtcd(ctx); err != nil {
+func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, flags []string) error {
+	env, err := c.environment(binaries, flags)
+	if err != nil {
 		return err
 	}
-	if err := c.startAPIServer(ctx, binaries.APIServer); err != nil {
+	// envtest takes no context. Left behind, it fails as soon as the control plane is gone.
+	done := make(chan error, 1)
+	go func() { done <- c.startEnvironment(ctx, env, manifests) }()
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
 		return err
 	}
-	// The garbage collector looks for new kinds only every 30 s, so CRDs go first.
-	if err := install(ctx, c.Config, manifests); err != nil {
-		return err
-	}
-	if err := c.startControllerManager(binaries.ControllerManager); err != nil {
+	// The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
+	if err := c.startControllerManager(binaries); err != nil {
 		return err
 	}
 	return awaitBuiltInControllers(ctx, c.Config)
 }
 
-func (c *Cluster) startEtcd(ctx context.Context) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	ready := make(chan struct{})
-	log := &process.Log{OnLine: func(line string) {
-		if line == etcdReady {
-			close(ready)
-		}
-	}}
-	if _, err := c.launch("etcd", log, []string{etcdMarker + "=1"}, self); err != nil {
-		return err
-	}
-	select {
-	case <-ready:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (c *Cluster) startAPIServer(ctx context.Context, binary string) error {
-	reserved, release, err := process.ReservePort()
-	if err != nil {
-		return err
-	}
-	c.releases = append(c.releases, release)
-	port := strconv.Itoa(reserved)
-	if c.Certs, err = certs.Loopback(); err != nil {
-		return err
-	}
-	c.Config = &rest.Config{
-		Host:            "https://127.0.0.1:" + port,
-		BearerToken:     rand.Text(),
-		TLSClientConfig: rest.TLSClientConfig{CAData: c.Certs.CertPEM},
-		QPS:             -1,
-		WarningHandler:  rest.NoWarnings{},
-		// Compression costs more than it saves on loopback.
-		DisableCompression: true,
-	}
-	if err := errors.Join(
-		os.WriteFile(filepath.Join(c.dir, "tls.crt"), c.Certs.CertPEM, 0o600),
-		os.WriteFile(filepath.Join(c.dir, "tls.key"), c.Certs.KeyPEM, 0o600),
-		os.WriteFile(filepath.Join(c.dir, "tokens.csv"), []byte(c.Config.BearerToken+",admin,admin,system:masters\n"), 0o600),
-	); err != nil {
-		return err
-	}
-	if _, err := c.launch("kube-apiserver", &process.Log{}, nil, binary,
-		"--etcd-servers=unix://"+etcdSocket,
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+port,
-		"--endpoint-reconciler-type=none", // Endpoints may not hold a loopback address
-		"--tls-cert-file=tls.crt", "--tls-private-key-file=tls.key", "--cert-dir=.",
-		"--token-auth-file=tokens.csv", "--authorization-mode=RBAC",
-		"--service-cluster-ip-range=10.0.0.0/16",
-		"--service-account-key-file=tls.key", "--service-account-signing-key-file=tls.key",
-		"--service-account-issuer=https://127.0.0.1",
-		"--allow-privileged", "--enable-priority-and-fairness=false", "--profiling=false",
-		// With no node controller, nothing would lift the not-ready taint.
-		"--disable-admission-plugins=TaintNodesByCondition",
-	); err != nil {
-		return err
-	}
-	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
-	if err != nil {
-		return err
-	}
-	return Poll(ctx, func(ctx context.Context) (bool, error) {
-		return client.RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error() == nil, nil
-	})
-}
-
-func (c *Cluster) startControllerManager(binary string) (err error) {
+// startControllerManager adds the part that envtest lacks.
+func (c *Cluster) startControllerManager(binaries assets.Binaries) error {
 	if err := WriteKubeconfig(filepath.Join(c.dir, "kubeconfig"), c.Config, "default"); err != nil {
 		return err
 	}
-	command := []string{binary,
+	command := []string{binaries.ControllerManager,
 		"--kubeconfig=kubeconfig", "--controllers=" + strings.Join(builtInControllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--bind-address=127.0.0.1",
 		"--kube-api-qps=1000", "--kube-api-burst=2000", "--flex-volume-plugin-dir=plugins",
 	}
-	client, err := discovery.NewDiscoveryClientForConfig(c.Config)
-	if err != nil {
-		return err
-	}
-	info, err := client.ServerVersion()
-	if err != nil {
-		return err
-	}
-	if release, err := version.ParseGeneric(info.GitVersion); err == nil && release.Minor() > 0 && release.Minor() < 22 {
+	if binaries.Minor < 22 {
 		// These listen on every interface without TLS, and refuse pods whose account has no token.
-		command = append(command, "--port=0", "--service-account-private-key-file=tls.key",
-			"--controllers=serviceaccount-token,root-ca-cert-publisher", "--root-ca-file=tls.crt")
+		command = append(command, "--port=0", "--service-account-private-key-file="+keyFile,
+			"--controllers=serviceaccount-token,root-ca-cert-publisher", "--root-ca-file="+certFile)
 	}
-	c.manager, err = c.launch("kube-controller-manager", &process.Log{}, nil, command...)
-	return err
+	c.launch(controllerManager, nil, command...)
+	return context.Cause(c.alive)
 }
 
-func (c *Cluster) launch(name string, log *process.Log, env []string, command ...string) (*process.Process, error) {
+// launch starts a part of the control plane. If that fails, it returns nil and Alive ends.
+func (c *Cluster) launch(name string, env []string, command ...string) *process.Process {
+	log := &process.Log{}
+	if os.Getenv("KUBEBUILDER_ATTACH_CONTROL_PLANE_OUTPUT") == "true" {
+		log.File = os.Stderr
+	}
 	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, c.tuning...), Output: log})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		c.died(fmt.Errorf("%s: %w", name, err))
+		return nil
 	}
+	c.launching.Lock()
+	defer c.launching.Unlock()
 	c.processes[name] = p
 	go func() {
 		<-p.Done()
 		c.died(fmt.Errorf("%s ended (%s). %s", name, p.Exit(), log.Tail()))
 	}()
-	return p, nil
+	return p
 }
 
 // Alive ends, with the cause, when a part of the control plane does.
@@ -224,28 +163,30 @@ func (c *Cluster) Working() bool {
 
 // PauseControllerManager freezes the built-in controllers, or thaws them.
 func (c *Cluster) PauseControllerManager(paused bool) {
-	if c.manager == nil {
-		return // borrowed
-	}
-	if paused {
-		c.manager.Pause()
-	} else {
-		c.manager.Resume()
+	switch manager := c.processes[controllerManager]; {
+	case manager == nil: // an external cluster
+	case paused:
+		manager.Pause()
+	default:
+		manager.Resume()
 	}
 }
 
 // Stop kills the control plane and removes its files. A graceful stop would
 // wait a minute for open watches.
 func (c *Cluster) Stop() {
+	for _, stop := range c.standIns {
+		stop()
+	}
 	for _, p := range c.processes {
 		p.Kill()
 	}
-	for _, release := range c.releases {
+	for _, release := range slices.Backward(c.releases) {
 		release()
 	}
 }
 
 // Poll waits for something that cannot be watched, such as readiness or discovery.
 func Poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
-	return wait.PollUntilContextCancel(ctx, 25*time.Millisecond, true, done)
+	return wait.PollUntilContextCancel(ctx, pollEvery, true, done)
 }

@@ -6,47 +6,92 @@ import (
 	"fmt"
 	"slices"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	watchtools "k8s.io/client-go/tools/watch"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
-// install applies the manifests.
-func install(ctx context.Context, config *rest.Config, manifests []*unstructured.Unstructured) error {
+// install has envtest install the CRDs and the webhooks, and applies the rest between them.
+// Environment.Start would do the same, but lead every webhook to a port of its own choice.
+func install(ctx context.Context, config *rest.Config, env *envtest.Environment, manifests []*unstructured.Unstructured) error {
+	crds, hooks := &env.CRDInstallOptions, &env.WebhookInstallOptions
+	crds.WebhookOptions = envtest.WebhookInstallOptions{}
+	others := slices.DeleteFunc(inInstallOrder(manifests), func(object *unstructured.Unstructured) bool {
+		return collect(&crds.CRDs, object, apiextensionsv1.SchemeGroupVersion.WithKind(kinds.CRD)) ||
+			collect(&hooks.MutatingWebhooks, object, registrationv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration")) ||
+			collect(&hooks.ValidatingWebhooks, object, registrationv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"))
+	})
+	if _, err := envtest.InstallCRDs(config, *crds); err != nil {
+		return fmt.Errorf("installing the CRDs: %w", err)
+	}
+	if err := apply(ctx, config, others, manifests); err != nil {
+		return err
+	}
+	if err := hooks.Install(config); err != nil {
+		return fmt.Errorf("installing the webhooks: %w", err)
+	}
+	return nil
+}
+
+// collect adds an object of a kind to list. It leaves one that the type cannot hold whole, for the API server to judge.
+func collect[T any](list *[]*T, object *unstructured.Unstructured, kind schema.GroupVersionKind) bool {
+	typed := new(T)
+	if object.GroupVersionKind() != kind || runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, typed, true) != nil {
+		return false
+	}
+	*list = append(*list, typed)
+	return true
+}
+
+// apply applies objects, which are in order, and waits for the kinds that all the manifests define.
+func apply(ctx context.Context, config *rest.Config, objects, manifests []*unstructured.Unstructured) error {
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return err
 	}
-	manifests = inInstallOrder(manifests)
 	served, err := preferred(config)
 	if err != nil {
 		return err
 	}
-	for i, object := range manifests {
-		kind, ok := served.ForObject(object)
-		if !ok {
-			return fmt.Errorf("installing %s/%s: the cluster has no such kind in %s", object.GetKind(), object.GetName(), object.GetAPIVersion())
+	applyAll := func(objects []*unstructured.Unstructured) error {
+		for _, object := range objects {
+			kind, ok := served.ForObject(object)
+			if !ok {
+				return fmt.Errorf("installing %s/%s: the cluster has no such kind in %s", object.GetKind(), object.GetName(), object.GetAPIVersion())
+			}
+			if _, err := kind.Client(client, cmp.Or(object.GetNamespace(), "default")).
+				Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "unsettle", Force: true}); err != nil {
+				return fmt.Errorf("installing %s/%s: %w", object.GetKind(), object.GetName(), err)
+			}
 		}
-		// Server-side apply, as large CRDs overflow the last-applied annotation.
-		_, err := kind.Client(client, cmp.Or(object.GetNamespace(), "default")).
-			Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "unsettle", Force: true})
-		if err == nil && kind.Name == kinds.CRD && (i+1 == len(manifests) || manifests[i+1].GetKind() != kinds.CRD) {
-			served, err = AwaitServed(ctx, config, manifests[:i+1]...)
-		}
-		if err != nil {
-			return fmt.Errorf("installing %s/%s: %w", object.GetKind(), object.GetName(), err)
+		return nil
+	}
+	first := 0 // after the CRDs that envtest cannot install, such as those of v1beta1
+	for i, object := range objects {
+		if object.GetKind() == kinds.CRD {
+			first = i + 1
 		}
 	}
-	return nil
+	if err := applyAll(objects[:first]); err != nil {
+		return err
+	}
+	if served, err = AwaitServed(ctx, config, manifests...); err != nil {
+		return err
+	}
+	return applyAll(objects[first:])
 }
 
 // inInstallOrder begins with what the rest needs, and ends with webhooks, whose controller is not running.

@@ -40,13 +40,13 @@ type Options struct {
 	// Replica counts from 1; it is 0 for a controller's only process.
 	Replica  int
 	Launcher Launcher
-	// Admit gives the credentials for one life.
+	// Admit gives the credentials for one start.
 	Admit  func() (config *rest.Config, revoke func())
 	Log    *history.Log
 	Output io.Writer
-	// Excuse says how to record the exit of the life that began at a time. Any but history.Exited leads to a restart.
-	Excuse func(since time.Duration) history.ProcessState
-	// OnEnd is told of the end of a life, before the next begins.
+	// ClassifyExit says how to record the exit of the process that began at a time. Any but history.Exited leads to a restart.
+	ClassifyExit func(since time.Duration) history.ProcessState
+	// OnEnd is told of the end of a process, before the next begins.
 	OnEnd func(since time.Duration)
 	// OnFailure is told when the controller ends by itself, or cannot start again.
 	OnFailure func(error)
@@ -63,13 +63,13 @@ type Controller struct {
 	options Options
 
 	mu      sync.Mutex
-	life    *life
+	current *attempt
 	output  *process.Log
 	stopped bool
 }
 
-// A life lasts from a start to an end.
-type life struct {
+// An attempt is the controller from one start to its end.
+type attempt struct {
 	Instance
 	began  time.Duration
 	revoke func()
@@ -107,7 +107,7 @@ func (c *Controller) Stopped() bool {
 	return c.stopped
 }
 
-// Replace sets what the next life will run.
+// Replace sets what the next start will run.
 func (c *Controller) Replace(launcher Launcher) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -120,16 +120,16 @@ func (c *Controller) Crash(back <-chan struct{}) {
 	c.kill()
 	c.mu.Unlock()
 	if back == nil {
-		c.revive()
+		c.restart()
 		return
 	}
 	go func() {
 		<-back
-		c.revive()
+		c.restart()
 	}()
 }
 
-func (c *Controller) revive() {
+func (c *Controller) restart() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stopped {
@@ -140,14 +140,14 @@ func (c *Controller) revive() {
 	}
 }
 
-// Running returns the present life, or nil.
+// Running returns the present process, or nil.
 func (c *Controller) Running() Instance {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life == nil {
+	if c.current == nil {
 		return nil
 	}
-	return c.life.Instance
+	return c.current.Instance
 }
 
 // Working reports whether the controller is using, or waiting for, a core.
@@ -164,7 +164,7 @@ func (c *Controller) Tail() string {
 }
 
 func (c *Controller) start() error {
-	if c.life != nil {
+	if c.current != nil {
 		return nil
 	}
 	config, revoke := c.options.Admit()
@@ -176,56 +176,56 @@ func (c *Controller) start() error {
 		revoke()
 		return fmt.Errorf("starting the controller %s: %w", c.Name(), err)
 	}
-	c.life = &life{instance, began, revoke}
-	go c.mourn(c.life)
+	c.current = &attempt{instance, began, revoke}
+	go c.awaitExit(c.current)
 	return nil
 }
 
 func (c *Controller) kill() {
-	if c.life == nil {
+	if c.current == nil {
 		return
 	}
 	select {
-	case <-c.life.Done(): // an exit of its own is for mourn to report
+	case <-c.current.Done(): // an exit of its own is for awaitExit to report
 		return
 	default:
 	}
 	// Frozen first, it cannot react to the loss of its token.
-	c.life.Pause()
-	c.life.revoke()
-	c.life.Kill()
+	c.current.Pause()
+	c.current.revoke()
+	c.current.Kill()
 	c.end(history.Killed, "")
 }
 
-// mourn deals with an exit that the harness did not cause.
-func (c *Controller) mourn(l *life) {
-	<-l.Done()
+// awaitExit deals with an exit that the harness did not cause.
+func (c *Controller) awaitExit(a *attempt) {
+	<-a.Done()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.life != l {
+	if c.current != a {
 		return
 	}
-	l.revoke()
-	if state := c.options.Excuse(l.began); state != history.Exited {
-		c.end(state, l.Exit())
-		time.AfterFunc(restartAfter, c.revive)
+	a.revoke()
+	if state := c.options.ClassifyExit(a.began); state != history.Exited {
+		c.end(state, a.Exit())
+		time.AfterFunc(restartAfter, c.restart)
 		return
 	}
 	tail := c.output.Tail()
-	failure := fmt.Errorf("the controller %s %w (%s). %s", history.ProcessName(c.Name(), c.Replica()), ErrExited, l.Exit(), tail)
+	failure := fmt.Errorf("the controller %s %w (%s). %s", history.ProcessName(c.Name(), c.Replica()), ErrExited, a.Exit(), tail)
 	if machineFault.MatchString(tail) {
-		c.life = nil
+		c.current = nil
 		c.options.OnFailure(errors.New(failure.Error())) // not ErrExited, as it says nothing of the controller
 		return
 	}
-	c.end(history.Exited, fmt.Sprintf("%s. %s", l.Exit(), tail))
+	c.end(history.Exited, fmt.Sprintf("%s. %s", a.Exit(), tail))
 	c.options.OnFailure(failure)
 }
 
 func (c *Controller) end(state history.ProcessState, detail string) {
 	c.record(state, detail)
-	c.options.OnEnd(c.life.began)
-	c.life = nil
+	c.options.OnEnd(c.current.began)
+	c.current = nil
 }
 
 func (c *Controller) record(state history.ProcessState, detail string) {

@@ -32,7 +32,7 @@ func newRig(t *testing.T, command ...string) *rig {
 	r.Controller = New(Options{
 		Name: "operator", Log: history.NewLog("run", nil),
 		Launcher: Program{Command: command, Env: map[string]string{"MODE": "test"}, Home: r.home, Namespace: "run"},
-		Excuse: func(time.Duration) history.ProcessState {
+		ClassifyExit: func(time.Duration) history.ProcessState {
 			if r.deposed.Swap(false) {
 				return history.Deposed
 			}

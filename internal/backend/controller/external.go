@@ -53,7 +53,7 @@ func (e External) Launch(config *rest.Config, _ io.Writer) (Instance, error) {
 	return &visitor{unseen{done: make(chan struct{})}, e.Home}, nil
 }
 
-// A visitor is one life of an External.
+// A visitor is one start of an External.
 type visitor struct {
 	unseen
 	home string

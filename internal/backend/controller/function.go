@@ -14,7 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
-// A Setting is what a controller in this process is given for one life.
+// A Setting is what a controller in this process is given for one start.
 type Setting struct {
 	Config *rest.Config
 	Log    io.Writer
@@ -26,7 +26,7 @@ type Setting struct {
 // A Function is a controller that runs in this process, until its context ends.
 type Function struct {
 	Run func(context.Context, Setting) error
-	// Setting lacks what differs between lives.
+	// Setting lacks what differs between starts.
 	Setting Setting
 }
 
@@ -60,7 +60,7 @@ func (f Function) Launch(config *rest.Config, output io.Writer) (Instance, error
 	return c, nil
 }
 
-// A call is one life of a Function.
+// A call is one start of a Function.
 type call struct {
 	unseen
 	cancel context.CancelFunc

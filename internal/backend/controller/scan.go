@@ -20,7 +20,7 @@ var (
 	raceFrame  = regexp.MustCompile(`^\s+(\S.*\.go:\d+)`)
 )
 
-// A scanner reads one life's log for the failures that a program survives.
+// A scanner reads one process's log for the failures that a program survives.
 type scanner struct {
 	found func(state history.ProcessState, detail string)
 

@@ -14,7 +14,7 @@ import (
 // executable works even after the file has been replaced or removed.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-// adopt makes the keeper the parent of every orphan below it, so that neither
+// adopt makes the supervisor the parent of every orphan below it, so that neither
 // setsid nor a double fork escapes. It returns how to start the program.
 func adopt() *syscall.SysProcAttr {
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) // without it, the group is still killed

@@ -8,7 +8,7 @@ import (
 	"syscall"
 )
 
-// Only Linux shows processes cheaply and lets a keeper adopt orphans. Elsewhere, a
+// Only Linux shows processes cheaply and lets a supervisor adopt orphans. Elsewhere, a
 // program's family is its process group.
 
 func executable() (string, error) { return os.Executable() }

@@ -83,7 +83,7 @@ func (t transcript) line() string {
 func (t transcript) expectEnd() {
 	t.Helper()
 	if _, err := io.ReadAll(t); err != nil {
-		t.Errorf("a process lives on: %v", err)
+		t.Errorf("a process is still running: %v", err)
 	}
 }
 

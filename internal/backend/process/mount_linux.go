@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// mountAll runs in the keeper, in its own mount namespace.
+// mountAll runs in the supervisor, in its own mount namespace.
 func mountAll(mounts []Mount) error {
 	type opened struct {
 		Mount

@@ -12,7 +12,7 @@ import (
 // A network is the harness's access to the network of a sandbox.
 type network struct {
 	asking  sync.Mutex
-	sockets *net.UnixConn // to the keeper, which makes sockets inside
+	sockets *net.UnixConn // to the supervisor, which makes sockets inside
 
 	open   context.Context
 	cancel context.CancelFunc

@@ -23,7 +23,7 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// supplySockets runs in the keeper. It answers each byte, an address family, with
+// supplySockets runs in the supervisor. It answers each byte, an address family, with
 // a new socket, or with an error number.
 func supplySockets() {
 	harness := os.NewFile(socketsFD, "sockets")
@@ -46,7 +46,7 @@ func supplySockets() {
 }
 
 // moveInside is the Control function of a dialer or a listener. It swaps their
-// fresh socket for one from the keeper: a socket stays in the network where it was
+// fresh socket for one from the supervisor: a socket stays in the network where it was
 // made, whoever holds it.
 func (n *network) moveInside(protocol, _ string, conn syscall.RawConn) error {
 	family := byte(unix.AF_INET)

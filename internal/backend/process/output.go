@@ -21,7 +21,7 @@ func Output(ctx context.Context, dir string, command ...string) ([]byte, error) 
 		return nil, err
 	}
 	defer remove()
-	// A keeper has one stream for both, so the shell takes standard output apart.
+	// A supervisor has one stream for both, so the shell takes standard output apart.
 	printed, log := filepath.Join(temp, "stdout"), &Log{}
 	p, err := Start(Spec{Command: append([]string{"/bin/sh", "-c", `exec "$@" >"$0"`, printed}, command...), Dir: dir, Env: os.Environ(), Output: log})
 	if err != nil {

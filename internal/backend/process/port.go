@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,6 +23,25 @@ func Listen() (net.Listener, error) {
 		return nil, fmt.Errorf("opening a loopback port: %w", err)
 	}
 	return l, nil
+}
+
+// ListenUnix opens a socket, whose file stays after Close. A socket's path is limited to about
+// 100 bytes, so on Linux it is reached through a descriptor of its folder.
+func ListenUnix(path string) (net.Listener, error) {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	if runtime.GOOS == "linux" {
+		path = fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(path))
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if err != nil {
+		return nil, fmt.Errorf("opening a socket in %s: %w", dir.Name(), err)
+	}
+	listener.SetUnlinkOnClose(false)
+	return listener, nil
 }
 
 // ReservePort returns a TCP port for a child to listen on, across its restarts. The

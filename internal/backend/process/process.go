@@ -28,10 +28,10 @@ type Spec struct {
 
 // A Process is a running program and everything it started.
 type Process struct {
-	keeper *keeper
-	pid    int
-	exit   string
-	done   chan struct{}
+	supervisor *supervisor
+	pid        int
+	exit       string
+	done       chan struct{}
 }
 
 // Start runs the program in a process group of its own. When the program or the
@@ -53,30 +53,33 @@ func Start(spec Spec) (*Process, error) {
 			return nil, fmt.Errorf("no sandbox: %w", err)
 		}
 	}
-	k, err := startKeeper(spec.Sandbox, spec.Output)
+	s, err := startSupervisor(spec.Sandbox, spec.Output)
 	if err != nil {
 		return nil, err
 	}
-	started, err := k.ask(order{Path: found.Path, Args: spec.Command, Dir: dir, Env: spec.Env})
+	started, err := s.ask(order{Path: found.Path, Args: spec.Command, Dir: dir, Env: spec.Env})
 	if err != nil {
-		k.close()
+		s.close()
 		return nil, err
 	}
-	p := &Process{keeper: k, pid: started.Pid, done: make(chan struct{})}
+	p := &Process{supervisor: s, pid: started.Pid, done: make(chan struct{})}
 	go p.wait()
 	return p, nil
 }
 
 func (p *Process) wait() {
-	ended, err := p.keeper.next()
-	if err != nil { // somebody killed the keeper
+	ended, err := p.supervisor.next()
+	if err != nil { // somebody killed the supervisor
 		p.signal(syscall.SIGKILL)
 		ended.Exit = "signal: killed"
 	}
 	p.exit = ended.Exit
-	p.keeper.close()
+	p.supervisor.close()
 	close(p.done)
 }
+
+// Pid is the program's process id.
+func (p *Process) Pid() int { return p.pid }
 
 // Done is closed once the process has ended and its output is written.
 func (p *Process) Done() <-chan struct{} { return p.done }
@@ -111,7 +114,7 @@ func (p *Process) signal(s syscall.Signal) {
 		return
 	}
 	_ = syscall.Kill(-p.pid, s) // fails only if the group is gone
-	for pid := range descendants(p.keeper.pid()) {
+	for pid := range descendants(p.supervisor.pid()) {
 		_ = syscall.Kill(pid, s) // it may have left the group
 	}
 }
@@ -123,7 +126,7 @@ func (p *Process) Working() bool {
 	if p.Ended() {
 		return false
 	}
-	for pid := range descendants(p.keeper.pid()) {
+	for pid := range descendants(p.supervisor.pid()) {
 		if running(pid) {
 			return true
 		}
@@ -135,8 +138,8 @@ func (p *Process) Working() bool {
 // host if it has none.
 func (p *Process) Dial(ctx context.Context, port int) (net.Conn, error) {
 	var dialer net.Dialer
-	if p.keeper.network != nil {
-		dialer.Control = p.keeper.network.moveInside
+	if p.supervisor.network != nil {
+		dialer.Control = p.supervisor.network.moveInside
 	}
 	conn, err := dialer.DialContext(ctx, "tcp4", loopback(port))
 	if errors.Is(err, syscall.ECONNREFUSED) {

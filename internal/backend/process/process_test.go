@@ -26,10 +26,10 @@ func TestFamilyEndsWithTheProgram(t *testing.T) {
 		end  func(*Process)
 		exit string
 	}{
-		"killed":              {(*Process).Kill, "signal: killed"},
-		"killed while paused": {func(p *Process) { p.Pause(); p.Kill() }, "signal: killed"},
-		"ended by itself":     {func(p *Process) { _ = syscall.Kill(p.pid, syscall.SIGUSR1) }, "exit status 3"},
-		"keeper terminated":   {func(p *Process) { _ = syscall.Kill(p.keeper.pid(), syscall.SIGTERM) }, "signal: killed"},
+		"killed":                {(*Process).Kill, "signal: killed"},
+		"killed while paused":   {func(p *Process) { p.Pause(); p.Kill() }, "signal: killed"},
+		"ended by itself":       {func(p *Process) { _ = syscall.Kill(p.pid, syscall.SIGUSR1) }, "exit status 3"},
+		"supervisor terminated": {func(p *Process) { _ = syscall.Kill(p.supervisor.pid(), syscall.SIGTERM) }, "signal: killed"},
 	} {
 		for family, script := range families() {
 			t.Run(name+"/"+family, func(t *testing.T) {
@@ -74,10 +74,10 @@ func TestFamilyEndsWithTheHarness(t *testing.T) {
 	}
 }
 
-func TestGroupEndsWithTheKeeper(t *testing.T) {
+func TestGroupEndsWithTheSupervisor(t *testing.T) {
 	p, output := start(t, shell("sleep 120 & echo; wait"))
 	output.line()
-	check(t, p.keeper.cmd.Process.Kill())
+	check(t, p.supervisor.cmd.Process.Kill())
 	output.expectEnd()
 	if <-p.Done(); p.Exit() != "signal: killed" {
 		t.Errorf("the exit is %q", p.Exit())

@@ -12,14 +12,14 @@ import (
 // probe takes every step of a sandbox, as some systems allow the namespaces and
 // then refuse what is done in them.
 func probe() error {
-	k, err := startKeeper(&Sandbox{Mounts: []Mount{{os.DevNull, "/unsettle-probe"}}, Out: []int{443}}, nil)
+	k, err := startSupervisor(&Sandbox{Mounts: []Mount{{os.DevNull, "/unsettle-probe"}}, Out: []int{443}}, nil)
 	if err == nil {
 		k.close()
 	}
 	return err
 }
 
-func keeperAttributes(sandboxed bool) *syscall.SysProcAttr {
+func supervisorAttributes(sandboxed bool) *syscall.SysProcAttr {
 	// A group of its own keeps the terminal's Ctrl-C away.
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if sandboxed {
@@ -46,7 +46,7 @@ func sameIDs(own int, table string) (ids []syscall.SysProcIDMap) {
 	return ids
 }
 
-// enter runs in the keeper, and furnishes the namespaces that it was started in.
+// enter runs in the supervisor, and furnishes the namespaces that it was started in.
 func (s *Sandbox) enter(program *syscall.SysProcAttr) error {
 	syscall.CloseOnExec(socketsFD)
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
@@ -66,7 +66,7 @@ func (s *Sandbox) enter(program *syscall.SysProcAttr) error {
 	return withholdCapabilities()
 }
 
-// withholdCapabilities keeps the keeper's capabilities from the program. Emptying
+// withholdCapabilities keeps the supervisor's capabilities from the program. Emptying
 // the inheritable set empties the ambient one too.
 func withholdCapabilities() error {
 	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}

@@ -11,7 +11,7 @@ var errNoNamespaces = errors.New("only Linux has namespaces")
 
 func probe() error { return errNoNamespaces }
 
-func keeperAttributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func supervisorAttributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
 func (*Sandbox) enter(*syscall.SysProcAttr) error { return errNoNamespaces }
 

@@ -12,7 +12,7 @@ type Usage struct{ Ran, Waited time.Duration }
 
 // Usage covers everything that the program started. It is zero except on Linux.
 func (p *Process) Usage() (total Usage) {
-	for pid := range descendants(p.keeper.pid()) {
+	for pid := range descendants(p.supervisor.pid()) {
 		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
 		for _, path := range threads {
 			var thread Usage

@@ -52,8 +52,8 @@ type Recorder struct {
 	run      *run
 	// swept has the namespaces of earlier runs, whose stragglers are not this run's.
 	swept map[string]bool
-	// stake is the latest run's part of a shared cluster.
-	stake *stake
+	// scope is the latest run's part of a shared cluster.
+	scope *scope
 }
 
 type key struct {
@@ -101,7 +101,7 @@ func (r *Recorder) Begin(namespace string, schemas kinds.Catalog, installed []*u
 	defer r.mu.Unlock()
 	r.run = &run{history.NewLog(namespace, r.served.WithSchemas(schemas)), namespace, schemas}
 	if r.shared {
-		r.stake = r.newStake(r.run.log, namespace)
+		r.scope = r.newScope(r.run.log, namespace)
 	}
 	for _, manifest := range installed {
 		k := keyOf(manifest)
@@ -113,7 +113,7 @@ func (r *Recorder) Begin(namespace string, schemas kinds.Catalog, installed []*u
 		if object := r.objects[k]; object != nil && object.GetKind() != kinds.CRD {
 			r.run.log.Add(history.Entry{Revision: &history.Revision{Object: object, Author: history.Setup}})
 			if r.shared {
-				r.stake.recorded[object.GetUID()] = true
+				r.scope.recorded[object.GetUID()] = true
 			}
 		}
 	}
@@ -207,9 +207,9 @@ func (r *Recorder) store(object *unstructured.Unstructured, deleted bool) {
 	} else {
 		r.objects[k] = object
 	}
-	if r.stake != nil {
+	if r.scope != nil {
 		kind, _ := r.served.ForObject(object)
-		r.stake.offer(sighting{object, previous, deleted, kind.GroupResource()})
+		r.scope.offer(sighting{object, previous, deleted, kind.GroupResource()})
 	} else if r.run != nil && !r.swept[k.Namespace] {
 		r.run.log.Add(history.Entry{Revision: &history.Revision{Object: object, Deleted: deleted}})
 	}

@@ -49,8 +49,8 @@ func TestASharedClusterKeepsWhatIsNotTheRuns(t *testing.T) {
 	for _, name := range []string{"found", "old", "old-and-touched", "old-and-deleted"} {
 		create(other, "default", metav1.ObjectMeta{Name: name})
 	}
-	guest := must(cluster.Join(ctx, config, manifests))
-	r := must(Share(ctx, config, guest.Created, func(err error) { t.Error(err) }))
+	external := must(cluster.Join(ctx, config, manifests))
+	r := must(Share(ctx, config, external.Created, func(err error) { t.Error(err) }))
 	log := r.Begin("run", nil, manifests)
 	p := must(proxy.Start(must(proxy.Connect(config)), must(certs.Loopback()), fault.New(log, fault.Hooks{}), log))
 	defer p.Close()
@@ -107,7 +107,7 @@ func TestASharedClusterKeepsWhatIsNotTheRuns(t *testing.T) {
 	if !apierrors.IsNotFound(roleErr) || !apierrors.IsNotFound(namespaceErr) {
 		t.Errorf("want the role and the namespace gone, got %v and %v", roleErr, namespaceErr)
 	}
-	if err := guest.Leave(); err != nil || value("installed") != gone || value("found") == gone {
+	if err := external.Leave(); err != nil || value("installed") != gone || value("found") == gone {
 		t.Errorf("after leaving (%v), the installed manifest is %q and the one that was found is %q", err, value("installed"), value("found"))
 	}
 }

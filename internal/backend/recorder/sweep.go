@@ -33,7 +33,7 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 	limit, remove := sweepLimit, r.remove
 	if r.shared {
 		limit, remove = sharedSweepLimit, r.removeGently
-		defer r.stake.stopReading()
+		defer r.scope.stopReading()
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
@@ -85,7 +85,7 @@ func (r *Recorder) leftovers() (objects []*unstructured.Unstructured, changed <-
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for k, object := range r.objects {
-		if r.shared && r.stake.created(object) || !r.shared && r.original[k] == nil {
+		if r.shared && r.scope.created(object) || !r.shared && r.original[k] == nil {
 			objects = append(objects, object)
 		}
 	}
@@ -135,7 +135,7 @@ func (r *Recorder) restore(ctx context.Context) error {
 	for k, original := range r.original {
 		r.mu.Lock()
 		kind, _ := r.served.ForObject(original)
-		now, untouched := r.objects[k], r.shared && !r.stake.written[target{kind.GroupResource(), k.Namespace, k.Name}]
+		now, untouched := r.objects[k], r.shared && !r.scope.written[target{kind.GroupResource(), k.Namespace, k.Name}]
 		r.mu.Unlock()
 		if untouched && now != nil {
 			continue // any change is another's

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
@@ -19,6 +20,7 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 	if reply.Code >= http.StatusBadRequest {
 		status := decodeStatus(reply.Body)
 		answer.Reason, answer.Message = string(status.Reason), status.Message
+		answer.Blocked = reply.Code >= http.StatusInternalServerError && egress.Blocked(status.Message)
 		if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
 			for _, cause := range status.Details.Causes {
 				answer.Invalid = append(answer.Invalid, history.FieldError{Field: cause.Field, Message: cause.Message})

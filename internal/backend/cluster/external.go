@@ -25,8 +25,8 @@ import (
 
 const (
 	leaveLimit = 2 * time.Minute
-	// guestPoll is gentler than Poll, on a server that others use too.
-	guestPoll = 500 * time.Millisecond
+	// externalPoll is gentler than Poll, on a server that others use too.
+	externalPoll = 500 * time.Millisecond
 )
 
 // Borrow stands for a control plane that others run. Stop only calls leave.
@@ -34,8 +34,8 @@ func Borrow(config *rest.Config, pair certs.Pair, leave func()) *Cluster {
 	return &Cluster{Config: config, Certs: pair, releases: []func(){leave}, alive: context.Background()}
 }
 
-// A Guest is a stay on a cluster that the harness did not start.
-type Guest struct {
+// An External is a cluster that the harness did not start, with what it installed there.
+type External struct {
 	// Created has the manifests that were missing, as the server stored them.
 	Created []*unstructured.Unstructured
 	// Found names the manifests that were there already, and stay as they are.
@@ -47,67 +47,67 @@ type Guest struct {
 }
 
 // Join creates the manifests that the cluster lacks. After an error, they are gone again.
-func Join(ctx context.Context, config *rest.Config, manifests []*unstructured.Unstructured) (g *Guest, err error) {
-	g = &Guest{config: config}
-	if g.client, err = dynamic.NewForConfig(config); err != nil {
+func Join(ctx context.Context, config *rest.Config, manifests []*unstructured.Unstructured) (e *External, err error) {
+	e = &External{config: config}
+	if e.client, err = dynamic.NewForConfig(config); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, fmt.Errorf("not ready after %v", startLimit))
 	defer cancel()
-	if err = g.install(ctx, manifests); err == nil {
-		err = g.awaitCollector(ctx)
+	if err = e.install(ctx, manifests); err == nil {
+		err = e.awaitCollector(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("installing the manifests: %w", cmp.Or(context.Cause(ctx), err)), g.Leave())
+		return nil, errors.Join(fmt.Errorf("installing the manifests: %w", cmp.Or(context.Cause(ctx), err)), e.Leave())
 	}
-	return g, nil
+	return e, nil
 }
 
-func (g *Guest) install(ctx context.Context, manifests []*unstructured.Unstructured) (err error) {
-	if g.served, err = Discover(g.config); err != nil {
+func (e *External) install(ctx context.Context, manifests []*unstructured.Unstructured) (err error) {
+	if e.served, err = Discover(e.config); err != nil {
 		return err
 	}
 	for _, object := range inInstallOrder(manifests) {
-		if _, ok := g.served.ForObject(object); !ok {
+		if _, ok := e.served.ForObject(object); !ok {
 			return fmt.Errorf("%s: the cluster has no such kind in %s", history.Label(object), object.GetAPIVersion())
 		}
 		// A creation that was cut off would leave an object that nobody knows of.
-		created, err := g.clientFor(object).Create(context.WithoutCancel(ctx), object, metav1.CreateOptions{FieldManager: "unsettle"})
+		created, err := e.clientFor(object).Create(context.WithoutCancel(ctx), object, metav1.CreateOptions{FieldManager: "unsettle"})
 		if apierrors.IsAlreadyExists(err) {
-			g.Found = append(g.Found, history.Label(object))
+			e.Found = append(e.Found, history.Label(object))
 			continue
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", history.Label(object), err)
 		}
-		if g.Created = append(g.Created, created); object.GetKind() == kinds.CRD {
-			served, err := AwaitServed(ctx, g.config, object)
+		if e.Created = append(e.Created, created); object.GetKind() == kinds.CRD {
+			served, err := AwaitServed(ctx, e.config, object)
 			if err != nil {
 				return err
 			}
-			g.served = served
+			e.served = served
 		}
 	}
 	return ctx.Err()
 }
 
-func (g *Guest) clientFor(object *unstructured.Unstructured) dynamic.ResourceInterface {
-	kind, _ := g.served.ForObject(object)
-	return kind.Client(g.client, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
+func (e *External) clientFor(object *unstructured.Unstructured) dynamic.ResourceInterface {
+	kind, _ := e.served.ForObject(object)
+	return kind.Client(e.client, cmp.Or(object.GetNamespace(), metav1.NamespaceDefault))
 }
 
 // awaitCollector returns once the garbage collector, which looks for new kinds only
 // every 30 s, has collected an object whose absent owners are of those kinds.
-func (g *Guest) awaitCollector(ctx context.Context) error {
+func (e *External) awaitCollector(ctx context.Context) error {
 	orphan := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "unsettle-orphan-" + string(uuid.NewUUID())}}
-	for _, object := range g.Created {
-		if kind, ok := g.served.Find(object.GetName()); ok && object.GetKind() == kinds.CRD {
+	for _, object := range e.Created {
+		if kind, ok := e.served.Find(object.GetName()); ok && object.GetKind() == kinds.CRD {
 			orphan.OwnerReferences = append(orphan.OwnerReferences, metav1.OwnerReference{
 				APIVersion: kind.Group + "/" + kind.Version, Kind: kind.Name, Name: "absent", UID: uuid.NewUUID(),
 			})
 		}
 	}
-	client, err := kubernetes.NewForConfig(g.config)
+	client, err := kubernetes.NewForConfig(e.config)
 	if err != nil || len(orphan.OwnerReferences) == 0 {
 		return err
 	}
@@ -116,7 +116,7 @@ func (g *Guest) awaitCollector(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = configMaps.Delete(lasting, orphan.Name, metav1.DeleteOptions{}) }() // else the collector will
-	return wait.PollUntilContextCancel(ctx, 2*guestPoll, false, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, 2*externalPoll, false, func(ctx context.Context) (bool, error) {
 		// The collector backs off from owners that it cannot look up, but tries new ones at once.
 		for i := range orphan.OwnerReferences {
 			orphan.OwnerReferences[i].UID = uuid.NewUUID()
@@ -130,22 +130,22 @@ func (g *Guest) awaitCollector(ctx context.Context) error {
 }
 
 // Leave removes what Join created, and waits until it is gone.
-func (g *Guest) Leave() (err error) {
+func (e *External) Leave() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), leaveLimit)
 	defer cancel()
-	for _, object := range slices.Backward(g.Created) {
-		if failure := g.remove(ctx, object); failure != nil {
+	for _, object := range slices.Backward(e.Created) {
+		if failure := e.remove(ctx, object); failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s is left on the cluster: %w", history.Label(object), failure))
 		}
 	}
 	return err
 }
 
-func (g *Guest) remove(ctx context.Context, object *unstructured.Unstructured) error {
-	return wait.PollUntilContextCancel(ctx, guestPoll/5, true, func(ctx context.Context) (bool, error) {
-		now, err := g.clientFor(object).Get(ctx, object.GetName(), metav1.GetOptions{})
+func (e *External) remove(ctx context.Context, object *unstructured.Unstructured) error {
+	return wait.PollUntilContextCancel(ctx, externalPoll/5, true, func(ctx context.Context) (bool, error) {
+		now, err := e.clientFor(object).Get(ctx, object.GetName(), metav1.GetOptions{})
 		if err == nil && now.GetUID() == object.GetUID() && now.GetDeletionTimestamp() == nil {
-			err = g.clientFor(object).Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
+			err = e.clientFor(object).Delete(ctx, object.GetName(), *metav1.NewPreconditionDeleteOptions(string(object.GetUID())))
 		}
 		if apierrors.IsNotFound(err) || err == nil && now.GetUID() != object.GetUID() {
 			return true, nil
@@ -159,7 +159,7 @@ func AwaitNodes(ctx context.Context, client kubernetes.Interface) error {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	waiting := "the API server"
-	err := wait.PollUntilContextCancel(ctx, guestPoll, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextCancel(ctx, externalPoll, true, func(ctx context.Context) (bool, error) {
 		nodes, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, err

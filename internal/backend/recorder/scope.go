@@ -14,9 +14,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// A stake is a run's part of a shared cluster: its namespaces, what was written
+// A scope is a run's part of a shared cluster: its namespaces, what was written
 // through its proxy, and the dependents of what it created. The Recorder's lock guards it.
-type stake struct {
+type scope struct {
 	log         *history.Log
 	read        int
 	stopReading context.CancelFunc
@@ -47,9 +47,9 @@ type sighting struct {
 	resource         schema.GroupResource
 }
 
-func (r *Recorder) newStake(log *history.Log, namespace string) *stake {
+func (r *Recorder) newScope(log *history.Log, namespace string) *scope {
 	ctx, cancel := context.WithCancel(r.ctx)
-	s := &stake{
+	s := &scope{
 		log: log, stopReading: cancel, namespaces: map[string]bool{namespace: true},
 		recorded: map[types.UID]bool{}, made: map[types.UID]bool{}, written: map[target]bool{},
 		writes: map[uint64]bool{}, removals: map[target]bool{},
@@ -73,7 +73,7 @@ func (r *Recorder) newStake(log *history.Log, namespace string) *stake {
 }
 
 // readAnswers notes the writes outside the run's namespaces, and reports whether there were any.
-func (s *stake) readAnswers() (grew <-chan struct{}, claimed bool) {
+func (s *scope) readAnswers() (grew <-chan struct{}, claimed bool) {
 	entries, grew := s.log.Since(s.read)
 	s.read += len(entries)
 	for _, e := range entries {
@@ -95,7 +95,7 @@ func (s *stake) readAnswers() (grew <-chan struct{}, claimed bool) {
 }
 
 // offer records a revision if it is the run's.
-func (s *stake) offer(seen sighting) {
+func (s *scope) offer(seen sighting) {
 	if !s.take(seen) {
 		s.unclaimed = append(s.unclaimed, seen)
 		// Or a later write that changed nothing, and so returned this version, would pass for its author.
@@ -105,10 +105,10 @@ func (s *stake) offer(seen sighting) {
 	}
 }
 
-func (s *stake) reconsider() { s.unclaimed = slices.DeleteFunc(s.unclaimed, s.take) }
+func (s *scope) reconsider() { s.unclaimed = slices.DeleteFunc(s.unclaimed, s.take) }
 
 // take records a revision, and reports true, if the run has a claim on it.
-func (s *stake) take(seen sighting) bool {
+func (s *scope) take(seen sighting) bool {
 	object, uid := seen.object, seen.object.GetUID()
 	creates, wrote := s.writes[history.ParseVersion(object.GetResourceVersion())]
 	if seen.deleted || object.GetDeletionTimestamp() != nil {
@@ -132,7 +132,7 @@ func (s *stake) take(seen sighting) bool {
 }
 
 // created reports whether an object is the run's to remove.
-func (s *stake) created(object *unstructured.Unstructured) bool {
+func (s *scope) created(object *unstructured.Unstructured) bool {
 	return s.made[object.GetUID()] || s.namespaces[object.GetNamespace()] || isNamespace(object) && s.namespaces[object.GetName()]
 }
 

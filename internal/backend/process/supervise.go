@@ -16,19 +16,19 @@ import (
 // packages. It also runs init on the main thread alone, which the capabilities
 // and the parent-death signal need, as both belong to a thread.
 func init() {
-	if os.Getenv(keeperMarker) == "" {
+	if os.Getenv(supervisorMarker) == "" {
 		return
 	}
 	syscall.CloseOnExec(lineFD)
 	line := os.NewFile(lineFD, "harness")
-	if err := keep(line); err != nil {
+	if err := supervise(line); err != nil {
 		_ = json.NewEncoder(line).Encode(report{Error: err.Error()}) // the harness may be gone
 	}
 	syscall.Exit(0) // os.Exit would run the hooks of a race or coverage build
 }
 
-// keep is the whole life of a keeper.
-func keep(line io.ReadWriter) error {
+// supervise is all that a supervisor does.
+func supervise(line io.ReadWriter) error {
 	orders, reports := json.NewDecoder(line), json.NewEncoder(line)
 	attributes := adopt()
 	var o order
