@@ -3,12 +3,14 @@ package kinds
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
 )
 
@@ -22,9 +24,13 @@ type Kind struct {
 	Name       string `json:"kind"`
 	Resource   string `json:"resource"`
 	Namespaced bool   `json:"namespaced,omitempty"`
+	// Aliases are its short names, and its singular if that is not its name.
+	Aliases []string `json:"aliases,omitempty"`
 	// Conditions lists what the schema demands of condition lists.
 	Conditions []ConditionRule `json:"conditions,omitempty"`
 
+	// Served lists the versions of a kind that is known without a cluster.
+	Served []string `json:"-"`
 	// Watchable is set on kinds that come from discovery.
 	Watchable bool `json:"-"`
 	// Schema is nil, which allows any field, where it is unknown.
@@ -39,6 +45,9 @@ func (k Kind) GroupResource() schema.GroupResource {
 	return schema.GroupResource{Group: k.Group, Resource: k.Resource}
 }
 
+// BuiltIn reports whether the kind's group is one of Kubernetes' own.
+func (k Kind) BuiltIn() bool { return builtInGroups().Has(k.Group) }
+
 // Client reaches the kind's objects. A cluster-scoped kind ignores namespace.
 func (k Kind) Client(client dynamic.Interface, namespace string) dynamic.ResourceInterface {
 	resource := client.Resource(k.GroupResource().WithVersion(k.Version))
@@ -51,15 +60,60 @@ func (k Kind) Client(client dynamic.Interface, namespace string) dynamic.Resourc
 // A Catalog is a set of kinds. Where two share a name, the earlier one wins.
 type Catalog []Kind
 
-// Find accepts a kind or its plural in any letter case, with ".group" if the name is shared.
+// Find resolves a name as kubectl does: a kind, its plural or else an alias, in any letter case, perhaps with ".group".
 func (c Catalog) Find(name string) (Kind, bool) {
-	name, group, qualified := strings.Cut(name, ".")
-	for _, k := range c {
-		if (strings.EqualFold(name, k.Name) || strings.EqualFold(name, k.Resource)) && (!qualified || group == k.Group) {
-			return k, true
-		}
+	for k := range c.named(name) {
+		return k, true
 	}
 	return Kind{}, false
+}
+
+// named yields the kinds that a name could mean, the likeliest first.
+func (c Catalog) named(name string) iter.Seq[Kind] {
+	name, group, qualified := strings.Cut(name, ".")
+	is := func(other string) bool { return strings.EqualFold(name, other) }
+	return func(yield func(Kind) bool) {
+		found := false
+		for _, k := range c {
+			if (is(k.Name) || is(k.Resource)) && (!qualified || group == k.Group) {
+				if found = true; !yield(k) {
+					return
+				}
+			}
+		}
+		for i := 0; !found && i < len(c); i++ {
+			if slices.ContainsFunc(c[i].Aliases, is) && (!qualified || group == c[i].Group) && !yield(c[i]) {
+				return
+			}
+		}
+	}
+}
+
+// CustomGroups lists the groups, other than Kubernetes' own, that have a kind of the given name.
+func (c Catalog) CustomGroups(name string) (groups []string) {
+	for k := range c.named(name) {
+		if !k.BuiltIn() && !slices.Contains(groups, k.Group) {
+			groups = append(groups, k.Group)
+		}
+	}
+	return groups
+}
+
+// Qualified returns a kind's name or plural, with ".group" if it would not mean that group's without.
+func (c Catalog) Qualified(name, group string) string {
+	if k, ok := c.Find(name); ok && k.Group == group && (k.BuiltIn() || len(c.CustomGroups(name)) == 1) {
+		return name
+	}
+	return name + "." + group
+}
+
+// Served lists the versions in which a kind is served. A step may install another CRD for it, so those of all count.
+func (c Catalog) Served(kind schema.GroupKind) (versions []string) {
+	for k := range c.named(kind.Kind + "." + kind.Group) {
+		versions = append(versions, k.Served...)
+	}
+	slices.SortFunc(versions, func(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) })
+	return slices.Compact(versions)
 }
 
 // ForObject returns the object's kind, in the object's own version.
@@ -104,7 +158,7 @@ func FromDiscovery(lists []*metav1.APIResourceList) Catalog {
 		gv, _ := schema.ParseGroupVersion(list.GroupVersion) // the server wrote it
 		for _, r := range list.APIResources {
 			c = append(c, Kind{
-				Group: gv.Group, Version: gv.Version, Name: r.Kind, Resource: r.Name,
+				Group: gv.Group, Version: gv.Version, Name: r.Kind, Resource: r.Name, Aliases: aliases(r.Kind, r.SingularName, r.ShortNames),
 				Namespaced: r.Namespaced, Watchable: slices.Contains(r.Verbs, "watch"),
 			})
 		}
@@ -112,17 +166,20 @@ func FromDiscovery(lists []*metav1.APIResourceList) Catalog {
 	return c.sorted()
 }
 
-// sorted puts the core group first, so that "Service" is always Kubernetes' own,
-// and then custom kinds, as a scenario is more likely to mean those.
+func aliases(kind, singular string, shortNames []string) []string {
+	if singular == "" || strings.EqualFold(singular, kind) {
+		return shortNames
+	}
+	return slices.Concat([]string{singular}, shortNames)
+}
+
+// sorted has kubectl's order: the core group, the other built-in groups, and then custom ones.
 func (c Catalog) sorted() Catalog {
 	rank := func(k Kind) int {
-		switch {
-		case k.Group == "":
+		if k.BuiltIn() {
 			return 0
-		case strings.Contains(k.Group, ".") && !strings.HasSuffix(k.Group, ".k8s.io"):
-			return 1
 		}
-		return 2
+		return 1
 	}
 	slices.SortStableFunc(c, func(a, b Kind) int {
 		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Group, b.Group), strings.Compare(a.Name, b.Name))

@@ -32,6 +32,17 @@ func customKind(t *testing.T, properties string) Kind {
 	return kind
 }
 
+func TestQualified(t *testing.T) {
+	catalog := Catalog{{Name: "Job", Group: "a.example"}, {Name: "Job", Group: "batch"}, {Name: "Pod"}, {Name: "A", Group: "a.example"}, {Name: "B", Group: "a.example"}, {Name: "B", Group: "b.example"}}.sorted()
+	var got []string
+	for _, kind := range catalog {
+		got = append(got, catalog.Qualified(kind.Name, kind.Group))
+	}
+	if want := []string{"Pod", "Job", "A", "B.a.example", "Job.a.example", "B.b.example"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestFind(t *testing.T) {
 	catalog, err := withCRD(t, "v1", "{name: v1beta1, served: true}, {name: v1, served: true}, {name: v2, served: false}")
 	if err != nil {

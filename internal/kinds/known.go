@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -11,7 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 )
@@ -53,10 +56,49 @@ var builtIn = sync.OnceValue(func() (c Catalog) {
 		}
 		plural, _ := meta.UnsafeGuessKindToResource(gvk)
 		s := schemaOfType(t, seen)
-		c = append(c, Kind{Group: gvk.Group, Version: gvk.Version, Name: gvk.Kind, Resource: plural.Resource, Schema: s, Conditions: s.conditionRules()})
+		c = append(c, Kind{
+			Group: gvk.Group, Version: gvk.Version, Name: gvk.Kind, Resource: plural.Resource, Aliases: strings.Fields(shortNames[gvk.Kind]),
+			Served: servedVersions(gvk.GroupKind()), Schema: s, Conditions: s.conditionRules(),
+		})
 	}
 	return c
 })
+
+var builtInGroups = sync.OnceValue(func() sets.Set[string] {
+	groups := sets.New("apiregistration.k8s.io")
+	for _, gv := range Scheme().PrioritizedVersionsAllGroups() {
+		groups.Insert(gv.Group)
+	}
+	return groups
+})
+
+// shortNames are known only to a running API server.
+var shortNames = map[string]string{
+	"CertificateSigningRequest": "csr", "ComponentStatus": "cs", "ConfigMap": "cm", "CronJob": "cj", CRD: "crd crds", "DaemonSet": "ds",
+	"Deployment": "deploy", "Endpoints": "ep", "Event": "ev", "HorizontalPodAutoscaler": "hpa", "IPAddress": "ip", "Ingress": "ing",
+	"LimitRange": "limits", "Namespace": "ns", "NetworkPolicy": "netpol", "Node": "no", "PersistentVolume": "pv", "PersistentVolumeClaim": "pvc",
+	"Pod": "po", "PodDisruptionBudget": "pdb", "PriorityClass": "pc", "ReplicaSet": "rs", "ReplicationController": "rc", "ResourceQuota": "quota",
+	"Service": "svc", "ServiceAccount": "sa", "StatefulSet": "sts", "StorageClass": "sc", "VolumeAttributesClass": "vac",
+}
+
+// lastRemoval is the latest release of Kubernetes, 1.32, to remove a version that had been on by default.
+const lastRemoval = 32
+
+// servedVersions leaves out those that client-go keeps for the sake of old clusters.
+func servedVersions(kind schema.GroupKind) (versions []string) {
+	for _, gv := range Scheme().VersionsForGroupKind(kind) {
+		object, _ := Scheme().New(gv.WithKind(kind.Kind)) // the scheme has just listed it
+		if old, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
+			if _, minor := old.APILifecycleRemoved(); minor <= lastRemoval {
+				continue
+			}
+		} else if strings.Contains(gv.Version, "alpha") {
+			continue
+		}
+		versions = append(versions, gv.Version)
+	}
+	return versions
+}
 
 var objectMeta = sync.OnceValue(SchemaFor[metav1.ObjectMeta])
 
@@ -86,6 +128,10 @@ func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 		}
 	}
 	k := Kind{Group: crd.Spec.Group, Version: preferred.Name, Name: crd.Spec.Names.Kind, Resource: crd.Spec.Names.Plural}
+	k.Aliases = aliases(k.Name, crd.Spec.Names.Singular, crd.Spec.Names.ShortNames)
+	for _, v := range served {
+		k.Served = append(k.Served, v.Name)
+	}
 	if preferred.Schema != nil && preferred.Schema.OpenAPIV3Schema != nil {
 		root := preferred.Schema.OpenAPIV3Schema
 		root.XEmbeddedResource = true

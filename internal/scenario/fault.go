@@ -32,6 +32,8 @@ type Fault struct {
 	OnReply bool `json:"-"`
 }
 
+func (f *Fault) describe() string { return "inject " + f.Name }
+
 // An Action is what a fault does. The pod actions are the kubelet's failures.
 type Action string
 

@@ -22,6 +22,8 @@ type Match struct {
 	Resource   string `json:"resource"`
 	Controller string `json:"controller"`
 	Replica    int    `json:"replica"`
+	// Group is that of Resource, once loading has resolved it.
+	Group *string `json:"-"`
 
 	Fake   string `json:"fake"`
 	Op     string `json:"op"`
@@ -118,6 +120,9 @@ func (m *Match) fitsVerb(r *history.Request) bool {
 func (m *Match) fitsResource(r *history.Request) bool {
 	resource, subresource, _ := strings.Cut(m.Resource, "/")
 	resource, group, qualified := strings.Cut(resource, ".")
+	if m.Group != nil {
+		group, qualified = *m.Group, true
+	}
 	return m.Resource == "" ||
 		resource == r.Resource && (!qualified || group == r.Group) && (subresource == r.Subresource || subresource == "*")
 }

@@ -3,6 +3,8 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -12,24 +14,25 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// A Step has exactly one action, and perhaps Refused.
+// A Step has exactly one action, and perhaps Refused. An action is a field with a `step` tag,
+// which says whether it writes as the user, acts in another way, or waits.
 type Step struct {
 	Pos               Position       `json:"-"`
-	Apply             *Objects       `json:"apply"`
-	Patch             *Patch         `json:"patch"`
-	Delete            *Delete        `json:"delete"`
-	Assert            *Assert        `json:"assert"`
-	Inject            *Fault         `json:"inject"`
-	Heal              string         `json:"heal"`
-	Await             *Await         `json:"await"`
-	Settle            *Settle        `json:"settle"`
-	Controller        *Control       `json:"controller"`
-	ControllerManager ManagerControl `json:"controllerManager"`
-	Kubelet           *Kubelet       `json:"kubelet"`
-	Fake              *FakeChange    `json:"fake"`
-	Connect           *Connect       `json:"connect"`
-	Chaos             *Chaos         `json:"chaos"`
-	Upgrade           *Upgrade       `json:"upgrade"`
+	Apply             *Objects       `json:"apply" step:"writes"`
+	Patch             *Patch         `json:"patch" step:"writes"`
+	Delete            *Delete        `json:"delete" step:"writes"`
+	Assert            *Assert        `json:"assert" step:"waits"`
+	Inject            *Fault         `json:"inject" step:"acts"`
+	Heal              string         `json:"heal" step:"acts"`
+	Await             *Await         `json:"await" step:"waits"`
+	Settle            *Settle        `json:"settle" step:"waits"`
+	Controller        *Control       `json:"controller" step:"acts"`
+	ControllerManager ManagerControl `json:"controllerManager" step:"acts"`
+	Kubelet           *Kubelet       `json:"kubelet" step:"acts"`
+	Fake              *FakeChange    `json:"fake" step:"acts"`
+	Connect           *Connect       `json:"connect" step:"waits"`
+	Chaos             *Chaos         `json:"chaos" step:"acts"`
+	Upgrade           *Upgrade       `json:"upgrade" step:"acts"`
 
 	Refused *Refusal `json:"refused"`
 	// Comment goes above the step when it is written.
@@ -53,10 +56,16 @@ type Patch struct {
 	Subresource string         `json:"subresource"`
 }
 
+func (p *Patch) describe() string { return fmt.Sprintf("patch %s %s", p.Ref, history.Show(p.Merge)) }
+
 // A Delete is a deletion by the user.
 type Delete struct {
 	Ref
 	Propagation Propagation `json:"propagation"`
+}
+
+func (d *Delete) describe() string {
+	return strings.TrimSpace(fmt.Sprintf("delete %s %s", d.Ref, d.Propagation))
 }
 
 // Propagation says what becomes of a deleted object's dependents.
@@ -85,6 +94,13 @@ type Assert struct {
 	For Duration `json:"for"`
 }
 
+func (a *Assert) describe() string {
+	if a.Expr == nil {
+		return "assert " + a.Resource.String()
+	}
+	return "assert " + strings.Join(strings.Fields(a.Expr.Source), " ")
+}
+
 func (*Assert) Shorthand() string { return "expr" }
 
 // A Settle waits for quiet and, if it has a State, until the snapshot has those values too.
@@ -102,6 +118,8 @@ type Await struct {
 	Ended bool `json:"ended"`
 }
 
+func (a *Await) describe() string { return "await " + cmp.Or(a.Fault, a.String()) }
+
 func (*Await) Shorthand() string { return "fault" }
 
 // A Control stops or starts the named controller, or all of them.
@@ -111,6 +129,10 @@ type Control struct {
 	Name string        `json:"name"`
 	// Replica counts from 1; 0 is all of them.
 	Replica int `json:"replica"`
+}
+
+func (c *Control) describe() string {
+	return string(c.Do) + " " + history.ProcessName(cmp.Or(c.Name, "the controller"), c.Replica)
 }
 
 func (*Control) Shorthand() string { return "do" }
@@ -133,6 +155,8 @@ type Upgrade struct {
 	Program
 }
 
+func (u *Upgrade) describe() string { return "upgrade " + cmp.Or(u.Name, "the controller") }
+
 // A Connect waits until a Service answers an HTTP request that goes through the API server.
 type Connect struct {
 	Pos Position `json:"-"`
@@ -145,10 +169,14 @@ type Connect struct {
 	Within Duration `json:"within"`
 }
 
+func (c *Connect) describe() string { return "connect to Service/" + c.Service }
+
 func (*Connect) Shorthand() string { return "service" }
 
 // A ManagerControl is what a step does to Kubernetes' built-in controllers.
 type ManagerControl string
+
+func (m ManagerControl) describe() string { return string(m) + " the controller manager" }
 
 // What a step can do to the controller manager.
 const (
@@ -166,6 +194,10 @@ type FakeChange struct {
 	HTTPChange
 }
 
+func (f *FakeChange) describe() string {
+	return "change " + f.Name + ": " + strings.Join(f.Pos.KeysBut("name"), ", ")
+}
+
 // These aliases let both kinds of change lend their keys to one step.
 type (
 	// BrokerChange is what a step can do to a broker.
@@ -174,47 +206,46 @@ type (
 	HTTPChange = httpfake.Change
 )
 
+var actions = slices.DeleteFunc(reflect.VisibleFields(reflect.TypeFor[Step]()), func(f reflect.StructField) bool { return f.Tag.Get("step") == "" })
+
+// StepKeys lists the keys of the actions.
+func StepKeys() (keys []string) {
+	for _, action := range actions {
+		keys = append(keys, action.Tag.Get("json"))
+	}
+	return keys
+}
+
+// action returns the tags and the value of the step's action.
+func (s *Step) action() (reflect.StructTag, any) {
+	for _, action := range actions {
+		if value := reflect.ValueOf(s).Elem().FieldByIndex(action.Index); !value.IsZero() {
+			return action.Tag, value.Interface()
+		}
+	}
+	return "", nil
+}
+
 // Acts reports whether the step changes something, as opposed to waiting.
 func (s *Step) Acts() bool {
-	return s.Assert == nil && s.Await == nil && s.Settle == nil && s.Connect == nil
+	tag, _ := s.action()
+	return tag.Get("step") != "waits"
 }
 
 // Writes reports whether the step is a request by the user.
-func (s *Step) Writes() bool { return s.Apply != nil || s.Patch != nil || s.Delete != nil }
+func (s *Step) Writes() bool {
+	tag, _ := s.action()
+	return tag.Get("step") == "writes"
+}
 
-// String describes the step in a line.
+// String describes the step in a line: as its action says, or else by its key and its value.
 func (s *Step) String() string {
-	switch {
-	case s.Apply != nil:
-		return "apply " + s.Apply.String()
-	case s.Patch != nil:
-		return fmt.Sprintf("patch %s %s", s.Patch.Ref, history.Show(s.Patch.Merge))
-	case s.Delete != nil:
-		return strings.TrimSpace(fmt.Sprintf("delete %s %s", s.Delete.Ref, s.Delete.Propagation))
-	case s.Assert != nil && s.Assert.Expr != nil:
-		return "assert " + strings.Join(strings.Fields(s.Assert.Expr.Source), " ")
-	case s.Assert != nil:
-		return "assert " + s.Assert.Resource.String()
-	case s.Inject != nil:
-		return "inject " + s.Inject.Name
-	case s.Heal != "":
-		return "heal " + s.Heal
-	case s.Await != nil:
-		return "await " + cmp.Or(s.Await.Fault, s.Await.String())
-	case s.Controller != nil:
-		return fmt.Sprintf("%s %s", s.Controller.Do, history.ProcessName(cmp.Or(s.Controller.Name, "the controller"), s.Controller.Replica))
-	case s.Upgrade != nil:
-		return "upgrade " + cmp.Or(s.Upgrade.Name, "the controller")
-	case s.Connect != nil:
-		return "connect to Service/" + s.Connect.Service
-	case s.Chaos != nil:
-		return "chaos " + s.Chaos.String()
-	case s.ControllerManager != "":
-		return fmt.Sprintf("%s the controller manager", s.ControllerManager)
-	case s.Kubelet != nil:
-		return fmt.Sprintf("set the kubelet's pace to %s", s.Kubelet.Pace)
-	case s.Fake != nil:
-		return fmt.Sprintf("change %s: %s", s.Fake.Name, strings.Join(s.Fake.Pos.KeysBut("name"), ", "))
+	switch tag, action := s.action(); action := action.(type) {
+	case interface{ describe() string }:
+		return action.describe()
+	case string, fmt.Stringer:
+		return fmt.Sprint(tag.Get("json"), " ", action)
+	default:
+		return tag.Get("json")
 	}
-	return "settle"
 }

@@ -135,6 +135,8 @@ type Kubelet struct {
 
 func (*Kubelet) Shorthand() string { return "pace" }
 
+func (k *Kubelet) describe() string { return "set the kubelet's pace to " + string(k.Pace) }
+
 // A Pace says when a pod takes its next stage.
 type Pace string
 

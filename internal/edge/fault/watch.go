@@ -94,7 +94,7 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 		met[a] = true
 		if a.fired > 0 && a.Lasts() {
 			// From its first event on, it covers every stream and object of the resource.
-			whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Controller: a.Match.Controller, Replica: a.Match.Replica}
+			whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Group: a.Match.Group, Controller: a.Match.Controller, Replica: a.Match.Replica}
 			if whole.FitsKeys(&r) {
 				return a
 			}

@@ -6,6 +6,9 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -121,22 +124,35 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	if target == scenario.OnFake {
 		c.fakeMatch(m)
 	}
-	request := expr.RequestShape(c.resource(m))
+	body := c.resource(m)
+	if m.Verb == "delete" {
+		body = deleteOptions()
+	}
+	request := expr.RequestShape(body)
 	scope = maps.Clone(scope)
 	scope["request"] = request
 	c.expr(m.Where, scope)
+	c.possible(m)
 	return request
 }
+
+var deleteOptions = sync.OnceValue(kinds.SchemaFor[metav1.DeleteOptions])
 
 // resource rewrites a kind as its plural, and returns the shape of a request's body.
 func (c *checker) resource(m *scenario.Match) *kinds.Schema {
 	name, subresource, hasSubresource := strings.Cut(m.Resource, "/")
+	c.kindName(m.Pos.Of("resource"), "resource", name)
 	kind, ok := c.s.Kinds.Find(name)
 	if !ok {
-		c.kindName(m.Pos.Of("resource"), "resource", name)
+		if name != strings.ToLower(name) && c.s.Kinds != nil && !c.faulty(m.Pos) {
+			c.addf(m.Pos.Of("resource"), "no manifest defines %s, so write its plural, in lower case", name)
+		}
 		return nil
 	}
-	m.Resource = kind.Resource
+	// Two groups serve the same Events.
+	if m.Resource = kind.Resource; kind.GroupResource().String() != "events" || strings.Contains(name, ".") {
+		m.Group = &kind.Group
+	}
 	if strings.Contains(name, ".") {
 		m.Resource += "." + kind.Group
 	}
@@ -148,7 +164,7 @@ func (c *checker) resource(m *scenario.Match) *kinds.Schema {
 			c.addf(m.Pos.Of("resource"), "a watch covers whole objects; write %s", kind.Resource)
 		}
 	}
-	if m.Verb == "delete" || (hasSubresource && subresource != "status") {
+	if hasSubresource && subresource != "status" {
 		return nil
 	}
 	return kind.Schema

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -29,7 +30,10 @@ func takesCRDs(group string) bool { return strings.Contains(group, ".") }
 // kindName checks a kind or a resource, as `what` says, that is written as Name or Name.group.
 func (c *checker) kindName(at position, what, written string) {
 	name, group, qualified := strings.Cut(written, ".")
-	if _, ok := c.s.Kinds.Find(written); ok || !c.guess || c.s.Kinds == nil || name == "" {
+	if kind, ok := c.s.Kinds.Find(written); ok {
+		c.sharedName(at, written, kind)
+		return
+	} else if !c.guess || c.s.Kinds == nil || name == "" {
 		return
 	}
 	if qualified {
@@ -38,6 +42,17 @@ func (c *checker) kindName(at position, what, written string) {
 		}
 	} else if meant, ok := nearKind(name, c.s.Kinds); ok && !c.appliedKinds.Has(strings.ToLower(name)) {
 		c.addf(at, "unknown %s %q; did you mean %q? If a controller installs it, add its group, as in %[2]s.example.com", what, name, spelling(meant, what))
+	}
+}
+
+// sharedName reports a name that several custom groups have, and notes one that a built-in kind takes from a custom one.
+func (c *checker) sharedName(at position, name string, found kinds.Kind) {
+	groups := c.s.Kinds.CustomGroups(name)
+	choices := name + "." + strings.Join(groups, " or "+name+".")
+	if !found.BuiltIn() && len(groups) > 1 {
+		c.addf(at, "%s is in several groups; write %s", name, choices)
+	} else if found.BuiltIn() && found.Group != "" && len(groups) > 0 {
+		c.s.Notices = append(c.s.Notices, fmt.Sprintf("%s: %s means %[2]s.%s, as it does to kubectl; for the custom kind, write %s", at, name, found.Group, choices))
 	}
 }
 
@@ -51,7 +66,14 @@ func spelling(kind kinds.Kind, what string) string {
 // objectKind checks an object's kind against its apiVersion.
 func (c *checker) objectKind(object scenario.Object) {
 	gvk := object.GroupVersionKind()
-	if _, ok := c.s.Kinds.ForObject(object.Unstructured); ok || !c.guess || c.s.Kinds == nil || gvk.Kind == "" || object.GetAPIVersion() == "" {
+	if kind, ok := c.s.Kinds.ForObject(object.Unstructured); ok && object.GetAPIVersion() != "" {
+		served := c.s.Kinds.Served(kind.GroupKind())
+		// An older release serves versions that have since gone.
+		if older := kind.BuiltIn() && c.s.Config.Kubernetes != "" && strings.ContainsAny(gvk.Version, "ab"); !older && served != nil && !slices.Contains(served, gvk.Version) {
+			c.addf(object.Pos.Of("apiVersion"), "%s is not served in %s, only in %s", kind.Name, object.GetAPIVersion(), strings.Join(served, ", "))
+		}
+		return
+	} else if !c.guess || c.s.Kinds == nil || gvk.Kind == "" || object.GetAPIVersion() == "" {
 		return
 	}
 	switch meant, ok := c.meantKind(gvk.Kind, gvk.Group); {

@@ -7,10 +7,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
-var stepKeys = []string{
-	"apply", "patch", "delete", "assert", "inject", "heal", "await", "settle",
-	"controller", "controllerManager", "kubelet", "fake", "connect", "chaos", "upgrade",
-}
+var stepKeys = scenario.StepKeys()
 
 func (c *checker) step(s *scenario.Step) {
 	if !c.oneOf(s.Pos, "a step", stepKeys...) {
@@ -88,15 +85,14 @@ func (c *checker) assert(a *scenario.Assert) {
 	c.rehome(*a.Resource)
 	for _, object := range *a.Resource {
 		name := object.GetKind()
-		if object.GetAPIVersion() != "" {
+		if object.GetAPIVersion() == "" {
+			c.kindName(object.Pos.Of("kind"), "kind", name)
+		} else {
+			c.objectKind(object)
 			name += "." + object.GroupVersionKind().Group
 		}
 		if kind, ok := c.s.Kinds.Find(name); ok {
 			c.fields(site{file: object.Pos.File, node: mapping(object.Pos.Pairs), path: kind.Name, schema: kind.Schema}, object.Object, everyField)
-		} else if object.GetAPIVersion() != "" {
-			c.objectKind(object)
-		} else {
-			c.kindName(object.Pos.Of("kind"), "kind", name)
 		}
 	}
 }

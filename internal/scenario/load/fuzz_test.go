@@ -78,7 +78,7 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
-func newDecoder() *decoder { return (&files{contents: map[string]content{}}).decoder(sampleRunVars) }
+func newDecoder() *decoder { return newFiles(Options{}).decoder(sampleRunVars) }
 
 // FuzzJSON checks that an object means what it does to a JSON decoder.
 func FuzzJSON(f *testing.F) {

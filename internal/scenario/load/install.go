@@ -113,7 +113,7 @@ func (d *decoder) printedBy(manifest scenario.Manifest, dir string) scenario.Obj
 			return nil, errors.New("commands cannot be run here")
 		}
 		return d.files.options.Output(context.Background(), dir, manifest.Command...)
-	}))
+	}), name)
 	if len(objects) == 0 && len(d.mistakes) == before {
 		d.addf(manifest.Pos, "%s holds no Kubernetes objects", name)
 	}
@@ -122,7 +122,7 @@ func (d *decoder) printedBy(manifest scenario.Manifest, dir string) scenario.Obj
 
 // ReadObjects reads a file, a folder or a kustomization, as a config or a step that names it would.
 func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
-	d := (&files{contents: map[string]content{}}).decoder(keepRunVar)
+	d := newFiles(Options{}).decoder(keepRunVar)
 	path, _ = filepath.Abs(path) // without a working directory, reading reports it
 	objects := d.objectsAt(scenario.Path{Abs: path})
 	return objects.Unstructured(), d.err()

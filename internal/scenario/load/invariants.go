@@ -15,7 +15,7 @@ import (
 // Invariants reads files of `kind: Invariants` as a scenario with no steps, by which to
 // judge saved runs. They may speak of any kind, controller or fake that appears in h.
 func Invariants(paths []string, set map[string]string, h *history.History) (*scenario.Scenario, error) {
-	files := &files{options: Options{Set: set}, contents: map[string]content{}}
+	files := newFiles(Options{Set: set})
 	d := files.decoder(func(name string) string {
 		if name == "NAMESPACE" {
 			return h.Namespace

@@ -9,12 +9,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -77,8 +76,14 @@ type files struct {
 
 	mu       sync.Mutex
 	contents map[string]content
+	// taken has those of our documents that were used, and inManifests those that were passed over there.
+	taken, inManifests sets.Set[document]
 	// configs is used only by Load.
 	configs map[string][]document
+}
+
+func newFiles(options Options) *files {
+	return &files{options: options, contents: map[string]content{}, taken: sets.New[document](), inManifests: sets.New[document](), configs: map[string][]document{}}
 }
 
 // A content is what reading a file gave: documents, or one of two failures.
@@ -90,7 +95,7 @@ type content struct {
 
 // Load reads the scenarios in the given files and folders. Its error lists every mistake.
 func Load(paths []string, options Options) ([]*Source, error) {
-	files := &files{options: options, contents: map[string]content{}, configs: map[string][]document{}}
+	files := newFiles(options)
 	finder := files.decoder(sampleRunVars)
 	var sources []*Source
 	named := map[[2]string]document{}
@@ -114,6 +119,9 @@ func Load(paths []string, options Options) ([]*Source, error) {
 			named[name] = doc
 		}
 		sources = append(sources, source)
+	}
+	if len(finder.mistakes) == 0 { // a mistake may be why a document was not reached
+		finder.reportUnread(sources)
 	}
 	if err := finder.err(); err != nil {
 		return nil, err
@@ -181,136 +189,6 @@ func fileHint(path string, err error) string {
 	}
 	if meant, ok := suggest.Misspelt(filepath.Base(path), names); ok && meant != filepath.Base(path) {
 		return fmt.Sprintf("; did you mean %q?", meant)
-	}
-	return ""
-}
-
-// readKind returns the documents of one of our kinds in a file, which must have some.
-func (d *decoder) readKind(path scenario.Path, kind string) []document {
-	if path.Abs == "" {
-		return nil // decoding the path reported it
-	}
-	before := len(d.mistakes)
-	documents := d.ofKind(d.read(path, readFile), kind)
-	if len(documents) == 0 && len(d.mistakes) == before {
-		d.addf(position{File: path.Abs}, "want a document with `apiVersion: %s` and `kind: %s`", scenario.APIVersion, kind)
-	}
-	return documents
-}
-
-func (d document) isOurs() bool { return strings.HasPrefix(d.text("apiVersion"), "unsettle.dev") }
-
-// ofKind also reports near misses, which would otherwise be passed over in silence.
-func (d *decoder) ofKind(documents []document, kind string) (found []document) {
-	ourKinds := []string{"Scenario", "Config", "Invariants"}
-	for _, doc := range documents {
-		at := position{File: doc.file, Line: doc.root.Line, Pairs: pairsOf(doc.root)}
-		written := doc.text("kind")
-		switch i := slices.IndexFunc(ourKinds, func(ours string) bool { return sameKind(written, ours) }); {
-		case sameKind(written, kind) && doc.text("apiVersion") != scenario.APIVersion:
-			d.addf(at.Of("apiVersion"), "want `apiVersion: %s`", scenario.APIVersion)
-		case sameKind(written, kind):
-			found = append(found, doc)
-		case doc.isOurs() && i < 0:
-			d.addf(at.Of("kind"), "unknown kind %q%s", written, suggest.Hint(written, ourKinds))
-		}
-	}
-	return found
-}
-
-// sameKind allows any letter case, and the singular or the plural.
-func sameKind(written, kind string) bool {
-	return strings.TrimSuffix(strings.ToLower(written), "s") == strings.TrimSuffix(strings.ToLower(kind), "s")
-}
-
-func (d *decoder) findScenarios(paths []string) (found []document) {
-	for _, path := range paths {
-		path, _ = filepath.Abs(path) // without a working directory, reading reports it
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			found = append(found, d.searchFolder(path)...)
-		} else {
-			found = append(found, d.readKind(scenario.Path{Abs: path}, "Scenario")...)
-		}
-	}
-	seen := map[document]bool{}
-	return slices.DeleteFunc(found, func(doc document) bool {
-		again := seen[doc]
-		seen[doc] = true
-		return again
-	})
-}
-
-// Other files in a folder may be templates that are not YAML at all.
-var mayHoldScenario = regexp.MustCompile(`unsettle\.dev|kind"?:\s*["']?(?i:scenarios?)\b`)
-
-func (d *decoder) searchFolder(root string) (found []document) {
-	before := len(d.mistakes)
-	// The separator makes the walk follow a root that is a link.
-	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && strings.HasPrefix(entry.Name(), ".") && filepath.Clean(path) != root:
-			return filepath.SkipDir
-		case entry.IsDir() || !isYAML(entry.Name()):
-			return nil
-		}
-		if text, err := readFile(path); (err != nil && !errors.Is(err, errTooLarge)) || mayHoldScenario.Match(text) {
-			found = append(found, d.ofKind(d.read(scenario.Path{Abs: path}, readFile), "Scenario")...)
-		}
-		return nil
-	})
-	if err != nil {
-		d.addf(position{File: root}, "%v", err)
-	} else if len(found) == 0 && len(d.mistakes) == before {
-		d.addf(position{File: root}, "no file here has `kind: Scenario`")
-	}
-	return found
-}
-
-// isYAML leaves out hidden files, such as an editor's locks and macOS's ._ files.
-func isYAML(name string) bool {
-	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
-}
-
-func (d *decoder) findConfig(doc document) (document, bool) {
-	var path scenario.Path
-	if d.files.options.Config != "" {
-		path.Abs, _ = filepath.Abs(d.files.options.Config)
-	} else if named := doc.get("config"); named != nil {
-		d.in(doc, func() { path = d.pathAt(named) })
-	} else if path.Abs = nearestConfig(filepath.Dir(doc.file)); path.Abs == "" {
-		d.addf(doc.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
-		return document{}, false
-	}
-	configs := d.configsAt(path)
-	if len(configs) > 1 {
-		d.addf(configs[1].pos(), "a file may hold only one Config")
-	}
-	if len(configs) != 1 {
-		return document{}, false
-	}
-	return configs[0], true
-}
-
-// configsAt looks through a file once, as it may hold each of the scenarios that name it.
-func (d *decoder) configsAt(path scenario.Path) []document {
-	configs := d.files.configs[path.Abs]
-	if len(configs) == 0 {
-		configs = d.readKind(path, "Config")
-		d.files.configs[path.Abs] = configs
-	}
-	return configs
-}
-
-func nearestConfig(dir string) string {
-	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name)
-		}
-	}
-	if parent := filepath.Dir(dir); parent != dir {
-		return nearestConfig(parent)
 	}
 	return ""
 }

@@ -169,7 +169,7 @@ func TestSyntaxMistakes(t *testing.T) {
 		"open quote":        {"a: b\nname: 'c\n" + steps, "s.yaml:2: not valid YAML: found unexpected end of stream"},
 		"no-break indent":   {steps + "\u00A0\u00A0for: 1s\n", "s.yaml:5: not valid YAML: the line has no-break spaces"},
 		"no-break gap":      {"name:\u00A0a\n" + steps, "s.yaml:1: not valid YAML: the line has no-break spaces"},
-		"Latin-1":           {steps + "# caf\xE9\n", "s.yaml:5: this is not text in UTF-8 or UTF-16"},
+		"Latin-1":           {steps + "# caf\xE9\n", "s.yaml:5: this is not text in UTF-8"},
 		"Markdown":          {"```yaml\n" + steps + "```\n", "s.yaml:1: not valid YAML: remove the ``` lines"},
 		"JSON":              {"{\n\"a\": 1,\n\"b\": 2\n\"c\": 3\n}\n", `s.yaml:4: not valid JSON: invalid character '"' after object key:value pair`},
 	} {

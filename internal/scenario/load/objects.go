@@ -79,17 +79,20 @@ func (d *decoder) objectsAt(path scenario.Path) (objects scenario.Objects) {
 	if path.Abs == "" {
 		return nil // decoding the path reported it
 	}
-	if objects = d.objectsIn(d.manifestDocuments(path)); len(objects) == 0 && len(d.mistakes) == before {
+	if objects = d.objectsIn(d.manifestDocuments(path), path.Abs); len(objects) == 0 && len(d.mistakes) == before {
 		d.addf(path.Pos, "%s holds no Kubernetes objects", scenario.Display(path.Abs))
 	}
 	return objects
 }
 
-func (d *decoder) objectsIn(documents []document) (objects scenario.Objects) {
+// objectsIn passes over our own documents, which a folder may well have among its files.
+func (d *decoder) objectsIn(documents []document, named string) (objects scenario.Objects) {
 	for _, doc := range documents {
 		d.in(doc, func() {
 			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {
 				objects = append(objects, d.objects(doc.root)...)
+			} else if doc.file == named {
+				d.note(d.files.inManifests, doc)
 			}
 		})
 	}

@@ -18,8 +18,8 @@ const jsonScenario = "\t{\n\t\"apiVersion\": \"unsettle.dev\\/v1\",\n\t\"kind\":
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = scenarioHead + "name: n\ndeadline: 30s\nsteps:\n  - delete: {kind: Pod, name: é😀}\n  - delete: {kind: Pod, name: b}\n"
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		text, err := unicode.UTF16(order, mark).NewEncoder().String(clean)
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(clean)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -29,16 +29,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"BOM.yaml":              "\uFEFF" + clean,
 		"joined with BOMs.yaml": "\uFEFF" + configMap("a") + "---\n\uFEFF" + clean,
 		"CRLF.yaml":             strings.ReplaceAll(clean, "\n", "\r\n"),
-		"UTF-16LE.yaml":         utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE.yaml":         utf16(unicode.BigEndian, unicode.UseBOM),
-		"bare UTF-16LE.yaml":    utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"bare UTF-16BE.yaml":    utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"UTF-16LE.yaml":         utf16(unicode.LittleEndian),
+		"UTF-16BE.yaml":         utf16(unicode.BigEndian),
 		"empty parts.yml":       "# a comment\n---\n---\n" + clean + "---\n",
 		"mes tests/sécs.YAML":   strings.Replace(clean, "30s", "30", 1),
 		"lower case.yaml":       strings.Replace(clean, "Scenario", "scenario", 1),
 		"plural.yaml":           strings.Replace(clean, "Scenario", "Scenarios", 1),
 		"among objects.yaml":    configMap("a") + "---\n" + clean,
-		"List.yaml":             "apiVersion: v1\nkind: List\nitems:\n" + item(clean),
+		"List.yaml":             "apiVersion: v1\nkind: List\nitems:\n- " + strings.ReplaceAll(clean, "\n", "\n  "),
 		"anchors.yaml":          scenarioHead + "name: n\nsteps:\n  - delete: &a {kind: Pod, name: é😀}\n  - delete: {<<: *a, name: b}\n",
 		"escapes.json":          jsonScenario,
 		"stream.json":           `{"kind": "Pod"}` + jsonScenario,

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -23,7 +24,7 @@ var errTooLarge = fmt.Errorf("larger than %d MiB", maxFileBytes>>20)
 // Any pipe but the shell's, as in <(helm template .), may have no writer, and opening it would hang.
 var shellPipe = regexp.MustCompile(`^/(dev|proc/self)/(fd/\d+|stdin)$`)
 
-// readFile returns a file's text, in UTF-8 if it was in UTF-16.
+// readFile returns a file's text, in UTF-8 if it has a byte order mark.
 func readFile(path string) ([]byte, error) {
 	switch info, err := os.Stat(path); {
 	case err != nil:
@@ -44,7 +45,8 @@ func readFile(path string) ([]byte, error) {
 	if err != nil {
 		return nil, cause(err)
 	}
-	return fromUTF16(text)
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	return text, err
 }
 
 // cause drops the operation and the absolute path from a file error.
@@ -55,29 +57,17 @@ func cause(err error) error {
 	return err
 }
 
-// fromUTF16 goes by the byte order mark or, as YAML does, by the zero beside a first letter in ASCII.
-func fromUTF16(text []byte) ([]byte, error) {
-	switch {
-	case len(text) < 2:
-	case text[0] == 0 || bytes.HasPrefix(text, []byte("\xFE\xFF")):
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder().Bytes(text)
-	case text[1] == 0 || bytes.HasPrefix(text, []byte("\xFF\xFE")):
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder().Bytes(text)
-	}
-	return text, nil
-}
-
 // asYAML removes what editors and JSON allow but the YAML library does not. Lines keep their numbers.
 func asYAML(file string, text []byte) ([]byte, *scenario.Mistake) {
 	if len(text) > maxFileBytes {
 		return nil, &scenario.Mistake{Pos: position{File: file}, Message: errTooLarge.Error()}
 	}
 	// Joining files leaves their marks in the middle.
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\uFEFF")), []byte("\n\uFEFF"), []byte("\n"))
+	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
 	at := position{File: file}
 	for line := range bytes.Lines(text) {
 		if at.Line++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &scenario.Mistake{Pos: at, Message: "this is not text in UTF-8 or UTF-16; save the file as UTF-8"}
+			return nil, &scenario.Mistake{Pos: at, Message: "this is not text in UTF-8, or in UTF-16 with a byte order mark; save the file as UTF-8"}
 		}
 	}
 	if converted, ok := fromJSON(text); ok {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -67,21 +66,17 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 	return nil
 }
 
-func kindPattern(kind string) *regexp.Regexp {
-	return regexp.MustCompile(`(?im)(^|[{,])\s*"?kind"?:\s*["']?` + kind + `s?\b`)
-}
-
 // splitConfigs picks out the files that hold a config and no scenario, with their absolute paths.
 func splitConfigs(paths []string, configFlag string) (others, configs []string, err error) {
 	for _, path := range paths {
-		text, _ := os.ReadFile(path) // loading reports it
+		kinds := load.KindsIn(path)
 		abs, _ := filepath.Abs(path)
 		switch given, _ := filepath.Abs(configFlag); {
-		case kindPattern("Scenario").Match(text):
+		case slices.Contains(kinds, "Scenario"):
 			others = append(others, path)
-		case kindPattern("Invariant").Match(text):
+		case slices.Contains(kinds, "Invariants"):
 			err = errors.Join(err, fmt.Errorf("%s: invariants are checked with the scenarios that include them; name one of those", path))
-		case !kindPattern("Config").Match(text):
+		case !slices.Contains(kinds, "Config"):
 			others = append(others, path)
 		case configFlag != "" && given != abs:
 			err = errors.Join(err, fmt.Errorf("%s: --config replaces this config; give only one of them", path))
