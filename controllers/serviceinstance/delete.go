@@ -20,7 +20,7 @@ func needsMigration(status *api.InstanceStatus) bool {
 	return status.OrphanMitigationInProgress && !meta.IsStatusConditionTrue(status.Conditions, api.ConditionOrphanMitigation)
 }
 
-// startMitigation records that a DELETE is owed, and why.
+// startMitigation records that a DELETE is needed, and why.
 func (p *pass) startMitigation(reason, message string) time.Duration {
 	p.stopPolling()
 	// The clock starts again: a provision that used it up would leave the DELETE a single try.

@@ -22,7 +22,7 @@ const (
 	roleSidecar role = "Sidecar"
 )
 
-// failingContainer reports the first container that keeps failing, in starting order.
+// failingContainer reports the first container that keeps failing, init containers before the others.
 func failingContainer(pod *corev1.Pod, now time.Time, defect string) (summary, bool) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		role := roleOf(pod, status.Name)

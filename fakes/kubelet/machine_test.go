@@ -122,7 +122,7 @@ func TestStages(t *testing.T) {
 				"Running main=Error/1", "Running Ready main=running#1",
 			},
 		},
-		"a kill waits for a crash that is owed": {
+		"a kill waits for a crash that is due": {
 			spec: plain, faults: faults{"crash main": 1, "kill": 1}, paced: 3,
 			want: []string{
 				"Pending main=ContainerCreating", "Running Ready main=running", "Running main=Error/1",

@@ -116,7 +116,7 @@ func (m *machine) askOfRunning(w world) {
 			steady = steady && c.fate == "" && c.probed
 		}
 	}
-	// A kill would cut off any crash that is still owed, so it waits.
+	// A kill would cut off any crash that is still due, so it waits.
 	if steady && !m.askedKill && m.phase() == corev1.PodRunning {
 		m.askedKill = true
 		m.killDue = w.strikes(Kill, nil)

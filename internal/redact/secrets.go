@@ -159,7 +159,7 @@ func (all *Secrets) learn(at place, value string) string {
 	return value
 }
 
-func onlySecrets(do visitor) visitor {
+func onlySecrets(do rewriter) rewriter {
 	return func(at place, value string) string {
 		if at.secret {
 			return do(at, value)

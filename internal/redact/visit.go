@@ -50,12 +50,12 @@ func (at place) field(key string) place {
 	return in
 }
 
-// A visitor returns what is to stand in place of a text.
-type visitor func(at place, value string) string
+// A rewriter returns what is to stand in place of a text.
+type rewriter func(at place, value string) string
 
 // visit copies an unstructured value, with each text as do has it. Keys go in order, so that
 // secrets get the same numbers each time.
-func visit(value any, at place, do visitor) any {
+func visit(value any, at place, do rewriter) any {
 	switch value := value.(type) {
 	case map[string]any:
 		if value == nil {
@@ -101,7 +101,7 @@ func visit(value any, at place, do visitor) any {
 }
 
 // visitOperation copies one operation of a JSON patch of a Secret.
-func visitOperation(op map[string]any, do visitor) any {
+func visitOperation(op map[string]any, do rewriter) any {
 	path, _ := op["path"].(string)
 	at := place{secretObject: true}
 	for _, key := range strings.Split(path, "/")[1:] {
@@ -115,7 +115,7 @@ func visitOperation(op map[string]any, do visitor) any {
 }
 
 // visitJSON looks into an object that is written as text.
-func visitJSON(text string, do visitor) string {
+func visitJSON(text string, do rewriter) string {
 	var object map[string]any
 	if json.Unmarshal([]byte(text), &object) != nil {
 		return do(place{secret: true}, text)
@@ -134,7 +134,7 @@ func visitJSON(text string, do visitor) string {
 }
 
 // visitEntry copies an entry, with every text that comes from a scenario, an object or a program as do has it.
-func visitEntry(e history.Entry, do visitor) history.Entry {
+func visitEntry(e history.Entry, do rewriter) history.Entry {
 	texts := func(fields ...*string) {
 		for _, field := range fields {
 			*field = do(place{}, *field)
@@ -162,7 +162,7 @@ func visitEntry(e history.Entry, do visitor) history.Entry {
 	return e
 }
 
-func visitRequest(r history.Request, do visitor) *history.Request {
+func visitRequest(r history.Request, do rewriter) *history.Request {
 	body := place{
 		secretObject: r.Group == "" && r.Resource == "secrets", outside: r.Fake != "",
 		tokens: r.Subresource == "token" || r.Resource == "tokenreviews",

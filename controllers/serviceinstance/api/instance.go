@@ -60,7 +60,7 @@ type InstanceStatus struct {
 	AsyncOpInProgress  bool         `json:"asyncOpInProgress"`
 	// LastOperation is the broker's key for the operation being polled.
 	LastOperation string `json:"lastOperation,omitempty"`
-	// OrphanMitigationInProgress means that a DELETE is owed, even after the controller has given up.
+	// OrphanMitigationInProgress means that a DELETE is needed, even after the controller has given up.
 	OrphanMitigationInProgress bool `json:"orphanMitigationInProgress"`
 
 	// InProgressProperties are being sent. ExternalProperties were last confirmed.
