@@ -168,6 +168,12 @@ func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {
 	p.open(failing(t, "run", "scenarios/serviceinstance/plan-change-race.yaml", "--set", "DEFECT=plan-from-spec", "--deadline", "5s"))
 	p.find(".details", `breaks p7-delete-carries-failed-plan[^]*DELETE .*plan_id=large`)
 	p.shoot("serviceinstance")
+	p.find("[name=actor]", "^").MustSelect("controller")
+	p.wantOnly(".event .actor", "controller")
+	p.find(".event", "broker deprovision")
+	p.wantNoSideScroll()
+
+	p.find("[name=clear]", "^").MustClick()
 	p.find("[name=text]", "^").MustInput("plan_id=small")
 	p.find(".event", "hold broker provision").MustClick()
 	p.find(".details", "In production: ")
@@ -179,16 +185,20 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	must(t, build.Run())
 	p := newTab(t)
 	p.open(failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2"))
+	p.find("[name=actor]", "^").MustSelect("user")
 	p.find(".comparison .parting + tr", "fault: .*patch configmaps order").MustElement("button").MustClick()
+	p.find(".event[aria-selected=true]", "patch configmaps order")
 	p.find(".details", "In production: ")
 	p.find(".comparison .differs td:first-child", `data.done = "true"`)
 	p.shoot("finding")
+	p.wantNoSideScroll()
 
 	p.Timeout(patience).MustElementR("nav a", "EXPLORED").MustClick()
 	p.find(".grid td.suspect", "✕")
 	p.find(".grid td.passed", "✓")
 	p.find(".grid th", "^reject$")
 	p.shoot("exploration")
+	p.wantNoSideScroll()
 }
 
 func TestHostileTextStaysText(t *testing.T) {

@@ -3,13 +3,14 @@
 // Text from a run goes into the page only as text nodes and attribute values.
 
 const ROW_HEIGHT = 22;
+const FILTERS = ["actor", "object", "text"];
 const LANES = ["user", "controller", "built-in controllers", "kubelet", "fakes", "faults"];
 
 const printable = (text) => String(text).replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
 const time = (seconds) => seconds.toFixed(3) + "s";
 const classesOf = (event) => `${event.sort ?? ""} ${event.breaks ? "breaks" : ""}`;
 // A struck request is the fault's doing, and a fake is called by the controller.
-const actorOf = (event) => (event.sort === "fault" ? "fault" : event.lane.replace(/^controller | controllers$/, "").replace("fakes", "controller"));
+const actorOf = (event) => (event.sort === "fault" || event.lane === "faults" ? "fault" : event.lane.replace(/^controller | controllers$/, "").replace("fakes", "controller"));
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -61,6 +62,18 @@ function outline(value, indent = "") {
   return "\n" + lines.join("\n");
 }
 
+function requestText({ verb, resource, subresource, name, method, path, query, answer = {} }) {
+  const target = method ? `${method} ${path}` : `${verb} ${resource}${subresource ? "/" + subresource : ""} ${name ?? ""}`;
+  const parameters = query ? "?" + Object.entries(query).map((pair) => pair.join("=")).join("&") : "";
+  return `${target}${parameters}\n→ ${answer.code || "no reply"} ${answer.message ?? ""}`;
+}
+
+// The address holds the view, as in #run-0?actor=kubelet&event=12.
+function readAddress() {
+  const [, id, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
+  return { id, view: new URLSearchParams(query) };
+}
+
 class Viewer {
   constructor(section, run, chunks) {
     this.run = run;
@@ -68,6 +81,7 @@ class Viewer {
     this.root = document.getElementById("viewer").content.firstElementChild.cloneNode(true);
     this.list = this.find(".events");
     this.id = section.id;
+    this.shown = [];
     section.append(this.root);
     if (run.cut) this.root.prepend(element("p", "warning", run.cut));
     run.events.forEach((event, index) => (event.index = index));
@@ -77,19 +91,65 @@ class Viewer {
     this.lanes = LANES.flatMap((lane) => (lane === "controller" && replicas.length ? [...(used.has(lane) ? [lane] : []), ...replicas] : [lane]));
     this.lanes.push(...[...used].filter((lane) => !this.lanes.includes(lane)));
     const objects = new Set(run.events.map((event) => event.object).filter((object) => object && !object.startsWith("Event/")));
-    this.offer("actor", this.lanes);
+    this.offer("actor", [...new Set(run.events.map(actorOf))].sort());
     this.offer("object", [...objects].sort());
 
-    this.find(".filters").addEventListener("input", () => this.filter());
+    this.find(".filters").addEventListener("input", ({ target }) => this.change(target.name === "text" && "typing", () => this.filter()));
+    this.find("[name=clear]").addEventListener("click", () => this.change(false, () => (this.setFilters(new URLSearchParams()), this.filter())));
     this.list.addEventListener("scroll", () => this.drawRows());
     this.list.addEventListener("keydown", (press) => this.move(press));
     new ResizeObserver(() => this.drawRows()).observe(this.list);
     this.root.addEventListener("click", (click) => {
       const index = click.target.closest("[data-event]")?.dataset.event;
-      if (index !== undefined) this.choose(run.events[index]);
+      if (index !== undefined) this.change(false, () => this.reveal(run.events[index]));
     });
     this.drawComparison();
-    this.filter();
+  }
+
+  // restore shows the view that an address holds.
+  async restore(view) {
+    this.gesture = false;
+    this.setFilters(view);
+    const event = this.run.events[view.get("event")];
+    this.chosen = event;
+    if ((await this.filter()) && event) await this.reveal(event);
+  }
+
+  // change makes a change of view one that Back undoes. A run of the same gesture, such as typing, counts as one.
+  async change(gesture, apply) {
+    const continues = gesture && gesture === this.gesture;
+    this.gesture = gesture;
+    this.replaces = this.changing ? this.replaces && continues : continues;
+    const mine = (this.changing = {});
+    await apply();
+    if (mine !== this.changing) return;
+    this.changing = null;
+    const view = new URLSearchParams(Object.entries(this.filters()).filter(([, value]) => value));
+    if (this.chosen) view.set("event", this.chosen.index);
+    const address = `#${this.id}?${view}`;
+    if (address !== location.hash && !this.root.parentNode.hidden) history[this.replaces ? "replaceState" : "pushState"](null, "", address);
+  }
+
+  filters() {
+    const [actor, object, text] = FILTERS.map((name) => this.find(`[name=${name}]`).value);
+    return { actor, object, text, routine: this.find("[name=routine]").checked };
+  }
+
+  setFilters(view) {
+    for (const name of FILTERS) {
+      const control = this.find(`[name=${name}]`);
+      control.value = view.get(name) ?? "";
+      if (control.selectedIndex < 0) control.value = ""; // the run has no such actor or object
+    }
+    this.find("[name=routine]").checked = view.has("routine");
+  }
+
+  // reveal chooses an event, and lifts the filters if they hide it.
+  async reveal(event) {
+    if (this.shown.includes(event)) return this.choose(event);
+    this.setFilters(new URLSearchParams(event.sort === "routine" ? "routine" : ""));
+    this.chosen = event;
+    await this.filter();
   }
 
   find(selector) {
@@ -108,13 +168,18 @@ class Viewer {
     return this.shown.find((event) => event.breaks) ?? this.shown.findLast((event) => event.sort === "failed") ?? main.findLast(write) ?? this.shown[0];
   }
 
-  filter() {
-    const [actor, object, text] = ["actor", "object", "text"].map((name) => this.find(`[name=${name}]`).value);
-    const routine = this.find("[name=routine]").checked;
+  // filter reports false if a later call overtook it.
+  async filter() {
+    const { actor, object, text, routine } = this.filters();
+    const mine = (this.filtering = {});
     const base = this.run.events.filter((event) => routine || event.sort !== "routine");
-    this.shown = base.filter(
-      (event) => (!actor || event.lane === actor) && (!object || event.object === object) && (!text || event.text.toLowerCase().includes(text.toLowerCase())),
-    );
+    const shown = [];
+    for (const event of base.filter((event) => (!actor || actorOf(event) === actor) && (!object || event.object === object))) {
+      if (!text || (await this.mentions(event, text.toLowerCase()))) shown.push(event);
+      if (mine !== this.filtering) return false;
+    }
+    this.shown = shown;
+    this.find("[name=clear]").ariaDisabled = !(actor || object || text || routine);
     const times = [...base.map((event) => event.at), ...this.run.faults.map((fault) => fault.from), this.run.end];
     this.times = [...new Set(times)].sort((a, b) => a - b);
     this.scale = makeScale(this.times);
@@ -123,7 +188,8 @@ class Viewer {
     this.drawLanes();
     const split = this.find(".split");
     split.style.setProperty("--above", split.getBoundingClientRect().top + scrollY + "px");
-    this.choose(this.shown.includes(this.chosen) ? this.chosen : this.suspect(), true);
+    await this.choose(this.shown.includes(this.chosen) ? this.chosen : this.suspect(), true);
+    return true;
   }
 
   place(node, from, until) {
@@ -141,9 +207,10 @@ class Viewer {
     };
     box.replaceChildren();
     const axis = addLane("time, gaps shortened");
+    const room = Math.max(8, 4400 / axis.clientWidth); // a label takes 44 pixels
     let last = -100;
     for (const at of this.times) {
-      if (this.scale(at) < last + 8 || this.scale(at) > 94) continue;
+      if (this.scale(at) < last + room || this.scale(at) > 102 - room) continue;
       last = this.scale(at);
       axis.append(this.place(element("div", "tick", at.toFixed(2) + "s"), at));
     }
@@ -177,7 +244,7 @@ class Viewer {
 
     addLane("");
     const violations = this.run.events.filter((event) => event.breaks).map((event) => [event.at, "breaks " + event.breaks.join(", ")]);
-    if (this.run.owed) violations.push([this.run.end, `still broken at ${this.run.end.toFixed(1)}s`]);
+    if (this.run.brokenAtEnd) violations.push([this.run.end, `still broken at ${this.run.end.toFixed(1)}s`]);
     for (const [at, text] of violations) {
       overlay.append(this.place(element("div", this.scale(at) < 30 ? "violation early" : "violation", element("span", "", text)), at));
     }
@@ -223,7 +290,8 @@ class Viewer {
     const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[press.key];
     if (!step) return;
     press.preventDefault();
-    this.choose(this.shown[Math.max(0, Math.min(this.shown.length - 1, this.shown.indexOf(this.chosen) + step))]);
+    const event = this.shown[Math.max(0, Math.min(this.shown.length - 1, this.shown.indexOf(this.chosen) + step))];
+    this.change("moving", () => this.choose(event));
   }
 
   async choose(event, showLeadUp) {
@@ -240,12 +308,37 @@ class Viewer {
     if (!event) return pane.replaceChildren(element("p", "quiet", "No event fits the filters."));
     this.place(this.cursor, event.at);
 
-    const n = Math.floor(event.index / this.run.chunk);
-    if (this.chunk?.n !== n) this.chunk = { n, details: this.chunks[n] && unpack(this.chunks[n]) };
-    const details = (await this.chunk.details)?.[event.index % this.run.chunk];
+    const details = await this.detailsOf(event);
     if (event !== this.chosen) return;
     pane.replaceChildren(...this.describe(event, details));
+    const sought = this.filters().text.toLowerCase();
+    for (const fold of pane.querySelectorAll("details")) fold.open ||= Boolean(sought) && fold.lastChild.textContent.toLowerCase().includes(sought);
     pane.scrollTop = 0;
+  }
+
+  // detailsOf keeps only one chunk unpacked.
+  async detailsOf(event) {
+    const n = Math.floor(event.index / this.run.chunk);
+    if (this.chunk?.n !== n) this.chunk = { n, details: this.chunks[n] && unpack(this.chunks[n]) };
+    return (await this.chunk.details)?.[event.index % this.run.chunk];
+  }
+
+  logsNear(event) {
+    const logs = this.run.logs;
+    const next = firstAt(logs, (line) => line.at >= event.at);
+    return logs.slice(Math.max(0, next - 3), next + 5).filter((line) => Math.abs(line.at - event.at) < 0.25);
+  }
+
+  // mentions looks for a text, in lower case, in all that describe shows of an event.
+  async mentions(event, text) {
+    const has = (part) => part?.toLowerCase().includes(text);
+    if ([event.text, ...(event.breaks ?? []), ...this.logsNear(event).flatMap((line) => [line.text, line.gist])].some(has)) return true;
+    const { where, cause, unseen = [], changes = [], request, object } = (await this.detailsOf(event)) ?? {};
+    const changed = changes.flatMap(([path, ...values]) => [path, ...values.filter((value) => value !== null).map((value) => JSON.stringify(value))]);
+    return (
+      [where, cause, ...unseen, ...changed, request && requestText(request)].some(has) ||
+      [request?.answer?.reply, request?.object, object].some((value) => value && has(outline(value)))
+    );
   }
 
   *describe(event, details) {
@@ -269,12 +362,9 @@ class Viewer {
       yield change;
     }
     if (request) {
-      const { verb, resource, subresource, name, method, path, query, object: body, answer = {} } = request;
-      const { code, message, reply } = answer;
+      const { subresource, method, object: body, answer: { reply } = {} } = request;
       yield element("h3", "", "Request");
-      const target = method ? `${method} ${path}` : `${verb} ${resource}${subresource ? "/" + subresource : ""} ${name ?? ""}`;
-      const parameters = query ? "?" + Object.entries(query).map((pair) => pair.join("=")).join("&") : "";
-      yield element("pre", "", `${target}${parameters}\n→ ${code || "no reply"} ${message ?? ""}`);
+      yield element("pre", "", requestText(request));
       if (reply && Object.keys(reply).length) yield block(reply);
       // Of a status write, the server reads only the status.
       if (subresource === "status" && body?.status) yield block({ status: body.status });
@@ -282,9 +372,7 @@ class Viewer {
     }
     if (object) yield element("details", "", element("summary", "", "The object as stored"), block(object));
 
-    const logs = this.run.logs;
-    const next = firstAt(logs, (line) => line.at >= event.at);
-    const nearby = logs.slice(Math.max(0, next - 3), next + 5).filter((line) => Math.abs(line.at - event.at) < 0.25);
+    const nearby = this.logsNear(event);
     yield element("h3", "", "Nearby logs");
     if (nearby.length === 0) yield element("p", "quiet", "Nothing was logged within 0.25s.");
     for (const line of nearby) {
@@ -294,22 +382,31 @@ class Viewer {
   }
 }
 
-async function show() {
-  const sections = [...document.querySelectorAll("main > section")];
-  const first = document.querySelector("section > h2 > .fail") ? sections[0] : document.getElementById("exploration-0") ?? sections[0];
-  const section = sections.find((s) => "#" + s.id === location.hash) ?? first;
-  if (!section) return;
-  for (const other of sections) other.hidden = other !== section;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#" + section.id ? "true" : null;
-  if (location.hash) section.focus({ preventScroll: true });
-  scrollTo(0, 0);
+// viewers has a promise for each section that has been shown, of its Viewer if it has one.
+const viewers = new Map();
+
+async function makeViewer(section) {
   const [timeline, ...chunks] = [...section.querySelectorAll("data")].map((data) => {
-    data.remove(); // so that a second visit finds the viewer, and makes no other
+    data.remove();
     return data.value || undefined;
   });
-  if (!timeline) return;
+  return timeline && new Viewer(section, await unpack(timeline), chunks);
+}
+
+async function show() {
+  const { id, view } = readAddress();
+  const sections = [...document.querySelectorAll("main > section")];
+  const first = document.querySelector("section > h2 > .fail") ? sections[0] : document.getElementById("exploration-0") ?? sections[0];
+  const section = sections.find((s) => s.id === id) ?? first;
+  if (!section) return;
+  const arrives = section.hidden || !viewers.has(section);
+  for (const other of sections) other.hidden = other !== section;
+  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#" + section.id ? "true" : null;
+  if (arrives && id) section.focus({ preventScroll: true });
+  if (arrives) scrollTo(0, 0);
+  if (!viewers.has(section)) viewers.set(section, makeViewer(section));
   try {
-    new Viewer(section, await unpack(timeline), chunks);
+    await (await viewers.get(section))?.restore(view);
   } catch (error) {
     section.append(element("p", "warning", "This browser could not draw the timeline: " + error));
   }

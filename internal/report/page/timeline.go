@@ -29,10 +29,10 @@ type timeline struct {
 	Events []event   `json:"events"`
 	Faults []span    `json:"faults"`
 	Logs   []logLine `json:"logs"`
-	// Owed is set if something was still broken at the End.
-	Owed  bool    `json:"owed"`
-	End   float64 `json:"end"`
-	Chunk int     `json:"chunk"`
+	// BrokenAtEnd is set if something was still broken at the End.
+	BrokenAtEnd bool    `json:"brokenAtEnd"`
+	End         float64 `json:"end"`
+	Chunk       int     `json:"chunk"`
 	// Cut says what was left out.
 	Cut        string `json:"cut,omitempty"`
 	Comparison []row  `json:"comparison,omitempty"`
@@ -86,7 +86,7 @@ type row struct {
 // Pack returns a run's timeline, and then its events' details in chunks, each compressed and in base64.
 // Past limit bytes, the details furthest from the end of the story are left empty. reference may be nil.
 func Pack(h *history.History, s, reference *story.Story, logs []history.LogLine, limit int) []string {
-	t := timeline{Events: []event{}, Faults: spans(h), Logs: []logLine{}, End: seconds(h.End), Owed: s.Owed(), Chunk: chunkEvents}
+	t := timeline{Events: []event{}, Faults: spans(h), Logs: []logLine{}, End: seconds(h.End), BrokenAtEnd: s.Owed(), Chunk: chunkEvents}
 	events := ends(s.Events, maxEvents)
 	from, until := s.Span()
 	for _, e := range events {
