@@ -8,7 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
 var _ = Describe("The explorer", func() {
@@ -49,9 +49,9 @@ var _ = Describe("The explorer", func() {
 		whole := unsettle(sound...)
 		whole.expectExit(0)
 		want := whole.report().Explorations[0].Points
-		Expect(want).To(And(Not(BeEmpty()), Not(ContainElement(Not(Equal(explore.Passed))))))
+		Expect(want).To(And(Not(BeEmpty()), Not(ContainElement(Not(Equal(coverage.Passed))))))
 
-		merge, tried := []string{"report"}, map[string]explore.Outcome{}
+		merge, tried := []string{"report"}, map[string]coverage.Outcome{}
 		for _, shard := range []string{"1/3", "2/3", "3/3"} {
 			part := unsettle(append(sound, "--shard", shard)...)
 			part.expectExit(0)

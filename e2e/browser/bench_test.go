@@ -11,8 +11,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -25,7 +25,7 @@ func synthetic(t testing.TB, text string, runs, events int) (out string) {
 	out = t.TempDir()
 	output, err := report.NewOutput(out)
 	must(t, err)
-	r := report.Report{Runs: runs, Explorations: []report.Exploration{{Scenario: text, Points: map[string]explore.Outcome{}}}}
+	r := report.Report{Runs: runs, Explorations: []report.Exploration{{Scenario: text, Points: map[string]coverage.Outcome{}}}}
 	for n := range runs {
 		run := &report.Run{
 			History: &history.History{FormatVersion: history.FormatVersion, Kinds: kinds.Catalog{{Name: "ConfigMap", Resource: "configmaps"}}},
@@ -54,8 +54,8 @@ func synthetic(t testing.TB, text string, runs, events int) (out string) {
 		run.Retell()
 		result, err := output.SaveRun(run)
 		must(t, err)
-		e, cell := &r.Explorations[0], explore.Cell{Point: result.Scenario, Phase: text, Site: fmt.Sprint("write ", n/8), Fault: fmt.Sprint("fault ", n%8)}
-		r.Results, e.Grid, e.Points[cell.Point] = append(r.Results, result), append(e.Grid, cell), explore.Suspect
+		e, cell := &r.Explorations[0], coverage.Cell{Point: result.Scenario, Phase: text, Site: fmt.Sprint("write ", n/8), Fault: fmt.Sprint("fault ", n%8)}
+		r.Results, e.Grid, e.Points[cell.Point] = append(r.Results, result), append(e.Grid, cell), coverage.Suspect
 	}
 	must(t, output.SaveReport(r))
 	return out

@@ -162,12 +162,11 @@ func TestAScenarioStillRunsWithoutItsSecrets(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		draft := source.Draft()
-		plain, err := draft.Load(file, loader.Timing{})
+		plain, err := source.Derive(source.Value(), file)
 		if err != nil {
 			t.Fatal(err)
 		}
-		text, needed := In(source.Sample, nil).Scenario(string(draft.Text(file)))
+		text, needed := In(source.Sample, nil).Scenario(string(plain.Text()))
 		for _, value := range []string{"own-value", encode("own-value"), encode("shared-value"), "patched-value", `"123"`} {
 			if strings.Contains(text, value) {
 				t.Errorf("%s is in:\n%s", value, text)

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
 // Merge adds up reports that were made side by side, such as those of shards.
@@ -44,7 +44,7 @@ func (e *Exploration) absorb(other Exploration) error {
 		c.Elsewhere = 0
 	}
 	c.Found = c.Pruned + c.Tried + c.Left + c.Elsewhere
-	points := map[string]explore.Outcome{}
+	points := map[string]coverage.Outcome{}
 	maps.Copy(points, e.Points)
 	maps.Copy(points, other.Points)
 	e.Points = points
@@ -56,7 +56,7 @@ func (e *Exploration) absorb(other Exploration) error {
 	e.Masked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Masked, other.Masked))))
 	e.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Notes, other.Notes))))
 	for _, f := range other.Findings {
-		if i := slices.IndexFunc(e.Findings, func(have Finding) bool { return have.Name == f.Name }); i >= 0 {
+		if i := slices.IndexFunc(e.Findings, func(have Finding) bool { return have.Name == f.Name || have.Symptoms.SameCause(f.Symptoms) }); i >= 0 {
 			e.Findings[i] = surer(e.Findings[i], f)
 		} else {
 			e.Findings = append(e.Findings, f)
@@ -83,7 +83,7 @@ func (e *Exploration) MissingShards() (missing []string) {
 	}
 	count := shardCount(e.Shards[0])
 	for i := range count {
-		if shard := (explore.Shard{Index: i + 1, Count: count}).String(); !slices.Contains(e.Shards, shard) {
+		if shard := (coverage.Shard{Index: i + 1, Count: count}).String(); !slices.Contains(e.Shards, shard) {
 			missing = append(missing, shard)
 		}
 	}
@@ -91,6 +91,6 @@ func (e *Exploration) MissingShards() (missing []string) {
 }
 
 func shardCount(text string) int {
-	shard, _ := explore.ParseShard(text) // a bad one has no count, and goes with no other
+	shard, _ := coverage.ParseShard(text) // a bad one has no count, and goes with no other
 	return shard.Count
 }

@@ -17,9 +17,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
@@ -131,22 +132,19 @@ func contents(t *testing.T, dir string) map[string]string {
 func everything(t *testing.T, s *load.Source, text string) map[string]string {
 	t.Helper()
 	output := newOutput(t)
-	f := &explore.Finding{
-		Draft: s.Draft(), File: output.FoundFile(s, "s"), Faults: text, Replays: 1,
-		Result: failure(s, output.RunDir(1, s), text, 1), Reference: failure(s, "", text, 2),
-	}
-	x := &explore.Exploration{
-		Source: s, Points: map[string]explore.Outcome{text: explore.Suspect}, Grid: []explore.Cell{{Point: text, Phase: text, Site: text, Fault: "reject"}},
-		Masked: []string{text}, Notes: []string{text},
-	}
-	finding, run, err := output.SaveFinding(x, f, "unsettle run --set A="+text)
-	must(t, err)
+	failed := failure(s, output.RunDir(1, s), text, 1)
+	secrets := redact.In(s.Sample, failed.History)
+	e := Exploration{
+		Points: map[string]coverage.Outcome{text: coverage.Suspect}, Grid: []coverage.Cell{{Point: text, Phase: text, Site: text, Fault: "reject"}},
+		Scenario: s.Sample.Name, Masked: []string{text}, Notes: []string{text},
+		Findings: []Finding{{File: output.FoundFile(s, "s"), Faults: text, Replays: 1, Symptoms: coverage.Symptoms{text}}},
+	}.Hiding(secrets)
+	finding, run := e.Findings[0], NewRunHiding(failed, "unsettle run --set A="+text, secrets)
+	run.Reference = secrets.History(failure(s, "", text, 2).History)
 	result, err := output.SaveRun(run)
 	must(t, err)
-	e := NewExploration(x, explore.Shard{})
-	e.Findings = []Finding{finding}
 	r := Report{Explorations: []Exploration{e}, Results: []Result{
-		result, NewSearchRun(x, &runner.Result{Job: runner.Job{Source: s}, Err: errors.New(text)}).Result,
+		result, NewRunHiding(&runner.Result{Job: runner.Job{Source: s}, Err: errors.New(text)}, "", secrets).Result,
 		NewRun(&runner.Result{Job: runner.Job{Source: s}, Skip: text}, "").Result,
 	}}
 	must(t, output.SaveReport(r))
@@ -159,7 +157,7 @@ func everything(t *testing.T, s *load.Source, text string) map[string]string {
 func TestASecretReachesNoOutput(t *testing.T) {
 	encoded := base64.StdEncoding.EncodeToString([]byte(password))
 	files := everything(t, source(t), "has "+password+" and "+encoded)
-	if len(files) != 11 {
+	if len(files) != 10 {
 		t.Errorf("there are %d outputs", len(files))
 	}
 	for name, text := range files {

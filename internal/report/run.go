@@ -28,10 +28,11 @@ func NewRun(r *runner.Result, replay string) *Run {
 	if s == nil {
 		s = r.Source.Sample
 	}
-	return newRun(r, replay, redact.In(s, r.History))
+	return NewRunHiding(r, replay, redact.In(s, r.History))
 }
 
-func newRun(r *runner.Result, replay string, secrets *redact.Secrets) *Run {
+// NewRunHiding is NewRun for a result that may quote the secrets of other runs too.
+func NewRunHiding(r *runner.Result, replay string, secrets *redact.Secrets) *Run {
 	s := r.Source.Sample
 	run := &Run{History: secrets.History(r.History), Logs: secrets.Logs(r.Logs), Result: Result{
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
 // A Grid is a search's fault points against its sorts of fault.
@@ -26,19 +26,19 @@ type site struct {
 
 type cell struct {
 	Point   string
-	Outcome explore.Outcome
+	Outcome coverage.Outcome
 }
 
 // elsewhere is the outcome of a point that another shard tries.
-const elsewhere explore.Outcome = "elsewhere"
+const elsewhere coverage.Outcome = "elsewhere"
 
 // Sign tells the outcomes apart without colour.
 func (c cell) Sign() string {
-	return map[explore.Outcome]string{explore.Passed: "✓", explore.Suspect: "✕", explore.Unfired: "○", explore.Undecided: "?", explore.Left: "…", elsewhere: "–"}[c.Outcome]
+	return map[coverage.Outcome]string{coverage.Passed: "✓", coverage.Suspect: "✕", coverage.Unfired: "○", coverage.Undecided: "?", coverage.Left: "…", elsewhere: "–"}[c.Outcome]
 }
 
 // NewGrid keeps the order in which the cells come.
-func NewGrid(cells []explore.Cell, outcomes map[string]explore.Outcome) (g Grid) {
+func NewGrid(cells []coverage.Cell, outcomes map[string]coverage.Outcome) (g Grid) {
 	for _, c := range cells {
 		if !slices.Contains(g.Faults, c.Fault) {
 			g.Faults = append(g.Faults, c.Fault)

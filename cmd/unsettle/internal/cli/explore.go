@@ -9,12 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/explore"
 )
 
 type exploreFlags struct {
@@ -41,7 +44,7 @@ a fault at each. What fails is replayed, shrunk, and written to found/ under
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.budget, "budget", "", "search for this `time` in all, going on to pairs of faults (default: every single fault)")
+	cmd.Flags().StringVar(&flags.budget, "budget", "", "end the whole command within this `time`, going on to pairs of faults (default: every single fault)")
 	cmd.Flags().StringVar(&flags.shard, "shard", "", "try only part `I/N` of the faults")
 	cmd.Flags().Uint64Var(&flags.seed, "seed", 1, "the order in which pairs are tried")
 	cmd.Flags().StringArrayVar(&flags.masks, "mask", nil, "do not compare this `path` or Kind.path; may be repeated")
@@ -50,10 +53,10 @@ a fault at each. What fails is replayed, shrunk, and written to found/ under
 
 func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
 	began := time.Now()
-	options := explore.Options{Seed: f.seed, Masks: f.masks}
+	var options search.Options
 	budget, err := durationFlag("budget", f.budget)
 	if f.shard != "" && err == nil {
-		if options.Shard, err = explore.ParseShard(f.shard); err != nil {
+		if options.Shard, err = coverage.ParseShard(f.shard); err != nil {
 			err = fmt.Errorf("--shard: %w", err)
 		}
 	}
@@ -64,7 +67,17 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	if err != nil {
 		return err
 	}
-	if err := s.startPool(ctx, runner.DefaultParallel()); err != nil {
+	end, bounded := began.Add(time.Duration(budget)), ctx
+	if budget > 0 {
+		var cancel func()
+		bounded, cancel = context.WithDeadline(ctx, end)
+		defer cancel()
+	}
+	if err := s.startPool(bounded, runner.DefaultParallel()); err != nil {
+		if ctx.Err() == nil && bounded.Err() != nil {
+			fmt.Fprintln(stderr, "The --budget ran out before the cluster had started")
+			return exitInconclusive
+		}
 		return err
 	}
 	defer s.pool.Close()
@@ -79,8 +92,7 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	})
 
 	var logged atomic.Int64
-	options.LogDir = func(source *load.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
-	searchTime := time.Duration(budget) - time.Since(began)
+	options.Pool, options.LogDir = s.pool, func(source *load.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
 	for i, source := range s.sources {
 		if ctx.Err() != nil {
 			break
@@ -89,21 +101,10 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 			s.report.NotRun = len(s.sources) - i
 			break
 		}
-		progress := newProgress(stderr, source.ID())
-		options.Progress = progress.show
-		options.FoundFile = func(name string) string { return s.output.FoundFile(source, name) }
-		if budget > 0 {
-			options.Until = time.Now().Add(searchTime / time.Duration(len(s.sources)-i))
+		if options.Source = source; budget > 0 {
+			options.Until = time.Now().Add(time.Until(end) / time.Duration(len(s.sources)-i))
 		}
-		start := time.Now()
-		x, err := explore.Explore(ctx, s.pool, source, options)
-		progress.clear()
-		if err != nil {
-			// What the earlier scenarios gave is still to be saved.
-			x = &explore.Exploration{Source: source, Blocked: &runner.Result{Job: runner.Job{Source: source}, Err: err}}
-		}
-		searchTime -= min(time.Since(start), options.Until.Sub(start))
-		s.addExploration(x, options.Shard, time.Since(start))
+		s.search(ctx, options, explore.Options{Seed: f.seed, Masks: f.masks}.Explore)
 	}
 	took := time.Since(began)
 	fmt.Fprintf(stdout, "%s in %.1fs, %.0f a minute\n", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
@@ -111,53 +112,66 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	return s.finish(took)
 }
 
-// addExploration prints and saves what came of one scenario.
-func (s *session) addExploration(x *explore.Exploration, shard explore.Shard, took time.Duration) {
-	s.report.Runs += x.Runs
-	if x.Blocked != nil {
+// search makes one search, and prints and saves what comes of it as it goes.
+func (s *session) search(ctx context.Context, options search.Options, generate func(*search.Search)) {
+	source, began, progress := options.Source, time.Now(), newProgress(s.stderr, options.Source.ID())
+	options.Progress = progress.show
+	options.FoundFile = func(name string) string { return s.output.FoundFile(source, name) }
+	options.Found = func(f *search.Finding) {
+		progress.clear()
+		s.addFinding(f)
+	}
+	r := search.Run(ctx, options, generate)
+	progress.clear()
+	if s.report.Runs += r.Runs; r.Blocked != nil {
 		fmt.Fprintln(s.stdout, "The scenario must pass before it can be explored:")
-		x.Blocked.Source = x.Source
-		s.add(report.NewRun(x.Blocked, s.flags.replay(x.Source)))
+		r.Blocked.Source = source
+		s.add(report.NewRun(r.Blocked, s.flags.replay(source)))
 		return
 	}
-	saved := report.NewExploration(x, shard)
-	for _, f := range x.Findings {
-		finding, run, err := s.output.SaveFinding(x, f, s.flags.replayFile(f.File, f.Draft.Uses))
-		saved.Findings = append(saved.Findings, finding)
-		if fmt.Fprint(s.stdout, finding); f.Replays > 0 {
-			s.add(run)
-		} else {
-			fmt.Fprintln(s.stdout, escape.Terminal("  Replay: "+run.Replay))
-		}
-		s.checkpoint(err)
+
+	e := report.Exploration{
+		Scenario: source.Sample.Name, File: scenario.Display(source.File()),
+		Plan: r.Plan, Coverage: r.Coverage, Points: r.Points, Grid: r.Grid, Masked: r.Masked, Notes: r.Notes,
 	}
-	s.report.Explorations = append(s.report.Explorations, saved)
+	if options.Shard.Count > 0 {
+		e.Shards = []string{options.Shard.String()}
+	}
+	for _, f := range r.Findings {
+		e.Findings = append(e.Findings, report.Finding(f.Finding))
+	}
+	e = e.Hiding(r.Secrets)
+	s.report.Explorations = append(s.report.Explorations, e)
 
 	// The scenario's own result says whether the search can be trusted.
-	own := &runner.Result{Job: runner.Job{Source: x.Source}, Took: took}
-	switch c := x.Coverage; {
-	case len(x.Errors) > 0:
-		own.Err = fmt.Errorf("%s failed, the first with: %w", report.Count(len(x.Errors), "run"), x.Errors[0])
-	case len(x.Findings) > 0:
-		own = nil
-	case !anyJudged(x.Points) && (c.Elsewhere == 0 || c.Tried+c.Left > 0): // a shard may have no points
-		own.Judgement = oracle.Judgement{Doubts: []string{"no fault was tried, fired and judged"}}
-	}
-	if own != nil {
-		run := report.NewSearchRun(x, own)
+	own := &runner.Result{Job: runner.Job{Source: source}, Judgement: oracle.Judgement{Doubts: r.Doubts}, Err: r.Err, Took: time.Since(began)}
+	if run := report.NewRunHiding(own, "", r.Secrets); run.FailsBuild() || len(r.Findings) == 0 {
 		if s.report.Results = append(s.report.Results, run.Result); run.FailsBuild() {
 			s.print(run)
 		}
 	}
-	fmt.Fprint(s.stdout, saved)
+	fmt.Fprint(s.stdout, e)
 	s.checkpoint(nil)
 }
 
-func anyJudged(points map[string]explore.Outcome) bool {
-	for _, outcome := range points {
-		if outcome == explore.Passed || outcome == explore.Suspect {
-			return true
-		}
+func (s *session) addFinding(f *search.Finding) {
+	replay := s.flags.replayFile(f.File, f.Result.Source.Uses)
+	for _, name := range f.Needs {
+		replay += " --set " + name + "=..."
 	}
-	return false
+	shown := report.Finding(f.Finding)
+	text, err := f.Text(replay)
+	if err == nil {
+		err = s.output.SaveFinding(shown, text)
+	}
+	if fmt.Fprint(s.stdout, shown); f.Replays == 0 {
+		fmt.Fprintln(s.stdout, escape.Terminal("  Replay: "+f.Secrets.Text(replay)))
+	} else {
+		run := report.NewRunHiding(f.Result, replay, f.Secrets)
+		if f.Reference != nil {
+			run.Reference = f.Secrets.With(f.Reference.History).History(f.Reference.History)
+		}
+		s.add(run)
+	}
+	s.checkpoint(err)
 }

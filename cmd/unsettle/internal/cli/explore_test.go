@@ -1,16 +1,22 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/explore"
 )
 
 func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
@@ -23,55 +29,87 @@ func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
 	return s
 }
 
-func TestASearchPassesOnlyIfItJudgedAFault(t *testing.T) {
-	type points = map[string]explore.Outcome
+// A poolFunc ends each run as it says.
+type poolFunc func(*runner.Result)
+
+func (poolFunc) Size() int { return 1 }
+
+func (end poolFunc) Run(_ context.Context, job runner.Job) *runner.Result {
+	r := &runner.Result{Job: job, Scenario: job.Source.Sample, History: &history.History{Namespace: "run-1"}}
+	end(r)
+	return r
+}
+
+// restarts reports whether a run is of the trial "restart when idle".
+func restarts(r *runner.Result) bool {
+	return slices.ContainsFunc(r.Source.Sample.Steps, func(s scenario.Step) bool { return s.Controller != nil && s.Controller.Do == scenario.Restart })
+}
+
+func TestExitCodesOfASearch(t *testing.T) {
+	broken := []oracle.Violation{{Invariant: "a"}}
 	for name, test := range map[string]struct {
-		x    explore.Exploration
-		want exit
+		trial poolFunc
+		shard coverage.Shard
+		want  exit
+		text  string
 	}{
-		"one passed":       {explore.Exploration{Points: points{"a": explore.Passed, "b": explore.Left}, Coverage: explore.Coverage{Tried: 1, Left: 1}}, exitPass},
-		"an empty shard":   {explore.Exploration{Coverage: explore.Coverage{Elsewhere: 2}}, exitPass},
-		"no points":        {explore.Exploration{}, exitInconclusive},
-		"no time":          {explore.Exploration{Points: points{"a": explore.Left}, Coverage: explore.Coverage{Left: 1, Elsewhere: 2}}, exitInconclusive},
-		"none fired":       {explore.Exploration{Points: points{"a": explore.Unfired}, Coverage: explore.Coverage{Tried: 1, Unfired: 1}}, exitInconclusive},
-		"none was decided": {explore.Exploration{Points: points{"a": explore.Undecided}, Coverage: explore.Coverage{Tried: 1}}, exitInconclusive},
-		"a run failed":     {explore.Exploration{Points: points{"a": explore.Passed}, Errors: []error{errors.New("no etcd")}}, exitError},
+		"all passed":       {trial: func(*runner.Result) {}, want: exitPass, text: "0 findings"},
+		"an empty shard":   {trial: func(*runner.Result) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
+		"none was decided": {trial: func(r *runner.Result) { r.Doubts = []string{"why"} }, want: exitInconclusive, text: "was undecided: why"},
+		"all runs failed":  {trial: func(r *runner.Result) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
+		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r *runner.Result) {
+			if restarts(r) {
+				r.Err = errors.New("no etcd")
+			}
+		}},
+		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r *runner.Result) {
+			if restarts(r) && r.Differs != nil {
+				r.Violations = broken
+			} else if restarts(r) {
+				r.Doubts = []string{"the machine was too busy"}
+			}
+		}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := openSession(t, io.Discard)
-			test.x.Source = s.sources[0]
-			s.addExploration(&test.x, explore.Shard{}, 0)
-			if got := codeOf(s.finish(0)); got != test.want {
-				t.Errorf("got %v, want %v", got, test.want)
+			var stdout strings.Builder
+			s := openSession(t, &stdout)
+			if got := exploreWith(t, s, test.shard, test.trial); got != test.want || !strings.Contains(stdout.String(), test.text) {
+				t.Errorf("got %v, want %v and %q, with:\n%s", got, test.want, test.text, &stdout)
 			}
 		})
 	}
 }
 
-func TestAShrunkFindingReplaysAsPrinted(t *testing.T) {
+func exploreWith(t *testing.T, s *session, shard coverage.Shard, trial poolFunc) exit {
+	t.Helper()
+	s.search(t.Context(), search.Options{
+		Source: s.sources[0], Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
+		Pool: poolFunc(func(r *runner.Result) {
+			if !r.Patient {
+				trial(r)
+			}
+		}),
+	}, explore.Options{}.Explore)
+	return codeOf(s.finish(0))
+}
+
+func TestAFindingReplaysAsPrinted(t *testing.T) {
 	var stdout strings.Builder
 	s := openSession(t, &stdout, "A=x y", "B=z")
-	source := s.sources[0]
-	f := &explore.Finding{Draft: source.Draft(), File: s.output.FoundFile(source, "s"), Reproduced: 3, Replays: 3}
-	f.Draft.Steps, f.Draft.Comment = f.Draft.Steps[:1], make([]string, explore.CommentLines)
-	replayed, err := f.Draft.Load(f.File, load.Timing{})
+	if got := exploreWith(t, s, coverage.Shard{}, func(r *runner.Result) {
+		if restarts(r) {
+			r.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b", Message: "at " + r.Source.Sample.Steps[1].Pos.String()}}
+		}
+	}); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
+		t.Fatalf("got %v with:\n%s", got, &stdout)
+	}
+	file := s.report.Explorations[0].Findings[0].File
+	saved, err := load.Load([]string{file}, load.Options{Set: map[string]string{"A": "x y", "B": "z"}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.Result = &runner.Result{Job: runner.Job{Source: replayed}}
-	f.Result.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b"}}
-	s.addExploration(&explore.Exploration{Source: source, Findings: []*explore.Finding{f}}, explore.Shard{}, 0)
-	if got := codeOf(s.finish(0)); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
-		t.Errorf("got %v with:\n%s", got, &stdout)
-	}
-	saved, err := load.Load([]string{f.File}, load.Options{Set: map[string]string{"A": "x y"}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if got, want := saved[0].Sample.Steps[0].Pos.Line, replayed.Sample.Steps[0].Pos.Line; got != want {
-		t.Errorf("the step is on line %d, but messages cite line %d", got, want)
-	}
-	if text, err := os.ReadFile(f.File); err != nil || !strings.Contains(string(text), "-s.yaml --set 'A=x y'\n") {
-		t.Errorf("want a replay that sets only A; got %v and:\n%s", err, text)
+	cited := "a: two; b: at " + saved[0].Sample.Steps[1].Pos.String() + "\n"
+	if text, err := os.ReadFile(file); err != nil || !strings.Contains(string(text), cited) || !strings.Contains(string(text), "-s-a.yaml --set 'A=x y' --set B=z\n") {
+		t.Errorf("want %q and a replay; got %v and:\n%s", cited, err, text)
 	}
 }

@@ -1,6 +1,5 @@
 package cli
 
-
 import (
 	"errors"
 	"fmt"

@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/unsettle-k8s/unsettle/internal/explore"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 )
@@ -43,20 +43,20 @@ func terminalWidth(out io.Writer) int {
 	return -1
 }
 
-func (p *progress) show(now explore.Progress) {
-	line := p.name + ": " + now.Stage
+func (p *progress) show(stage string, now coverage.Counts, suspects int) {
+	line := p.name + ": " + stage
 	if now.Found > 0 {
 		line += fmt.Sprintf(", %d of %d faults tried", now.Tried, now.Tried+now.Left)
 		if now.Pairs > 0 {
 			line += ", " + report.Count(now.Pairs, "pair")
 		}
-		line += ", " + report.Count(now.Suspects, "suspect")
+		line += ", " + report.Count(suspects, "suspect")
 	}
 	switch {
 	case p.width > 10:
 		fmt.Fprint(p.out, "\r\x1b[K", history.Shorten(line, p.width-1))
-	case now.Stage != p.stage || time.Since(p.printed) >= logEvery:
-		p.stage, p.printed = now.Stage, time.Now()
+	case stage != p.stage || time.Since(p.printed) >= logEvery:
+		p.stage, p.printed = stage, time.Now()
 		fmt.Fprintln(p.out, line)
 	}
 }

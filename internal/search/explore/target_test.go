@@ -16,7 +16,7 @@ func write(name string, changed status) call {
 		Verb: "update", Resource: "widgets", Subresource: "status", Name: name,
 		Object: map[string]any{"status": changed}, Answer: &history.Answer{Changed: len(changed) > 0},
 	}
-	return call{r, name, fieldsSet(r, history.Diff(nil, r.Object), snapshot.NamesIn(&history.History{Namespace: "run-1"}))}
+	return call{Request: r, name: name, sets: fieldsSet(r, history.Diff(nil, r.Object), snapshot.NamesIn(&history.History{Namespace: "run-1"}))}
 }
 
 func TestTargets(t *testing.T) {
@@ -52,8 +52,23 @@ func TestTargets(t *testing.T) {
 
 func TestTargetMatchesByValue(t *testing.T) {
 	found, _ := targets([][]call{{write("w-<namespace>", status{"conditions": []any{status{"type": "Ready", "status": "True"}}})}})
-	want := `{verb: update, resource: widgets/status, name: "w-*", where: "condition(request.object, 'Ready').status == 'True'"}`
-	if len(found) != 1 || found[0].match != want {
+	want := "update widgets/status w-* where condition(request.object, 'Ready').status == 'True'"
+	if len(found) != 1 || found[0].match.String() != want {
 		t.Errorf("got %+v, want the match %s", found, want)
+	}
+}
+
+func TestNamesakesAreTargetsOfTheirOwn(t *testing.T) {
+	calls := []call{write("w", nil), write("w", nil)}
+	calls[0].Namespace, calls[1].Namespace = "run-1", "default"
+	tellApart(calls, "run-1", snapshot.NamesIn(&history.History{Namespace: "run-1"}))
+	found, _ := targets([][]call{calls})
+	var got []string
+	for _, target := range found {
+		got = append(got, target.what+": "+target.match.Where.Source)
+	}
+	want := []string{"update widgets/status w: request.namespace == '${NAMESPACE}'", "update widgets/status w in default: request.namespace == 'default'"}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,7 +1,9 @@
 package explore
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -25,6 +27,9 @@ type call struct {
 	*history.Request
 	// name is the object's, as it reads in every run.
 	name string
+	// place and apart, in words and in CEL, tell it from namesakes in other groups and namespaces, if it has any.
+	place string
+	apart []string
 	// sets has the fields that the call changed, by which it can be told from others.
 	sets []field
 }
@@ -55,7 +60,7 @@ func (s *script) observe(h *history.History) []observation {
 		}
 		o := &seen[k]
 		if r := e.Request; r != nil && isPoint(r) {
-			o.calls = append(o.calls, call{r, names.Name(r.Name), fieldsSet(r, changes[r.Answer.Version], names)})
+			o.calls = append(o.calls, call{Request: r, name: names.Name(r.Name), sets: fieldsSet(r, changes[r.Answer.Version], names)})
 		}
 		if r := e.Revision; r != nil && !r.Chatter() {
 			o.busy, o.staleOK = e.At-began, staleOK
@@ -68,7 +73,26 @@ func (s *script) observe(h *history.History) []observation {
 			}
 		}
 	}
+	for _, o := range seen {
+		tellApart(o.calls, h.Namespace, names)
+	}
 	return seen
+}
+
+func tellApart(calls []call, own string, names snapshot.Names) {
+	for i := range calls {
+		c := &calls[i]
+		if slices.ContainsFunc(calls, func(o call) bool { return o.Action() == c.Action() && o.name == c.name && o.Group != c.Group }) {
+			c.place, c.apart = " of "+cmp.Or(c.Group, "the core group"), []string{"request.group == '" + c.Group + "'"}
+		}
+		// A namespace with a generated name cannot be matched.
+		if slices.ContainsFunc(calls, func(o call) bool { return o.Action() == c.Action() && o.name == c.name && o.Namespace != c.Namespace }) &&
+			!strings.Contains(names.Name(c.Namespace), "*") {
+			if c.apart = append(c.apart, "request.namespace == '"+strings.ReplaceAll(c.Namespace, own, "${NAMESPACE}")+"'"); c.Namespace != own {
+				c.place += " in " + names.Name(c.Namespace)
+			}
+		}
+	}
 }
 
 // isPoint leaves out attempts that the server refused, which come and go with timing.

@@ -9,25 +9,30 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
 func apply(name string) string {
 	return "apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: " + name + "}}"
 }
 
+const settleStep = "settle: {}"
+
 var (
 	onePhase    = []string{apply("a")}
-	threePhases = []string{apply("a"), settle, apply("b"), settle, apply("c"), settle}
+	threePhases = []string{apply("a"), settleStep, apply("b"), settleStep, apply("c"), settleStep}
 )
 
 func sourceOf(t *testing.T, steps []string) *load.Source {
@@ -50,15 +55,20 @@ func sourceOf(t *testing.T, steps []string) *load.Source {
 
 // A scriptedPool plays a controller that makes a Service for each object applied.
 type scriptedPool struct {
-	// leaks says whether it makes one too many in a scenario.
-	leaks func(*scenario.Scenario) bool
+	// leaks says whether it makes one too many in a scenario, and leaksLate whether it does so after 2s.
+	leaks, leaksLate func(*scenario.Scenario) bool
 	// judge may change the result of a run.
 	judge func(*runner.Result)
+	// hangs says whether a run lasts until it is cancelled.
+	hangs func(*scenario.Scenario) bool
 }
 
 func (scriptedPool) Size() int { return 2 }
 
 func (p scriptedPool) Run(ctx context.Context, job runner.Job) *runner.Result {
+	if p.hangs != nil && p.hangs(job.Source.Sample) {
+		<-ctx.Done()
+	}
 	if ctx.Err() != nil {
 		return &runner.Result{Job: job, Err: ctx.Err()}
 	}
@@ -78,8 +88,14 @@ func (p scriptedPool) Run(ctx context.Context, job runner.Job) *runner.Result {
 			if p.leaks != nil && p.leaks(s) {
 				createService(h, "leak")
 			}
+		case step.Inject != nil:
+			for _, state := range []history.FaultState{history.Armed, history.Fired} {
+				h.Entries = append(h.Entries, history.Entry{Fault: &history.Fault{Name: step.Inject.Name, State: state}})
+			}
+		case step.Assert != nil && step.Assert.For > 0 && p.leaksLate != nil && p.leaksLate(s):
+			createService(h, "leak")
 		case step.Settle != nil && job.Differs != nil:
-			difference = job.Differs(i, h)
+			difference = job.Differs(i, &history.History{Namespace: h.Namespace, Kinds: h.Kinds, Entries: h.Entries})
 		case step.Settle != nil:
 			difference = snapshot.Take(h).Differs(step.Settle.State)
 		}
@@ -88,6 +104,10 @@ func (p scriptedPool) Run(ctx context.Context, job runner.Job) *runner.Result {
 			r.Violations = []oracle.Violation{{Invariant: oracle.State, Message: difference, At: 1}}
 			break
 		}
+	}
+	if p.leaksLate != nil && p.leaksLate(s) && s.Quiet.Or(0) >= 2*time.Second {
+		createService(h, "leak")
+		h.End = s.Quiet.Or(0)
 	}
 	if p.judge != nil {
 		p.judge(r)
@@ -126,43 +146,39 @@ func breaking(fits func(*scenario.Scenario) bool) scriptedPool {
 
 func hasShortDeadline(s *scenario.Scenario) bool { return s.Deadline.Or(0) < scenario.DefaultDeadline }
 
-func filledIn(options Options) Options {
-	options.FoundFile = func(name string) string { return "/found/" + name + ".yaml" }
-	options.LogDir = func(*load.Source) string { return "" }
-	if options.Progress == nil {
-		options.Progress = func(Progress) {}
+// searching fills in the options that a test leaves out.
+func searching(t *testing.T, pool scriptedPool, steps []string, o search.Options, generate func(*search.Search)) *search.Result {
+	t.Helper()
+	o.Pool, o.Source = pool, sourceOf(t, steps)
+	o.FoundFile = func(name string) string { return "/found/" + name + ".yaml" }
+	o.LogDir = func(*load.Source) string { return "" }
+	o.Progress = func(string, coverage.Counts, int) {}
+	if o.Found == nil {
+		o.Found = func(*search.Finding) {}
 	}
-	return options
+	return search.Run(t.Context(), o, generate)
 }
 
-func explore(t *testing.T, pool Pool, steps []string, options Options) *Exploration {
+func explore(t *testing.T, pool scriptedPool, steps []string, options search.Options) *search.Result {
 	t.Helper()
-	x, err := Explore(t.Context(), pool, sourceOf(t, steps), filledIn(options))
-	if err != nil {
-		t.Fatal(err)
-	}
+	return searching(t, pool, steps, options, Options{}.Explore)
+}
+
+// learnt returns an explorer that is ready to generate pairs too.
+func learnt(t *testing.T, steps []string) (x *explorer) {
+	t.Helper()
+	searching(t, scriptedPool{}, steps, search.Options{Until: time.Now().Add(time.Hour)}, func(s *search.Search) {
+		if x = (&explorer{script: newScript(s.Source), search: s}); !x.learn() {
+			t.Fatalf("blocked by %+v", s.Blocked)
+		}
+	})
 	return x
 }
 
-// learnt returns an explorer that is ready to search, and its points.
-func learnt(t *testing.T, steps []string) (*explorer, []point) {
-	t.Helper()
-	x := &explorer{Options: filledIn(Options{}), pool: scriptedPool{}, result: &Exploration{Source: sourceOf(t, steps)}}
-	var err error
-	if x.script, err = newScript(x.result.Source, "/found/s.yaml"); err != nil {
-		t.Fatal(err)
-	}
-	points, ok := x.learn(t.Context())
-	if !ok {
-		t.Fatalf("blocked by %+v", x.result.Blocked)
-	}
-	return x, points
-}
-
-func onlyFinding(t *testing.T, x *Exploration) *Finding {
+func onlyFinding(t *testing.T, x *search.Result) *search.Finding {
 	t.Helper()
 	if len(x.Findings) != 1 {
-		t.Fatalf("got %d findings, the notes %q and the errors %v", len(x.Findings), x.Notes, x.Errors)
+		t.Fatalf("got %d findings, the notes %q, the doubts %q and the error %v", len(x.Findings), x.Notes, x.Doubts, x.Err)
 	}
 	return x.Findings[0]
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 const (
@@ -24,11 +24,11 @@ const (
 
 // A target is a call that every reference run makes in a phase, told by what it is.
 type target struct {
-	what string
-	// match is its YAML; skip counts the alike calls before it.
-	match string
-	skip  int
-	call  call
+	what  string
+	match scenario.Match
+	// skip counts the alike calls before it.
+	skip int
+	call call
 }
 
 // A field is a value that a write gave.
@@ -96,7 +96,10 @@ func targets(runs [][]call) (found []target, pruned int) {
 		ofAction := filter(runs, func(c call) bool { return c.Action() == action })
 		names := common(ofAction, each(func(c call) string { return c.name }))
 		for _, name := range names {
-			found = append(found, targetsAmong(filter(ofAction, func(c call) bool { return c.name == name }), name)...)
+			named := filter(ofAction, func(c call) bool { return c.name == name })
+			for _, place := range common(named, each(func(c call) string { return c.place })) {
+				found = append(found, targetsAmong(filter(named, func(c call) bool { return c.place == place }), name)...)
+			}
 		}
 		// A name that holds a hash differs in each run, so the match must do without it.
 		rest := filter(ofAction, func(c call) bool { return !slices.Contains(names, c.name) })
@@ -144,7 +147,7 @@ func targetsAmong(runs [][]call, name string) (found []target) {
 	}
 	fewest := len(slices.MinFunc(runs, func(a, b []call) int { return len(a) - len(b) }))
 	for i, c := range runs[0][:min(fewest, maxOccurrences)] {
-		t := target{what: describe(c, name), match: matchOf(c, name, ""), skip: i, call: c}
+		t := target{what: describe(c, name), match: matchOf(c, name), skip: i, call: c}
 		if j := slices.IndexFunc(runs[0], func(c call) bool { return c.Answer.Changed }); i == 0 && j >= 0 {
 			t.call = runs[0][j]
 		}
@@ -185,21 +188,23 @@ func leadingValues(calls []call, texts []string) (chosen []string) {
 
 var standIn = regexp.MustCompile(`<[^>]*>`)
 
-func matchOf(c call, name, where string) string {
-	keys := []string{"fake: " + load.Quote(c.Fake), "op: " + load.Quote(c.Op)}
+func matchOf(c call, name string, tests ...string) scenario.Match {
+	m := scenario.Match{Fake: c.Fake, Op: c.Op}
 	if c.Fake == "" {
-		keys = []string{"verb: " + c.Verb, "resource: " + strings.TrimPrefix(c.Action(), c.Verb+" ")}
+		m.Verb, m.Resource = scenario.Verb(c.Verb), strings.TrimPrefix(c.Action(), c.Verb+" ")
 	}
-	if name = standIn.ReplaceAllString(name, "*"); name != "" && name != "*" {
-		keys = append(keys, "name: "+load.Quote(name))
+	if name = standIn.ReplaceAllString(name, "*"); name != "*" {
+		m.Name = name
 	}
-	if where != "" {
-		keys = append(keys, "where: "+load.Quote(where))
+	if tests = append(slices.Clone(c.apart), tests...); len(tests) > 0 {
+		m.Where, _ = scenario.NewExpr(strings.Join(tests, " && ")) // made of plain words, it compiles
 	}
-	return "{" + strings.Join(keys, ", ") + "}"
+	return m
 }
 
-func describe(c call, name string) string { return strings.TrimSpace(c.Action() + " " + name) }
+func describe(c call, name string) string {
+	return strings.TrimSpace(c.Action()+" "+name) + c.place
+}
 
 func eachField(c call) (texts []string) {
 	for _, f := range c.sets {

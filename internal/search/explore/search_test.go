@@ -1,0 +1,182 @@
+package explore
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+)
+
+var oddScenarios = map[string][]string{
+	"one step":            onePhase,
+	"only waits":          {"assert: 1 < 2", settleStep},
+	"only acts":           {apply("a"), "delete: {kind: ConfigMap, name: a}"},
+	"a passing assertion": {"assert: size(list('Service')) > 9", apply("a")},
+	"a stop at the end":   {apply("a"), settleStep, "controller: stop"},
+	"a finding":           {"inject: {name: unsettling, match: {verb: get}, do: reject}", apply("a"), "await: unsettling"},
+	"two phases":          {apply("a"), settleStep, apply("b"), "delete: {kind: ConfigMap, name: a}"},
+}
+
+func TestEveryTrialLoads(t *testing.T) {
+	for name, steps := range oddScenarios {
+		t.Run(name, func(t *testing.T) {
+			x := learnt(t, steps)
+			for i, generate := range generators {
+				trials := slices.Collect(generate(x))
+				if len(trials) == 0 && i == 0 {
+					t.Fatal("there is nothing to try")
+				}
+				for _, trial := range trials {
+					if _, err := x.search.Source.Derive(trial.Scenario(), "/found/s.yaml"); err != nil {
+						t.Fatalf("%s: %v", trial.Name(), err)
+					}
+				}
+			}
+		})
+	}
+}
+
+func TestOddScenariosAreSearchedAndShrunk(t *testing.T) {
+	restarts := func(s *scenario.Scenario) bool {
+		return slices.ContainsFunc(s.Steps, func(s scenario.Step) bool { return s.Controller != nil && s.Controller.Do == scenario.Restart })
+	}
+	for name, steps := range oddScenarios {
+		t.Run(name, func(t *testing.T) {
+			x := explore(t, breaking(restarts), steps, search.Options{})
+			if f, c := onlyFinding(t, x), x.Coverage; f.Reproduced != 3 || c.Tried != len(x.Points) || c.Found != c.Tried+c.Pruned {
+				t.Errorf("reproduced %d times, with %+v of %d points", f.Reproduced, c, len(x.Points))
+			}
+		})
+	}
+}
+
+func TestStepsThatTheRunnerAddsAreNotTheScenarios(t *testing.T) {
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *runner.Result) {
+		r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Text: "added", Acts: true}})
+		if does(r.Scenario, scenario.Reject) {
+			r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Unmet: "why"}})
+			r.Violations = []oracle.Violation{{Invariant: "sound"}}
+		}
+	}}, onePhase, search.Options{}))
+	if f.Name != "s-sound" {
+		t.Errorf("found %s", f.Name)
+	}
+}
+
+func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
+	const reject, restart = "reject create services a, after apply ConfigMap/a", "restart when idle, after apply ConfigMap/a"
+	always := func(*scenario.Scenario) bool { return true }
+	failsCallTo := func(name string) func(*scenario.Scenario) bool {
+		return func(s *scenario.Scenario) bool {
+			return injects(s, func(f *scenario.Fault) bool {
+				return f.Match.Name == name && f.Do != scenario.Delay && f.Do != scenario.Hold
+			})
+		}
+	}
+	rejectsA := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) && failsCallTo("a")(s) }
+	doubt := func(r *runner.Result) { r.Doubts = []string{"why"} }
+	unfire := func(r *runner.Result) {
+		r.History.Entries = slices.DeleteFunc(r.History.Entries, func(e history.Entry) bool { return e.Fault != nil && e.Fault.State == history.Fired })
+		doubt(r)
+	}
+	fail := func(r *runner.Result) { r.Err = errors.New("no etcd") }
+	var once sync.Once
+	const passed, undecided = coverage.Passed, coverage.Undecided
+	for name, test := range map[string]struct {
+		steps           []string
+		when            func(*scenario.Scenario) bool
+		change          func(*runner.Result)
+		reject, restart coverage.Outcome
+		doubt, note     string
+	}{
+		"nothing is decided":        {onePhase, always, doubt, undecided, undecided, "no fault was tried, fired and judged", "was undecided: why"},
+		"only harmless faults are":  {onePhase, failsCallTo("a"), doubt, undecided, passed, "no fault that makes a call fail", "was undecided: why"},
+		"only harmless faults fire": {onePhase, failsCallTo("a"), unfire, coverage.Unfired, passed, "no fault that makes a call fail", ""},
+		"one call is never decided": {threePhases, failsCallTo("b"), doubt, passed, passed, "create services b, after apply ConfigMap/b", "was undecided: why"},
+		"one fault is undecided":    {onePhase, rejectsA, doubt, undecided, passed, "", "was undecided: why"},
+		"a step needs more time":    {onePhase, hasShortDeadline, doubt, passed, passed, "", ""},
+		"one run is in error":       {onePhase, rejectsA, func(r *runner.Result) { once.Do(func() { fail(r) }) }, passed, passed, "", "after 1 run(s) in error"},
+		"one fault always is":       {onePhase, rejectsA, fail, undecided, passed, "", "after 2 run(s) in error"},
+	} {
+		x := explore(t, scriptedPool{judge: func(r *runner.Result) {
+			if !r.Patient && test.when(r.Scenario) {
+				test.change(r)
+			}
+		}}, test.steps, search.Options{})
+		has := func(texts []string, want string) bool {
+			return (want == "") == (texts == nil) && strings.Contains(strings.Join(texts, ""), want)
+		}
+		if x.Points[reject] != test.reject || x.Points[restart] != test.restart || len(x.Findings) != 0 || x.Err != nil || !has(x.Doubts, test.doubt) || !has(x.Notes, test.note) {
+			t.Errorf("%s: got %v, %d findings, the doubts %q, the notes %q and the error %v", name, x.Points, len(x.Findings), x.Doubts, x.Notes, x.Err)
+		}
+	}
+}
+
+func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
+	x := explore(t, scriptedPool{judge: func(r *runner.Result) {
+		if !r.Patient {
+			r.Err = errors.New("no etcd")
+		}
+	}}, threePhases, search.Options{})
+	if x.Err == nil || !strings.Contains(x.Err.Error(), "no etcd") || x.Coverage.Left == 0 {
+		t.Errorf("got %v with %+v", x.Err, x.Coverage)
+	}
+}
+
+func TestQuietIsHonoured(t *testing.T) {
+	steps := []string{apply("a") + "\nquiet: 3s"}
+	rejects := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) }
+	if f := onlyFinding(t, explore(t, breaking(func(s *scenario.Scenario) bool { return rejects(s) && s.Quiet.Or(0) == 3*time.Second }), steps, search.Options{})); f.Name != "s-sound" {
+		t.Errorf("found %s", f.Name)
+	}
+	// With no invariant, it shows only in the state after the silence.
+	f := onlyFinding(t, explore(t, scriptedPool{leaksLate: rejects}, steps, search.Options{}))
+	if got := f.Result.Violations[0].Message; got != "Service/leak exists, and should not" || f.Reproduced != 3 {
+		t.Errorf("got %q, %d times", got, f.Reproduced)
+	}
+}
+
+func TestShardsPartitionThePoints(t *testing.T) {
+	whole := explore(t, scriptedPool{}, threePhases, search.Options{})
+	var names []string
+	for i := range 3 {
+		x := explore(t, scriptedPool{}, threePhases, search.Options{Shard: coverage.Shard{Index: i + 1, Count: 3}})
+		if c := x.Coverage; c.Tried == 0 || c.Tried+c.Elsewhere != whole.Coverage.Tried {
+			t.Errorf("shard %d covers %+v", i+1, c)
+		}
+		names = slices.AppendSeq(names, maps.Keys(x.Points))
+	}
+	if slices.Sort(names); !slices.Equal(names, slices.Sorted(maps.Keys(whole.Points))) {
+		t.Errorf("the shards tried %q, and one run %v", names, whole.Points)
+	}
+}
+
+func TestPairsAreSeededAndSharded(t *testing.T) {
+	x := learnt(t, threePhases)
+	order := func(seed uint64) (names []string) {
+		x.Seed = seed
+		for pair := range pairs(x) {
+			names = append(names, pair.Name())
+		}
+		return names
+	}
+	if whole := order(1); !slices.Equal(whole, order(1)) || slices.Equal(whole, order(2)) {
+		t.Error("the order does not follow from the seed")
+	}
+	tried := func(shard coverage.Shard) int {
+		return explore(t, scriptedPool{}, onePhase, search.Options{Shard: shard, Until: time.Now().Add(time.Hour)}).Coverage.Pairs
+	}
+	if a, b, whole := tried(coverage.Shard{Index: 1, Count: 2}), tried(coverage.Shard{Index: 2, Count: 2}), tried(coverage.Shard{}); a == 0 || b == 0 || a+b != whole {
+		t.Errorf("the shards have %d and %d pairs, and one run %d", a, b, whole)
+	}
+}

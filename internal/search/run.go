@@ -1,0 +1,119 @@
+package search
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+)
+
+// maxErrors, in a row, end a search whose environment keeps failing.
+const maxErrors = 10
+
+// run makes a run, with the given deadline or else the scenario's own. One that may be shown gets a folder.
+func (s *Search) run(value scenario.Scenario, deadline scenario.Duration, job runner.Job, shown bool) *runner.Result {
+	source, err := s.derive(value)
+	if err != nil {
+		return &runner.Result{Job: runner.Job{Source: s.Source}, Err: err}
+	}
+	if job.Source = source.WithTiming(load.Timing{Deadline: deadline}); shown {
+		job.Dir = s.LogDir(source)
+	}
+	return s.runJob(job)
+}
+
+// derive keeps room for a finding's opening comment, so that the lines which messages cite stay right.
+func (s *Search) derive(value scenario.Scenario) (*load.Source, error) {
+	value.Comment = make([]string, commentLines)
+	return s.Source.Derive(value, s.FoundFile(value.Name))
+}
+
+// runJob makes a second run if the harness or its environment failed the first.
+func (s *Search) runJob(job runner.Job) (r *runner.Result) {
+	for range 2 {
+		if r = s.Pool.Run(s.ctx, job); r.Err != nil && s.ctx.Err() != nil {
+			break
+		}
+		// A step that the server refuses only because it came early is no error of the environment.
+		failed := r.Err != nil && !r.BadFile()
+		s.update(func() {
+			if s.Runs++; failed {
+				s.errors, s.inARow = append(s.errors, r.Err), s.inARow+1
+			} else if s.inARow < maxErrors {
+				s.inARow = 0
+			}
+		})
+		if !failed {
+			break
+		}
+	}
+	return r
+}
+
+// repeat makes n runs at once, any of which may be shown.
+func (s *Search) repeat(n int, value scenario.Scenario, job func(i int) runner.Job) []*runner.Result {
+	results := make([]*runner.Result, n)
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { results[i] = s.run(value, 0, job(i), true) })
+	}
+	group.Wait()
+	return results
+}
+
+// Learn runs an undisturbed trial n times. Unless they all pass it returns nil: they are then a finding, or block the search.
+func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Result {
+	results := s.repeat(n, t.Scenario(), job)
+	s.Secrets = redact.In(s.Source.Sample, results[0].History)
+	failures, passes, errors := having(results, runner.Violation), having(results, runner.Pass), having(results, runner.Error)
+	switch {
+	case len(passes) == n:
+		return results
+	case len(failures) > 0:
+		f := s.finding(t, symptomsOf(failures[0], nil), failures[0])
+		if f.Reproduced, f.Replays = len(failures), n-len(errors); len(passes) > 0 {
+			f.Reference = passes[0]
+		}
+		s.announce(f)
+	case s.ctx.Err() == nil:
+		s.Blocked = cmp.Or(slices.Concat(having(results, runner.Inconclusive), errors, results)...)
+		if s.Blocked.Err == nil || s.Blocked.BadFile() {
+			// Its messages cite lines of a file that is never saved, so the user's own is run.
+			if r := s.runJob(runner.Job{Source: s.Source, Dir: s.Blocked.Dir}); r.Verdict() == s.Blocked.Verdict() && s.ctx.Err() == nil {
+				s.Blocked = r
+			}
+		}
+	}
+	return nil
+}
+
+func having(results []*runner.Result, verdict runner.Verdict) []*runner.Result {
+	return slices.DeleteFunc(slices.Clone(results), func(r *runner.Result) bool { return r.Verdict() != verdict })
+}
+
+func outcomeOf(r *runner.Result) coverage.Outcome {
+	switch r.Verdict() {
+	case runner.Pass:
+		return coverage.Passed
+	case runner.Violation:
+		return coverage.Suspect
+	case runner.Inconclusive:
+		states := map[string]history.FaultState{}
+		for _, e := range r.History.Entries {
+			if e.Fault != nil && e.Fault.State != history.Ended {
+				states[e.Fault.Name] = e.Fault.State
+			}
+		}
+		if slices.Contains(slices.Collect(maps.Values(states)), history.Armed) {
+			return coverage.Unfired
+		}
+	}
+	return coverage.Undecided
+}

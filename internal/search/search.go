@@ -1,0 +1,235 @@
+// Package search is the loop that finds bugs: it tries what generators give it, confirms
+// and shrinks what fails, and hands back one small scenario for each cause.
+package search
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+)
+
+// A Trial is one scenario to try.
+type Trial interface {
+	// Name says what it tries, in the same words in every shard.
+	Name() string
+	Scenario() scenario.Scenario
+	// Try makes a run of the Scenario, and judges it.
+	Try(run func(runner.Job) *runner.Result) Attempt
+	// Control is the Scenario with nothing disturbed. Unless it passes, a failure proves nothing.
+	Control() scenario.Scenario
+	// Shrink returns the smallest form of the trial that still fails, by breaking the given invariant.
+	Shrink(invariant string, fails func(Trial) bool) Trial
+}
+
+// An Attempt is what came of trying a Trial.
+type Attempt struct {
+	Result *runner.Result
+	// Suspect is the trial that failed, with what it was compared to written into its scenario.
+	Suspect Trial
+	// Fields are those in which it differed from other runs, the most telling first.
+	Fields []string
+}
+
+// Options steer one search.
+type Options struct {
+	// Pool makes runs, Size at a time.
+	Pool interface {
+		Run(context.Context, runner.Job) *runner.Result
+		Size() int
+	}
+	// Source lends every trial its config and its variables.
+	Source *load.Source
+	// Until, unless it is zero, is when all of the search must be over.
+	Until time.Time
+	Shard coverage.Shard
+	// FoundFile returns the path for the finding of a given name.
+	FoundFile func(name string) string
+	// LogDir returns a new folder for the logs of a run that may be shown.
+	LogDir func(*load.Source) string
+	// Progress is told of every run, and Found of each finding as it is made. No two calls overlap.
+	Progress func(stage string, counts coverage.Counts, suspects int)
+	Found    func(*Finding)
+}
+
+// A Result is what came of a search.
+type Result struct {
+	// Blocked is the reference run that did not pass, if that is no finding.
+	Blocked  *runner.Result
+	Coverage coverage.Counts
+	// Grid places the planned trials of every shard, and Points has the outcomes of this one's.
+	Grid   []coverage.Cell
+	Points map[string]coverage.Outcome
+	// Plan is equal for shards that planned the same trials.
+	Plan     string
+	Findings []*Finding
+	// Masked lists what differs between the reference runs, and so was not compared.
+	Masked, Notes []string
+	// Doubts are reasons why the search proves too little, and Err is what made it give up.
+	Doubts []string
+	Err    error
+	Runs   int
+	// Secrets are those of the Source and of a reference run. Any text above may quote them.
+	Secrets *redact.Secrets
+}
+
+// A Search is the loop, as generators see it. They may touch its Result only while no trial runs.
+type Search struct {
+	Options
+	Result
+	// Quick, if it is set, is a short deadline for trying and shrinking. Nothing is confirmed with it.
+	Quick scenario.Duration
+
+	ctx        context.Context
+	confirming sync.WaitGroup
+	// lastTrial leaves the end of a budget for confirming.
+	lastTrial time.Time
+
+	mu    sync.Mutex
+	stage string
+	// toldWhy is set once a note says why a trial was undecided.
+	toldWhy bool
+	causes  []*cause
+	// controls are those that passed, by their text.
+	controls map[string]*runner.Result
+	// errors are of runs that the harness or its environment failed; the last inARow came with no other run between.
+	errors []error
+	inARow int
+}
+
+// Run calls generate, which gives trials to Try, and waits for what they raised to be confirmed.
+// When ctx ends or the time is up it returns what it has, with unconfirmed suspects among the findings.
+func Run(ctx context.Context, options Options, generate func(*Search)) *Result {
+	s := &Search{Options: options, ctx: ctx, stage: "learning", controls: map[string]*runner.Result{}}
+	s.Points, s.Secrets = map[string]coverage.Outcome{}, redact.In(s.Source.Sample, nil)
+	if !s.Until.IsZero() {
+		var cancel func()
+		s.ctx, cancel = context.WithDeadline(ctx, s.Until)
+		defer cancel()
+		s.lastTrial = s.Until.Add(-min(time.Until(s.Until)/10, time.Minute))
+	}
+	s.update(func() {})
+	generate(s)
+	if len(s.causes) > 0 {
+		s.update(func() { s.stage = "confirming" })
+	}
+	s.confirming.Wait()
+	s.conclude()
+	return &s.Result
+}
+
+// Expect names the trials that coverage counts one by one.
+func (s *Search) Expect(grid []coverage.Cell, pruned int) {
+	var plan uint32
+	for _, cell := range grid {
+		if plan += crc32.ChecksumIEEE([]byte(cell.Point)); s.Shard.Has(cell.Point) {
+			s.Points[cell.Point] = coverage.Left
+		}
+	}
+	s.update(func() {
+		s.stage, s.Grid, s.Plan = "searching", grid, fmt.Sprintf("%08x", plan)
+		s.Coverage = coverage.Counts{Found: len(grid) + pruned, Pruned: pruned, Left: len(s.Points), Elsewhere: len(grid) - len(s.Points)}
+	})
+}
+
+// Try tries this shard's part of a generator's trials while there is time, and returns
+// their outcomes by name. What fails is confirmed meanwhile, and afterwards.
+func (s *Search) Try(trials iter.Seq[Trial]) map[string]coverage.Outcome {
+	outcomes, slots := map[string]coverage.Outcome{}, make(chan struct{}, s.Pool.Size())
+	var trying sync.WaitGroup
+	for t := range trials {
+		if !s.Shard.Has(t.Name()) {
+			continue
+		}
+		if slots <- struct{}{}; s.stopped() {
+			break
+		}
+		trying.Go(func() {
+			defer func() { <-slots }()
+			if a := s.attempt(t); a.Result.Err == nil || s.ctx.Err() == nil {
+				s.update(func() { outcomes[t.Name()] = s.record(t.Name(), a) })
+			}
+		})
+	}
+	trying.Wait()
+	return outcomes
+}
+
+func (s *Search) attempt(t Trial) Attempt {
+	try := func(deadline scenario.Duration) Attempt {
+		return t.Try(func(job runner.Job) *runner.Result { return s.run(t.Scenario(), deadline, job, false) })
+	}
+	a := try(s.Quick)
+	if outcomeOf(a.Result) == coverage.Undecided && a.Result.Err == nil && s.Quick > 0 {
+		return try(0) // a step may have given up only because of the short deadline
+	}
+	return a
+}
+
+func (s *Search) stopped() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ctx.Err() != nil || s.inARow >= maxErrors || (!s.lastTrial.IsZero() && time.Now().After(s.lastTrial))
+}
+
+func (s *Search) record(name string, a Attempt) coverage.Outcome {
+	outcome, c := outcomeOf(a.Result), &s.Coverage
+	if outcome == coverage.Suspect {
+		s.suspect(name, a)
+	}
+	if s.Points[name] == "" {
+		c.Pairs++
+		return outcome
+	}
+	if s.Points[name], c.Tried, c.Left = outcome, c.Tried+1, c.Left-1; outcome == coverage.Unfired {
+		c.Unfired++
+	} else if len(a.Result.Doubts) > 0 && outcome == coverage.Undecided && !s.toldWhy {
+		why, _, _ := strings.Cut(a.Result.Doubts[0], " ("+scenario.Display(a.Result.Source.File())) // that file is never saved
+		s.Notes, s.toldWhy = append(s.Notes, fmt.Sprintf("%q was undecided: %s", name, why)), true
+	}
+	return outcome
+}
+
+// update changes the shared state, and shows it.
+func (s *Search) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.Progress(s.stage, s.Coverage, len(s.causes))
+}
+
+// conclude reports what is still open, and says whether the search can be trusted.
+func (s *Search) conclude() {
+	for _, c := range s.causes {
+		s.close(c)
+	}
+	decided := slices.ContainsFunc(s.Grid, func(c coverage.Cell) bool { return s.Points[c.Point].Decided() })
+	emptyShard := len(s.Points) == 0 && len(s.Grid) > 0
+	switch {
+	case s.inARow >= maxErrors || (len(s.errors) > 0 && !decided && !emptyShard && len(s.Findings) == 0):
+		s.Err = fmt.Errorf("%d runs failed, the last with: %w", len(s.errors), s.errors[len(s.errors)-1])
+	case len(s.errors) > 0:
+		s.Notes = append(s.Notes, fmt.Sprintf("the search went on after %d run(s) in error, the first with: %v", len(s.errors), s.errors[0]))
+	}
+	switch {
+	case slices.ContainsFunc(s.Findings, func(f *Finding) bool { return f.Replays > 0 }):
+		s.Doubts = nil
+	case len(s.Findings) > 0:
+		s.Doubts = []string{"a suspect could be neither confirmed nor dismissed; run " + scenario.Display(s.Findings[0].File) + ", or give a larger --budget"}
+	case decided || emptyShard:
+	case s.Coverage.Tried == 0 && s.stopped():
+		s.Doubts = []string{"the search ended before any fault was tried"}
+	default:
+		s.Doubts = []string{"no fault was tried, fired and judged"}
+	}
+}
