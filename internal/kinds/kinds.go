@@ -4,6 +4,7 @@ package kinds
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -29,8 +30,8 @@ type Kind struct {
 	// Conditions lists what the schema demands of condition lists.
 	Conditions []ConditionRule `json:"conditions,omitempty"`
 
-	// Served lists the versions of a kind that is known without a cluster.
-	Served []string `json:"-"`
+	// Served has the schema of each version, for a kind that is known without a cluster.
+	Served map[string]func() *Schema `json:"-"`
 	// Watchable is set on kinds that come from discovery.
 	Watchable bool `json:"-"`
 	// Schema is nil, which allows any field, where it is unknown.
@@ -110,10 +111,19 @@ func (c Catalog) Qualified(name, group string) string {
 // Served lists the versions in which a kind is served. A step may install another CRD for it, so those of all count.
 func (c Catalog) Served(kind schema.GroupKind) (versions []string) {
 	for k := range c.named(kind.Kind + "." + kind.Group) {
-		versions = append(versions, k.Served...)
+		versions = slices.AppendSeq(versions, maps.Keys(k.Served))
 	}
 	slices.SortFunc(versions, func(a, b string) int { return version.CompareKubeAwareVersionStrings(b, a) })
 	return slices.Compact(versions)
+}
+
+// SchemaIn returns a kind's schema in a version. It is nil if that is unknown, or if
+// several CRDs define the kind, as when a step upgrades one.
+func (c Catalog) SchemaIn(gvk schema.GroupVersionKind) *Schema {
+	if found := slices.Collect(c.named(gvk.Kind + "." + gvk.Group)); len(found) == 1 && found[0].Served[gvk.Version] != nil {
+		return found[0].Served[gvk.Version]()
+	}
+	return nil
 }
 
 // ForObject returns the object's kind, in the object's own version.

@@ -85,7 +85,8 @@ var shortNames = map[string]string{
 const lastRemoval = 32
 
 // servedVersions leaves out those that client-go keeps for the sake of old clusters.
-func servedVersions(kind schema.GroupKind) (versions []string) {
+func servedVersions(kind schema.GroupKind) map[string]func() *Schema {
+	versions := map[string]func() *Schema{}
 	for _, gv := range Scheme().VersionsForGroupKind(kind) {
 		object, _ := Scheme().New(gv.WithKind(kind.Kind)) // the scheme has just listed it
 		if old, ok := object.(interface{ APILifecycleRemoved() (int, int) }); ok {
@@ -95,7 +96,7 @@ func servedVersions(kind schema.GroupKind) (versions []string) {
 		} else if strings.Contains(gv.Version, "alpha") {
 			continue
 		}
-		versions = append(versions, gv.Version)
+		versions[gv.Version] = sync.OnceValue(func() *Schema { return schemaOfType(reflect.TypeOf(object).Elem(), map[reflect.Type]*Schema{}) })
 	}
 	return versions
 }
@@ -129,13 +130,17 @@ func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 	}
 	k := Kind{Group: crd.Spec.Group, Version: preferred.Name, Name: crd.Spec.Names.Kind, Resource: crd.Spec.Names.Plural}
 	k.Aliases = aliases(k.Name, crd.Spec.Names.Singular, crd.Spec.Names.ShortNames)
+	k.Served = map[string]func() *Schema{}
 	for _, v := range served {
-		k.Served = append(k.Served, v.Name)
+		k.Served[v.Name] = sync.OnceValue(func() *Schema {
+			if v.Schema == nil || v.Schema.OpenAPIV3Schema == nil {
+				return nil
+			}
+			v.Schema.OpenAPIV3Schema.XEmbeddedResource = true
+			return schemaOfProps(v.Schema.OpenAPIV3Schema)
+		})
 	}
-	if preferred.Schema != nil && preferred.Schema.OpenAPIV3Schema != nil {
-		root := preferred.Schema.OpenAPIV3Schema
-		root.XEmbeddedResource = true
-		k.Schema = schemaOfProps(root)
+	if k.Schema = k.Served[k.Version](); k.Schema != nil {
 		k.Conditions = k.Schema.conditionRules()
 	}
 	return k, nil

@@ -14,7 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
-// A Range is what a text field of `request` can hold: one of Values, or anything else that Allows.
+// A Range is what a text field, such as request.verb, can hold: one of Values, or anything else that Allows.
 type Range struct {
 	Values []string
 	Allows func(string) bool
@@ -34,7 +34,7 @@ func (p *Program) Impossible(ranges map[string]Range) string {
 			narrowed[field] = Range{Values: []string{value}}
 			return prover{p, narrowed}.never(root, true) == ""
 		}) {
-			return "no one value of request." + field + " fits all of it"
+			return "no one value of " + field + " fits all of it"
 		}
 	}
 	return ""
@@ -68,7 +68,7 @@ func (p prover) never(e ast.Expr, wanted bool) string {
 
 // among says why a field cannot be, or cannot but be, one of the literals.
 func (p prover) among(e ast.Expr, literals []ast.Expr, wanted bool) string {
-	r, ok := p.ranges[requestField(e)]
+	r, ok := p.ranges[fieldPath(e)]
 	var texts []string
 	for _, literal := range literals {
 		text, isText := literal.AsLiteral().(types.String)
@@ -97,7 +97,7 @@ func (p prover) partOf(call ast.CallExpr, wanted bool) string {
 		return ""
 	}
 	part, isText := call.Args()[0].AsLiteral().(types.String)
-	r, ok := p.ranges[requestField(call.Target())]
+	r, ok := p.ranges[fieldPath(call.Target())]
 	if !ok || !isText || r.Allows != nil || slices.ContainsFunc(r.Values, func(value string) bool { return test(value, string(part)) }) {
 		return ""
 	}
@@ -106,7 +106,7 @@ func (p prover) partOf(call ast.CallExpr, wanted bool) string {
 
 // lacksBody says why a term that needs a field of request.object cannot be true.
 func (p prover) lacksBody(e ast.Expr, wanted bool) string {
-	verbs := p.ranges["verb"].Values
+	verbs := p.ranges["request.verb"].Values
 	if wanted && len(verbs) > 0 && !slices.ContainsFunc(verbs, func(verb string) bool { return verb != "get" && verb != "list" }) && needsBody(e) {
 		return "a " + strings.Join(verbs, " or ") + " has no body, so request.object is null"
 	}
@@ -117,7 +117,7 @@ func needsBody(e ast.Expr) bool {
 	switch call := e.AsCall(); {
 	case e.Kind() == ast.SelectKind:
 		operand := e.AsSelect().Operand()
-		return requestField(operand) == "object" || needsBody(operand)
+		return fieldPath(operand) == "request.object" || needsBody(operand)
 	case e.Kind() == ast.ComprehensionKind:
 		return needsBody(e.AsComprehension().IterRange())
 	case slices.Contains([]string{operators.Conditional, operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot}, call.FunctionName()):
@@ -128,14 +128,13 @@ func needsBody(e ast.Expr) bool {
 	}
 }
 
-// requestField is the name in request.name or request["name"], or "".
-func requestField(e ast.Expr) string {
-	if e.Kind() == ast.SelectKind && e.AsSelect().Operand().AsIdent() == "request" && !e.AsSelect().IsTestOnly() {
-		return e.AsSelect().FieldName()
-	}
-	if call := e.AsCall(); call.FunctionName() == operators.Index && call.Args()[0].AsIdent() == "request" {
+// fieldPath is a.b for a.b or a["b"]. For anything else it names no field.
+func fieldPath(e ast.Expr) string {
+	if call := e.AsCall(); call.FunctionName() == operators.Index {
 		name, _ := call.Args()[1].AsLiteral().(types.String)
-		return string(name)
+		return call.Args()[0].AsIdent() + "." + string(name)
+	} else if e.AsSelect().IsTestOnly() {
+		return ""
 	}
-	return ""
+	return e.AsSelect().Operand().AsIdent() + "." + e.AsSelect().FieldName()
 }

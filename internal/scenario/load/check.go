@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -38,8 +37,6 @@ type checker struct {
 	namespaces, doubted sets.Set[string]
 	// appliedKinds has, in lower case, the names and plurals of applied kinds whose group the catalog lacks.
 	appliedKinds sets.Set[string]
-	// schemas has those of the applied kinds, by version.
-	schemas map[schema.GroupVersionKind]*kinds.Schema
 }
 
 type line struct {
@@ -54,12 +51,16 @@ var (
 	releaseName = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
 )
 
-func (d *decoder) check(s *scenario.Scenario, guess bool) {
-	c := &checker{
-		decoder: d, s: s, guess: guess, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
-		namespaces: createdNamespaces(s), doubted: sets.New[string](), appliedKinds: sets.New[string](),
-		schemas: map[schema.GroupVersionKind]*kinds.Schema{},
+func (d *decoder) checker(s *scenario.Scenario) *checker {
+	return &checker{
+		decoder: d, s: s, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
+		doubted: sets.New[string](), appliedKinds: sets.New[string](),
 	}
+}
+
+func (d *decoder) check(s *scenario.Scenario, guess bool) {
+	c := d.checker(s)
+	c.guess, c.namespaces = guess, createdNamespaces(s)
 	c.noteAppliedKinds()
 	c.config(s.Config)
 	c.settings(s.Settings)
@@ -69,14 +70,7 @@ func (d *decoder) check(s *scenario.Scenario, guess bool) {
 	for i := range s.Steps {
 		c.step(&s.Steps[i])
 	}
-	names := sets.New(scenario.BuiltIn("").Choices()...)
-	for i, invariant := range s.Invariants {
-		if invariant.Name != "" && names.Has(invariant.Name) {
-			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
-		}
-		names.Insert(invariant.Name)
-		c.invariant(&s.Invariants[i])
-	}
+	names := c.invariants()
 	if known := s.KnownFailure; known != nil {
 		c.require(known.Pos, "knownFailure", "link")
 		breakable := sets.List(names.Insert("assert", "state"))
@@ -214,6 +208,19 @@ func (c *checker) kubelet(k *scenario.Kubelet) {
 	c.onlyIf(k.Pace == scenario.Timed, k.Pos, "every", "`pace: timed`")
 }
 
+// invariants returns their names, with those of the built-in ones.
+func (c *checker) invariants() sets.Set[string] {
+	names := sets.New(scenario.BuiltIn("").Choices()...)
+	for i, invariant := range c.s.Invariants {
+		if invariant.Name != "" && names.Has(invariant.Name) {
+			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
+		}
+		names.Insert(invariant.Name)
+		c.invariant(&c.s.Invariants[i])
+	}
+	return names
+}
+
 func (c *checker) invariant(i *scenario.Invariant) {
 	c.require(i.Pos, "an invariant", "name")
 	c.oneOf(i.Pos, "an invariant", "always", "eventually", "never", "followedBy")
@@ -234,6 +241,7 @@ func (c *checker) invariant(i *scenario.Invariant) {
 	for _, m := range []*scenario.Match{i.Never, i.FollowedBy} {
 		if m != nil {
 			c.requestMatch(m, scope)
+			c.possible(m, i.After)
 		}
 	}
 }

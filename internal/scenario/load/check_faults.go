@@ -132,7 +132,7 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	scope = maps.Clone(scope)
 	scope["request"] = request
 	c.expr(m.Where, scope)
-	c.possible(m)
+	c.possible(m, nil)
 	return request
 }
 

@@ -2,11 +2,9 @@ package load
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -44,39 +42,7 @@ func (c *checker) objectFields(object scenario.Object) {
 	if _, builtIn := builtInKinds().ForObject(object.Unstructured); builtIn && !object.Pasted {
 		strict = everyField
 	}
-	c.fields(site{file: object.Pos.File, node: mapping(object.Pos.Pairs), path: kind.Name, schema: c.schemaIn(kind)}, object.Object, strict)
-}
-
-// schemaIn returns a kind's schema in the given version, where the catalog has only the preferred one.
-// It is nil if that is unknown, or if several CRDs define the kind, as when a step upgrades one.
-func (c *checker) schemaIn(kind kinds.Kind) *kinds.Schema {
-	gvk := kind.GroupKind().WithVersion(kind.Version)
-	schema, ok := c.schemas[gvk]
-	if ok {
-		return schema
-	}
-	crds := slices.DeleteFunc(slices.Concat(c.s.Config.Install.Objects, applied(c.s).Unstructured()), func(o *unstructured.Unstructured) bool {
-		return o.GetKind() != kinds.CRD || o.GetName() != kind.GroupResource().String()
-	})
-	if preferred, _ := c.s.Kinds.Find(kind.Name + "." + kind.Group); len(crds) <= 1 && preferred.Version == kind.Version {
-		schema = preferred.Schema
-	} else if len(crds) == 1 {
-		catalog, _ := kinds.Known([]*unstructured.Unstructured{onlyVersion(crds[0], kind.Version)}) // the server will refuse a version that it lacks
-		narrowed, _ := catalog.Find(kind.Name + "." + kind.Group)
-		schema = narrowed.Schema
-	}
-	c.schemas[gvk] = schema
-	return schema
-}
-
-func onlyVersion(crd *unstructured.Unstructured, version string) *unstructured.Unstructured {
-	object := maps.Clone(crd.Object)
-	spec, _ := object["spec"].(map[string]any)
-	object["spec"] = map[string]any{
-		"group": spec["group"], "names": spec["names"],
-		"versions": slices.DeleteFunc(slices.Clone(items(spec, "versions")), func(v any) bool { return field(v, "name") != version }),
-	}
-	return &unstructured.Unstructured{Object: object}
+	c.fields(site{file: object.Pos.File, node: mapping(object.Pos.Pairs), path: kind.Name, schema: c.s.Kinds.SchemaIn(object.GroupVersionKind())}, object.Object, strict)
 }
 
 // fields reports the fields of a value that its schema does not have.

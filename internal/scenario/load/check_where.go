@@ -15,8 +15,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
-// possible reports a match that no request can fit, as a check with it could never fail.
-func (c *checker) possible(m *scenario.Match) {
+// possible reports a match that no request can fit, as a check with it could never fail. trigger may be nil.
+func (c *checker) possible(m, trigger *scenario.Match) {
 	if m.Target() == scenario.OnPod || c.faulty(m.Pos) {
 		return
 	}
@@ -26,7 +26,15 @@ func (c *checker) possible(m *scenario.Match) {
 	if m.Where == nil || m.Where.Program == nil {
 		return
 	}
-	if why := m.Where.Impossible(c.ranges(m)); why != "" {
+	ranges := map[string]expr.Range{}
+	for variable, match := range map[string]*scenario.Match{"request": m, "trigger": trigger} {
+		if match != nil {
+			for field, r := range c.ranges(match, m.Where) {
+				ranges[variable+"."+field] = r
+			}
+		}
+	}
+	if why := m.Where.Impossible(ranges); why != "" {
 		c.addf(m.Where.Pos, "`where` can never be true: %s", why)
 	}
 }
@@ -34,7 +42,7 @@ func (c *checker) possible(m *scenario.Match) {
 func only(values ...string) expr.Range { return expr.Range{Values: values} }
 
 // ranges says what the fields of a request can hold, given that it fits the keys of a match.
-func (c *checker) ranges(m *scenario.Match) map[string]expr.Range {
+func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]expr.Range {
 	fitting := func(pattern string, values []string) expr.Range {
 		return only(slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !scenario.Glob(pattern, value) })...)
 	}
@@ -61,7 +69,7 @@ func (c *checker) ranges(m *scenario.Match) map[string]expr.Range {
 	}
 	delete(r, "namespace")
 	r["verb"], r["subresource"] = only(verbsOf(m.Verb)...), only(append([]string{""}, subresources...)...)
-	r["resource"], r["group"] = c.resources(m), groups()
+	r["resource"], r["group"] = c.resources(where), groups()
 	if name, subresource, _ := strings.Cut(m.Resource, "/"); name != "" {
 		plural, group, qualified := strings.Cut(name, ".")
 		if r["resource"] = only(plural); subresource != "*" {
@@ -91,11 +99,11 @@ func verbsOf(verb scenario.Verb) []string {
 var pluralName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 
 // resources allows for a CRD that a controller installs, by the rules of kindName.
-func (c *checker) resources(m *scenario.Match) expr.Range {
+func (c *checker) resources(where *scenario.Expr) expr.Range {
 	return expr.Range{Values: c.s.Kinds.Resources(), Allows: func(name string) bool {
 		_, known := c.s.Kinds.Find(name)
 		_, near := nearKind(name, c.s.Kinds)
-		vouched := c.appliedKinds.Has(name) || m.Where.Reads("request.group")
+		vouched := c.appliedKinds.Has(name) || where.Reads("request.group") || where.Reads("trigger.group")
 		return pluralName.MatchString(name) && (vouched || !known && (!near || !c.guess))
 	}}
 }

@@ -5,10 +5,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -27,13 +24,9 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 		path, _ = filepath.Abs(path) // without a working directory, reading reports it
 		include = append(include, scenario.Path{Abs: path})
 	}
-	builtIn, err := kinds.Known(nil)
-	if err != nil {
-		return nil, err
-	}
-	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(builtIn, h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}
+	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(builtInKinds(), h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}
 
-	c := &checker{decoder: d, s: s, fakes: map[string]fakeInfo{}, faultyLines: sets.New[line]()}
+	c := d.checker(s)
 	replicas := map[string]int{}
 	for _, e := range h.Entries {
 		if e.Process != nil {
@@ -47,14 +40,7 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 	for name, count := range replicas {
 		c.controllers, s.Config.Controllers = append(c.controllers, name), append(s.Config.Controllers, scenario.Controller{Name: name, Replicas: count})
 	}
-	names := scenario.BuiltIn("").Choices()
-	for i, invariant := range s.Invariants {
-		if invariant.Name != "" && slices.Contains(names, invariant.Name) {
-			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)
-		}
-		names = append(names, invariant.Name)
-		c.invariant(&s.Invariants[i])
-	}
+	c.invariants()
 	if len(s.Invariants) == 0 && len(d.mistakes) == 0 {
 		d.addf(position{File: include[0].Abs}, "the file has no invariants")
 	}

@@ -69,6 +69,11 @@ func TestMatchesThatNothingFits(t *testing.T) {
 	}
 }
 
+func TestATriggerThatNothingFits(t *testing.T) {
+	body := oneStep + "invariants: [{name: a, after: {resource: pods}, never: {where: trigger.resource == 'Pod'}}]"
+	wantMistakes(t, refusal(t, tree{"s.yaml": scenarioHead + body}), "s.yaml:4: `where` can never be true: here trigger.resource is always \"pods\"")
+}
+
 func crd(group, kind, names string) string {
 	plural := strings.ToLower(kind) + "s"
 	return fmt.Sprintf("--- {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %s.%s}, spec: {group: %[2]s, "+

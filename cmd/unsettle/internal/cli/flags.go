@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -27,6 +28,8 @@ type common struct {
 	out      string
 	failFast bool
 	verbose  bool
+	// texts stand in for files.
+	texts map[string][]byte
 	backend
 }
 
@@ -53,7 +56,7 @@ func needPaths(cmd *cobra.Command, args []string) error {
 // load checks the flags, and reads the scenarios that they select.
 func (c *common) load(paths []string) ([]*load.Source, error) {
 	set, problems := variables(c.set)
-	options := load.Options{Config: c.config, Set: set, Output: process.Output}
+	options := load.Options{Config: c.config, Set: set, Output: process.Output, Texts: c.texts}
 	var err error
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
@@ -133,13 +136,5 @@ func (c *common) replayFile(file string, uses func(name string) bool, more ...st
 	if c.deadline != "" {
 		words = append(words, "--deadline", c.deadline)
 	}
-	words = append(words, c.replayFlags()...)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(append(words, c.replayFlags()...))
 }
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
@@ -34,9 +35,7 @@ exists is left as it is.`,
 				fmt.Fprintf(out, "\n- %s\n", strings.Join(result.ToDo, "\n- "))
 			}
 			path := result.Scenario
-			if !plainWord.MatchString(path) {
-				path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-			}
+			path = shellescape.Quote(path)
 			fmt.Fprintf(out, "\nNext:\n  unsettle run %s      # it must pass as written\n  unsettle explore %[1]s  # then search for faults that break it\n", path)
 			return nil
 		},

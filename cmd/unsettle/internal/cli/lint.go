@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -45,7 +44,13 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 		return slices.ContainsFunc(sources, func(s *load.Source) bool { return s.Sample.Config.Pos.File == config })
 	})
 	if len(configs) > 0 {
-		sources, err = loadWithStandIns(flags, paths, configs)
+		flags.texts = map[string][]byte{}
+		for _, config := range configs { // each is checked through a scenario that does nothing
+			standIn := config + ".lint"
+			flags.texts[standIn] = fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, load.Quote(config))
+			paths = append(paths, standIn)
+		}
+		sources, err = flags.load(paths)
 	}
 	if err != nil {
 		return err
@@ -85,22 +90,6 @@ func splitConfigs(paths []string, configFlag string) (others, configs []string, 
 		}
 	}
 	return others, configs, err
-}
-
-// loadWithStandIns checks each config through a scenario that does nothing.
-func loadWithStandIns(flags *common, paths, configs []string) ([]*load.Source, error) {
-	dir, err := os.MkdirTemp("", "unsettle-lint-")
-	if err != nil {
-		return nil, environmental{err}
-	}
-	defer os.RemoveAll(dir)
-	for i, config := range configs {
-		text := fmt.Sprintf("apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, load.Quote(config))
-		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".yaml")), []byte(text), 0o600); err != nil {
-			return nil, environmental{err}
-		}
-	}
-	return flags.load(append(paths, dir))
 }
 
 func newSchemaCommand() *cobra.Command {
