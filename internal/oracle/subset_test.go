@@ -10,7 +10,7 @@ func TestSubset(t *testing.T) {
 	live := timeline{app("ready: 1, tags: [a, b], conditions: [{type: A, status: 'True'}, {type: B, status: 'False'}]")}
 	for _, tc := range []struct{ resource, want string }{
 		{"kind: App, metadata: {name: a}, status: {ready: 1}", ""},
-		{"apiVersion: example.com/v2, kind: app, status: {ready: 1.0, tags: [b], absent: null}", ""},
+		{"apiVersion: example.com/v1, kind: app, status: {ready: 1.0, tags: [b], absent: null}", ""},
 		{"kind: App, status: {conditions: [{type: B}, {type: A, status: 'True'}]}", ""},
 		{"kind: App, metadata: {name: b}", "there is no App/b"},
 		{"kind: Pod", "there is no Pod"},
