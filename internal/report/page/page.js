@@ -99,6 +99,7 @@ class Viewer {
     this.list.addEventListener("scroll", () => this.drawRows());
     this.list.addEventListener("keydown", (press) => this.move(press));
     new ResizeObserver(() => this.drawRows()).observe(this.list);
+    addEventListener("resize", () => this.times && !section.hidden && this.drawLanes());
     this.root.addEventListener("click", (click) => {
       const index = click.target.closest("[data-event]")?.dataset.event;
       if (index !== undefined) this.change(false, () => this.reveal(run.events[index]));
@@ -249,6 +250,8 @@ class Viewer {
       overlay.append(this.place(element("div", this.scale(at) < 30 ? "violation early" : "violation", element("span", "", text)), at));
     }
     this.cursor = element("div", "cursor");
+    this.cursor.hidden = !this.chosen;
+    if (this.chosen) this.place(this.cursor, this.chosen.at);
     overlay.append(this.cursor);
     box.append(overlay);
   }
