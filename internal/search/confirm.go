@@ -12,8 +12,10 @@ import (
 
 const (
 	replays = 3
-	// maxFailures is how many of a cause's trials may fail, but not reliably, before its best finding will do.
-	maxFailures = 3
+	// Once this many of a cause's trials have failed, but not reliably, its best finding will do.
+	enoughFailures = 3
+	// maxFailures bounds the runs for a cause whose controls keep failing too.
+	maxFailures = 12
 )
 
 // A cause is a group of failed trials that seem to show one bug.
@@ -47,7 +49,9 @@ func (s *Search) suspect(name string, a Attempt) {
 		if s.known(c, nil) || c.failures >= maxFailures {
 			return
 		}
+		s.slots <- struct{}{} // so that its runs need not wait behind trials
 		f, outcome := s.confirm(c, a)
+		<-s.slots
 		if outcome == coverage.Suspect || outcome == coverage.Undecided {
 			c.failures++
 		}
@@ -83,7 +87,7 @@ func (s *Search) weigh(c *cause, name string, a *Attempt, f *Finding, outcome co
 	if f != nil && (c.best == nil || f.Reproduced > c.best.Reproduced) {
 		c.best = f
 	}
-	if c.best != nil && (c.best.Reproduced == replays || c.failures >= maxFailures) && !s.explain(c) {
+	if c.best != nil && (c.best.Reproduced == replays || c.failures >= enoughFailures) && !s.explain(c) {
 		s.report(c, c.best)
 	}
 }

@@ -92,6 +92,8 @@ type Search struct {
 
 	ctx        context.Context
 	confirming sync.WaitGroup
+	// slots has an item for each trial that is being tried or confirmed.
+	slots chan struct{}
 	// lastTrial leaves the end of a budget for confirming.
 	lastTrial time.Time
 
@@ -110,7 +112,7 @@ type Search struct {
 // Run calls generate, which gives trials to Try, and waits for what they raised to be confirmed.
 // When ctx ends or the time is up it returns what it has, with unconfirmed suspects among the findings.
 func Run(ctx context.Context, options Options, generate func(*Search)) *Result {
-	s := &Search{Options: options, ctx: ctx, stage: "learning", controls: map[string]*runner.Result{}}
+	s := &Search{Options: options, ctx: ctx, slots: make(chan struct{}, options.Pool.Size()), stage: "learning", controls: map[string]*runner.Result{}}
 	s.Points, s.Secrets = map[string]coverage.Outcome{}, redact.In(s.Source.Sample, nil)
 	if !s.Until.IsZero() {
 		var cancel func()
@@ -145,17 +147,18 @@ func (s *Search) Expect(grid []coverage.Cell, pruned int) {
 // Try tries this shard's part of a generator's trials while there is time, and returns
 // their outcomes by name. What fails is confirmed meanwhile, and afterwards.
 func (s *Search) Try(trials iter.Seq[Trial]) map[string]coverage.Outcome {
-	outcomes, slots := map[string]coverage.Outcome{}, make(chan struct{}, s.Pool.Size())
+	outcomes := map[string]coverage.Outcome{}
 	var trying sync.WaitGroup
 	for t := range trials {
 		if !s.Shard.Has(t.Name()) {
 			continue
 		}
-		if slots <- struct{}{}; s.stopped() {
+		if s.slots <- struct{}{}; s.stopped() {
+			<-s.slots
 			break
 		}
 		trying.Go(func() {
-			defer func() { <-slots }()
+			defer func() { <-s.slots }()
 			if a := s.attempt(t); a.Result.Err == nil || s.ctx.Err() == nil {
 				s.update(func() { outcomes[t.Name()] = s.record(t.Name(), a) })
 			}

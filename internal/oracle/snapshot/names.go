@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
 // What stands in for values that never repeat.
@@ -95,16 +94,13 @@ func replacerOf(names map[string]string) *strings.Replacer {
 func (n Names) Name(name string) string { return n.replacer.Replace(name) }
 
 // Label names an object as Kind.group/namespace/name. It leaves out the run's own
-// namespace, and the group of the first kind that has that name.
+// namespace, and the group where the kind's name alone means it.
 func (n Names) Label(object *unstructured.Unstructured) string {
-	kind, name := object.GroupVersionKind().GroupKind(), object.GetName()
-	if i := slices.IndexFunc(n.of.Kinds, func(k kinds.Kind) bool { return k.Name == kind.Kind }); i < 0 || n.of.Kinds[i].Group == kind.Group {
-		kind.Group = ""
-	}
+	kind, name := n.of.Kinds.Qualified(object.GetKind(), object.GroupVersionKind().Group), object.GetName()
 	if namespace := object.GetNamespace(); namespace != "" && namespace != n.of.Namespace {
 		name = namespace + "/" + name
 	}
-	return kind.String() + "/" + n.Name(name)
+	return strings.TrimSuffix(kind, ".") + "/" + n.Name(name)
 }
 
 var qualified = regexp.MustCompile(`(^|<uid of (?:a deleted )?)(\w+)(?:\.[\w.-]+)?/(?:(?:[\w*-]|<namespace>)+/)?`)

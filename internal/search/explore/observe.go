@@ -1,7 +1,6 @@
 package explore
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -24,10 +23,11 @@ type observation struct {
 
 // A call is a controller's write, or its call to a fake, that was accepted.
 type call struct {
-	*history.Request
+	// Request names its resource as a match must.
+	history.Request
 	// name is the object's, as it reads in every run.
 	name string
-	// place and apart, in words and in CEL, tell it from namesakes in other groups and namespaces, if it has any.
+	// place and apart, in words and in CEL, tell it from namesakes in other namespaces, if it has any.
 	place string
 	apart []string
 	// sets has the fields that the call changed, by which it can be told from others.
@@ -53,19 +53,21 @@ func (s *script) observe(h *history.History) []observation {
 			watched = include(watched, e.Watch.Resource)
 		}
 		if r := e.Request; r != nil && r.AnyVersion {
-			staleOK = include(staleOK, r.Resource)
+			staleOK = include(staleOK, h.Kinds.Qualified(r.Resource, r.Group))
 		}
 		if k < 0 {
 			continue
 		}
 		o := &seen[k]
 		if r := e.Request; r != nil && isPoint(r) {
-			o.calls = append(o.calls, call{Request: r, name: names.Name(r.Name), sets: fieldsSet(r, changes[r.Answer.Version], names)})
+			c := call{Request: *r, name: names.Name(r.Name), sets: fieldsSet(r, changes[r.Answer.Version], names)}
+			c.Resource = h.Kinds.Qualified(r.Resource, r.Group)
+			o.calls = append(o.calls, c)
 		}
 		if r := e.Revision; r != nil && !r.Chatter() {
 			o.busy, o.staleOK = e.At-began, staleOK
 			if kind, _ := h.Kinds.ForObject(r.Object); slices.Contains(watched, kind.Resource) {
-				o.changed = include(o.changed, kind.Resource)
+				o.changed = include(o.changed, h.Kinds.Qualified(kind.Resource, kind.Group))
 			}
 			if r.Object.GetKind() == "Pod" {
 				o.podStarts = o.podStarts || (!r.Deleted && state.Previous(r.Object) == nil)
@@ -79,17 +81,14 @@ func (s *script) observe(h *history.History) []observation {
 	return seen
 }
 
+// tellApart leaves out namespaces with generated names, which no match can name.
 func tellApart(calls []call, own string, names snapshot.Names) {
-	for i := range calls {
-		c := &calls[i]
-		if slices.ContainsFunc(calls, func(o call) bool { return o.Action() == c.Action() && o.name == c.name && o.Group != c.Group }) {
-			c.place, c.apart = " of "+cmp.Or(c.Group, "the core group"), []string{"request.group == '" + c.Group + "'"}
-		}
-		// A namespace with a generated name cannot be matched.
-		if slices.ContainsFunc(calls, func(o call) bool { return o.Action() == c.Action() && o.name == c.name && o.Namespace != c.Namespace }) &&
-			!strings.Contains(names.Name(c.Namespace), "*") {
-			if c.apart = append(c.apart, "request.namespace == '"+strings.ReplaceAll(c.Namespace, own, "${NAMESPACE}")+"'"); c.Namespace != own {
-				c.place += " in " + names.Name(c.Namespace)
+	for i, c := range calls {
+		if namespace := names.Name(c.Namespace); !strings.Contains(namespace, "*") && slices.ContainsFunc(calls, func(o call) bool {
+			return o.Action() == c.Action() && o.name == c.name && o.Namespace != c.Namespace
+		}) {
+			if calls[i].apart = []string{"request.namespace == '" + strings.ReplaceAll(c.Namespace, own, "${NAMESPACE}") + "'"}; c.Namespace != own {
+				calls[i].place = " in " + namespace
 			}
 		}
 	}

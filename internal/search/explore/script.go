@@ -120,5 +120,5 @@ func (s *script) closingSettle(k int) (int, bool) {
 	if waits := s.phases[k].waits; len(waits) > 0 && s.shown[waits[len(waits)-1]].Settle != nil {
 		return waits[len(waits)-1], true
 	}
-	return 0, false
+	return added, false
 }

@@ -91,7 +91,8 @@ func comparePaths(a, b string) int {
 // targets finds the calls of a phase. runs has each reference run's. It also
 // counts the calls that it leaves out, as not every run makes them.
 func targets(runs [][]call) (found []target, pruned int) {
-	actions := common(runs, each(call.Action))
+	actionsIn := each(func(c call) string { return c.Action() })
+	actions := common(runs, actionsIn)
 	for _, action := range actions {
 		ofAction := filter(runs, func(c call) bool { return c.Action() == action })
 		names := common(ofAction, each(func(c call) string { return c.name }))
@@ -107,7 +108,7 @@ func targets(runs [][]call) (found []target, pruned int) {
 			found = append(found, targetsAmong(rest, "")...)
 		}
 	}
-	all := each(call.Action)(slices.Concat(runs...))
+	all := actionsIn(slices.Concat(runs...))
 	return found, len(slices.Compact(slices.Sorted(slices.Values(all)))) - len(actions)
 }
 

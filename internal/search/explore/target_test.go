@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 )
 
@@ -16,7 +17,7 @@ func write(name string, changed status) call {
 		Verb: "update", Resource: "widgets", Subresource: "status", Name: name,
 		Object: map[string]any{"status": changed}, Answer: &history.Answer{Changed: len(changed) > 0},
 	}
-	return call{Request: r, name: name, sets: fieldsSet(r, history.Diff(nil, r.Object), snapshot.NamesIn(&history.History{Namespace: "run-1"}))}
+	return call{Request: *r, name: name, sets: fieldsSet(r, history.Diff(nil, r.Object), snapshot.NamesIn(&history.History{Namespace: "run-1"}))}
 }
 
 func TestTargets(t *testing.T) {
@@ -70,5 +71,21 @@ func TestNamesakesAreTargetsOfTheirOwn(t *testing.T) {
 	want := []string{"update widgets/status w: request.namespace == '${NAMESPACE}'", "update widgets/status w in default: request.namespace == 'default'"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestACallNamesItsGroupWhereThatIsNeeded(t *testing.T) {
+	h := &history.History{
+		Namespace: "run-1", Entries: []history.Entry{{Step: &history.Step{}}},
+		Kinds: kinds.Catalog{{Name: "Service", Resource: "services"}, {Name: "Service", Resource: "services", Group: "serving.knative.dev"}},
+	}
+	for _, group := range []string{"", "serving.knative.dev"} {
+		h.Entries = append(h.Entries, history.Entry{Request: &history.Request{
+			Actor: history.Controller, Verb: "create", Group: group, Resource: "services", Name: "a", Answer: &history.Answer{Code: 201},
+		}})
+	}
+	found, _ := targets([][]call{newScript(sourceOf(t, onePhase)).observe(h)[0].calls})
+	if len(found) != 2 || found[0].match.Resource != "services" || found[1].match.Resource != "services.serving.knative.dev" {
+		t.Errorf("got %+v", found)
 	}
 }

@@ -58,10 +58,11 @@ func (t trial) Try(run func(runner.Job) *runner.Result) search.Attempt {
 		}
 		return t.baselines[step].Compare(h, slices.ContainsFunc(t.faults, func(p point) bool { return p.hurry }))
 	}
+	// seen is the history at the last settle, and differences is what was wrong with it.
 	var seen *history.History
+	var differences []oracle.Difference
 	r := run(runner.Job{Differs: func(i int, h *history.History) string {
-		seen = h
-		if differences := compare(origins[i], h); len(differences) > 0 {
+		if seen, differences = h, compare(origins[i], h); len(differences) > 0 {
 			return differences[0].String()
 		}
 		return ""
@@ -70,25 +71,22 @@ func (t trial) Try(run func(runner.Job) *runner.Result) search.Attempt {
 		return search.Attempt{Result: r}
 	}
 
-	var differences []oracle.Difference
-	at := len(t.shown) - 1
-	switch failed, ok := failedStep(r.History); {
-	case r.Verdict() == runner.Pass:
-		if differences = compare(at, r.History); len(differences) > 0 {
+	t.stateAt = len(t.shown) - 1
+	if failed, ok := failedStep(r.History); ok && failed < len(origins) && origins[failed] != added { // the runner may add steps at the end
+		t = t.until(origins[failed])
+		if t.stateAt = origins[failed]; len(differences) == 0 {
+			// These are not asked for, but they show which other trials have the same cause.
+			next, _ := t.closingSettle(t.phaseOf(t.stateAt))
+			return search.Attempt{Result: r, Suspect: t, Fields: fieldsOf(compare(next, r.History))}
+		}
+	} else if r.Verdict() == runner.Pass {
+		if differences = compare(t.stateAt, r.History); len(differences) > 0 {
 			t.late, seen = (r.History.End-seen.End).Truncate(time.Second)+time.Second, r.History
 			r.Violations = []oracle.Violation{{Invariant: oracle.State, Message: differences[0].String()}}
 		}
-	// The runner may add steps of its own at the end.
-	case ok && failed < len(origins) && origins[failed] != added:
-		if at, t = origins[failed], t.until(origins[failed]); slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return v.Invariant == oracle.State }) && seen != nil {
-			differences = compare(at, seen)
-		} else if next, ok := t.closingSettle(t.phaseOf(at)); ok {
-			// These are not asked for, but they show which other trials have the same cause.
-			return search.Attempt{Result: r, Suspect: t, Fields: fieldsOf(compare(next, r.History))}
-		}
 	}
-	if len(differences) > 0 {
-		t.stateAt, t.state = at, t.baselines[at].State(seen, differences[:min(len(differences), maxStateKeys)])
+	if len(differences) > 0 && t.baselines[t.stateAt] != nil {
+		t.state = t.baselines[t.stateAt].State(seen, differences[:min(len(differences), maxStateKeys)])
 	}
 	return search.Attempt{Result: r, Suspect: t, Fields: fieldsOf(differences)}
 }
