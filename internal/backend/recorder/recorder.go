@@ -5,7 +5,6 @@ package recorder
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -16,11 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -29,6 +25,8 @@ import (
 
 // unrecorded resources are the API server's own bookkeeping, or a second view of core Events.
 var unrecorded = []string{"events.events.k8s.io", "ipaddresses.networking.k8s.io"}
+
+var crdKind = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: kinds.CRD}
 
 // A Recorder serves the runs on one cluster, one after another.
 type Recorder struct {
@@ -46,6 +44,8 @@ type Recorder struct {
 	mu      sync.Mutex
 	served  kinds.Catalog
 	objects map[key]*unstructured.Unstructured
+	// newest is the highest resource version in any watch.
+	newest uint64
 	// original is objects as they were before the first run.
 	original map[key]*unstructured.Unstructured
 	changed  chan struct{}
@@ -142,9 +142,7 @@ func (r *Recorder) watchAll(served kinds.Catalog) error {
 			r.served = append(slices.Clip(r.served), kind)
 		}
 	}
-	if r.run != nil {
-		r.run.log.SetKinds(r.served.WithSchemas(r.run.schemas))
-	}
+	r.shareKinds()
 	r.mu.Unlock()
 
 	var group errgroup.Group
@@ -158,33 +156,11 @@ func (r *Recorder) watchAll(served kinds.Catalog) error {
 	return group.Wait()
 }
 
-func (r *Recorder) watch(kind kinds.Kind) error {
-	client := kind.Client(r.client, metav1.NamespaceAll)
-	list, err := client.List(r.ctx, metav1.ListOptions{})
-	if err != nil {
-		return fmt.Errorf("listing %s: %w", kind.GroupResource(), err)
+// shareKinds tells the run in progress what is served. The lock must be held.
+func (r *Recorder) shareKinds() {
+	if r.run != nil {
+		r.run.log.SetKinds(r.served.WithSchemas(r.run.schemas))
 	}
-	for i := range list.Items {
-		r.store(&list.Items[i], false)
-	}
-	watcher, err := watchtools.NewRetryWatcherWithContext(r.ctx, list.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: client.Watch})
-	if err != nil {
-		return fmt.Errorf("watching %s: %w", kind.GroupResource(), err)
-	}
-	go func() {
-		for event := range watcher.ResultChan() {
-			object, ok := event.Object.(*unstructured.Unstructured)
-			if !ok || event.Type == watch.Error {
-				break
-			}
-			r.store(object, event.Type == watch.Deleted)
-			if event.Type == watch.Added && kind.Name == kinds.CRD {
-				go func() { r.failOn(r.Follow(r.ctx, object)) }()
-			}
-		}
-		r.failOn(fmt.Errorf("the watch of %s was lost, so the history has a gap", kind.GroupResource()))
-	}()
-	return nil
 }
 
 func (r *Recorder) failOn(err error) {
@@ -193,15 +169,24 @@ func (r *Recorder) failOn(err error) {
 	}
 }
 
+// isHeartbeat knows the API server's own lease.
+func isHeartbeat(k key) bool {
+	return k.kind.Kind == "Lease" && k.Namespace == metav1.NamespaceSystem && strings.HasPrefix(k.Name, "apiserver-")
+}
+
 func (r *Recorder) store(object *unstructured.Unstructured, deleted bool) {
 	k := keyOf(object)
-	if k.kind.Kind == "Lease" && k.Namespace == metav1.NamespaceSystem && strings.HasPrefix(k.Name, "apiserver-") {
+	if isHeartbeat(k) {
 		return
 	}
 	object.SetManagedFields(nil)
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.newest = max(r.newest, history.ParseVersion(object.GetResourceVersion()))
 	previous := r.objects[k]
+	if k.kind == crdKind && previous == nil && !slices.ContainsFunc(r.served, func(kind kinds.Kind) bool { return kind.GroupResource().String() == k.Name }) {
+		go func() { r.failOn(r.Follow(r.ctx, object)) }()
+	}
 	if deleted {
 		delete(r.objects, k)
 	} else {

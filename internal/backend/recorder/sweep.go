@@ -107,8 +107,9 @@ func (r *Recorder) leftovers() (objects []*unstructured.Unstructured, changed <-
 func (r *Recorder) clientFor(object *unstructured.Unstructured) dynamic.ResourceInterface {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	kind, _ := r.served.ForObject(object)
-	return kind.Client(r.client, object.GetNamespace())
+	// The version in which it was recorded may no longer be served.
+	i := slices.IndexFunc(r.served, func(k kinds.Kind) bool { return k.GroupKind() == keyOf(object).kind })
+	return r.served[i].Client(r.client, object.GetNamespace())
 }
 
 // remove takes an object one step nearer to being gone, waiting for nobody: the
