@@ -168,13 +168,17 @@ func (c *Controller) start() error {
 		return nil
 	}
 	config, revoke := c.options.Admit()
-	c.output = &process.Log{File: c.options.Output, OnLine: (&scanner{found: c.record}).scan}
+	failures := &scanner{found: c.record}
+	c.output = &process.Log{File: c.options.Output, OnLine: failures.scan}
 	began := c.options.Log.Now()
 	c.record(history.Started, "")
 	instance, err := c.options.Launcher.Launch(config, c.output)
 	if err != nil {
 		revoke()
 		return fmt.Errorf("starting the controller %s: %w", c.Name(), err)
+	}
+	if child, ok := instance.(*process.Process); ok {
+		failures.child.Store(child)
 	}
 	c.current = &attempt{instance, began, revoke}
 	go c.awaitExit(c.current)
@@ -206,6 +210,9 @@ func (c *Controller) awaitExit(a *attempt) {
 		return
 	}
 	a.revoke()
+	if crash := c.output.Crash(); crash != "" {
+		c.record(history.Panicked, history.Shorten(crash, detailLimit))
+	}
 	if state := c.options.ClassifyExit(a.began); state != history.Exited {
 		c.end(state, a.Exit())
 		time.AfterFunc(restartAfter, c.restart)

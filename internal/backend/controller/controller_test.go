@@ -40,7 +40,7 @@ func newRig(t *testing.T, command ...string) *rig {
 		},
 		OnEnd: func(time.Duration) {},
 		Admit: func() (*rest.Config, func()) {
-			return &rest.Config{Host: "https://proxy.invalid", BearerToken: fmt.Sprint("life-", r.admitted.Add(1))}, func() { r.revoked.Add(1) }
+			return &rest.Config{Host: "https://proxy.invalid", BearerToken: fmt.Sprint("start-", r.admitted.Add(1))}, func() { r.revoked.Add(1) }
 		},
 		OnFailure: func(err error) { r.failures <- err },
 	})
@@ -113,25 +113,23 @@ func TestRecoveredPanicIsRecorded(t *testing.T) {
 	r.expect(history.Started, history.Panicked)
 }
 
-func TestPanicLines(t *testing.T) {
-	for line, want := range map[string]bool{
-		"panic: runtime error: index out of range":            true,
-		"fatal error: concurrent map writes":                  true,
-		`{"level":"error","msg":"Observed a panic"}`:          true,
-		`Reconciler error {"error": "panic: x [recovered]"}`:  true,
-		"2026/01/02 http: panic serving 127.0.0.1:1: x":       true,
-		"2026/01/02 http2: panic serving 127.0.0.1:1: x":      true,
-		"thread 'tokio-runtime-worker' panicked at main.rs:1": true,
-		"INFO reconciling Notebook/dont-panic: done":          false,
-		"INFO options: recoverPanic=true":                     false,
+func TestAGoPanicCountsOnlyIfTheProcessEnds(t *testing.T) {
+	const trace = `printf 'panic: boom\n\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:5 +0x1\n'; `
+	for script, want := range map[string][]history.ProcessState{
+		trace + "exit 2": {history.Started, history.Panicked, history.Exited},
+		trace + "echo '2026/01/02 03:04:05 that was the pod'; exit 1": {history.Started, history.Exited},
 	} {
-		if got := panicLine.MatchString(line); got != want {
-			t.Errorf("%q: got %v", line, got)
-		}
+		r := newRig(t, "sh", "-c", script).mustStart()
+		<-r.failures
+		r.expect(want...)
+	}
+	s := scanner{found: func(state history.ProcessState, line string) { t.Errorf("%s: %s", state, line) }}
+	for _, line := range []string{"panic: boom", "", "goroutine 1 [running]:", "fatal error: x", "the pod said:", "WARNING: DATA RACE", "=================="} {
+		s.scan(line)
 	}
 }
 
-func TestCrashAndRevival(t *testing.T) {
+func TestCrashAndRestart(t *testing.T) {
 	const started, killed = history.Started, history.Killed
 	r := newRig(t, "sleep", "600").mustStart().mustStart()
 	r.Crash(nil)
@@ -151,7 +149,7 @@ func TestCrashAndRevival(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if config.BearerToken != "life-3" || r.revoked.Load() != 3 || len(r.failures) > 0 {
+	if config.BearerToken != "start-3" || r.revoked.Load() != 3 || len(r.failures) > 0 {
 		t.Errorf("the last token is %s, with %d revoked and %d failures", config.BearerToken, r.revoked.Load(), len(r.failures))
 	}
 }
@@ -164,9 +162,9 @@ func TestDeposedLeaderStartsAgain(t *testing.T) {
 
 func TestFunction(t *testing.T) {
 	r := newRig(t)
-	lives := 0
+	starts := 0
 	r.Replace(Function{Setting: Setting{CertDir: r.home}, Run: func(ctx context.Context, _ Setting) error {
-		if lives++; lives == 2 {
+		if starts++; starts == 2 {
 			panic("as ordered")
 		}
 		<-ctx.Done()

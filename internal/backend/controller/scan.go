@@ -1,17 +1,25 @@
 package controller
 
 import (
+	"debug/buildinfo"
+	"errors"
+	"io/fs"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync/atomic"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
+const detailLimit = 400
+
 var (
-	// panicLine fits what Go's runtime, controller-runtime, client-go, net/http and
-	// Rust print. A recovered panic leaves no other trace.
-	panicLine = regexp.MustCompile(`^panic: |^fatal error: |Observed a panic|panic: .*\[recovered\]|http2?: panic serving|^thread '.*'.* panicked at`)
+	// rustPanic ends only its thread.
+	rustPanic = regexp.MustCompile(`^thread '.*'( \(\d+\))? panicked at `)
 
 	// machineFault fits the last words of a program that its surroundings have failed.
 	machineFault = regexp.MustCompile(`(?i)address already in use|no space left on device`)
@@ -24,6 +32,9 @@ var (
 type scanner struct {
 	found func(state history.ProcessState, detail string)
 
+	// child is set once the process is known. It stays nil for a controller that is no child of ours.
+	child atomic.Pointer[process.Process]
+
 	panicked, raced bool
 	// accesses has the first race's two sides; access is the one whose place is still to come.
 	accesses []string
@@ -33,15 +44,36 @@ type scanner struct {
 
 // scan reports only the first of each, so that a flood of them costs nothing.
 func (s *scanner) scan(line string) {
-	if !s.panicked && (strings.Contains(line, "panic") || strings.HasPrefix(line, "fatal")) && panicLine.MatchString(line) {
+	if !s.panicked && (reportsPanic(line) || rustPanic.MatchString(line) && s.mayRun(isNotGo)) {
 		s.panicked = true
-		s.found(history.Panicked, history.Shorten(line, 400))
+		s.found(history.Panicked, history.Shorten(line, detailLimit))
 	}
 	if line == "WARNING: DATA RACE" {
-		s.inReport = true
+		s.inReport = !s.raced && s.mayRun(detectsRaces)
 	} else if s.inReport && !s.raced {
 		s.scanRace(line)
 	}
+}
+
+// mayRun reports false if no part of the controller is of a sort, so that
+// what only that sort prints must have been copied from elsewhere, such as a pod's log.
+func (s *scanner) mayRun(sort func(goBuild *buildinfo.BuildInfo) bool) bool {
+	child := s.child.Load()
+	if child == nil {
+		return true
+	}
+	paths := child.Executables()
+	return len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool {
+		build, err := buildinfo.ReadFile(path)
+		return errors.As(err, new(*fs.PathError)) || sort(build) // it may have ended
+	})
+}
+
+func isNotGo(build *buildinfo.BuildInfo) bool { return build == nil }
+
+func detectsRaces(build *buildinfo.BuildInfo) bool {
+	// Bazel's builds have no settings.
+	return build != nil && (len(build.Settings) == 0 || slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}))
 }
 
 func (s *scanner) scanRace(line string) {
@@ -50,7 +82,7 @@ func (s *scanner) scanRace(line string) {
 	} else if m := raceFrame.FindStringSubmatch(line); m != nil && s.access != "" && !strings.Contains(m[1], "/runtime/") {
 		s.accesses, s.access = append(s.accesses, "a "+s.access+" at "+filepath.Base(m[1])), ""
 	}
-	if len(s.accesses) == 2 || strings.HasPrefix(line, "==========") {
+	if len(s.accesses) == 2 || len(s.accesses) == 1 && strings.HasPrefix(line, "==========") {
 		s.raced = true
 		s.found(history.Raced, strings.Join(s.accesses, " and "))
 	}

@@ -3,6 +3,7 @@ package process
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
 )
@@ -13,6 +14,9 @@ const (
 	maxLogBytes  = 64 << 20
 	cutNotice    = "\nunsettle: the log has reached 64 MiB; the rest is not kept\n"
 )
+
+// logRecord fits the start of a line from a logger, and of none in a stack trace.
+var logRecord = regexp.MustCompile(`^(\d|\{|[IWEF]\d{4} |(time|ts|level)=)`)
 
 // A Log splits a program's output into lines and remembers the last few, in
 // bounded memory and disk however much the program writes.
@@ -26,8 +30,8 @@ type Log struct {
 	written int
 	partial []byte
 	tail    []string
-	// panicked is set from a Go panic on, whose first lines matter and not its last.
-	panicked bool
+	// crash is the first line of the Go panic that the output ends in. Its first lines matter, and not its last.
+	crash string
 }
 
 // Write never fails: a full disk must not break the program's pipe.
@@ -53,15 +57,26 @@ func (l *Log) Write(p []byte) (int, error) {
 func (l *Log) endLine() {
 	line := strings.TrimRight(string(l.partial), "\r\n")
 	l.partial = l.partial[:0]
-	if !l.panicked && (strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")) {
-		l.panicked, l.tail = true, l.tail[max(0, len(l.tail)-tailLines/4):]
+	switch {
+	case l.crash != "" && logRecord.MatchString(line): // the program went on, so it only quoted another's
+		l.crash = ""
+	case l.crash == "" && (strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")):
+		l.crash, l.tail = line, l.tail[max(0, len(l.tail)-tailLines/4):]
 	}
-	if !l.panicked || len(l.tail) < tailLines {
+	if l.crash == "" || len(l.tail) < tailLines {
 		l.tail = append(l.tail[max(0, len(l.tail)+1-tailLines):], line)
 	}
 	if l.OnLine != nil {
 		l.OnLine(line)
 	}
+}
+
+// Crash returns the first line of the Go panic that the output ends in, or "". Only
+// the end of the program tells its own from one that it has copied from elsewhere.
+func (l *Log) Crash() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.crash
 }
 
 // Tail returns the last lines, to be appended to an error message.

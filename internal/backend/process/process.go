@@ -134,6 +134,14 @@ func (p *Process) Working() bool {
 	return false
 }
 
+// Executables returns a path to the file of the program, and of everything it started. It is empty except on Linux.
+func (p *Process) Executables() (paths []string) {
+	for pid := range descendants(p.supervisor.pid()) {
+		paths = append(paths, "/proc/"+strconv.Itoa(pid)+"/exe")
+	}
+	return paths
+}
+
 // Dial connects to a loopback port of the process: inside its sandbox, or on the
 // host if it has none.
 func (p *Process) Dial(ctx context.Context, port int) (net.Conn, error) {
