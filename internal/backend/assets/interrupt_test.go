@@ -94,7 +94,7 @@ var stallers = map[string]func(*testing.T, *mirror) (stalled, gone func()){
 			select {
 			case <-ended:
 			case <-time.After(time.Minute):
-				t.Error("micromamba's child lives on")
+				t.Error("micromamba's child is still running")
 			}
 		}
 	},

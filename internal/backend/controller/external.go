@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
@@ -35,7 +35,7 @@ func (e External) Launch(config *rest.Config, _ io.Writer) (Instance, error) {
 	maps.Copy(env, e.Env)
 	var script strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		fmt.Fprintf(&script, "%s='%s'\n", name, strings.ReplaceAll(env[name], "'", `'\''`))
+		fmt.Fprintf(&script, "%s=%s\n", name, shellescape.Quote(env[name]))
 	}
 	// A file, as values may come from Secrets.
 	if err := writeFiles(e.Home, map[string][]byte{"env": []byte(script.String())}); err != nil {
@@ -44,24 +44,20 @@ func (e External) Launch(config *rest.Config, _ io.Writer) (Instance, error) {
 	fmt.Fprintf(e.Prompt, "Start the controller %s now; the run will wait.\n  KUBECONFIG=%s\n  Its whole environment: %s\n",
 		e.Name, Kubeconfig(e.Home), filepath.Join(e.Home, "env"))
 	if len(e.Command) > 1 {
-		fmt.Fprint(e.Prompt, "  Its arguments:")
-		for _, arg := range e.Command[1:] {
-			fmt.Fprint(e.Prompt, " ", strconv.Quote(arg))
-		}
-		fmt.Fprintln(e.Prompt)
+		fmt.Fprintln(e.Prompt, "  Its arguments:", shellescape.QuoteCommand(e.Command[1:]))
 	}
-	return &visitor{unseen{done: make(chan struct{})}, e.Home}, nil
+	return &manualStart{unseen{done: make(chan struct{})}, e.Home}, nil
 }
 
-// A visitor is one start of an External.
-type visitor struct {
+// A manualStart is one start of an External.
+type manualStart struct {
 	unseen
 	home string
 }
 
-func (v *visitor) Kill() {
+func (m *manualStart) Kill() {
 	for _, name := range []string{"kubeconfig", "env", "volumes", filepath.Dir(certsInTemp)} {
-		_ = os.RemoveAll(filepath.Join(v.home, name)) // of no use once the run is over
+		_ = os.RemoveAll(filepath.Join(m.home, name)) // of no use once the run is over
 	}
-	close(v.done)
+	close(m.done)
 }

@@ -223,7 +223,7 @@ func TestSandboxReachesNothingElse(t *testing.T) {
 	}
 }
 
-// cycle lives through a start that fails, and one that is killed in mid-connection.
+// cycle goes through a start that fails, and one that is killed in mid-connection.
 func cycle(t testing.TB, listener net.Listener) {
 	port := listener.Addr().(*net.TCPAddr).Port
 	sandbox := Sandbox{Out: []int{port}}

@@ -5,10 +5,13 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
-	"strings"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
@@ -84,17 +87,15 @@ func maps(list any) (found []map[string]any) {
 	return found
 }
 
-// MayCall reports whether a webhook among objects could be called for a write to a resource.
+// MayCall reports whether a webhook among objects could be called for a write to a resource, or to its status or scale.
 func MayCall(objects []*unstructured.Unstructured, resource schema.GroupResource, deletes bool) bool {
+	operations := []admission.Operation{admission.Create, admission.Update}
+	if deletes {
+		operations = []admission.Operation{admission.Delete}
+	}
 	for _, object := range objects {
 		for _, hook := range hooksOf(object) {
-			if object.GetName() == resource.String() || slices.ContainsFunc(maps(hook["rules"]), func(rule map[string]any) bool {
-				operates := lists(rule["operations"], "CREATE") || lists(rule["operations"], "UPDATE")
-				if deletes {
-					operates = lists(rule["operations"], "DELETE")
-				}
-				return operates && lists(rule["apiGroups"], resource.Group) && lists(rule["resources"], resource.Resource)
-			}) {
+			if object.GetName() == resource.String() || slices.ContainsFunc(maps(hook["rules"]), func(rule map[string]any) bool { return matches(rule, resource, operations) }) {
 				return true
 			}
 		}
@@ -102,11 +103,24 @@ func MayCall(objects []*unstructured.Unstructured, resource schema.GroupResource
 	return false
 }
 
-// lists takes a subresource for its resource.
+func matches(fields map[string]any, resource schema.GroupResource, operations []admission.Operation) bool {
+	var rule registrationv1.RuleWithOperations
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &rule) // the API server has accepted it
+	// The server converts a request to the version that a rule names, and the write's namespace is not known here.
+	rule.APIVersions, rule.Scope = []string{"*"}, nil
+	for _, operation := range operations {
+		for _, subresource := range []string{"", "status", "scale"} {
+			write := admission.NewAttributesRecord(nil, nil, schema.GroupVersionKind{}, "", "", resource.WithVersion(""), subresource, operation, nil, false, nil)
+			if (&rules.Matcher{Rule: rule, Attr: write}).Matches() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// lists reads a list of an RBAC rule.
 func lists(list any, word string) bool {
 	items, _ := list.([]any)
-	return slices.ContainsFunc(items, func(item any) bool {
-		name, _, _ := strings.Cut(fmt.Sprint(item), "/")
-		return name == word || name == "*"
-	})
+	return slices.ContainsFunc(items, func(item any) bool { return item == word || item == "*" })
 }

@@ -7,9 +7,9 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"al.essio.dev/pkg/shellescape"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
@@ -43,7 +43,7 @@ func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*runne
 		}
 		defer done()
 		fmt.Fprintf(progress, "%sPaused. Look around with\n  kubectl %s --namespace %s get all\nEnter goes on; Ctrl-C cleans up and stops.\n",
-			report.Brief(result), strings.Join(access, " "), result.History.Namespace)
+			report.Brief(result), shellescape.QuoteCommand(access), result.History.Namespace)
 		select {
 		case <-lines():
 		case <-ctx.Done():
