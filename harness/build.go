@@ -132,7 +132,7 @@ func Build(options Options, scenarios ...Scenario) (*Suite, error) {
 		if s.Name == "" || texts[path] != nil {
 			return nil, fmt.Errorf("each scenario needs a name of its own, which %q is not", s.Name)
 		}
-		text, err := s.Text(options.Manager.Scheme)
+		text, err := s.Text(options.scheme())
 		if err != nil {
 			return nil, err
 		}

@@ -1,9 +1,9 @@
 // Package harness runs unsettle's scenarios from Go: in `go test` with [Test], or
 // anywhere with [Load] or [Build]. Package specs adapts it to Ginkgo.
 //
-// Runs are made on envtest. The explorer, kind and Chaos Mesh belong to the command.
+// Runs are made on envtest or, with USE_EXISTING_CLUSTER=true, on the kubeconfig's cluster.
+// The explorer, kind and Chaos Mesh belong to the command.
 package harness
-
 
 import (
 	"cmp"
@@ -18,6 +18,9 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
@@ -53,6 +56,19 @@ type Options struct {
 	// Manifests, with InProcess, take the place of a config file: they are
 	// files, folders or kustomizations to install.
 	Manifests []string
+
+	// Environment is your suite's own, started or not. It is only read: runs are made on control planes
+	// with its binaries, API server flags, CRDs and webhooks, or on its cluster if it uses an existing one.
+	// With InProcess and no Config, it takes the place of a config file.
+	Environment *envtest.Environment
+}
+
+// scheme may be nil.
+func (o Options) scheme() *runtime.Scheme {
+	if o.Manager.Scheme == nil && o.Environment != nil {
+		return o.Environment.Scheme
+	}
+	return o.Manager.Scheme
 }
 
 // A Suite is checked scenarios, and the control planes that they run on. Those
@@ -79,6 +95,18 @@ func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite
 	loading := load.Options{
 		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
 		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output,
+	}
+	if env := options.Environment; env != nil {
+		manifests, err := manifestsOf(env)
+		if err != nil {
+			return nil, fmt.Errorf("Options.Environment: %w", err)
+		}
+		loading.MoreManifests = func(given []*unstructured.Unstructured) []*unstructured.Unstructured {
+			return lackedBy(given, manifests)
+		}
+		if options.Manifests == nil && options.Config == "" && len(options.InProcess) > 0 {
+			options.Manifests = []string{}
+		}
 	}
 	switch {
 	case len(paths) == 0:
@@ -144,6 +172,13 @@ func (s *Suite) begin(job *runner.Job) (_ *runner.Pool, err error) {
 	if s.pool == nil {
 		options := runner.Options{
 			Parallel: cmp.Or(s.options.Parallel, 1), Progress: cmp.Or(s.options.Progress, io.Writer(os.Stderr)), InProcess: s.options.functions(),
+		}
+		if options.Backend, err = backendOf(s.options.Environment); err != nil {
+			return nil, err
+		}
+		if real := options.Backend.Real; real != nil {
+			options.Parallel = 1
+			fmt.Fprintf(options.Progress, "Using the existing cluster at %s. The controller acts on all that it sees there\n", real.Config.Host)
 		}
 		options.FitTo(s.sources)
 		pool, err := runner.NewPool(options)

@@ -19,6 +19,7 @@ func (o Options) functions() map[string]func(context.Context, controller.Setting
 	for name, setUp := range o.InProcess {
 		functions[name] = func(ctx context.Context, s controller.Setting) error {
 			options := o.Manager
+			options.Scheme = o.scheme()
 			if reads := options.Client.Cache; reads != nil {
 				options.Client.Cache = new(*reads) // a manager stores its own cache in it
 			}

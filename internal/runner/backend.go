@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -26,6 +27,9 @@ const (
 type Backend struct {
 	// Real, if set, takes every run, one at a time.
 	Real *RealCluster
+	// Binaries and APIServerFlags are the user's wishes for envtest.
+	Binaries       assets.Given
+	APIServerFlags []string
 	// OnFailure, if set, is called when a run has not passed, before anything is
 	// torn down. config reaches the cluster as an administrator.
 	OnFailure func(result *Result, config *rest.Config)
@@ -46,6 +50,11 @@ type RealCluster struct {
 	NoGateway string
 	// ChaosMesh is set if that is installed.
 	ChaosMesh bool
+}
+
+// Existing is a cluster of which only the API server can be reached.
+func Existing(config *rest.Config) *RealCluster {
+	return &RealCluster{Config: config, NoGateway: "an existing cluster has no way to this machine"}
 }
 
 // lacks says what a scenario needs that the back end cannot do, or "".

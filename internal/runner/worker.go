@@ -59,12 +59,12 @@ func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit str
 
 func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config) error {
 	binaries, err := once(ctx, &p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
-		return assets.Ensure(ctx, config.Kubernetes, p.Progress)
+		return p.Backend.Binaries.Ensure(ctx, config.Kubernetes, p.Progress)
 	})
 	if err != nil {
 		return err
 	}
-	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects), p.Size()); err != nil {
+	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects), p.Size(), p.Backend.APIServerFlags...); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())

@@ -42,7 +42,7 @@ func binariesIn(dir string) Binaries {
 }
 
 // Given is what an envtest.Environment says of its binaries. Any part may be empty.
-type Given struct{ APIServer, Etcd, Dir string }
+type Given struct{ APIServer, Etcd, Dir, Release string }
 
 // Ensure is Given.Ensure with nothing given.
 func Ensure(ctx context.Context, release string, progress io.Writer) (Binaries, error) {
@@ -53,6 +53,7 @@ func Ensure(ctx context.Context, release string, progress io.Writer) (Binaries, 
 // what it finds in envtest's order (a given path, TEST_ASSET_*, KUBEBUILDER_ASSETS, the
 // given folder), or else DefaultVersion.
 func (g Given) Ensure(ctx context.Context, release string, progress io.Writer) (b Binaries, err error) {
+	release = cmp.Or(release, g.Release)
 	var problems [3]error
 	b.APIServer, problems[0] = named(g.APIServer, "TEST_ASSET_KUBE_APISERVER")
 	b.ControllerManager, problems[1] = named("", "TEST_ASSET_KUBE_CONTROLLER_MANAGER")

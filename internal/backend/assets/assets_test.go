@@ -168,3 +168,23 @@ func TestKubebuilderAssets(t *testing.T) {
 		})
 	}
 }
+
+func TestTestAssetsComeFirst(t *testing.T) {
+	newMirror(t, "")
+	t.Setenv("KUBEBUILDER_ASSETS", t.TempDir())
+	want := Binaries{Minor: 32}
+	for variable, path := range map[string]*string{"KUBE_APISERVER": &want.APIServer, "KUBE_CONTROLLER_MANAGER": &want.ControllerManager, "ETCD": &want.Etcd} {
+		*path = filepath.Join(t.TempDir(), "program")
+		if err := os.WriteFile(*path, []byte("#!/bin/sh\necho Kubernetes v1.32.1\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		t.Setenv("TEST_ASSET_"+variable, *path)
+	}
+	if got, err := Ensure(t.Context(), "", io.Discard); err != nil || got != want {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	t.Setenv("TEST_ASSET_ETCD", filepath.Join(t.TempDir(), "absent"))
+	if _, err := Ensure(t.Context(), "", io.Discard); err == nil || !strings.Contains(err.Error(), "TEST_ASSET_ETCD") {
+		t.Errorf("got %v", err)
+	}
+}

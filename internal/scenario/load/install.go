@@ -91,9 +91,13 @@ func (d *decoder) readInstall(config *scenario.Config, controllers []project.Con
 	}
 	d.checkWritable(objects)
 
+	manifests := objects.Unstructured()
+	if more := d.files.options.MoreManifests; more != nil {
+		manifests = append(manifests, more(manifests)...)
+	}
 	install := &scenario.Install{}
 	var err error
-	if install.Project, err = project.Read(objects.Unstructured(), controllers); err != nil {
+	if install.Project, err = project.Read(manifests, controllers); err != nil {
 		d.addf(config.Pos.Of("controllers"), "%v", err)
 	}
 	text, _ := json.Marshal(install.Objects) // unstructured values always marshal

@@ -33,6 +33,8 @@ type Options struct {
 	Output func(ctx context.Context, dir string, command ...string) ([]byte, error)
 	// InProcess names the controllers that need no program.
 	InProcess []string
+	// MoreManifests, if set, returns what to install besides the manifests that a config gives.
+	MoreManifests func(given []*unstructured.Unstructured) []*unstructured.Unstructured
 	// Texts stand in for files, by absolute path.
 	Texts map[string][]byte
 }

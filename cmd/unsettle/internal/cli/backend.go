@@ -36,6 +36,8 @@ type backend struct {
 	pause       bool
 
 	command *cobra.Command
+	// byVariable is set if USE_EXISTING_CLUSTER has chosen the back end.
+	byVariable bool
 	// existing and started are set for their own back ends.
 	existing *rest.Config
 	started  *kind.Cluster
@@ -79,6 +81,9 @@ func (b *backend) register(cmd *cobra.Command) {
 // configure checks the flags, and tells the loader what the back end can do.
 func (b *backend) configure(options *load.Options) (problems []error) {
 	options.Chaos = chaos.Read
+	if b.byVariable = b.command != nil && !b.given("cluster") && cluster.UseExisting(); b.byVariable {
+		b.cluster = onExisting
+	}
 	var err error
 	switch b.cluster {
 	case onEnvtest:
@@ -113,14 +118,21 @@ func (b *backend) configure(options *load.Options) (problems []error) {
 func (b *backend) given(flag string) bool { return b.command != nil && b.command.Flags().Changed(flag) }
 
 func (b *backend) loadContext() (*rest.Config, error) {
-	if b.kubeContext == "" {
+	if b.kubeContext == "" && !b.byVariable {
 		return nil, errors.New("--cluster existing needs --context NAME; it never takes the current context")
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = b.kubeconfig, nil
 	file, err := rules.Load()
 	if err != nil {
-		return nil, fmt.Errorf("--context %s: %w", b.kubeContext, err)
+		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
+	}
+	if b.kubeContext == "" {
+		// That is what the variable means to envtest. As a flag, it is named in each replay.
+		if file.CurrentContext == "" {
+			return nil, errors.New("USE_EXISTING_CLUSTER is true, but the kubeconfig has no current context; give --context NAME or --cluster envtest")
+		}
+		_ = b.command.Flags().Set("context", file.CurrentContext) // any text will do
 	}
 	if file.Contexts[b.kubeContext] == nil {
 		return nil, fmt.Errorf("--context %s: the kubeconfig has no such context", b.kubeContext)
@@ -135,7 +147,7 @@ func (b *backend) loadContext() (*rest.Config, error) {
 
 // replayFlags are those that a replay needs too.
 func (b *backend) replayFlags() (words []string) {
-	if b.cluster == onEnvtest {
+	if b.cluster == onEnvtest && !cluster.UseExisting() {
 		return nil
 	}
 	words = []string{"--cluster", b.cluster}
@@ -177,7 +189,7 @@ func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.R
 		return nil, nil
 	case onExisting:
 		fmt.Fprintf(progress, "Using the context %s, at %s. The controller acts on all that it sees there\n", b.kubeContext, b.existing.Host)
-		real = &runner.RealCluster{Config: b.existing, NoGateway: "an existing cluster has no way to this machine"}
+		real = runner.Existing(b.existing)
 	case onKind:
 		b.kind.Progress = progress
 		if b.started, err = kind.Start(ctx, b.kind); err != nil {
