@@ -111,6 +111,11 @@ var _ = It("runs on an existing cluster, skips what that cannot do, and leaves n
 	Expect(i.result("init-crash").Verdict).To(Equal(runner.Skipped), i.console())
 	Expect(i.console()).To(ContainSubstring("the pod fault crash needs envtest or kind"))
 
+	i = start([]string{"USE_EXISTING_CLUSTER=true", "KUBECONFIG=" + kubeconfig}, "run", "scenarios/workspace/init-crash.yaml")
+	i.Wait(time.Minute)
+	Expect(i.console()).To(ContainSubstring("Using the context unsettle"))
+	Expect(i.result("init-crash").Verdict).To(Equal(runner.Skipped), i.console())
+
 	Expect(cluster.Discover(config)).NotTo(ContainElement(HaveField("Group", "servicecatalog.k8s.io")))
 	Expect(kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().List(context.Background(), metav1.ListOptions{})).
 		To(HaveField("Items", Not(ContainElement(HaveField("Name", HavePrefix("unsettle"))))))

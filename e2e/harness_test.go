@@ -17,6 +17,7 @@ var _ = Describe("The harness", func() {
 		i := unsettle("run", harness+"pass.yaml")
 		i.expectExit(0)
 		Expect(i.console()).To(ContainSubstring("Note: too-late checked nothing"))
+		Expect(i.console()).To(ContainSubstring("of pods/exec was refused"))
 	})
 
 	It("names what each bad controller breaks", func() {

@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -106,6 +107,8 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		_ = s.set(ctx, &order, "done", "true")
 	case "panic":
 		panic("as ordered")
+	case "exec":
+		return ctrl.Result{}, s.set(ctx, &order, "answer", execIn(ctx, order.Namespace, "web"))
 	case "exit":
 		os.Exit(3)
 	case "heartbeat":
@@ -122,6 +125,15 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		return ctrl.Result{}, s.createVolume(ctx, &order)
 	}
 	return ctrl.Result{}, nil
+}
+
+// execIn opens a stream as kubectl exec does, and returns the refusal.
+func execIn(ctx context.Context, namespace, pod string) string {
+	config := ctrl.GetConfigOrDie()
+	config.NextProtos = []string{"http/1.1"}
+	return fmt.Sprint(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().
+		Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").Param("command", "ls").Param("stdout", "true").
+		SetHeader("Connection", "Upgrade").SetHeader("Upgrade", "SPDY/3.1").Do(ctx).Error())
 }
 
 func (s *subject) set(ctx context.Context, order *corev1.ConfigMap, key, value string) error {

@@ -159,3 +159,12 @@ steps:
   - delete: {kind: Secret, name: brief}
 invariants:
   - {name: too-late, each: Secret, eventually: "false"}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: exec-is-blocked
+steps:
+  - apply: pod.yaml
+  - assert: condition(get('Pod', 'web'), 'Ready').status == 'True'
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: exec}}
+  - assert: get('ConfigMap', 'order').data.answer.contains('unsettle blocked this call')
