@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,7 +68,7 @@ func BenchmarkCreateWarm(b *testing.B) {
 	job := runner.Job{Source: loadCreate(b)}
 	reportMedian(b, 11, func() time.Duration {
 		result := pool.Run(b.Context(), job)
-		if result.Verdict() != runner.Pass {
+		if result.Verdict() != oracle.Pass {
 			b.Fatal(report.Full(result, ""))
 		}
 		return result.Took

@@ -4,13 +4,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
 	"github.com/unsettle-k8s/unsettle/controllers/workspace"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // catches has, for each defect, a scenario that must fail and the invariants that must say so.
@@ -38,7 +39,7 @@ var _ = Describe("The catalogue", func() {
 	DescribeTable("passes on the sound controller", func(folder string) {
 		i := unsettle("run", "scenarios/"+folder)
 		i.expectExit(0)
-		Expect(i.report().Results).To(HaveEach(HaveField("Verdict", runner.Pass)))
+		Expect(i.report().Results).To(HaveEach(HaveField("Verdict", oracle.Pass)))
 	},
 		Entry(nil, "notebook"), Entry(nil, "workspace"), Entry(nil, "serviceinstance"),
 	)

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
@@ -19,7 +21,6 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster/clustertest"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // afterReadyNotebook returns the arguments that run steps once a Notebook is ready.
@@ -42,33 +43,33 @@ func chaosStep(kind, spec string) string {
 	return "- chaos: {apiVersion: chaos-mesh.org/v1alpha1, kind: " + kind + ", metadata: {name: it}, spec: {mode: all, " + spec + "}}\n"
 }
 
-var _ = DescribeTable("A connect or chaos step", func(steps string, verdict runner.Verdict, text string) {
+var _ = DescribeTable("A connect or chaos step", func(steps string, verdict oracle.Verdict, text string) {
 	i := unsettle(append(afterReadyNotebook(steps), "--deadline", "5s")...)
 	Expect(i.result("steps").Verdict).To(Equal(verdict), i.console())
 	Expect(i.console()).To(ContainSubstring(text))
 },
-	Entry("connects by a port's name", "- connect: {service: t*, port: http}", runner.Pass, ""),
-	Entry("needs the Service", "- connect: {service: other, within: 1s}", runner.Violation, "there is no Service/other"),
-	Entry("needs the port", "- connect: {service: test, port: 81, within: 1s}", runner.Violation, "Service/test has no port 81"),
+	Entry("connects by a port's name", "- connect: {service: t*, port: http}", oracle.Pass, ""),
+	Entry("needs the Service", "- connect: {service: other, within: 1s}", oracle.Violated, "there is no Service/other"),
+	Entry("needs the port", "- connect: {service: test, port: 81, within: 1s}", oracle.Violated, "Service/test has no port 81"),
 	Entry("needs a ready pod", `- inject: {name: sick, match: {pod: "*"}, do: unready}
 - assert: get('Notebook', 'test').status.readyReplicas == 0
-- connect: {service: test, within: 1s}`, runner.Violation, "Service/test has no ready pod"),
+- connect: {service: test, within: 1s}`, oracle.Violated, "Service/test has no ready pod"),
 	Entry("needs the pod to have the target port", `- apply: {apiVersion: v1, kind: Service, metadata: {name: stale}, spec: {selector: {notebook-name: test}, ports: [{port: 80}]}}
-- connect: {service: stale, within: 1s}`, runner.Violation, "leads to port 80, which Pod/test-0 does not declare"),
+- connect: {service: stale, within: 1s}`, oracle.Violated, "leads to port 80, which Pod/test-0 does not declare"),
 
 	Entry("kills a container", chaosStep("PodChaos", "action: container-kill, containerNames: [test], selector: {}")+
-		"- assert: get('Pod', 'test-0').status.containerStatuses[0].restartCount == 1", runner.Pass, ""),
+		"- assert: get('Pod', 'test-0').status.containerStatuses[0].restartCount == 1", oracle.Pass, ""),
 	Entry("ends an experiment after its duration", chaosStep("PodChaos", "action: pod-failure, duration: 1s, selector: {}")+
-		"- await: {fault: it, ended: true}\n- connect: test", runner.Pass, ""),
+		"- await: {fault: it, ended: true}\n- connect: test", oracle.Pass, ""),
 	Entry("doubts an experiment that selects nothing", chaosStep("PodChaos", "action: pod-kill, selector: {labelSelectors: {app: other}}"),
-		runner.Inconclusive, `the experiment "it" selected none`),
+		oracle.Inconclusive, `the experiment "it" selected none`),
 	Entry("doubts an experiment that never fires", "- settle: {}\n- controller: stop\n"+
 		chaosStep("NetworkChaos", "action: delay, delay: {latency: 1s}, selector: {}, externalTargets: [kubernetes.default.svc]")+"- heal: it",
-		runner.Inconclusive, `the experiment "it" never fired`),
+		oracle.Inconclusive, `the experiment "it" never fired`),
 	Entry("does not take a pod's network for the controller's", chaosStep("NetworkChaos", "action: partition, selector: {}"),
-		runner.Inconclusive, "selects Pod/test-0"),
+		oracle.Inconclusive, "selects Pod/test-0"),
 	Entry("skips what only Chaos Mesh can do", chaosStep("NetworkChaos", "action: loss, loss: {loss: '5'}, selector: {}"),
-		runner.Skipped, "needs a cluster with Chaos Mesh"),
+		oracle.Skipped, "needs a cluster with Chaos Mesh"),
 )
 
 var _ = DescribeTable("--pause-on-failure leaves the cluster as it was at the failure", func(goOn func(*gexec.Session, io.Writer)) {
@@ -107,14 +108,14 @@ var _ = It("runs on an existing cluster, skips what that cannot do, and leaves n
 
 	i := unsettle("run", "scenarios/serviceinstance/plan-change-race.yaml", "scenarios/workspace/init-crash.yaml",
 		"--cluster", "existing", "--kubeconfig", kubeconfig, "--context", "unsettle")
-	Expect(i.result("plan-change-race").Verdict).To(Equal(runner.Pass), i.console())
-	Expect(i.result("init-crash").Verdict).To(Equal(runner.Skipped), i.console())
+	Expect(i.result("plan-change-race").Verdict).To(Equal(oracle.Pass), i.console())
+	Expect(i.result("init-crash").Verdict).To(Equal(oracle.Skipped), i.console())
 	Expect(i.console()).To(ContainSubstring("the pod fault crash needs envtest or kind"))
 
 	i = start([]string{"USE_EXISTING_CLUSTER=true", "KUBECONFIG=" + kubeconfig}, "run", "scenarios/workspace/init-crash.yaml")
 	i.Wait(time.Minute)
 	Expect(i.console()).To(ContainSubstring("Using the context unsettle"))
-	Expect(i.result("init-crash").Verdict).To(Equal(runner.Skipped), i.console())
+	Expect(i.result("init-crash").Verdict).To(Equal(oracle.Skipped), i.console())
 
 	Expect(cluster.Discover(config)).NotTo(ContainElement(HaveField("Group", "servicecatalog.k8s.io")))
 	Expect(kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().List(context.Background(), metav1.ListOptions{})).

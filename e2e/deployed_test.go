@@ -8,13 +8,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 const deployed = "e2e/testdata/deployed/"
@@ -48,7 +49,7 @@ var _ = Describe("Somebody else's controller", func() {
 		i.Wait(10 * time.Minute)
 		i.expectExit(0)
 		Expect(i.console()).To(And(ContainSubstring("one at a time"), ContainSubstring("1 control plane")))
-		Expect(i.result("lease-lost").Verdict).To(Equal(runner.Skipped))
+		Expect(i.result("lease-lost").Verdict).To(Equal(oracle.Skipped))
 	})
 
 	It("has only the rights that its manifests give it", func() {
@@ -61,7 +62,7 @@ var _ = Describe("Somebody else's controller", func() {
 		i := unsettle("run", deployed+"confined.yaml")
 		i.expectExit(3)
 		Expect(i.result("confined-to-its-own-namespace").Reasons).To(ContainElement(ContainSubstring("only in the namespace deployed-system")))
-		Expect(i.result("pointed-at-the-runs-namespace").Verdict).To(Equal(runner.Pass))
+		Expect(i.result("pointed-at-the-runs-namespace").Verdict).To(Equal(oracle.Pass))
 	})
 
 	It("need not be written in Go", func() {
@@ -96,7 +97,7 @@ var _ = Describe("Somebody else's controller", func() {
 		DeferCleanup(func() { session.Kill().Wait(time.Minute) })
 		i.Wait(5 * time.Minute)
 		i.expectExit(0)
-		Expect(i.result("create").Verdict).To(Equal(runner.Pass))
-		Expect(i.result("restart").Verdict).To(Equal(runner.Skipped))
+		Expect(i.result("create").Verdict).To(Equal(oracle.Pass))
+		Expect(i.result("restart").Verdict).To(Equal(oracle.Skipped))
 	})
 })

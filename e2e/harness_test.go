@@ -3,11 +3,15 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/report"
+
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 const harness = "e2e/testdata/harness/"
@@ -18,6 +22,22 @@ var _ = Describe("The harness", func() {
 		i.expectExit(0)
 		Expect(i.console()).To(ContainSubstring("Note: too-late checked nothing"))
 		Expect(i.console()).To(ContainSubstring("of pods/exec was refused"))
+	})
+
+	It("judges by what happened, whatever it was called", func() {
+		i := unsettle("run", harness+"verdicts.yaml")
+		i.expectExit(1)
+		for _, result := range i.report().Results {
+			Expect(result.Verdict).To(BeEquivalentTo(result.Labels["want"]), result.Scenario+"\n"+result.Story)
+		}
+		Expect(i.result("a-loop-of-errors").Notes).To(ConsistOf(And(ContainSubstring("loop of errors"), ContainSubstring("out of luck"))))
+		// A client that resumes opens a watch. One that starts again syncs first.
+		run, err := report.Result{Dir: filepath.Join(root, i.out, i.result("a-closed-watch-resumes").Dir)}.Open()
+		Expect(err).NotTo(HaveOccurred())
+		broke := slices.IndexFunc(run.History.Entries, func(e history.Entry) bool { return e.Watch != nil && e.Watch.State == history.Broken })
+		for _, e := range run.History.Entries[broke:] {
+			Expect(e.Watch != nil && e.Watch.State == history.Syncing || e.Request != nil && e.Request.Verb == "list").To(BeFalse(), "it listed again")
+		}
 	})
 
 	It("names what each bad controller breaks", func() {
@@ -56,7 +76,7 @@ var _ = Describe("The harness", func() {
 	It("exits 4 with the last log lines when the controller cannot start", func() {
 		i := unsettle("run", harness+"litter.yaml", "--set", "FAIL_AT_START=no licence")
 		i.expectExit(4)
-		Expect(i.result("litter").Verdict).To(Equal(runner.Error))
+		Expect(i.result("litter").Verdict).To(Equal(oracle.Error))
 		Expect(i.console()).To(ContainSubstring("cannot start: no licence"))
 	})
 

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
-
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 const reported = "e2e/testdata/report/"
@@ -98,6 +98,6 @@ var _ = Describe("A report", func() {
 		i.Kill().Wait(time.Minute)
 		again := unsettle("report", i.out)
 		again.expectExit(4)
-		Expect(again.report().Results).To(ContainElement(HaveField("Verdict", runner.Pass)))
+		Expect(again.report().Results).To(ContainElement(HaveField("Verdict", oracle.Pass)))
 	})
 })

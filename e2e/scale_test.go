@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -51,7 +53,7 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 	for b.Loop() {
 		sources, err := load.Load([]string{file}, load.Options{Texts: map[string][]byte{file: []byte(text)}, Deadline: scenario.Duration(time.Minute)})
 		must(b, err)
-		if result := pool.Run(b.Context(), runner.Job{Source: sources[0]}); result.Verdict() != runner.Pass {
+		if result := pool.Run(b.Context(), runner.Job{Source: sources[0]}); result.Verdict() != oracle.Pass {
 			b.Fatal(report.Full(result, ""))
 		}
 	}
@@ -87,12 +89,12 @@ func BenchmarkThousandRuns(b *testing.B) {
 }
 
 func runBatch(b *testing.B, pool *runner.Pool, job runner.Job, runs int) time.Duration {
-	began, verdicts := time.Now(), make(chan runner.Verdict)
+	began, verdicts := time.Now(), make(chan oracle.Verdict)
 	for range runs {
 		go func() { verdicts <- pool.Run(b.Context(), job).Verdict() }()
 	}
 	for range runs {
-		if verdict := <-verdicts; verdict != runner.Pass {
+		if verdict := <-verdicts; verdict != oracle.Pass {
 			b.Error("a run's verdict is", verdict)
 		}
 	}

@@ -11,11 +11,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
-
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // A victim is a command in the middle of a long run.
@@ -101,7 +101,7 @@ var _ = Describe("A command", func() {
 		v.Wait(5 * time.Minute)
 		v.expectExit(4)
 		Expect(v.result("slow").Reasons).To(ConsistOf(ContainSubstring(cause)))
-		Expect(v.result("litter").Verdict).To(Equal(runner.Pass))
+		Expect(v.result("litter").Verdict).To(Equal(oracle.Pass))
 	}, Entry("when the API server dies", "kube-apiserver", "kube-apiserver ended"), Entry("when etcd dies", "unsettle", "etcd ended"))
 
 	It("gives the verdict error when there is no room for its files", func() {
@@ -121,7 +121,7 @@ var _ = Describe("A command", func() {
 	It("bounds what a flood can take", func() {
 		i := unsettle("run", harness+"flood.yaml")
 		Expect(i.result("api-flood").Reasons).To(ConsistOf(ContainSubstring("the history grew past")))
-		Expect(i.result("log-flood").Verdict).To(Equal(runner.Pass))
+		Expect(i.result("log-flood").Verdict).To(Equal(oracle.Pass))
 		Expect(os.Stat(filepath.Join(root, i.out, i.result("log-flood").Dir, "subject.log"))).To(HaveField("Size()", BeNumerically("<", 65<<20)))
 	})
 
@@ -144,7 +144,7 @@ var _ = Describe("A command", func() {
 				time.Sleep(step.lasts)
 			}
 		}
-		Expect(i.result("frozen").Verdict).To(BeElementOf(runner.Pass, runner.Inconclusive), i.console())
+		Expect(i.result("frozen").Verdict).To(BeElementOf(oracle.Pass, oracle.Inconclusive), i.console())
 	})
 
 	It("raises no false alarm on controllers that are awkward but sound", func() {

@@ -9,13 +9,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // synthetic saves an exploration in which every run failed and was kept, which is the worst
@@ -30,7 +31,7 @@ func synthetic(t testing.TB, text string, runs, events int) (out string) {
 		run := &report.Run{
 			History: &history.History{FormatVersion: history.FormatVersion, Kinds: kinds.Catalog{{Name: "ConfigMap", Resource: "configmaps"}}},
 			Result: report.Result{
-				Scenario: fmt.Sprint(text, n), Verdict: runner.Violation, Dir: filepath.Join(out, "runs", fmt.Sprint(n)),
+				Scenario: fmt.Sprint(text, n), Verdict: oracle.Violated, Dir: filepath.Join(out, "runs", fmt.Sprint(n)),
 				Violations: []report.Violation{{Invariant: "settles", Message: text}},
 			},
 		}

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
@@ -20,7 +22,6 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 const (
@@ -98,8 +99,8 @@ func containers(engine, cluster string) []string {
 	return strings.Fields(output(engine, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster="+cluster))
 }
 
-func verdicts(results []report.Result) map[string]runner.Verdict {
-	byName := map[string]runner.Verdict{}
+func verdicts(results []report.Result) map[string]oracle.Verdict {
+	byName := map[string]oracle.Verdict{}
 	for _, r := range results {
 		byName[r.Scenario] = r.Verdict
 	}
@@ -134,7 +135,7 @@ var _ = Describe("One kind cluster", Ordered, ContinueOnFailure, func() {
 
 	It("passes the sound controllers, as envtest does", func() {
 		onEnvtest := verdicts(start(sound...).results())
-		Expect(onEnvtest).To(And(HaveLen(4), HaveEach(runner.Pass)))
+		Expect(onEnvtest).To(And(HaveLen(4), HaveEach(oracle.Pass)))
 		Expect(verdicts(first.results())).To(Equal(onEnvtest))
 	})
 

@@ -10,8 +10,9 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 const (
@@ -45,15 +46,15 @@ func soak(b *testing.B, half string) {
 	if err != nil || r.Interrupted || r.Runs == 0 {
 		b.Fatalf("%v\n%s", err, console)
 	}
-	verdicts := map[runner.Verdict]int{}
+	verdicts := map[oracle.Verdict]int{}
 	for _, result := range r.Results {
-		if verdicts[result.Verdict]++; result.Verdict != runner.Pass {
+		if verdicts[result.Verdict]++; result.Verdict != oracle.Pass {
 			fmt.Print(result.Story)
 		}
 	}
 	fmt.Printf("%s: %d runs in %.0f s, %d wrong, %d inconclusive, %d errors\n",
-		half, r.Runs, r.Seconds, verdicts[runner.Violation], verdicts[runner.Inconclusive], verdicts[runner.Error])
-	if verdicts[runner.Violation]+verdicts[runner.Error] > 0 {
+		half, r.Runs, r.Seconds, verdicts[oracle.Violated], verdicts[oracle.Inconclusive], verdicts[oracle.Error])
+	if verdicts[oracle.Violated]+verdicts[oracle.Error] > 0 {
 		b.Fail()
 	}
 }

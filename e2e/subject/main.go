@@ -123,6 +123,10 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		return ctrl.Result{}, s.createChild(ctx, &order, "")
 	case "create-volume":
 		return ctrl.Result{}, s.createVolume(ctx, &order)
+	default:
+		if do := probes[order.Data["do"]]; do != nil {
+			return ctrl.Result{}, do(ctx, s, &order)
+		}
 	}
 	return ctrl.Result{}, nil
 }

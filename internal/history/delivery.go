@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -70,19 +69,14 @@ func (h *History) Lags() map[string][]Lag {
 }
 
 // OnWatch reports whether the fault keeps a cache behind: it strikes a watch, or makes a list stale.
-func (f *Fault) OnWatch() bool {
-	return strings.HasPrefix(f.Target, "watch ") || f.Action == "stale-list"
-}
+func (f *Fault) OnWatch() bool { return f.Watch != "" }
 
 // StruckWatches has the resources whose watch a fault struck, or whose list it made stale.
 func (h *History) StruckWatches() map[string]bool {
 	struck := map[string]bool{}
 	for _, e := range h.Entries {
-		if e.Fault == nil || e.Fault.State != Fired {
-			continue
-		}
-		if words := strings.Fields(e.Fault.Target); len(words) > 1 && e.Fault.OnWatch() {
-			struck[words[1]] = true
+		if e.Fault != nil && e.Fault.State == Fired && e.Fault.OnWatch() {
+			struck[e.Fault.Watch] = true
 		}
 	}
 	return struck

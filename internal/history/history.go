@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
@@ -26,9 +27,11 @@ type History struct {
 	Ending Ending `json:"ending"`
 	// Deliveries are the watch events that the controllers were sent, in order.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// Before has the objects that were there when the run began, as far as its scenario may ask for them.
+	Before []*unstructured.Unstructured `json:"before,omitempty"`
 }
 
-// An Ending says why a run stopped, which decides what the controller owes.
+// An Ending says why a run stopped, which decides what can be judged.
 type Ending string
 
 // The ways in which a run ends.
@@ -110,17 +113,18 @@ func ParseVersion(s string) uint64 {
 	return version
 }
 
-// Label names an object as Kind/name.
-func Label(object *unstructured.Unstructured) string {
-	return object.GetKind() + "/" + object.GetName()
-}
-
 // A Watch is a change in the state of one of a controller's watches.
 type Watch struct {
 	Controller string     `json:"controller"`
 	Replica    int        `json:"replica,omitempty"`
+	Group      string     `json:"group,omitempty"`
 	Resource   string     `json:"resource"`
 	State      WatchState `json:"state"`
+}
+
+// GroupResource is what is watched.
+func (w *Watch) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: w.Group, Resource: w.Resource}
 }
 
 // A WatchState is what happened to a watch.
@@ -152,6 +156,8 @@ type Fault struct {
 	Times int `json:"times,omitempty"`
 	// Pod is the UID of the pod that it struck.
 	Pod string `json:"pod,omitempty"`
+	// Watch is the resource whose watch it struck, or whose list it made stale.
+	Watch string `json:"watch,omitempty"`
 	// Cause is how this happens in production.
 	Cause string `json:"cause,omitempty"`
 }
@@ -208,6 +214,9 @@ type Fake struct {
 	Name  string         `json:"name"`
 	State map[string]any `json:"state"`
 }
+
+// Known is the highest resource version known to exist when the entry was added to a live Log.
+func (e Entry) Known() uint64 { return e.known }
 
 // Disturbs reports whether the entry gives the controller new grounds to act,
 // and so restarts the deadline.

@@ -78,7 +78,7 @@ func TestAuthors(t *testing.T) {
 func TestAuthorsOfEvictionsAndDeletedCollections(t *testing.T) {
 	log := NewLog("", pods)
 	log.Answered(log.Arrived(Request{Actor: Controller, Verb: "create", Resource: "pods", Subresource: "eviction", Name: "a"}), Answer{Code: 201, Changed: true})
-	log.Answered(log.Arrived(Request{Actor: Controller, Verb: "delete", Resource: "pods"}), Answer{Code: 200, Changed: true, Reply: []any{"b", "c"}})
+	log.Answered(log.Arrived(Request{Actor: Controller, Verb: "delete", Resource: "pods", Deletes: []string{"b", "c"}}), Answer{Code: 200, Changed: true})
 	for i, name := range []string{"a", "b", "unselected", "c"} {
 		log.Add(revision(t, name, i+1, true))
 	}
@@ -147,6 +147,35 @@ func TestOwns(t *testing.T) {
 		}
 		if got := strings.Join(got, " "); got != want {
 			t.Errorf("%s owns %q, want %q", owner, got, want)
+		}
+	}
+}
+
+func TestABareNameMeansTheRunsNamespace(t *testing.T) {
+	pod := func(namespace string, author Actor, deleted bool) Entry {
+		e := revision(t, "a", 1, deleted)
+		e.Revision.Object.SetNamespace(namespace)
+		e.Revision.Author = author
+		return e
+	}
+	used := Entry{Request: &Request{Actor: User, Namespace: "run"}}
+	for name, tc := range map[string]struct {
+		entries []Entry
+		want    string
+	}{
+		"its own":                 {[]Entry{pod("other", "", false), pod("run", "", false)}, "run"},
+		"a namesake":              {[]Entry{used, pod("other", "", false)}, "none"},
+		"a namesake of what went": {[]Entry{pod("other", "", false), pod("run", "", false), pod("run", "", true)}, "none"},
+		"from the manifests":      {[]Entry{used, pod("other", Setup, false)}, "other"},
+		"a scenario elsewhere":    {[]Entry{pod("other", "", false)}, "other"},
+		"two that could be meant": {[]Entry{pod("other", "", false), pod("third", "", false)}, "none"},
+	} {
+		got := "none"
+		if found := (&History{Namespace: "run", Entries: tc.entries}).Final().Get(pods[0], "a"); found != nil {
+			got = found.GetNamespace()
+		}
+		if got != tc.want {
+			t.Errorf("%s: found the one in %s, want %s", name, got, tc.want)
 		}
 	}
 }

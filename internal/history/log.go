@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/clock"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
@@ -12,7 +16,8 @@ import (
 // A Log is the history of a run in progress, in the order of observation. It is
 // safe for concurrent use, and what it is given must not be changed afterwards.
 type Log struct {
-	began time.Time
+	// Clock times the entries.
+	*clock.Clock
 
 	mu       sync.RWMutex
 	entries  []Entry
@@ -28,7 +33,14 @@ type Log struct {
 
 // NewLog starts the clock of a run.
 func NewLog(namespace string, catalog kinds.Catalog) *Log {
-	return &Log{began: time.Now(), state: NewState(namespace, catalog), grew: make(chan struct{})}
+	return &Log{Clock: clock.New(), state: NewState(namespace, catalog), grew: make(chan struct{})}
+}
+
+// SetBefore notes objects that were there when the run began.
+func (l *Log) SetBefore(objects []*unstructured.Unstructured) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.state.Before = objects
 }
 
 // Limit has full called when the log reaches a number of entries.
@@ -37,9 +49,6 @@ func (l *Log) Limit(entries int, full func()) {
 	defer l.mu.Unlock()
 	l.limit, l.full = entries, full
 }
-
-// Now is the time since the run began.
-func (l *Log) Now() time.Duration { return time.Since(l.began) }
 
 // Add appends an entry at the present time.
 func (l *Log) Add(e Entry) {
@@ -121,6 +130,21 @@ func (l *Log) Since(i int) ([]Entry, <-chan struct{}) {
 	return l.entries[i:], l.grew
 }
 
+// Entries returns all so far.
+func (l *Log) Entries() []Entry {
+	entries, _ := l.Since(0)
+	return entries
+}
+
+// Namespace is the run's.
+func (l *Log) Namespace() string { return l.state.Namespace }
+
+// Kinds is the present catalog.
+func (l *Log) Kinds() (catalog kinds.Catalog) {
+	l.View(func(state *State) { catalog = state.Kinds })
+	return catalog
+}
+
 // Len is the number of entries.
 func (l *Log) Len() int {
 	l.mu.RLock()
@@ -142,7 +166,7 @@ func (l *Log) History(ending Ending) *History {
 	l.mu.RUnlock()
 	return &History{
 		FormatVersion: FormatVersion, Namespace: state.Namespace, Kinds: state.Kinds,
-		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending, Deliveries: deliveries,
+		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending, Deliveries: deliveries, Before: state.Before,
 	}
 }
 
@@ -181,25 +205,24 @@ func order(observed []Entry) []Entry {
 // attribute names the author of each revision. A write is known by the version
 // that it returned. One that removes the object may return none, and is known by its target.
 func attribute(entries []Entry, catalog kinds.Catalog) []Entry {
-	type target struct{ resource, namespace, name string }
+	type target struct {
+		resource        schema.GroupResource
+		namespace, name string
+	}
 	writers, deleters := map[uint64]Actor{}, map[target]Actor{}
 	for _, e := range entries {
 		if r := e.Request; r != nil && r.Answer != nil && r.Answer.Changed {
 			writers[r.Answer.Version] = cmp.Or(writers[r.Answer.Version], r.Actor)
 			if r.Verb == "delete" || r.Subresource == "eviction" || (r.Verb != "create" && r.Answer.Version == 0) {
-				deleters[target{r.Resource, r.Namespace, r.Name}] = r.Actor
+				deleters[target{r.GroupResource(), r.Namespace, r.Name}] = r.Actor
 			}
-			// The reply to deleting a collection is the names of what went.
-			names, _ := r.Answer.Reply.([]any)
-			for _, name := range names {
-				if name, ok := name.(string); ok && r.Verb == "delete" {
-					deleters[target{r.Resource, r.Namespace, name}] = r.Actor
-				}
+			for _, name := range r.Deletes {
+				deleters[target{r.GroupResource(), r.Namespace, name}] = r.Actor
 			}
 		}
 		if r := e.Revision; r != nil {
 			kind, _ := catalog.ForObject(r.Object)
-			t := target{kind.Resource, r.Object.GetNamespace(), r.Object.GetName()}
+			t := target{kind.GroupResource(), r.Object.GetNamespace(), r.Object.GetName()}
 			r.Author = cmp.Or(r.Author, writers[r.Version()])
 			if r.Deleted || r.Object.GetDeletionTimestamp() != nil {
 				r.Author = cmp.Or(r.Author, deleters[t])

@@ -1,11 +1,13 @@
 package history
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 // A Request is a call to the API server or to a fake. A live Log has it twice,
@@ -34,6 +36,12 @@ type Request struct {
 	Query  map[string]string `json:"query,omitempty"`
 
 	Name string `json:"name,omitempty"`
+	// GenerateName is set if the server is to make the name up. Name then comes with the answer.
+	GenerateName string `json:"generateName,omitempty"`
+	// Creates is set on a patch or an update that makes its object, or would have.
+	Creates bool `json:"creates,omitempty"`
+	// Deletes has the objects in a collection that it deletes, or would have.
+	Deletes []string `json:"deletes,omitempty"`
 	// Object is the decoded body.
 	Object any `json:"object,omitempty"`
 	// Fault names the fault that struck the request.
@@ -53,7 +61,10 @@ type Answer struct {
 	Changed bool `json:"changed,omitempty"`
 	// Version is the resource version of the object that a write returned.
 	Version uint64 `json:"version,omitempty"`
-	// Reason and Message explain a refusal.
+	// Name is that of the same object.
+	Name string `json:"-"`
+	// Cause, Reason and Message explain a refusal.
+	Cause   Cause  `json:"cause,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Blocked is set if the API server failed because the harness kept it from calling beyond loopback.
@@ -81,11 +92,11 @@ func (a *Answer) Why() string {
 	return a.Message
 }
 
-// IsWrite reports whether the request asks for a change.
+// IsWrite reports whether the request asks for a change, which a dry run does not.
 func (r *Request) IsWrite() bool {
 	switch r.Verb {
 	case "create", "update", "patch", "delete":
-		return true
+		return !r.DryRun
 	}
 	return r.Fake != "" && r.Method != http.MethodGet && r.Method != http.MethodHead
 }
@@ -125,18 +136,28 @@ func (r *Request) CarriesVersion() bool {
 func (r *Request) Claim() string {
 	body, _ := r.Object.(map[string]any)
 	holder, _, _ := unstructured.NestedString(body, "spec", "holderIdentity")
-	if r.Resource != "leases" {
+	if !r.IsLease() {
 		return ""
 	}
 	return holder
 }
 
 // Chatter reports whether the request is routine traffic that says nothing of progress.
-func (r *Request) Chatter() bool { return r.Resource == "events" || r.Resource == "leases" }
+func (r *Request) Chatter() bool {
+	return r.IsLease() || r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
+}
+
+// IsLease reports whether the request is for a Lease.
+func (r *Request) IsLease() bool { return r.Resource == "leases" && r.Group == "coordination.k8s.io" }
 
 // Chatter reports whether the object changes by routine, saying nothing of progress.
 func (r *Revision) Chatter() bool {
-	return r.Object.GetKind() == "Event" || r.Object.GetKind() == "Lease"
+	return Is(r.Object, "Event") || r.IsLease()
+}
+
+// IsLease reports whether the object is a Lease.
+func (r *Revision) IsLease() bool {
+	return r.Object.GetKind() == "Lease" && strings.HasPrefix(r.Object.GetAPIVersion(), "coordination.k8s.io/")
 }
 
 // Action is the request without its object's name, as in "update pods/status".
@@ -146,25 +167,46 @@ func (r *Request) Action() string {
 		return r.Fake + " " + r.Op
 	case r.Fake != "":
 		return r.Fake + " " + r.Method + " " + r.Path
+	case r.Resource == "":
+		return r.Verb + " " + r.Path
 	case r.Subresource != "":
 		return r.Verb + " " + r.Resource + "/" + r.Subresource
 	}
 	return r.Verb + " " + r.Resource
 }
 
-// String is the same for every attempt at the same thing.
-func (r *Request) String() string { return strings.TrimSpace(r.Action() + " " + r.Name) }
+func (r *Request) String() string {
+	return strings.TrimSpace(r.Action() + " " + cmp.Or(r.Name, r.GenerateName))
+}
+
+// An Attempt is equal for requests that try the same thing on the same object.
+type Attempt struct{ action, group, namespace, name string }
+
+// Attempt says what the request tries.
+func (r *Request) Attempt() Attempt {
+	return Attempt{r.Action(), r.Group, r.Namespace, cmp.Or(r.GenerateName, r.Name)}
+}
+
+// GroupResource is what the request is for.
+func (r *Request) GroupResource() schema.GroupResource {
+	return schema.GroupResource{Group: r.Group, Resource: r.Resource}
+}
 
 // Value is the request as CEL sees it.
 func (r *Request) Value() map[string]any {
 	value := map[string]any{
 		"actor": string(r.Actor), "controller": r.Controller, "replica": int64(r.Replica), "fault": r.Fault,
 		"verb": r.Verb, "group": r.Group, "resource": r.Resource, "subresource": r.Subresource,
-		"namespace": r.Namespace, "name": r.Name, "object": r.Object,
+		"namespace": r.Namespace, "name": r.Name, "object": r.Object, "dryRun": r.DryRun,
 		"fake": r.Fake, "op": r.Op, "method": r.Method, "path": r.Path, "query": r.Query,
 	}
 	if a := r.Answer; a != nil {
 		value["code"], value["changed"], value["reply"] = int64(a.Code), a.Changed, a.Reply
 	}
 	return value
+}
+
+// WatchEntry says what happened to the watch that the request opened.
+func (r *Request) WatchEntry(state WatchState) Entry {
+	return Entry{Watch: &Watch{Controller: r.Controller, Replica: r.Replica, Group: r.Group, Resource: r.Resource, State: state}}
 }

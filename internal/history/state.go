@@ -18,12 +18,21 @@ import (
 type State struct {
 	Namespace string
 	Kinds     kinds.Catalog
+	// Before has objects that were there when the run began. A revision supersedes one.
+	Before []*unstructured.Unstructured
 
 	objects map[schema.GroupKind]map[types.NamespacedName]*stored
 	fakes   map[string]*fakeState
+	deleted map[ObjectID]bool
+	// used is set once the user has written to the run's namespace.
+	used bool
 }
 
-type stored struct{ now, before *unstructured.Unstructured }
+type stored struct {
+	now, before *unstructured.Unstructured
+	// installed is set for an object from the manifests.
+	installed bool
+}
 
 type fakeState struct {
 	truth map[string]any
@@ -35,14 +44,20 @@ type fakeState struct {
 func NewState(namespace string, catalog kinds.Catalog) *State {
 	return &State{
 		Namespace: namespace, Kinds: catalog,
-		objects: map[schema.GroupKind]map[types.NamespacedName]*stored{}, fakes: map[string]*fakeState{},
+		objects: map[schema.GroupKind]map[types.NamespacedName]*stored{}, fakes: map[string]*fakeState{}, deleted: map[ObjectID]bool{},
 	}
+}
+
+func (h *History) start() *State {
+	state := NewState(h.Namespace, h.Kinds)
+	state.Before = h.Before
+	return state
 }
 
 // Replay yields each entry with the state just after it. The state is reused.
 func (h *History) Replay() iter.Seq2[Entry, *State] {
 	return func(yield func(Entry, *State) bool) {
-		state := NewState(h.Namespace, h.Kinds)
+		state := h.start()
 		for _, e := range h.Entries {
 			if state.Apply(e); !yield(e, state) {
 				return
@@ -53,7 +68,7 @@ func (h *History) Replay() iter.Seq2[Entry, *State] {
 
 // Final returns the state at the end.
 func (h *History) Final() *State {
-	state := NewState(h.Namespace, h.Kinds)
+	state := h.start()
 	for _, e := range h.Entries {
 		state.Apply(e)
 	}
@@ -67,6 +82,8 @@ func (s *State) Apply(e Entry) {
 		s.store(e.Revision)
 	case e.Fake != nil:
 		s.fake(e.Fake.Name).truth = e.Fake.State
+	case e.Request != nil && e.Request.Actor == User:
+		s.used = s.used || e.Request.Namespace == s.Namespace
 	case e.Request != nil && e.Request.Fake != "":
 		f := s.fake(e.Request.Fake)
 		if _, ok := f.index[e.Request.ID]; !ok {
@@ -81,14 +98,15 @@ func (s *State) store(r *Revision) {
 	kind, name := identify(r.Object)
 	if r.Deleted {
 		delete(s.objects[kind], name)
+		s.deleted[ObjectID{kind, name}] = true
 		return
 	}
 	if s.objects[kind] == nil {
 		s.objects[kind] = map[types.NamespacedName]*stored{}
 	}
-	next := &stored{now: r.Object}
+	next := &stored{now: r.Object, installed: r.Author == Setup}
 	if last := s.objects[kind][name]; last != nil {
-		next.before = last.now
+		next.before, next.installed = last.now, last.installed
 	}
 	s.objects[kind][name] = next
 }
@@ -101,28 +119,62 @@ func (s *State) fake(name string) *fakeState {
 }
 
 func identify(object *unstructured.Unstructured) (schema.GroupKind, types.NamespacedName) {
-	return object.GroupVersionKind().GroupKind(), types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+	id := IDOf(object)
+	return id.GroupKind, id.NamespacedName
 }
 
-// Get finds an object by "namespace/name" or by name, looking in the run's
-// namespace first. It returns nil if there is none.
+// Get finds an object by "namespace/name", or by its name in the run's namespace. It returns nil if there is none.
 func (s *State) Get(kind kinds.Kind, name string) *unstructured.Unstructured {
-	key := types.NamespacedName{Namespace: s.Namespace, Name: name}
 	if namespace, name, ok := strings.Cut(name, "/"); ok {
-		key = types.NamespacedName{Namespace: namespace, Name: name}
+		return s.Find(kind, namespace, name)
 	}
-	if found := s.objects[kind.GroupKind()][key]; found != nil {
+	return cmp.Or(s.Find(kind, s.Namespace, name), s.Find(kind, "", name), s.onlyElsewhere(kind, name))
+}
+
+// Find returns an object, or nil.
+func (s *State) Find(kind kinds.Kind, namespace, name string) *unstructured.Unstructured {
+	id := ObjectID{kind.GroupKind(), types.NamespacedName{Namespace: namespace, Name: name}}
+	if found := s.objects[id.GroupKind][id.NamespacedName]; found != nil {
 		return found.now
 	}
-	for _, object := range s.List(kind) {
-		if object.GetName() == name {
+	for _, object := range s.Before {
+		if IDOf(object) == id && !s.deleted[id] {
 			return object
 		}
 	}
 	return nil
 }
 
-// List returns the objects of a kind, sorted by namespace and name.
+// onlyElsewhere lets a bare name reach another namespace where it can mean nothing else: the
+// object is from the manifests, or the scenario has put nothing into the run's own.
+func (s *State) onlyElsewhere(kind kinds.Kind, name string) (only *unstructured.Unstructured) {
+	if s.deleted[ObjectID{kind.GroupKind(), types.NamespacedName{Namespace: s.Namespace, Name: name}}] {
+		return nil
+	}
+	for key, found := range s.objects[kind.GroupKind()] {
+		if key.Name == name && (found.installed || !s.used) {
+			if only != nil {
+				return nil
+			}
+			only = found.now
+		}
+	}
+	return only
+}
+
+// Visible is List, and the objects of a cluster-scoped kind that were there before the run.
+func (s *State) Visible(kind kinds.Kind) []*unstructured.Unstructured {
+	objects := s.List(kind)
+	for _, object := range s.Before {
+		if id := IDOf(object); id.GroupKind == kind.GroupKind() && id.Namespace == "" && s.objects[id.GroupKind][id.NamespacedName] == nil && !s.deleted[id] {
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// List returns the objects of a kind that the run has made or changed, or that its manifests have,
+// sorted by namespace and name.
 func (s *State) List(kind kinds.Kind) []*unstructured.Unstructured {
 	byName := s.objects[kind.GroupKind()]
 	objects := make([]*unstructured.Unstructured, 0, len(byName))

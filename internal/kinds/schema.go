@@ -7,6 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 )
@@ -21,9 +25,28 @@ type Schema struct {
 	List    bool
 	// Keys are the fields that identify an item of a list.
 	Keys []string
+	// Set is true for a list whose order means nothing.
+	Set bool
+	// Zero is the value of a field that Kubernetes' own types leave out when it is empty; nil for any other.
+	Zero any
+	// Format says which spellings of a scalar are the same value.
+	Format Format
 	// Required is set if the server refuses the parent without this value, or with null.
 	Required bool
 }
+
+// A Format is a sort of scalar that can be written in several ways.
+type Format int
+
+// The formats.
+const (
+	Number Format = iota + 1
+	Quantity
+	Time
+)
+
+// IsMap reports whether the keys are data, as those of labels are, and not fields.
+func (s *Schema) IsMap() bool { return s != nil && s.Open && s.Element != nil && len(s.Fields) == 0 }
 
 // Field returns the shape of a field, and whether it can exist.
 func (s *Schema) Field(name string) (*Schema, bool) {
@@ -84,6 +107,15 @@ func schemaOfProps(props *apiextensionsv1.JSONSchemaProps) *Schema {
 		Open:   ptr.Deref(props.XPreserveUnknownFields, false),
 		List:   props.Type == "array",
 		Keys:   props.XListMapKeys,
+		Set:    ptr.Deref(props.XListType, "") == "set",
+	}
+	switch {
+	case props.Type == "number":
+		s.Format = Number
+	case props.XIntOrString:
+		s.Format = Quantity
+	case props.Format == "date-time":
+		s.Format = Time
 	}
 	for name, field := range props.Properties {
 		s.Fields[name] = schemaOfProps(&field)
@@ -109,12 +141,27 @@ func SchemaFor[T any]() *Schema {
 	return schemaOfType(reflect.TypeFor[T](), map[reflect.Type]*Schema{})
 }
 
+var zeros = map[reflect.Kind]any{
+	reflect.Bool: false, reflect.String: "", reflect.Int: int64(0), reflect.Int32: int64(0), reflect.Int64: int64(0),
+	reflect.Slice: []any{}, reflect.Map: map[string]any{},
+}
+
 func schemaOfType(t reflect.Type, seen map[reflect.Type]*Schema) *Schema {
 	if s, ok := seen[t]; ok {
 		return s
 	}
+	switch t {
+	case reflect.TypeFor[resource.Quantity]():
+		return &Schema{Format: Quantity}
+	case reflect.TypeFor[metav1.Time](), reflect.TypeFor[metav1.MicroTime]():
+		return &Schema{Format: Time}
+	case reflect.TypeFor[[]byte]():
+		return &Schema{}
+	case reflect.TypeFor[[]corev1.ContainerStatus](): // the kubelet chooses the order
+		return &Schema{List: true, Keys: []string{"name"}, Element: schemaOfType(t.Elem(), seen)}
+	}
 	if reflect.PointerTo(t).Implements(reflect.TypeFor[json.Marshaler]()) {
-		return nil // times, quantities and raw JSON do not look like their Go types
+		return nil // raw JSON and the like do not look like their Go types
 	}
 	switch t.Kind() {
 	case reflect.Pointer:
@@ -134,8 +181,14 @@ func schemaOfType(t reflect.Type, seen map[reflect.Type]*Schema) *Schema {
 				continue
 			}
 			shape := schemaOfType(field.Type, seen)
-			if key := field.Tag.Get("patchMergeKey"); key != "" && shape != nil && shape.List {
-				shape.Keys = []string{key}
+			if shape != nil && shape.List && strings.Contains(field.Tag.Get("patchStrategy"), "merge") {
+				if key := field.Tag.Get("patchMergeKey"); key != "" {
+					shape.Keys = []string{key}
+				}
+				shape.Set = true
+			}
+			if zero := zeros[field.Type.Kind()]; shape != nil && zero != nil { // structs, whose shapes are shared, have none
+				shape.Zero = zero
 			}
 			if name != "" {
 				s.Fields[name] = shape

@@ -8,12 +8,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// Blocked notes the requests that failed because the API server would have had to call beyond
-// loopback. What lies behind them was not tested, whatever the verdict. h may be nil.
-func Blocked(h *history.History) (notes []string) {
-	if h == nil {
-		return nil
-	}
+// blocked notes the requests that failed because the API server would have had to call beyond
+// loopback. What lies behind them was not tested, whatever the verdict.
+func blocked(h *history.History) (notes []string) {
 	for _, e := range h.Entries {
 		r := e.Request
 		if r == nil || r.Answer == nil || !r.Answer.Blocked {
@@ -23,6 +20,19 @@ func Blocked(h *history.History) (notes []string) {
 			r.Actor, r.Verb, strings.TrimSuffix(r.Resource+"/"+r.Subresource, "/"))
 		if !slices.Contains(notes, note) {
 			notes = append(notes, note)
+		}
+	}
+	return notes
+}
+
+// unmatched lists the calls that no fake had an answer for.
+func unmatched(h *history.History) (notes []string) {
+	const most = 20
+	for _, e := range h.Entries {
+		if r := e.Request; r != nil && r.Fake != "" && r.Op == "" && len(notes) < most {
+			if note := fmt.Sprintf("the fake %s refused %s %s, which it has no route for", r.Fake, r.Method, r.Path); !slices.Contains(notes, note) {
+				notes = append(notes, note)
+			}
 		}
 	}
 	return notes

@@ -19,7 +19,7 @@ func TestNoCrash(t *testing.T) {
 }
 
 func TestConditionsValid(t *testing.T) {
-	// A fault answers these, so only the body can convict.
+	// A fault answers these, so only the body can tell.
 	write := func(request, status string) timeline {
 		e := sent(request, history.Answer{Code: 500, Injected: true})
 		e.Request.Object = fields("status: {" + status + "}")
@@ -46,6 +46,10 @@ func TestConditionsValid(t *testing.T) {
 	})
 }
 
+func permanent(action, pod string) history.Entry {
+	return history.Entry{Fault: &history.Fault{Name: "f", State: history.Fired, Permanent: true, Action: action, Pod: pod}}
+}
+
 func TestSettles(t *testing.T) {
 	const restless = "doubt: things were still happening at the deadline"
 	flaps := timeline{app("beat: 1"), app("beat: 2")}.times(3)
@@ -58,6 +62,10 @@ func TestSettles(t *testing.T) {
 		{
 			"recreates", "", timeline{pod(""), by(history.Kubernetes, gone(pod("")))}.times(4),
 			"settles: the controller changed Pod/p 4 times and had not stopped; last: created and deleted\n" + restless,
+		},
+		{
+			"beside a permanent delay", "", timeline{permanent("delay", ""), app("beat: 1"), app("beat: 2")}.times(2),
+			"settles: the controller changed App/a 4 times and had not stopped; last: status.beat 1 -> 2\n" + restless,
 		},
 		{"heartbeat", "ignore: [status.beat]", flaps, restless},
 		{"not the controller", "", timeline{by(history.Kubelet, app("beat: 1")), by(history.Kubelet, app("beat: 2"))}.times(3), restless},
@@ -80,6 +88,9 @@ func TestNoStuckWrite(t *testing.T) {
 	}
 	wantVerdicts(t, history.Quiet, []verdict{
 		{"stuck", "", invalid.times(3), "no-stuck-write: update pods p was refused 3 times in a row, last with 422: no"},
+		{"in three namespaces", "", timeline{in("a", refused("update pods p", 422, "")[0]), in("b", refused("update pods p", 422, "")[0]), in("c", refused("update pods p", 422, "")[0])}, ""},
+		{"hidden by a namesake", "", invalid.then(in("b", sent("update pods p", accepted))).times(3), "no-stuck-write: update pods p was refused 3 times in a row, last with 422: no"},
+		{"a full quota", "", timeline{sent("create pods p", history.Answer{Code: 403, Cause: history.Quota})}.times(3), ""},
 		{"twice", "", invalid.times(2), ""},
 		{"accepted at last", "", invalid.times(3).then(sent("update pods p", accepted)), ""},
 		{"given up", "", invalid.times(3).then(timeline{pause}.times(10)...), ""},
@@ -95,13 +106,25 @@ func TestNoStuckWrite(t *testing.T) {
 func TestDeletionCompletes(t *testing.T) {
 	const deleting, owned = "deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [example.com/f]", "ownerReferences: [{kind: App, name: a, uid: a}]"
 	const held = "deletion-completes: Pod/p was deleted, but is still there, held by example.com/f"
+	user := func() history.Entry {
+		return stored("apiVersion: v1, kind: Pod, metadata: {name: u, uid: u}, spec: {volumes: [{persistentVolumeClaim: {claimName: c}}]}")
+	}
+	claim := func() history.Entry {
+		return stored("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, uid: c, deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [kubernetes.io/pvc-protection]}")
+	}
 	wantVerdicts(t, history.Quiet, []verdict{
 		{"held", "", timeline{pod(deleting)}, held},
 		{"gone", "", timeline{pod(deleting), gone(pod(deleting))}, ""},
 		{"outlives its owner", "", timeline{app(""), pod(owned), gone(app(""))}, "deletion-completes: Pod/p outlives its owner App/a"},
 		{"orphaned", "", timeline{app(""), pod(owned), pod(""), gone(app(""))}, ""},
 		{"has another owner", "", timeline{app(""), pod("ownerReferences: [{uid: a}, {uid: b}]"), gone(app(""))}, ""},
-		{"under a permanent fault", "", timeline{fault(history.Fired, true), pod(deleting)}, ""},
+		{"under a permanent fault", "", timeline{pod(deleting), fault(history.Fired, true)}, ""},
+		{"under one that struck only before", "", timeline{fault(history.Fired, true), pod(deleting)}, held},
+		{"under a permanent delay", "", timeline{pod(deleting), permanent("delay", "")}, held},
+		{"a pod that is made to stay", "", timeline{permanent("stuck-terminating", "p"), pod(deleting)}, ""},
+		{"beside the user's pod that is", "", timeline{by(history.User, user()), permanent("stuck-terminating", "u"), pod(deleting)}, held},
+		{"a claim that the user's pod holds", "", timeline{by(history.User, user()), by(history.User, claim())}, ""},
+		{"a claim that the controller's pod holds", "", timeline{user(), claim()}, "deletion-completes: PersistentVolumeClaim/c was deleted, but is still there, held by kubernetes.io/pvc-protection"},
 		{"after a healed one", "", timeline{fault(history.Fired, true), pod(deleting), fault(history.Ended, true)}, held},
 		{"disabled", "disable: [deletion-completes]", timeline{pod(deleting)}, ""},
 	})

@@ -7,12 +7,18 @@ import (
 )
 
 func TestNoForbidden(t *testing.T) {
+	const rbac = `secrets is forbidden: User "u" cannot create resource "secrets" in API group ""`
 	refused := func(answer history.Answer) timeline {
-		answer.Code = 403
+		if answer.Code = 403; !answer.Injected {
+			answer.Cause = history.CauseOf(answer.Code, answer.Message)
+		}
 		return timeline{sent("create secrets s", answer)}
 	}
 	wantVerdicts(t, history.CutShort, []verdict{
-		{"by RBAC", "", refused(history.Answer{Message: "cannot create"}), "no-forbidden: create secrets s was refused with 403: cannot create"},
+		{"by RBAC", "", refused(history.Answer{Message: rbac}), "no-forbidden: create secrets s was refused with 403: " + rbac},
+		{"by a quota", "", refused(history.Answer{Message: `secrets "s" is forbidden: exceeded quota: q, requested: secrets=1`}), ""},
+		{"by a webhook that quotes RBAC", "", refused(history.Answer{Message: `admission webhook "w" denied the request: ` + rbac}), ""},
+		{"a refused expansion", "", refused(history.Answer{Message: `persistentvolumeclaims "c" is forbidden: only dynamically provisioned pvc can be resized`}), ""},
 		{"by a fault", "", refused(history.Answer{Injected: true}), ""},
 		{"in a namespace that is going", "", refused(history.Answer{Message: "not in a because it is being terminated"}), ""},
 		{"to the user", "", timeline{by(history.User, refused(history.Answer{})[0])}, ""},
@@ -50,10 +56,6 @@ func TestSingleLeader(t *testing.T) {
 }
 
 func TestWatchedElsewhere(t *testing.T) {
-	in := func(namespace string, e history.Entry) history.Entry {
-		e.Request.Namespace = namespace
-		return e
-	}
 	watching := func(namespace string) timeline {
 		return timeline{in(namespace, sent("watch apps -", accepted)), in("run", by(history.User, sent("create apps a", accepted)))}
 	}

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +19,10 @@ func TestAlways(t *testing.T) {
 		{"broken for a moment", small, timeline{app("size: 1"), app("size: 2"), app("size: 1")}, "i: App/a status.size is 2, want less than 2"},
 		{"field comes late", small, timeline{app(""), app("size: 1"), pod("")}, ""},
 		{"field never comes", small, timeline{app("")}, "doubt: i checked nothing, as what it reads never existed: App/a status.size is missing, want less than 2"},
+		{"field removed", small, timeline{app("size: 1"), app("")}, "i: App/a status.size is missing, want less than 2"},
+		{"field removed, no each", invariant(`always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), app("")}, `i: get("App", "a").status.size is missing, want less than 2`},
+		{"object removed, no each", invariant(`always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), gone(app("size: 1"))}, ""},
+		{"field removed, not needed", invariant("each: App, always: '!has(self.status.size) || self.status.size < 2'"), timeline{app("size: 1"), app("")}, ""},
 		{"when is false", invariant("each: App, when: self.status.checked, always: 'false'"), timeline{app(""), app("checked: false")}, ""},
 		{"when is true", invariant("each: App, when: self.status.checked, always: 'false'"), timeline{app("checked: true")}, "i: App/a false does not hold"},
 		{"shrinks", grows, timeline{app("size: 2"), app("size: 1")}, "i: App/a status.size is 1, want at least 2 (oldSelf.status.size)"},
@@ -43,21 +48,81 @@ func TestEventually(t *testing.T) {
 		{"deleted", ready, timeline{app(""), gone(app(""))}, ""},
 		{"no each", invariant(`eventually: "get('App', 'a') != null"`), nil, `i: get("App", "a") is missing, want it to exist`},
 	})
+	flaps := timeline{app("ready: 1"), app("ready: 0")}.times(3).then(app("ready: 1"))
+	const unsteady = "i: App/a does not stay true: it turned false 3 times, last when status.ready is 0, want 1"
+	wantVerdicts(t, history.Restless, []verdict{
+		{"flaps", "disable: [settles]\n" + ready, flaps, unsteady},
+		{"flapped, then held", "disable: [settles]\n" + ready, flaps.then(app("ready: 1, beat: 1"), app("ready: 1, beat: 2")), ""},
+		{"flapped under a fault", "disable: [settles]\n" + ready, flaps.then(action), ""},
+	})
+	wantVerdicts(t, history.Quiet, []verdict{{"flaps unseen by quiet", "ignore: [status.ready]\n" + ready, flaps, unsteady}})
 	wantVerdicts(t, history.CutShort, []verdict{{"no fair chance", ready, timeline{app("")}, ""}})
 }
 
-func TestVacuous(t *testing.T) {
-	s := load(t, invariant("each: App, eventually: self.status.ready"))
-	deleted := timeline{app(""), gone(app(""))}.history(s, history.Quiet)
-	if got := Vacuous(deleted, s); len(got) != 1 || !strings.HasPrefix(got[0], "i checked nothing, as no App was left") {
-		t.Errorf("with every App deleted, got %q", got)
+func TestNotes(t *testing.T) {
+	ready, small := invariant("each: App, eventually: self.status.ready"), invariant("each: App, always: self.status.size < 2")
+	for name, tc := range map[string]verdict{
+		"all deleted": {scenario: ready, timeline: timeline{app(""), gone(app(""))}, want: "i checked nothing, as no App was left at the end; put an `assert` before the delete"},
+		"one left":    {scenario: ready, timeline: timeline{app("ready: true")}},
+		"passed over": {scenario: small, timeline: timeline{app(""), app("size: 1")}, want: "i passed over 1 of 2 revisions, which lacked what it reads: App/a status.size is missing, want less than 2"},
+		"all checked": {scenario: small, timeline: timeline{app("size: 1")}},
+	} {
+		s := load(t, tc.scenario)
+		if judgement, _ := Judge(tc.timeline.history(s, history.Quiet), s); strings.Join(judgement.Notes, "\n") != tc.want {
+			t.Errorf("%s: got %q, want %q", name, judgement.Notes, tc.want)
+		}
 	}
-	if got := Vacuous(timeline{app("")}.history(s, history.Quiet), s); got != nil {
-		t.Errorf("with an App left, got %q", got)
+}
+
+func TestMatchesGoByEffect(t *testing.T) {
+	did := func(text string, change func(*history.Request)) timeline {
+		e := sent(text, accepted)
+		change(e.Request)
+		return timeline{e}
 	}
-	s.Invariants[0].Pos.File = "included.yaml"
-	if got := Vacuous(deleted, s); got != nil {
-		t.Errorf("for an included invariant, got %q", got)
+	creates, deletesP := invariant("never: {verb: create, resource: pods}"), invariant("never: {verb: delete, resource: pods, name: p}")
+	collection := func(names ...string) timeline {
+		return did("delete pods -", func(r *history.Request) { r.Name, r.Deletes = "", names })
+	}
+	dryRun := did("create pods p", func(r *history.Request) { r.DryRun = true })
+	wantVerdicts(t, history.Quiet, []verdict{
+		{"an apply that creates", creates, did("patch pods p", func(r *history.Request) { r.Creates = true }), "i: the controller sent create pods p"},
+		{"an apply that updates", creates, timeline{sent("patch pods p", accepted)}, ""},
+		{"a collection with it", deletesP, collection("o", "p"), "i: the controller sent delete pods p"},
+		{"a collection without it", deletesP, collection("o"), ""},
+		{"an eviction", deletesP, timeline{sent("create pods/eviction p", accepted)}, "i: the controller sent delete pods p"},
+		{"a dry run", creates, dryRun, ""},
+		{"a dry run that is asked for", invariant("never: {verb: write, where: request.dryRun}"), dryRun, "i: the controller sent create pods p, and request.dryRun is true"},
+		{"a name yet to be made", invariant("never: {verb: create, name: 'web-*'}"), did("create pods -", func(r *history.Request) { r.Name, r.GenerateName = "", "web-" }), "i: the controller sent create pods web-"},
+		{
+			"each of a collection is a trigger", invariant("after: {verb: delete}, followedBy: {verb: create, where: request.name == trigger.name}"),
+			collection("o", "p").then(sent("create pods o", accepted)), "i: delete pods p at 1.00s was never followed by create where request.name == trigger.name",
+		},
+	})
+}
+
+func TestErrorLoop(t *testing.T) {
+	s := load(t, "")
+	failing := timeline{sent("get pods p", history.Answer{Code: 500, Message: "no"})}.times(5)
+	var logs []history.LogLine
+	for i := range 5 {
+		logs = append(logs, history.LogLine{At: time.Duration(i+1) * time.Second, Text: fmt.Sprintf("10:00:0%d ERROR Reconciler error id=a%d", i, i)})
+	}
+	for name, tc := range map[string]struct {
+		timeline timeline
+		logs     []history.LogLine
+		want     string
+	}{
+		"requests":       {failing, nil, "get pods p failed 5 times, last with 500: no"},
+		"recovered":      {failing.then(sent("get pods p", accepted)), nil, ""},
+		"stopped trying": {failing.then(timeline{pause}.times(4)...), nil, ""},
+		"looks for it":   {timeline{sent("get pods p", history.Answer{Code: 404})}.times(5), nil, ""},
+		"the log":        {timeline{pause}.times(5), logs, "its log keeps saying: 10:00:00 ERROR"},
+		"progress since": {timeline{pause}.times(5).then(sent("update pods p", history.Answer{Code: 200, Changed: true})), logs, ""},
+	} {
+		if got := strings.Join(ErrorLoop(tc.timeline.history(s, history.Quiet), tc.logs), ""); !strings.Contains(got, tc.want) || (got == "") != (tc.want == "") {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
 	}
 }
 
@@ -105,6 +170,12 @@ func TestStepsAndDoubts(t *testing.T) {
 		{"unmet step", "", timeline{{Step: &history.Step{Where: "s.yaml:5", Unmet: "waited"}}}, "doubt: waited (s.yaml:5)"},
 		{"fired", inject("match: {verb: get}"), timeline{unfired[0], fault(history.Fired, false), unfired[1]}, ""},
 		{"unfired", inject("match: {verb: get}, skip: 2"), unfired, `doubt: the fault "f" never fired: nothing fitted get beyond the 2 to skip`},
+		{
+			"a conflict that was none", "steps: [{inject: {name: f, do: conflict, match: {verb: update}}}]",
+			timeline{fault(history.Fired, false), struck(sent("update apps a", accepted)), by(history.Injected, sent("patch apps a", history.Answer{Code: 422, Message: "frozen"}))},
+			`doubt: the fault "f" caused no conflict: the rival's write was refused: frozen`,
+		},
+		{"a conflict", "steps: [{inject: {name: f, do: conflict, match: {verb: update}}}]", timeline{fault(history.Fired, false), struck(sent("update apps a", history.Answer{Code: 409}))}, ""},
 		{"misspelt fault", inject("match: {resource: poddds}"), unfired, `doubt: the fault "f" never fired: the cluster has no resource "poddds"; did you mean "pods"?`},
 		{"kind never seen", invariant("each: apps, eventually: 'true'"), timeline{pod("")}, "doubt: i checked nothing: no App appears in the history"},
 		{"misspelt kind", invariant("each: Apppp, always: 'false'"), timeline{app("")}, `doubt: i: the cluster has no kind "Apppp"; did you mean "App"?`},
@@ -112,9 +183,9 @@ func TestStepsAndDoubts(t *testing.T) {
 	})
 }
 
-func TestOwedIsOnlyLiveness(t *testing.T) {
+func TestUnmetIsOnlyWhatMayYetCome(t *testing.T) {
 	s := load(t, "invariants: [{name: safe, always: 'false'}, {name: live, eventually: 'false'}]")
-	owed, err := Owed(timeline{app("")}.history(s, history.Quiet), s)
+	owed, err := Unmet(timeline{app("")}.history(s, history.Quiet), s)
 	if err != nil || len(owed) != 1 || owed[0].Invariant != "live" {
 		t.Errorf("got %v, %v; want only live", owed, err)
 	}

@@ -32,6 +32,7 @@ spec:
       schema:
         openAPIV3Schema:
           properties:
+            spec: {type: object, properties: {ratio: {type: number}, zones: {type: array, x-kubernetes-list-type: set}}}
             status:
               x-kubernetes-preserve-unknown-fields: true
               required: [conditions]
@@ -70,7 +71,7 @@ func (l timeline) history(s *scenario.Scenario, ending history.Ending) *history.
 		h.End += time.Second
 		if e.At = h.End; e.Request != nil {
 			request, answer := *e.Request, *e.Request.Answer
-			answer.At += e.At
+			request.ID, answer.At = len(h.Entries)+1, answer.At+e.At
 			request.Answer, e.Request = &answer, &request
 		}
 		h.Entries = append(h.Entries, e)
@@ -97,7 +98,7 @@ func wantVerdicts(t *testing.T, ending history.Ending, verdicts []verdict) {
 				lines = append(lines, violation.Invariant+": "+violation.Message)
 			}
 			for _, doubt := range judgement.Doubts {
-				lines = append(lines, "doubt: "+doubt)
+				lines = append(lines, "doubt: "+doubt.Message)
 			}
 			if err != nil {
 				lines = []string{err.Error()}
@@ -150,7 +151,15 @@ func sent(text string, answer history.Answer) history.Entry {
 	if r.Resource, r.Subresource, _ = strings.Cut(words[1], "/"); r.Resource == "apps" {
 		r.Group = "example.com"
 	}
+	if r.Resource == "leases" {
+		r.Group = "coordination.k8s.io"
+	}
 	return history.Entry{Request: r}
+}
+
+func struck(e history.Entry) history.Entry {
+	e.Request.Fault = "f"
+	return e
 }
 
 var (
@@ -161,4 +170,9 @@ var (
 
 func fault(state history.FaultState, permanent bool) history.Entry {
 	return history.Entry{Fault: &history.Fault{Name: "f", State: state, Permanent: permanent}}
+}
+
+func in(namespace string, e history.Entry) history.Entry {
+	e.Request.Namespace = namespace
+	return e
 }

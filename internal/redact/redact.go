@@ -26,6 +26,10 @@ func (all *Secrets) History(h *history.History) *history.History {
 		return nil
 	}
 	hidden := *h
+	hidden.Before = nil
+	for _, object := range h.Before {
+		hidden.Before = append(hidden.Before, visitObject(object, all.hide))
+	}
 	hidden.Entries = make([]history.Entry, len(h.Entries))
 	for i, e := range h.Entries {
 		hidden.Entries[i] = visitEntry(e, all.hide)

@@ -87,6 +87,9 @@ func (all *Secrets) With(h *history.History) *Secrets {
 
 func (all *Secrets) inHistory(h *history.History) *Secrets {
 	if h != nil {
+		for _, object := range h.Before {
+			visitObject(object, all.learn)
+		}
 		for _, e := range h.Entries {
 			visitEntry(e, all.learn)
 		}

@@ -146,7 +146,7 @@ func visitEntry(e history.Entry, do rewriter) history.Entry {
 		texts(&e.Step.Text, &e.Step.Broken, &e.Step.Differs, &e.Step.Unmet)
 	case e.Revision != nil:
 		e.Revision = new(*e.Revision)
-		e.Revision.Object = &unstructured.Unstructured{Object: visit(e.Revision.Object.Object, place{}, do).(map[string]any)}
+		e.Revision.Object = visitObject(e.Revision.Object, do)
 	case e.Request != nil:
 		e.Request = visitRequest(*e.Request, do)
 	case e.Fault != nil:
@@ -162,12 +162,20 @@ func visitEntry(e history.Entry, do rewriter) history.Entry {
 	return e
 }
 
+func visitObject(object *unstructured.Unstructured, do rewriter) *unstructured.Unstructured {
+	return &unstructured.Unstructured{Object: visit(object.Object, place{}, do).(map[string]any)}
+}
+
 func visitRequest(r history.Request, do rewriter) *history.Request {
 	body := place{
 		secretObject: r.Group == "" && r.Resource == "secrets", outside: r.Fake != "",
 		tokens: r.Subresource == "token" || r.Resource == "tokenreviews",
 	}
 	r.Object, r.Name, r.Path = visit(r.Object, body, do), do(place{}, r.Name), do(place{}, r.Path)
+	r.GenerateName, r.Deletes = do(place{}, r.GenerateName), slices.Clone(r.Deletes)
+	for i, name := range r.Deletes {
+		r.Deletes[i] = do(place{}, name)
+	}
 	r.Query = maps.Clone(r.Query)
 	for _, key := range slices.Sorted(maps.Keys(r.Query)) {
 		r.Query[key] = do(body.field(key), r.Query[key])

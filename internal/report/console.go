@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
@@ -62,9 +64,9 @@ func Brief(r *runner.Result) string { return NewRun(r, "").Brief(Style{}) }
 func (r Result) Brief(style Style) string {
 	line := fmt.Sprintf(" %s  %.2fs", r.Name(), r.Seconds)
 	switch r.Verdict {
-	case runner.Skipped:
+	case oracle.Skipped:
 		line = fmt.Sprintf(" %s  %s", r.Name(), r.headline())
-	case runner.Violation:
+	case oracle.Violated:
 		line += "  " + strings.Join(r.Broken(), ", ")
 	}
 	if r.Known() {
@@ -92,7 +94,7 @@ func (r Result) notes(style Style) (lines []string) {
 
 // Text renders a run with the story of what went wrong.
 func (r *Run) Text(style Style) string {
-	if r.Verdict == runner.Skipped || (r.Verdict == runner.Pass && (!style.Verbose || r.History == nil)) {
+	if r.Verdict == oracle.Skipped || (r.Verdict == oracle.Pass && (!style.Verbose || r.History == nil)) {
 		return r.Brief(style)
 	}
 	if r.History == nil && r.Story != "" { // the history is lost, but the story was told while it was there
@@ -100,7 +102,7 @@ func (r *Run) Text(style Style) string {
 		return style.paint(labelColors[r.Label()], r.Label()) + style.paint(plain, rest)
 	}
 	var told *story.Story
-	if r.History != nil && (r.Verdict != runner.Error || style.Verbose) {
+	if r.History != nil && (r.Verdict != oracle.Error || style.Verbose) {
 		told = r.story()
 	}
 	closing := r.closing(told, style)
@@ -176,7 +178,7 @@ func (r *Run) closing(told *story.Story, style Style) (lines []string) {
 		lines = append(lines, history.Shorten(oneLine(line), longLine))
 	}
 	lines = append(lines, r.notes(style)...)
-	if r.Replay != "" && r.Verdict != runner.Error {
+	if r.Replay != "" && r.Verdict != oracle.Error {
 		lines = append(lines, "Replay: "+strings.ReplaceAll(r.Replay, "\n", `'$'\n''`))
 	}
 	if r.Dir != "" {
@@ -198,7 +200,7 @@ func (r *Run) conclusions(told *story.Story) (lines []string) {
 	}
 	if known := r.KnownFailure; r.Known() {
 		lines = append(lines, "This is a known failure: "+known.Link)
-	} else if known != nil && r.Verdict == runner.Violation {
+	} else if known != nil && r.Verdict == oracle.Violated {
 		lines = append(lines, fmt.Sprintf("The known failure %s does not cover %s.", known.Link, strings.Join(r.unexpected(), ", ")))
 	}
 	return lines

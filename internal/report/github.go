@@ -7,9 +7,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // GitHub drops a step's summary of over 1 MiB, so each half of ours stops short of this.
@@ -98,7 +99,7 @@ func (r Report) Annotations(workspace string) string {
 	for _, result := range results {
 		if result.FailsBuild() {
 			annotate("error", result.Label(), result, cmp.Or(result.Story, result.headline()))
-		} else if result.Verdict == runner.Skipped {
+		} else if result.Verdict == oracle.Skipped {
 			annotate("notice", result.Label(), result, result.headline())
 		}
 	}

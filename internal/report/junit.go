@@ -7,8 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 type junitSuites struct {
@@ -75,7 +76,7 @@ func (r Report) writeJUnit(w io.Writer) error {
 		add(c)
 	}
 	if r.Interrupted {
-		add(junitCase{Name: "interrupted", Class: "unsettle", Error: &junitProblem{Message: "the command did not finish", Type: string(runner.Error)}})
+		add(junitCase{Name: "interrupted", Class: "unsettle", Error: &junitProblem{Message: "the command did not finish", Type: string(oracle.Error)}})
 	}
 	all.Time = seconds(r.Seconds)
 
@@ -101,11 +102,11 @@ func junitCaseOf(r Result) junitCase {
 	switch {
 	case r.Known():
 		c.Skipped, c.Output = &junitProblem{Message: escape.Printable("known failure: " + r.KnownFailure.Link)}, problem.Text
-	case r.Verdict == runner.Skipped:
+	case r.Verdict == oracle.Skipped:
 		c.Skipped = &junitProblem{Message: problem.Message}
-	case r.Verdict == runner.Violation:
+	case r.Verdict == oracle.Violated:
 		c.Failure = problem
-	case r.Verdict != runner.Pass:
+	case r.Verdict != oracle.Pass:
 		c.Error = problem
 	case r.KnownFailure != nil:
 		c.Output = escape.Printable("This run " + r.fixedNotice() + " if it always does.")

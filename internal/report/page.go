@@ -4,9 +4,10 @@ import (
 	"io"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -45,10 +46,10 @@ func (r Report) writePage(w io.Writer) error {
 		if result.Dir == "" {
 			continue
 		}
-		if result.Verdict == runner.Pass {
+		if result.Verdict == oracle.Pass {
 			passing--
 		}
-		if room <= 0 || (result.Verdict == runner.Pass && passing < 0) {
+		if room <= 0 || (result.Verdict == oracle.Pass && passing < 0) {
 			view.Missing = "The timeline was left out to keep this file small. `unsettle report DIR --run REGEX --out OTHER` draws it from " + scenario.Display(result.Dir)
 			continue
 		}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // FormatVersion is the version of report.json.
@@ -37,15 +37,17 @@ type Result struct {
 	Line        int               `json:"line,omitempty"`
 	Description string            `json:"description,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
-	Verdict     runner.Verdict    `json:"verdict"`
+	Verdict     oracle.Verdict    `json:"verdict"`
 	Seconds     float64           `json:"seconds"`
 	Violations  []Violation       `json:"violations"`
 	// Reasons explain a verdict of inconclusive, error or skipped.
 	Reasons []string `json:"reasons,omitempty"`
 	// Doubts would have made the run inconclusive, but for its violations.
-	Doubts       []string      `json:"doubts,omitempty"`
-	Notes        []string      `json:"notes,omitempty"`
-	KnownFailure *KnownFailure `json:"knownFailure,omitempty"`
+	Doubts []string `json:"doubts,omitempty"`
+	// About has, for each of those that is about one invariant, its name.
+	About        map[string]string `json:"about,omitempty"`
+	Notes        []string          `json:"notes,omitempty"`
+	KnownFailure *KnownFailure     `json:"knownFailure,omitempty"`
 	// BadFile is set if the error is a mistake in the scenario.
 	BadFile bool `json:"badFile,omitempty"`
 	// Seed is that of --jitter.
@@ -98,12 +100,12 @@ func (r Result) unexpected() []string {
 
 // Known reports whether the run failed only as its scenario says that it does.
 func (r Result) Known() bool {
-	return r.Verdict == runner.Violation && r.KnownFailure != nil && len(r.unexpected()) == 0
+	return r.Verdict == oracle.Violated && r.KnownFailure != nil && len(r.unexpected()) == 0
 }
 
 // FailsBuild reports whether the result alone makes a command exit with a code other than 0.
 func (r Result) FailsBuild() bool {
-	return r.Verdict != runner.Pass && r.Verdict != runner.Skipped && !r.Known()
+	return r.Verdict != oracle.Pass && r.Verdict != oracle.Skipped && !r.Known()
 }
 
 // Label is the verdict in one word.
@@ -111,7 +113,7 @@ func (r Result) Label() string {
 	if r.Known() {
 		return "KNOWN"
 	}
-	return cmp.Or(map[runner.Verdict]string{runner.Violation: "FAIL", runner.Skipped: "SKIP"}[r.Verdict], strings.ToUpper(string(r.Verdict)))
+	return cmp.Or(map[oracle.Verdict]string{oracle.Violated: "FAIL", oracle.Skipped: "SKIP"}[r.Verdict], strings.ToUpper(string(r.Verdict)))
 }
 
 // findings are the violations, or else the reasons.
@@ -131,7 +133,7 @@ func (r Result) headline() string {
 
 // Likeness is equal for results that need their story told only once.
 func (r Result) Likeness() string {
-	if r.Verdict == runner.Error {
+	if r.Verdict == oracle.Error {
 		return fmt.Sprint(r.File, r.Name(), r.Reasons)
 	}
 	return fmt.Sprint(r.File, r.Name(), r.Verdict, r.Broken())
@@ -141,7 +143,7 @@ func (r Result) Likeness() string {
 func (r Report) Fixed() (fixed []Result) {
 	settled := map[string]bool{}
 	for _, result := range r.Results {
-		settled[result.File+result.Name()] = settled[result.File+result.Name()] || result.Verdict != runner.Pass
+		settled[result.File+result.Name()] = settled[result.File+result.Name()] || result.Verdict != oracle.Pass
 	}
 	for _, result := range r.Results {
 		if key := result.File + result.Name(); result.KnownFailure != nil && !settled[key] {

@@ -68,9 +68,9 @@ func failure(s *load.Source, dir, text string, writes int) *runner.Result {
 		create(fmt.Sprint("job-", i), history.Answer{Code: 201, Changed: true})
 	}
 	return &runner.Result{
-		Job: runner.Job{Source: s, Dir: dir}, History: h, Notes: []string{text},
+		Job: runner.Job{Source: s, Dir: dir}, History: h,
 		Logs:      []history.LogLine{{At: time.Second, Process: "main", Text: "ERROR " + strings.ReplaceAll(text, "\n", " ")}},
-		Judgement: oracle.Judgement{Violations: []oracle.Violation{{Invariant: "ready", Message: text}}},
+		Judgement: oracle.Judgement{Notes: []string{text}, Violations: []oracle.Violation{{Invariant: "ready", Message: text}}},
 	}
 }
 
@@ -221,13 +221,13 @@ type junitText struct {
 func TestEachVerdictIsShownAsWhatItIs(t *testing.T) {
 	known, broken := &KnownFailure{Link: "https://bugs.example/1", Invariants: []string{"a"}}, []Violation{{Invariant: "a"}}
 	r := Report{Results: []Result{
-		{Scenario: "passes", Verdict: runner.Pass},
-		{Scenario: "fixed", Verdict: runner.Pass, KnownFailure: known},
-		{Scenario: "flaky", Verdict: runner.Pass, KnownFailure: known},
-		{Scenario: "flaky", Verdict: runner.Violation, KnownFailure: known, Violations: broken},
-		{Scenario: "worse", Verdict: runner.Violation, KnownFailure: known, Violations: append(broken, Violation{Invariant: "b"})},
-		{Scenario: "doubtful", Verdict: runner.Inconclusive, KnownFailure: known},
-		{Scenario: "skipped", Verdict: runner.Skipped, Reasons: []string{"it needs kind"}},
+		{Scenario: "passes", Verdict: oracle.Pass},
+		{Scenario: "fixed", Verdict: oracle.Pass, KnownFailure: known},
+		{Scenario: "flaky", Verdict: oracle.Pass, KnownFailure: known},
+		{Scenario: "flaky", Verdict: oracle.Violated, KnownFailure: known, Violations: broken},
+		{Scenario: "worse", Verdict: oracle.Violated, KnownFailure: known, Violations: append(broken, Violation{Invariant: "b"})},
+		{Scenario: "doubtful", Verdict: oracle.Inconclusive, KnownFailure: known},
+		{Scenario: "skipped", Verdict: oracle.Skipped, Reasons: []string{"it needs kind"}},
 	}}
 	if got, want := r.Tally(), "3 passed, 1 failed, 1 known failure, 1 inconclusive, 1 skipped"; got != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -38,7 +37,7 @@ func NewRunHiding(r *runner.Result, replay string, secrets *redact.Secrets) *Run
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,
 		Description: secrets.Text(s.Description), Labels: s.Labels,
 		Verdict: r.Verdict(), Seconds: Seconds(r.Took), Violations: []Violation{},
-		Notes: hideAll(secrets, slices.Concat(unmatched(r.History), oracle.Blocked(r.History), r.Notes)), BadFile: r.BadFile(), Seed: r.Seed,
+		Notes: hideAll(secrets, r.Notes), BadFile: r.BadFile(), Seed: r.Seed,
 	}}
 	if known := s.KnownFailure; known != nil {
 		run.KnownFailure = &KnownFailure{secrets.Text(known.Link), known.Invariants}
@@ -47,21 +46,35 @@ func NewRunHiding(r *runner.Result, replay string, secrets *redact.Secrets) *Run
 		run.Dir, run.Replay = r.Dir, secrets.Text(replay)
 	}
 	switch run.Verdict {
-	case runner.Skipped:
+	case oracle.Skipped:
 		run.Reasons = []string{secrets.Text(r.Skip)}
-	case runner.Error:
+	case oracle.Error:
 		run.Reasons = []string{secrets.Text(r.Err.Error())}
-	case runner.Inconclusive:
-		run.Reasons = hideAll(secrets, r.Doubts)
-	case runner.Violation:
-		run.Violations, run.Doubts = violations(r.Violations, s, secrets), hideAll(secrets, r.Doubts)
-	case runner.Pass:
+	default:
+		run.setJudgement(r.Judgement, s, secrets)
 	}
 	run.Retell()
 	return run
 }
 
-func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.Secrets) (list []Violation) {
+func (r *Result) setJudgement(j oracle.Judgement, s *scenario.Scenario, secrets *redact.Secrets) {
+	r.Verdict, r.Violations, r.Reasons, r.Doubts, r.About = j.Verdict(), violations(j.Violations, s, secrets), nil, nil, map[string]string{}
+	for _, doubt := range j.Doubts {
+		text := secrets.Text(doubt.Message)
+		if r.Doubts = append(r.Doubts, text); doubt.Invariant != "" {
+			r.About[text] = doubt.Invariant
+		}
+	}
+	if r.Verdict == oracle.Inconclusive {
+		r.Reasons, r.Doubts = r.Doubts, nil
+	}
+	if len(r.About) == 0 {
+		r.About = nil
+	}
+}
+
+func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.Secrets) []Violation {
+	list := []Violation{}
 	for _, v := range found {
 		violation := Violation{Invariant: v.Invariant, Message: secrets.Text(v.Message), At: v.At}
 		if i := slices.IndexFunc(s.Invariants, func(i scenario.Invariant) bool { return i.Name == v.Invariant }); i >= 0 {
@@ -79,22 +92,6 @@ func hideAll(secrets *redact.Secrets, texts []string) (hidden []string) {
 	return hidden
 }
 
-// unmatched lists the calls that no fake had an answer for.
-func unmatched(h *history.History) (notes []string) {
-	if h == nil {
-		return nil
-	}
-	const most = 20
-	for _, e := range h.Entries {
-		if r := e.Request; r != nil && r.Fake != "" && r.Op == "" && len(notes) < most {
-			if note := fmt.Sprintf("the fake %s refused %s %s, which it has no route for", r.Fake, r.Method, r.Path); !slices.Contains(notes, note) {
-				notes = append(notes, note)
-			}
-		}
-	}
-	return notes
-}
-
 func (r *Run) story() *story.Story {
 	var breaks []story.Break
 	for _, v := range r.Violations {
@@ -105,7 +102,7 @@ func (r *Run) story() *story.Story {
 
 // Retell brings Story up to date.
 func (r *Run) Retell() {
-	if r.Story = ""; r.Verdict != runner.Pass && r.Verdict != runner.Skipped {
+	if r.Story = ""; r.Verdict != oracle.Pass && r.Verdict != oracle.Skipped {
 		r.Story = r.Text(Style{})
 	}
 }

@@ -12,11 +12,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -84,7 +85,7 @@ func Read(dir string) (r Report, err error) {
 	if err := readVersioned(path, FormatVersion, &r); err != nil {
 		return r, err
 	}
-	verdicts := []runner.Verdict{runner.Pass, runner.Violation, runner.Inconclusive, runner.Error, runner.Skipped}
+	verdicts := []oracle.Verdict{oracle.Pass, oracle.Violated, oracle.Inconclusive, oracle.Error, oracle.Skipped}
 	for _, result := range r.Results {
 		if !slices.Contains(verdicts, result.Verdict) {
 			return r, fmt.Errorf("%s has the unknown verdict %q", scenario.Display(path), result.Verdict)
@@ -125,9 +126,13 @@ func readHistory(path string) (*history.History, error) {
 	if err := readVersioned(path, history.FormatVersion, h); err != nil {
 		return nil, err
 	}
+	if slices.Contains(h.Before, nil) {
+		return nil, fmt.Errorf("%s: `before` has a null", scenario.Display(path))
+	}
 	if i := slices.IndexFunc(h.Entries, func(e history.Entry) bool { return e.Revision != nil && e.Revision.Object == nil }); i >= 0 {
 		return nil, fmt.Errorf("%s: entry %d is a revision with no object", scenario.Display(path), i+1)
 	}
+	h.Restore()
 	return h, nil
 }
 

@@ -7,7 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -46,19 +47,19 @@ func TestJudgeASavedRun(t *testing.T) {
 	const relaxed = "{name: p7-delete-carries-failed-plan, always: 'true'}, {name: broker-api-is-kept, always: 'true'}"
 	for _, test := range []struct {
 		invariants string
-		verdict    runner.Verdict
+		verdict    oracle.Verdict
 		want       string
 	}{
-		{"{name: new, always: 'true'}", runner.Violation, "p7-delete-carries-failed-plan: "},
-		{relaxed, runner.Pass, "PASS"},
-		{relaxed + ", {name: new, each: ServiceInstance, always: self.metadata.generation == 1}", runner.Violation, "new: ServiceInstance/test metadata.generation is 2, want 1"},
-		{relaxed + `, {name: new, never: {fake: broker, op: deprovision}}`, runner.Violation, "<- breaks new"},
-		{relaxed + `, {name: new, never: {verb: write, where: 'request.object.metadata.generation + 1 == 3'}}`, runner.Violation, "<- breaks new"},
-		{relaxed + `, {name: new, each: ServiceInstance, eventually: 'self.metadata.namespace == "${NAMESPACE}"'}`, runner.Pass, "PASS"},
-		{relaxed + ", {name: new, each: Job, always: 'true'}", runner.Inconclusive, "new checked nothing"},
-		{"{name: new, each: Pod, always: self.staus.phase == 'x'}", runner.Error, "staus"},
-		{"{name: new, never: {fake: cloud}}", runner.Error, `unknown fake "cloud"`},
-		{"", runner.Error, "no invariants"},
+		{"{name: new, always: 'true'}", oracle.Violated, "p7-delete-carries-failed-plan: "},
+		{relaxed, oracle.Pass, "PASS"},
+		{relaxed + ", {name: new, each: ServiceInstance, always: self.metadata.generation == 1}", oracle.Violated, "new: ServiceInstance/test metadata.generation is 2, want 1"},
+		{relaxed + `, {name: new, never: {fake: broker, op: deprovision}}`, oracle.Violated, "<- breaks new"},
+		{relaxed + `, {name: new, never: {verb: write, where: 'request.object.metadata.generation + 1 == 3'}}`, oracle.Violated, "<- breaks new"},
+		{relaxed + `, {name: new, each: ServiceInstance, eventually: 'self.metadata.namespace == "${NAMESPACE}"'}`, oracle.Pass, "PASS"},
+		{relaxed + ", {name: new, each: Job, always: 'true'}", oracle.Inconclusive, "new checked nothing"},
+		{"{name: new, each: Pod, always: self.staus.phase == 'x'}", oracle.Error, "staus"},
+		{"{name: new, never: {fake: cloud}}", oracle.Error, `unknown fake "cloud"`},
+		{"", oracle.Error, "no invariants"},
 	} {
 		file := filepath.Join(t.TempDir(), "i.yaml")
 		must(t, os.WriteFile(file, []byte("apiVersion: unsettle.dev/v1\nkind: Invariants\ninvariants: ["+test.invariants+"]"), 0o600))
@@ -69,7 +70,7 @@ func TestJudgeASavedRun(t *testing.T) {
 		}
 		verdict, text := run.Verdict, run.Text(Style{})
 		if err != nil {
-			verdict, text = runner.Error, err.Error()
+			verdict, text = oracle.Error, err.Error()
 		}
 		if verdict != test.verdict || !strings.Contains(text, test.want) {
 			t.Errorf("%s: want %s with %q, got:\n%s", test.invariants, test.verdict, test.want, text)

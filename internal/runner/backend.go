@@ -1,26 +1,17 @@
 package runner
 
 import (
-	"cmp"
 	"fmt"
 	"net"
 	"slices"
-	"time"
+
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-)
-
-const (
-	// realSlack is added to every time limit on a real cluster, for pulls and for the kubelet's back-off.
-	realSlack = time.Minute
-	// realQuiet is the least silence that ends a run there.
-	realQuiet = 2 * time.Second
-	// realLastChance covers one round of a crash loop, in which the kubelet takes some 15 s to show the back-off.
-	realLastChance = 45 * time.Second
 )
 
 // Backend says where runs are made. Its zero value is envtest.
@@ -64,7 +55,7 @@ func (b *Backend) lacks(s *scenario.Scenario) string {
 		case b.hasChaosMesh():
 		case e.Unsupported != "":
 			return fmt.Sprintf("the experiment %s needs a cluster with Chaos Mesh: %s", e.Name(), e.Unsupported)
-		case b.Real != nil && b.Real.Shell == nil && e.OnPods() && e.Faults[0].Do != kill:
+		case b.Real != nil && b.Real.Shell == nil && e.OnPods() && e.Faults[0].Do != scenario.Action(kubelet.Kill):
 			return fmt.Sprintf("the experiment %s needs envtest, kind or Chaos Mesh, to end a container", e.Name())
 		}
 	}
@@ -97,37 +88,4 @@ func (b *Backend) callBack() net.IP {
 		return b.Real.Gateway
 	}
 	return net.IPv4(127, 0, 0, 1)
-}
-
-// adapt fits the bound scenario's timing to the back end.
-func (r *run) adapt() {
-	if r.pool.Backend.Real == nil {
-		return
-	}
-	s := r.scenario
-	s.Quiet = cmp.Or(s.Quiet, scenario.Duration(realQuiet))
-	limits := []*scenario.Duration{&s.Deadline}
-	for _, step := range s.Steps {
-		switch {
-		case step.Assert != nil:
-			limits = append(limits, &step.Assert.Within)
-		case step.Await != nil:
-			limits = append(limits, &step.Await.Within)
-		case step.Connect != nil:
-			limits = append(limits, &step.Connect.Within)
-		}
-	}
-	for _, limit := range limits {
-		if *limit > 0 {
-			*limit += scenario.Duration(realSlack)
-		}
-	}
-}
-
-// lastChance is how long what is under way at the deadline has to finish.
-func (r *run) lastChance() time.Duration {
-	if r.pool.Backend.Real != nil {
-		return realLastChance
-	}
-	return lastChance
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,42 +15,51 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// launcher says how one replica of a controller is started in this run.
-func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica int) (controller.Launcher, error) {
-	config, name := r.scenario.Config, history.ProcessName(spec.Name, replica)
+// A launcher knows how a run's controllers are started.
+type launcher struct {
+	pool     *Pool
+	scenario *scenario.Scenario
+	vars     *runVars
+	// dial connects to a port of the named controller.
+	dial func(ctx context.Context, name string, port int) (net.Conn, error)
+}
+
+// of says how one replica of a controller is started.
+func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int) (controller.Launcher, error) {
+	config, name := l.scenario.Config, history.ProcessName(spec.Name, replica)
 	manager := config.Install.Managers[spec.Name]
 	program := controller.Program{
-		Command: []string{spec.Name}, Dir: config.Dir, Env: map[string]string{}, Home: filepath.Join(r.vars.dir, "home", name),
-		Namespace: r.namespace, PodNamespace: cmp.Or(manager.Namespace, r.namespace),
+		Command: []string{spec.Name}, Dir: config.Dir, Env: map[string]string{}, Home: filepath.Join(l.vars.dir, "home", name),
+		Namespace: l.vars.namespace, PodNamespace: cmp.Or(manager.Namespace, l.vars.namespace),
 	}
-	if run := r.pool.InProcess[spec.Name]; run != nil {
+	if run := l.pool.InProcess[spec.Name]; run != nil {
 		return controller.Function{Run: run, Setting: controller.Setting{CertDir: program.Home}}, nil
 	}
 	var err error
 	if spec.External {
 		program.Home = filepath.Join(config.Dir, ".unsettle", "external", name) // the same each time, for a debugger's settings
-	} else if program.Command, err = r.pool.command(ctx, spec.Program); err != nil {
+	} else if program.Command, err = l.pool.command(ctx, spec.Program); err != nil {
 		return nil, err
 	}
 
-	own := strings.NewReplacer(r.vars.get("KUBECONFIG"), controller.Kubeconfig(program.Home))
+	own := strings.NewReplacer(l.vars.get("KUBECONFIG"), controller.Kubeconfig(program.Home))
 	args := slices.Clone(spec.Args)
 	for _, words := range [][]string{program.Command, args} {
 		for i := range words {
 			words[i] = own.Replace(words[i])
 		}
 	}
-	if i := slices.IndexFunc(r.scenario.Fakes, func(f scenario.Fake) bool { return len(f.Hosts) > 0 }); i >= 0 {
-		address := r.vars.get("FAKE_" + r.scenario.Fakes[i].Name)
+	if i := slices.IndexFunc(l.scenario.Fakes, func(f scenario.Fake) bool { return len(f.Hosts) > 0 }); i >= 0 {
+		address := l.vars.get("FAKE_" + l.scenario.Fakes[i].Name)
 		program.Env["HTTP_PROXY"], program.Env["http_proxy"] = address, address
 	}
 	for name, value := range spec.Env {
 		program.Env[name] = own.Replace(value)
 	}
 	// With `isolate: true`, a process that cannot be isolated fails to start.
-	if r.pool.wantsIsolation(spec) && (spec.Isolate != nil || process.Isolation() == nil) {
+	if l.pool.wantsIsolation(spec) && (spec.Isolate != nil || process.Isolation() == nil) {
 		program.Sandbox = &process.Sandbox{}
-		if program.Sandbox.Out, err = r.openPorts(spec); err != nil {
+		if program.Sandbox.Out, err = l.openPorts(spec); err != nil {
 			return nil, err
 		}
 	}
@@ -57,9 +67,9 @@ func (r *run) launcher(ctx context.Context, spec scenario.Controller, replica in
 		return nil, err
 	}
 	if spec.External {
-		return controller.External{Name: spec.Name, Program: program, Prompt: r.pool.Progress}, r.vars.err
+		return controller.External{Name: spec.Name, Program: program, Prompt: l.pool.Progress}, l.vars.err
 	}
-	return program, r.vars.err
+	return program, l.vars.err
 }
 
 func (o *Options) wantsIsolation(spec scenario.Controller) bool {

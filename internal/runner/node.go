@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,9 +11,12 @@ import (
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/edge/admission"
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -20,15 +24,18 @@ import (
 )
 
 const (
-	// pacedLimit is how long a paced pod waits for a controller that is never quiet.
-	pacedLimit   = 3 * time.Second
 	defaultStage = time.Second
 	stageJitter  = 100 * time.Millisecond
 )
 
 // A node ties the kubelet, fake or real, to a run's faults and its sense of quiet.
 type node struct {
-	run *run
+	scenario *scenario.Scenario
+	log      *history.Log
+	wait     *wait.Waiter
+	faults   *fault.Engine
+	abort    func(error)
+
 	// Once it has started, either kubelet or real is set.
 	kubelet atomic.Pointer[kubelet.Kubelet]
 	real    atomic.Pointer[realnode.Node]
@@ -37,48 +44,42 @@ type node struct {
 	setting atomic.Pointer[scenario.Kubelet]
 	// beat lets all waiting pods share one wait for quiet.
 	beat singleflight.Group
-	// handedOver has, by name, the func() error that ends each experiment that Chaos Mesh performs.
-	handedOver sync.Map
 }
 
-func newNode(r *run) *node { return &node{run: r, stop: func() {}} }
-
-func (n *node) setPace(setting *scenario.Kubelet) { n.setting.Store(setting) }
-
-func (n *node) start(ctx context.Context) error {
-	r := n.run
-	needsAdmission, prepare := len(r.scenario.Admission) > 0, func(*corev1.Pod) {}
-	if r.pool.Backend.Real != nil {
-		if err := n.startReal(ctx); err != nil {
-			return err
-		}
-		needsAdmission, prepare = realnode.NeedsOf(r.scenario).Admission != "", n.real.Load().Admit
-	} else if err := n.startFake(ctx); err != nil {
-		return err
+// start returns what undoes it, also after an error.
+func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Interface, backend *Backend, progress io.Writer) (cleanups []func(), err error) {
+	needsAdmission, prepare := len(n.scenario.Admission) > 0, func(*corev1.Pod) {}
+	if backend.Real == nil {
+		err = n.startFake(ctx, api.As(history.Kubelet))
+	} else if err = n.startReal(ctx, api.As(history.Injected), admin, backend.Real.Shell); err == nil {
+		needsAdmission, prepare = realnode.NeedsOf(n.scenario).Admission != "", n.real.Load().Admit
+		cleanups = append(cleanups, func() {
+			if err := n.real.Load().Restore(context.WithoutCancel(ctx)); err != nil {
+				fmt.Fprintf(progress, "Labels under unsettle.dev/ are left on the nodes: %v\n", err)
+			}
+		})
 	}
-	r.onTearDown(n.stop)
-	if !needsAdmission {
-		return nil
+	if cleanups = append(cleanups, n.stop); err != nil || !needsAdmission {
+		return cleanups, err
 	}
-	stop, err := admission.Start(ctx, r.worker.admin, r.pool.Backend.callBack(), r.namespace, func(pod *corev1.Pod) {
-		admission.Inject(pod, r.scenario.Admission)
+	stop, err := admission.Start(ctx, admin, backend.callBack(), n.log.Namespace(), func(pod *corev1.Pod) {
+		admission.Inject(pod, n.scenario.Admission)
 		prepare(pod)
 	})
 	if err == nil {
-		r.onTearDown(stop)
+		cleanups = append(cleanups, stop)
 	}
-	return err
+	return cleanups, err
 }
 
-func (n *node) startFake(ctx context.Context) error {
-	r := n.run
-	n.setting.Store(r.scenario.Kubelet)
+func (n *node) startFake(ctx context.Context, config *rest.Config) error {
+	n.setting.Store(n.scenario.Kubelet)
 	ctx, cancel := context.WithCancel(ctx)
-	k, err := kubelet.Start(ctx, r.proxy.As(history.Kubelet), kubelet.Options{
+	k, err := kubelet.Start(ctx, config, kubelet.Options{
 		Pace:    func(context.Context) { n.pace(ctx) },
-		Faults:  r.faults.StrikesPod,
-		OnIdle:  r.quiet.PodsIdle,
-		OnError: func(err error) { r.abort(fmt.Errorf("the fake kubelet: %w", err)) },
+		Faults:  n.faults.StrikesPod,
+		OnIdle:  n.wait.PodsIdle,
+		OnError: func(err error) { n.abort(fmt.Errorf("the fake kubelet: %w", err)) },
 	})
 	if err != nil {
 		cancel()
@@ -92,15 +93,14 @@ func (n *node) startFake(ctx context.Context) error {
 	return nil
 }
 
-func (n *node) startReal(ctx context.Context) error {
-	r := n.run
-	client, err := kubernetes.NewForConfig(r.proxy.As(history.Injected))
+func (n *node) startReal(ctx context.Context, config *rest.Config, admin kubernetes.Interface, shell realnode.Shell) error {
+	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
 	}
 	nodes := realnode.New(realnode.Options{
-		Scenario: r.scenario, Log: r.log, Faults: r.faults, Client: client, Admin: r.worker.admin,
-		Shell: r.pool.Backend.Real.Shell, OnIdle: r.quiet.PodsIdle, OnError: r.abort,
+		Scenario: n.scenario, Log: n.log, Faults: n.faults, Client: client, Admin: admin,
+		Shell: shell, OnIdle: n.wait.PodsIdle, OnError: n.abort,
 	})
 	n.real.Store(nodes)
 	running, cancel := context.WithCancel(ctx)
@@ -110,32 +110,28 @@ func (n *node) startReal(ctx context.Context) error {
 		cancel()
 		done.Wait()
 	}
-	r.onTearDown(func() {
-		if err := nodes.Restore(context.WithoutCancel(ctx)); err != nil {
-			fmt.Fprintf(r.pool.Progress, "Labels under unsettle.dev/ are left on the nodes: %v\n", err)
-		}
-	})
 	return nil
 }
 
 func (n *node) pace(ctx context.Context) {
-	r, setting := n.run, n.setting.Load()
+	setting := n.setting.Load()
 	stage := setting.Every.Or(defaultStage)
 	switch setting.Pace {
 	case scenario.Instant:
 		return
 	case scenario.Paced:
 		// A real kubelet does not wait for the controller, so with jitter some stages do not.
-		if stage = r.faults.Jitter.Draw("pod stage", stageJitter); stage == 0 {
-			_, _, _ = n.beat.Do("", func() (any, error) { return r.quiet.Wait(ctx, wait.Reacted, r.log.Now()+pacedLimit), nil })
+		if stage = n.faults.Jitter.Draw("pod stage", stageJitter); stage == 0 {
+			_, _, _ = n.beat.Do("", func() (any, error) { return n.wait.Quiet(ctx, wait.Reacted, n.log.Now()+wait.PacedLimit), nil })
 			return
 		}
 	case scenario.Timed:
 	}
-	r.sleep(ctx, nil, r.log.Now()+stage)
+	n.log.Sleep(ctx, n.log.Now()+stage, nil)
 }
 
-func (n *node) busy() bool {
+// PodsBusy implements wait.System.
+func (n *node) PodsBusy() bool {
 	if nodes := n.real.Load(); nodes != nil {
 		return nodes.Busy()
 	}
@@ -150,20 +146,10 @@ func (n *node) recheck() {
 	}
 }
 
-// recovery is when a real kubelet's back-off from faults that have ended is over.
-func (n *node) recovery() time.Duration {
+// PodsRecover implements wait.System.
+func (n *node) PodsRecover() time.Duration {
 	if nodes := n.real.Load(); nodes != nil {
 		return nodes.Recovery()
 	}
 	return 0
-}
-
-// noteUnpulledImages leaves the verdict alone, as the controller may have chosen the wrong image.
-func (r *run) noteUnpulledImages() {
-	if r.pool.Backend.Real == nil || r.result.Verdict() == Pass {
-		return
-	}
-	for _, image := range realnode.Unpulled(r.ownPods()) {
-		r.result.Notes = append(r.result.Notes, fmt.Sprintf("the node could not pull %s; if that is the right image, the cluster is at fault and not the controller", image))
-	}
 }

@@ -62,14 +62,14 @@ type Pool struct {
 	idle    []*worker
 	workers int
 	// watches has what each controller of each scenario was last seen to watch.
-	watches map[string][]string
+	watches sync.Map
 }
 
 // NewPool returns a pool with no control plane yet.
 func NewPool(options Options) (*Pool, error) {
 	dir, remove, err := process.TempDir("runs")
 	return &Pool{
-		Options: options, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel), watches: map[string][]string{},
+		Options: options, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel),
 		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }

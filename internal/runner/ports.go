@@ -20,19 +20,19 @@ var loopbackAddress = regexp.MustCompile(`(://(?:[^/@\s]*@)?)?(?:127\.0\.0\.1|lo
 
 // openPorts lets an isolated controller use loopback as its config says it does. It serves
 // the ${PORT_name} on which the controller listens, and returns the ports that it may call.
-func (r *run) openPorts(spec scenario.Controller) (out []int, err error) {
+func (l launcher) openPorts(spec scenario.Controller) (out []int, err error) {
 	words := wordsOf(spec)
 	var own []int
-	for _, port := range r.vars.ports {
+	for _, port := range l.vars.ports {
 		number := strconv.Itoa(port)
-		shared := slices.ContainsFunc(r.scenario.Config.Controllers, func(other scenario.Controller) bool {
+		shared := slices.ContainsFunc(l.scenario.Config.Controllers, func(other scenario.Controller) bool {
 			return other.Name != spec.Name && strings.Contains(wordsOf(other), number)
 		})
 		if !strings.Contains(words, number) || (shared && !strings.Contains(loopbackURL.ReplaceAllString(words, ""), number)) {
 			continue
 		}
 		own = append(own, port)
-		err = errors.Join(err, r.forward(port, spec.Name))
+		err = errors.Join(err, l.forward(port, spec.Name))
 	}
 	for _, m := range loopbackAddress.FindAllStringSubmatch(words, -1) {
 		// With no scheme it may be an address to listen on, unless something here does already.
@@ -40,8 +40,8 @@ func (r *run) openPorts(spec scenario.Controller) (out []int, err error) {
 			out = append(out, port)
 		}
 	}
-	for _, fake := range r.scenario.Fakes {
-		listener, listenErr := r.vars.listener(fake.Name)
+	for _, fake := range l.scenario.Fakes {
+		listener, listenErr := l.vars.listener(fake.Name)
 		if listenErr != nil {
 			return nil, listenErr
 		}
@@ -58,24 +58,24 @@ func wordsOf(spec scenario.Controller) string {
 }
 
 func listening(port string) bool {
-	l, err := net.Listen("tcp", "127.0.0.1:"+port)
+	probe, err := net.Listen("tcp", "127.0.0.1:"+port)
 	if err == nil {
-		l.Close()
+		probe.Close()
 	}
 	return errors.Is(err, syscall.EADDRINUSE)
 }
 
 // forward leads a port of this machine to the same port of an isolated controller.
-func (r *run) forward(port int, name string) error {
+func (l launcher) forward(port int, name string) error {
 	key := "port " + strconv.Itoa(port)
-	if r.vars.listeners[key] != nil {
+	if l.vars.listeners[key] != nil {
 		return nil
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
 	if err != nil {
 		return err
 	}
-	r.vars.listeners[key] = listener
+	l.vars.listeners[key] = listener
 	go func() {
 		for {
 			outer, err := listener.Accept()
@@ -84,7 +84,7 @@ func (r *run) forward(port int, name string) error {
 			}
 			go func() {
 				defer outer.Close()
-				if inner, err := r.dial(context.Background(), name, port); err == nil {
+				if inner, err := l.dial(context.Background(), name, port); err == nil {
 					go func() {
 						defer inner.Close()
 						_, _ = io.Copy(inner, outer) // either side may hang up
@@ -95,17 +95,4 @@ func (r *run) forward(port int, name string) error {
 		}
 	}()
 	return nil
-}
-
-// dial connects to the first replica that listens on a port, as a Service would.
-func (r *run) dial(ctx context.Context, name string, port int) (conn net.Conn, err error) {
-	err = errors.New("it is down")
-	for _, c := range r.named(name, 0) {
-		if instance := c.Running(); instance != nil {
-			if conn, err = instance.Dial(ctx, port); err == nil {
-				break
-			}
-		}
-	}
-	return conn, err
 }

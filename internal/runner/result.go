@@ -9,21 +9,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// A Verdict is the outcome of a run.
-type Verdict string
-
-// The verdicts.
-const (
-	Pass      Verdict = "pass"
-	Violation Verdict = "violation"
-	// Inconclusive: nothing broke, but the run did not test what it set out to.
-	Inconclusive Verdict = "inconclusive"
-	// Error says nothing about the controller.
-	Error Verdict = "error"
-	// Skipped: the scenario needs what the back end cannot do.
-	Skipped Verdict = "skipped"
-)
-
 // A Result is what came of one run.
 type Result struct {
 	Job
@@ -32,8 +17,6 @@ type Result struct {
 	Err error
 	// Skip is why the scenario was not run.
 	Skip string
-	// Notes are warnings that bear on no verdict.
-	Notes []string
 	// Scenario is the job's, bound to this run. It and
 	// History are nil if the run never began.
 	Scenario *scenario.Scenario
@@ -45,18 +28,14 @@ type Result struct {
 }
 
 // Verdict sums the result up.
-func (r *Result) Verdict() Verdict {
+func (r *Result) Verdict() oracle.Verdict {
 	switch {
 	case r.Skip != "":
-		return Skipped
+		return oracle.Skipped
 	case r.Err != nil:
-		return Error
-	case len(r.Violations) > 0:
-		return Violation
-	case len(r.Doubts) > 0:
-		return Inconclusive
+		return oracle.Error
 	}
-	return Pass
+	return r.Judgement.Verdict()
 }
 
 // BadFile reports whether the error is a mistake in the scenario that only running could reveal.

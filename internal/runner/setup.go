@@ -1,20 +1,29 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/step"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
@@ -26,71 +35,125 @@ const (
 
 // setUp brings the run to the point where its first step can be taken.
 func (r *run) setUp(ctx context.Context) (err error) {
-	r.vars = newRunVars(r.namespace, filepath.Join(r.pool.dir, r.namespace))
-	r.onTearDown(r.vars.release)
-	if r.scenario, err = r.job.Source.Bind(r.vars.get); err != nil {
-		return err
+	vars := newRunVars(r.log.Namespace(), filepath.Join(r.pool.dir, r.log.Namespace()))
+	r.onTearDown(vars.release)
+	if r.scenario, err = r.job.Source.Bind(vars.get); err != nil || vars.err != nil {
+		return cmp.Or(err, vars.err)
 	}
-	if r.vars.err != nil {
-		return r.vars.err
-	}
-	r.adapt()
-	if err := r.createNamespace(ctx); err != nil {
-		return fmt.Errorf("creating the run's namespace: %w", err)
-	}
+	s, backend := r.scenario, &r.pool.Backend
 	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("the history grew past %d entries", maxEntries)) })
-	r.cursor = newCursor(r.log)
-	r.node = newNode(r)
-	r.quiet = wait.NewMonitor(r.log, wait.NewTracker(r.scenario.Ignore, r.scenario.Quiet.Or(wait.FinalWindow)), r.working, r.node.busy)
-	r.faults = fault.New(r.log, fault.Hooks{Crash: r.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
+
+	r.fleet = &fleet{scenario: s, log: r.log, gateway: r.worker.webhooks, known: &r.pool.watches, file: r.job.Source.File()}
+	r.node = &node{scenario: s, log: r.log, abort: r.abort, stop: func() {}}
+	r.wait = wait.New(r.log, system{r.worker.cluster, r.fleet, r.node}, wait.Options{
+		Deadline: time.Duration(s.Deadline), Quiet: time.Duration(s.Quiet), Ignore: s.Ignore,
+		RealCluster: backend.Real != nil, Debugging: hasExternal(s.Config),
+	})
+	faults := fault.New(r.log, fault.Hooks{Crash: r.fleet.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
 	if r.job.Seed != 0 {
-		r.faults.Jitter = fault.NewJitter(r.job.Seed)
+		faults.Jitter = fault.NewJitter(r.job.Seed)
+	}
+	if hasExternal(s.Config) {
+		faults.HoldLimit = wait.Forever
+	}
+	r.fleet.wait, r.node.wait, r.node.faults = r.wait, r.wait, faults
+
+	api, err := proxy.Start(r.worker.upstream, r.worker.cluster.Certs, faults, r.log)
+	if err != nil {
+		return err
+	}
+	r.onTearDown(api.Close, faults.Close)
+	api.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("the history grew past %d MiB of objects", maxWrittenMiB)) })
+	if err := prepareNamespace(ctx, r.worker.admin, api.As(history.Setup), r.log.Namespace(), s.Config); err != nil {
+		return fmt.Errorf("preparing the run's namespace: %w", err)
+	}
+	r.fleet.launcher = launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial}
+	if err := r.fleet.declare(ctx, api, r.abort); err != nil {
+		return err
+	}
+	fakes, err := outside.Start(s.Fakes, vars.listener, faults, r.log)
+	if err != nil {
+		return err
+	}
+	r.onTearDown(fakes.Close)
+	stopNode, err := r.node.start(ctx, api, r.worker.admin, backend, r.pool.Progress)
+	if r.onTearDown(stopNode...); err != nil {
+		return err
+	}
+	if err := noteBefore(ctx, r.log, api.As(history.Setup), s); err != nil {
+		return err
 	}
 
-	if hasExternal(r.scenario.Config) {
-		r.faults.HoldLimit = suspended
+	world := step.World{
+		Scenario: s, Log: r.log, Wait: r.wait, Faults: faults, Controllers: r.fleet, SetPace: r.node.setting.Store, ChangeFake: fakes.Change,
+		PauseManager: r.worker.cluster.PauseControllerManager, As: api.As, FollowCRD: r.worker.recorder.Follow,
+		ChaosMesh: backend.hasChaosMesh(), Seed: r.job.Seed, Patient: r.job.Patient, Differs: r.job.Differs, Abort: r.abort,
 	}
-	if r.proxy, err = proxy.Start(r.worker.upstream, r.worker.cluster.Certs, r.faults, r.log); err != nil {
+	if backend.Real != nil {
+		world.Real = r.worker.cluster.Config
+	}
+	if r.steps, err = step.NewTaker(world); err != nil {
 		return err
 	}
-	r.proxy.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("the history grew past %d MiB of objects", maxWrittenMiB)) })
-	r.onTearDown(r.proxy.Close)
-	r.onTearDown(r.faults.Close)
-	if r.user, err = newUser(r); err != nil {
-		return err
-	}
-	if err := r.lendRoles(ctx); err != nil {
-		return fmt.Errorf("copying the controller's roles: %w", err)
-	}
-	if err := r.declareControllers(ctx); err != nil {
-		return err
-	}
-	if r.fakes, err = outside.Start(r.scenario.Fakes, r.vars.listener, r.faults, r.log); err != nil {
-		return err
-	}
-	r.onTearDown(r.fakes.Close)
-	if err := r.node.start(ctx); err != nil {
-		return err
-	}
-	r.onTearDown(r.worker.webhooks.Lead(r.dialWebhook))
-	r.onTearDown(func() { _ = r.control(&scenario.Control{Do: scenario.Stop}) }) // only starting can fail
-	go r.measureStarvation(ctx)
-	return r.startControllers(ctx, r.controllers, "")
+	r.onTearDown(r.worker.webhooks.Lead(r.fleet.dialWebhook), r.fleet.stop)
+	go r.wait.MeasureLoad(ctx)
+	return r.fleet.start(ctx, r.fleet.controllers, "")
 }
 
-// createNamespace also makes the account that pods need, without waiting for the controller manager to.
-func (r *run) createNamespace(ctx context.Context) error {
-	core := r.worker.admin.CoreV1()
-	if _, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: r.namespace}}, metav1.CreateOptions{}); err != nil {
+// noteBefore lets the scenario's checks see the objects that were there before the run. Of those in
+// a namespace it takes only the ones that the checks name, as a shared cluster has others' secrets.
+func noteBefore(ctx context.Context, log *history.Log, config *rest.Config, s *scenario.Scenario) error {
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
 		return err
 	}
-	_, err := core.ServiceAccounts(r.namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
-	if apierrors.IsAlreadyExists(err) {
-		return nil
+	var before []*unstructured.Unstructured
+	names, mentioned := s.Reads()
+	listed := map[schema.GroupKind]bool{}
+	for _, name := range names {
+		kind, ok := log.Kinds().Find(name)
+		if !ok || !kind.Watchable || listed[kind.GroupKind()] {
+			continue
+		}
+		listed[kind.GroupKind()] = true
+		list, err := kind.Client(client, metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+		if err != nil {
+			return fmt.Errorf("listing %s: %w", kind.GroupResource(), err)
+		}
+		for _, object := range list.Items {
+			if object.SetManagedFields(nil); !kind.Namespaced || strings.Contains(mentioned, object.GetName()) {
+				before = append(before, &object)
+			}
+		}
 	}
-	return err
+	log.SetBefore(before)
+	return nil
 }
 
-func (r *run) working() bool {
-	return slices.ContainsFunc(r.controllers, (*controller.Controller).Working) || r.worker.cluster.Working()
+// system is what a run's Waiter looks at.
+type system struct {
+	cluster *cluster.Cluster
+	fleet   *fleet
+	*node
+}
+
+func (s system) Working() bool {
+	return slices.ContainsFunc(s.fleet.controllers, (*controller.Controller).Working) || s.cluster.Working()
+}
+
+func (s system) Usage() map[string]process.Usage {
+	usage := map[string]process.Usage{}
+	for name, p := range s.cluster.Processes() {
+		usage[name] = p.Usage()
+	}
+	for _, c := range s.fleet.controllers {
+		if instance := c.Running(); instance != nil {
+			usage["controller "+history.ProcessName(c.Name(), c.Replica())] = instance.Usage()
+		}
+	}
+	return usage
+}
+
+func hasExternal(config *scenario.Config) bool {
+	return slices.ContainsFunc(config.Controllers, func(c scenario.Controller) bool { return c.External })
 }

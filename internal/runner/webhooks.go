@@ -3,34 +3,49 @@ package runner
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
+	"errors"
 	"net"
 	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // A port cannot be watched, so it is tried.
 const (
-	knockEvery = 10 * time.Millisecond
-	knockLimit = 10 * time.Second
+	tryEvery       = 10 * time.Millisecond
+	handshakeLimit = 10 * time.Second
 )
 
-func (r *run) dialWebhook(ctx context.Context, route project.Route) (net.Conn, error) {
-	return r.dial(ctx, route.Controller, route.Port)
+// dial connects to the first replica that listens on a port, as a Service would.
+func (f *fleet) dial(ctx context.Context, name string, port int) (conn net.Conn, err error) {
+	err = errors.New("it is down")
+	for _, c := range f.named(name, 0) {
+		if instance := c.Running(); instance != nil {
+			if conn, err = instance.Dial(ctx, port); err == nil {
+				break
+			}
+		}
+	}
+	return conn, err
+}
+func (f *fleet) dialWebhook(ctx context.Context, route project.Route) (net.Conn, error) {
+	return f.dial(ctx, route.Controller, route.Port)
 }
 
-// knock finishes the handshake, or the controller would log an error.
-func (r *run) knock(ctx context.Context, route project.Route) (answered bool) {
-	conn, err := r.dialWebhook(ctx, route)
+// listens finishes the handshake, or the controller would log an error.
+func (f *fleet) listens(ctx context.Context, route project.Route) (answered bool) {
+	conn, err := f.dialWebhook(ctx, route)
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, knockLimit)
+	ctx, cancel := context.WithTimeout(ctx, handshakeLimit)
 	defer cancel()
 	secure := tls.Client(conn, &tls.Config{InsecureSkipVerify: true}) // it is our own child
 	defer secure.Close()
@@ -39,36 +54,37 @@ func (r *run) knock(ctx context.Context, route project.Route) (answered bool) {
 
 // awaitWebhooks waits for every webhook whose controller is meant to be up. It
 // returns the first that has not come by the limit, or nil.
-func (r *run) awaitWebhooks(ctx context.Context, limit func() time.Duration) *project.Route {
-	for _, route := range r.scenario.Config.Install.Routes {
-		meantToBeUp := slices.ContainsFunc(r.named(route.Controller, 0), func(c *controller.Controller) bool { return !c.Stopped() })
-		for meantToBeUp && !r.knock(ctx, route) {
-			if ctx.Err() != nil || r.log.Now() >= limit() {
-				return &route
-			}
-			r.sleep(ctx, nil, r.log.Now()+knockEvery)
+func (f *fleet) awaitWebhooks(ctx context.Context, limit func() wait.Limit) *project.Route {
+	for _, route := range f.scenario.Config.Install.Routes {
+		meantToBeUp := slices.ContainsFunc(f.named(route.Controller, 0), func(c *controller.Controller) bool { return !c.Stopped() })
+		if up, _ := f.wait.Poll(ctx, tryEvery, limit, func() bool { return !meantToBeUp || f.listens(ctx, route) }); !up {
+			return &route
 		}
 	}
 	return nil
 }
 
-// throughWebhooks makes a user's write. A patient user waits for a controller that
-// has crashed, and writes again if a crash cuts the call to its webhook short.
-func (r *run) throughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) error {
-	install := r.scenario.Config.Install
+// ThroughWebhooks implements step.Controllers. A patient user waits for a controller
+// that has crashed, and writes again if a crash cuts the call to its webhook short.
+func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) (down string, err error) {
+	install := f.scenario.Config.Install
 	if len(install.Routes) == 0 || !webhook.MayCall(install.Objects, kind.GroupResource(), deletes) {
-		return write()
+		return "", write()
 	}
-	began := r.log.Now()
-	for {
-		if down := r.awaitWebhooks(ctx, func() time.Duration { return r.deadline(began).at }); down != nil {
-			return unmet(fmt.Sprintf("the webhooks of %s did not come back", down.Controller))
+	for limit := f.wait.Deadline(f.log.Now(), 0); ; {
+		if down := f.awaitWebhooks(ctx, limit); down != nil {
+			return down.Controller, nil
 		}
-		missed, lives := r.worker.webhooks.Missed(), r.lives.Load()
+		missed, starts := f.gateway.Missed(), f.starts.Load()
 		err := write()
-		cutShort := err != nil && r.worker.webhooks.Missed() > missed
-		if crashed := cutShort && (r.lives.Load() > lives || r.awaitWebhooks(ctx, r.log.Now) != nil); !crashed {
-			return err
+		cutShort := err != nil && f.gateway.Missed() > missed
+		if crashed := cutShort && (f.starts.Load() > starts || f.awaitWebhooks(ctx, wait.At(0)) != nil); !crashed {
+			return "", err
 		}
 	}
+}
+
+// Mutates implements step.Controllers.
+func (f *fleet) Mutates() bool {
+	return slices.ContainsFunc(f.scenario.Config.Install.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "MutatingWebhookConfiguration" })
 }

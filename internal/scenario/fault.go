@@ -26,6 +26,8 @@ type Fault struct {
 	Reset   bool              `json:"reset"`
 	// By is the length of a delay.
 	By Duration `json:"by"`
+	// Network makes it strike all traffic to the API server, the opening of watches and dry runs included.
+	Network bool `json:"-"`
 	// Then is what happens to a held request on release.
 	Then Action `json:"then"`
 	// OnReply lets the server act first, and strikes its reply, whatever that is. Only experiments set it.
@@ -97,3 +99,18 @@ func (f *Fault) Limit() Times {
 
 // DelayBy is how long a delay lasts.
 func (f *Fault) DelayBy() time.Duration { return f.By.Or(f.For.Or(time.Second)) }
+
+// Lasts is the `for` of the named fault, or the duration of the named experiment.
+func (s *Scenario) Lasts(name string) time.Duration {
+	for _, step := range s.Steps {
+		if step.Inject != nil && step.Inject.Name == name {
+			return time.Duration(step.Inject.For)
+		}
+	}
+	for _, e := range s.Experiments() {
+		if e.Name() == name {
+			return e.Duration
+		}
+	}
+	return 0
+}

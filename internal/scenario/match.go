@@ -76,24 +76,34 @@ func (m *Match) Target() Target {
 	return OnRequest
 }
 
-// Fits reports whether vars.Request fits. The error is a mistake in `where`.
+// Fits reports whether vars.Request fits, in anything that it does. The error is a mistake in `where`.
 func (m *Match) Fits(vars expr.Vars) (bool, error) {
-	if !m.FitsKeys(vars.Request) {
-		return false, nil
+	for _, vars.Request = range vars.Request.Effects() {
+		if fits, err := m.FitsEffect(vars); fits || err != nil {
+			return fits, err
+		}
 	}
-	if m.Where == nil {
-		return true, nil
+	return false, nil
+}
+
+// FitsEffect is Fits for one of a request's effects.
+func (m *Match) FitsEffect(vars expr.Vars) (bool, error) {
+	if fits := m.FitsKeys(vars.Request); !fits || m.Where == nil {
+		return fits, nil
 	}
 	return m.Where.True(vars)
 }
 
-// FitsKeys is Fits without `where`.
+// FitsKeys is FitsEffect without `where`.
 func (m *Match) FitsKeys(r *history.Request) bool {
+	if r.DryRun && !m.reads("request.dryRun") {
+		return false
+	}
 	// The user's and the kubelet's requests fit only a match that asks who is acting.
 	if r.Actor != history.Controller && !m.reads("request.actor") {
 		return false
 	}
-	if !Glob(m.Name, r.Name) || !Glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
+	if !Glob(m.Name, cmp.Or(r.Name, r.GenerateName)) || !Glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
 		return false
 	}
 	switch m.Target() {
@@ -111,7 +121,7 @@ func (m *Match) fitsVerb(r *history.Request) bool {
 	case "":
 		return r.Verb != string(Watch)
 	case Write:
-		return r.IsWrite()
+		return r.IsWrite() || r.DryRun
 	default:
 		return r.Verb == string(m.Verb)
 	}

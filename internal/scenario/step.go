@@ -226,6 +226,12 @@ func (s *Step) action() (reflect.StructTag, any) {
 	return "", nil
 }
 
+// Key is that of the step's action.
+func (s *Step) Key() string {
+	tag, _ := s.action()
+	return tag.Get("json")
+}
+
 // Acts reports whether the step changes something, as opposed to waiting.
 func (s *Step) Acts() bool {
 	tag, _ := s.action()

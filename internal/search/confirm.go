@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -118,13 +120,13 @@ func (s *Search) confirm(c *cause, a Attempt) (*Finding, coverage.Outcome) {
 	symptoms := symptomsOf(a.Result, a.Fields)
 	first := s.run(s.named(a.Suspect, symptoms), 0, runner.Job{}, true)
 	last := first
-	if first.Verdict() == runner.Violation {
+	if first.Verdict() == oracle.Violated {
 		last = s.control(a.Suspect, 0)
 	}
 	switch {
 	case outcomeOf(last) == coverage.Undecided && !last.BadFile():
 		return nil, coverage.Left
-	case last.Verdict() != runner.Pass:
+	case last.Verdict() != oracle.Pass:
 		return nil, coverage.Undecided
 	case last == first:
 		return nil, coverage.Passed
@@ -136,7 +138,7 @@ func (s *Search) confirm(c *cause, a Attempt) (*Finding, coverage.Outcome) {
 	}
 	invariant, shrunk := invariantOf(symptoms[0]), false
 	small := a.Suspect.Shrink(invariant, func(t Trial) bool {
-		fails := breaks(s.run(t.Scenario(), s.Quick, runner.Job{}, false), invariant) && s.control(t, s.Quick).Verdict() == runner.Pass
+		fails := breaks(s.run(t.Scenario(), s.Quick, runner.Job{}, false), invariant) && s.control(t, s.Quick).Verdict() == oracle.Pass
 		shrunk = shrunk || fails
 		return fails
 	})
@@ -159,7 +161,7 @@ func (s *Search) control(t Trial, deadline scenario.Duration) *runner.Result {
 	r := s.controls[text]
 	s.mu.Unlock()
 	if r == nil {
-		if r = s.run(value, deadline, runner.Job{}, false); r.Verdict() == runner.Pass {
+		if r = s.run(value, deadline, runner.Job{}, false); r.Verdict() == oracle.Pass {
 			s.update(func() { s.controls[text] = r })
 		}
 	}
@@ -169,10 +171,10 @@ func (s *Search) control(t Trial, deadline scenario.Duration) *runner.Result {
 // replay runs the very scenario that would be handed over, until there are enough results.
 func (s *Search) replay(t Trial, symptoms coverage.Symptoms, results ...*runner.Result) *Finding {
 	results = append(s.repeat(replays-len(results), s.named(t, symptoms), func(int) runner.Job { return runner.Job{} }), results...)
-	made := len(results) - len(having(results, runner.Error))
+	made := len(results) - len(having(results, oracle.Error))
 	failures := slices.DeleteFunc(results, func(r *runner.Result) bool { return !breaks(r, invariantOf(symptoms[0])) })
 	control := s.control(t, 0)
-	if len(failures) == 0 || control.Verdict() != runner.Pass {
+	if len(failures) == 0 || control.Verdict() != oracle.Pass {
 		return nil
 	}
 	f := s.finding(t, symptoms, failures[0])

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
@@ -72,7 +74,7 @@ func (s *Search) repeat(n int, value scenario.Scenario, job func(i int) runner.J
 func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Result {
 	results := s.repeat(n, t.Scenario(), job)
 	s.Secrets = redact.In(s.Source.Sample, results[0].History)
-	failures, passes, errors := having(results, runner.Violation), having(results, runner.Pass), having(results, runner.Error)
+	failures, passes, errors := having(results, oracle.Violated), having(results, oracle.Pass), having(results, oracle.Error)
 	switch {
 	case len(passes) == n:
 		return results
@@ -83,7 +85,7 @@ func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Res
 		}
 		s.announce(f)
 	case s.ctx.Err() == nil:
-		s.Blocked = cmp.Or(slices.Concat(having(results, runner.Inconclusive), errors, results)...)
+		s.Blocked = cmp.Or(slices.Concat(having(results, oracle.Inconclusive), errors, results)...)
 		if s.Blocked.Err == nil || s.Blocked.BadFile() {
 			// Its messages cite lines of a file that is never saved, so the user's own is run.
 			if r := s.runJob(runner.Job{Source: s.Source, Dir: s.Blocked.Dir}); r.Verdict() == s.Blocked.Verdict() && s.ctx.Err() == nil {
@@ -94,17 +96,17 @@ func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Res
 	return nil
 }
 
-func having(results []*runner.Result, verdict runner.Verdict) []*runner.Result {
+func having(results []*runner.Result, verdict oracle.Verdict) []*runner.Result {
 	return slices.DeleteFunc(slices.Clone(results), func(r *runner.Result) bool { return r.Verdict() != verdict })
 }
 
 func outcomeOf(r *runner.Result) coverage.Outcome {
 	switch r.Verdict() {
-	case runner.Pass:
+	case oracle.Pass:
 		return coverage.Passed
-	case runner.Violation:
+	case oracle.Violated:
 		return coverage.Suspect
-	case runner.Inconclusive:
+	case oracle.Inconclusive:
 		states := map[string]history.FaultState{}
 		for _, e := range r.History.Entries {
 			if e.Fault != nil && e.Fault.State != history.Ended {

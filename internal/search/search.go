@@ -197,7 +197,7 @@ func (s *Search) record(name string, a Attempt) coverage.Outcome {
 	if s.Points[name], c.Tried, c.Left = outcome, c.Tried+1, c.Left-1; outcome == coverage.Unfired {
 		c.Unfired++
 	} else if len(a.Result.Doubts) > 0 && outcome == coverage.Undecided && !s.toldWhy {
-		why, _, _ := strings.Cut(a.Result.Doubts[0], " ("+scenario.Display(a.Result.Source.File())) // that file is never saved
+		why, _, _ := strings.Cut(a.Result.Doubts[0].Message, " ("+scenario.Display(a.Result.Source.File())) // that file is never saved
 		s.Notes, s.toldWhy = append(s.Notes, fmt.Sprintf("%q was undecided: %s", name, why)), true
 	}
 	return outcome

@@ -6,27 +6,12 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-const (
-	// firstRetry covers controllers that pause for a second after any error.
-	firstRetry = 1500 * time.Millisecond
-	// usualBackOff is where controller-runtime and client-go start doubling.
-	usualBackOff = 5 * time.Millisecond
-	// retryWaitLimit bounds the wait for a retry that may not be needed any more.
-	retryWaitLimit = 10 * time.Second
-	// BackOffLimit is the longest back-off that a deadline stretches to cover.
-	BackOffLimit = 2 * time.Minute
-)
-
-// RetryWithin is how soon a controller that is still trying will try again, given
-// the longest gap between its attempts so far.
-func RetryWithin(longestGap time.Duration) time.Duration { return firstRetry + longestGap*5/2 }
-
 // retries tracks the failed requests that the controller has not yet tried again.
 type retries struct {
 	// refusedDue is the time by which a write that failed by itself will be retried.
 	refusedDue time.Duration
 	// streaks has the runs of failures that faults caused, by request.
-	streaks map[string]*streak
+	streaks map[history.Attempt]*streak
 	// ended has the names of the faults that have ended, and counted of those that will after so many strikes.
 	ended, counted map[string]bool
 	// recovered is when the last of their victims got through.
@@ -47,18 +32,18 @@ func (t *retries) add(at time.Duration, r *history.Request, counts bool) {
 		return
 	}
 	if r.Answer.Injected {
-		s := t.streaks[r.String()]
+		s := t.streaks[r.Attempt()]
 		if s == nil {
 			s = &streak{last: at}
-			t.streaks[r.String()] = s
+			t.streaks[r.Attempt()] = s
 		}
 		s.fault, s.failures, s.longestGap, s.last = r.Fault, s.failures+1, max(s.longestGap, at-s.last), at
 		return
 	}
-	if s := t.streaks[r.String()]; s != nil && t.ended[s.fault] {
+	if s := t.streaks[r.Attempt()]; s != nil && t.ended[s.fault] {
 		t.recovered = at
 	}
-	delete(t.streaks, r.String())
+	delete(t.streaks, r.Attempt())
 	if r.Refused() && (counts || r.Fault != "") {
 		t.refusedDue = at + firstRetry
 	} else if r.IsWrite() {
@@ -68,7 +53,7 @@ func (t *retries) add(at time.Duration, r *history.Request, counts bool) {
 
 // awaits reports whether a request that has just arrived follows a failure.
 func (t *retries) awaits(r *history.Request) bool {
-	return t.refusedDue > 0 || t.streaks[r.String()] != nil
+	return t.refusedDue > 0 || t.streaks[r.Attempt()] != nil
 }
 
 // forget notes that a process died, and its back-off with it.
@@ -82,7 +67,7 @@ func (t *retries) forget(lastRequest int) {
 // of that back-off: the controller cannot get past it sooner.
 func (t *retries) injectedDue() (retry, backOffEnd time.Duration) {
 	for _, s := range t.streaks {
-		end := s.last + max(usualBackOff<<min(s.failures-1, 30), 2*s.longestGap)
+		end := s.last + min(max(usualBackOff<<min(s.failures-1, 30), 2*s.longestGap), max(longestBackOff, s.longestGap))
 		if t.ended[s.fault] {
 			retry = max(retry, end+Window, s.last+firstRetry)
 		}

@@ -7,13 +7,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
-const (
-	// Pulse is how often a Starvation must be told that the harness is running.
-	Pulse = 100 * time.Millisecond
-	// sampleEvery is how often it asks after the processes, which takes some reading.
-	sampleEvery = time.Second
-)
-
 // Starvation measures the time that a busy machine has taken from a run. A deadline
 // leaves it out, so that a slow machine is never taken for a wrong controller.
 // It is safe for concurrent use.

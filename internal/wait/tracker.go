@@ -1,6 +1,3 @@
-// Package wait decides when nothing more is about to happen. From outside, an
-// idle controller and one that is backing off look the same, so quiet only lets a
-// run move on; convicting takes a deadline.
 package wait
 
 import (
@@ -25,24 +22,8 @@ const (
 	Final
 )
 
-const (
-	// Window is the silence that counts as quiet.
-	Window = 100 * time.Millisecond
-	// FinalWindow is the default silence that ends a run.
-	FinalWindow = 750 * time.Millisecond
-
-	// WorkerStart covers client-go's polling for synced caches, every 100 ms.
-	WorkerStart = 120 * time.Millisecond
-	// A request that is repeated this often with nothing changing is polling.
-	pollingAfter = 3
-	// A change that follows this much silence came from one of the controller's own timers.
-	spontaneousAfter = 300 * time.Millisecond
-	maxLearnedWindow = 5 * time.Second
-
-	// These bound waits for things that may never come.
-	recordLimit  = 3 * time.Second
-	rewatchLimit = 30 * time.Second
-)
+// A request that is repeated this often with nothing changing is polling.
+const pollingAfter = 3
 
 // A Tracker folds the entries of a live log into the time at which it will be quiet.
 type Tracker struct {
@@ -59,9 +40,9 @@ type Tracker struct {
 
 	objects  map[types.UID]*unstructured.Unstructured
 	inFlight map[int]bool
-	repeats  map[string]int
+	repeats  map[history.Attempt]int
 	// writers has who last wrote to an object, by its name.
-	writers map[string]history.Actor
+	writers map[types.NamespacedName]history.Actor
 	lagging int
 	// unrecorded has the versions that writes returned and the log lacks so far.
 	unrecorded map[uint64]time.Duration
@@ -75,10 +56,10 @@ type Tracker struct {
 func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 	return &Tracker{
 		ignored: ignored, finalWindow: finalWindow,
-		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[string]int{},
-		writers: map[string]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
-		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, owed: map[watch]time.Duration{}},
-		retries: retries{streaks: map[string]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
+		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[history.Attempt]int{},
+		writers: map[types.NamespacedName]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
+		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, missing: map[watch]time.Duration{}},
+		retries: retries{streaks: map[history.Attempt]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
 	}
 }
 
@@ -119,14 +100,14 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 	}
 	if r.Answer == nil {
 		t.lastRequest = r.ID
-		if t.repeats[r.String()]++; r.Fault == "" && t.repeats[r.String()] <= pollingAfter {
+		if t.repeats[r.Attempt()]++; r.Fault == "" && t.repeats[r.Attempt()] <= pollingAfter {
 			t.inFlight[r.ID] = true
 		}
 		if r.IsWrite() {
 			if t.retries.awaits(r) {
 				t.changed = at // a retry has a cause, however late it comes
 			}
-			t.writers[r.Name] = r.Actor
+			t.writers[types.NamespacedName{Namespace: r.Namespace, Name: r.Name}] = r.Actor
 		}
 		return
 	}
@@ -155,10 +136,10 @@ func (t *Tracker) revision(at time.Duration, r *history.Revision) {
 	if previous != nil && !r.Deleted && len(t.ignored) > 0 && len(history.Changes(previous, r.Object, t.ignored)) == 0 {
 		return
 	}
-	if t.writers[r.Object.GetName()] == history.Controller && at-t.changed >= spontaneousAfter {
+	if t.writers[history.IDOf(r.Object).NamespacedName] == history.Controller && at-t.changed >= spontaneousAfter {
 		t.silence = at - t.changed
 	}
-	delete(t.writers, r.Object.GetName())
+	delete(t.writers, history.IDOf(r.Object).NamespacedName)
 	t.change(at)
 }
 
@@ -170,7 +151,7 @@ func (t *Tracker) watch(at time.Duration, w *history.Watch) {
 		t.lagging--
 		t.change(at)
 	case history.Established:
-		t.changed, t.active = at, max(t.active, at+WorkerStart)
+		t.changed, t.active = at, max(t.active, at+workerStart)
 	case history.Broken, history.Syncing:
 	}
 }
@@ -180,7 +161,7 @@ func (t *Tracker) watch(at time.Duration, w *history.Watch) {
 func (t *Tracker) QuietAt(level Level) (at time.Duration, known bool) {
 	at = max(t.active+Window, t.retries.refusedDue, t.watches.due())
 	for _, written := range t.unrecorded {
-		at = max(at, written+recordLimit)
+		at = max(at, written+RecordLimit)
 	}
 	if level >= Settled {
 		due, _ := t.retries.injectedDue()
@@ -203,7 +184,7 @@ func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fa
 	since = max(since, t.disturbed, t.retries.recovered)
 	since = max(since, min(max(t.watches.due(), t.watches.caughtUp), since+rewatchLimit))
 	_, backOffEnd := t.retries.injectedDue()
-	if backOffEnd > since+BackOffLimit {
+	if backOffEnd > since+backOffLimit {
 		return since + allowance, false
 	}
 	return max(since, backOffEnd) + allowance, true

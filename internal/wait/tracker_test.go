@@ -78,6 +78,7 @@ func TestQuietAt(t *testing.T) {
 	ok, conflict, written := history.Answer{Code: 200}, history.Answer{Code: 409}, history.Answer{Code: 200, Changed: true, Version: 2}
 	held, lease := update(1), update(1)
 	held.Fault, lease.Resource = "f", "leases"
+	lease.Group = "coordination.k8s.io"
 	for name, test := range map[string]struct {
 		log   []entries
 		level Level
@@ -92,7 +93,7 @@ func TestQuietAt(t *testing.T) {
 		"a heartbeat":            {[]entries{revision(10*ms, 1, "heartbeat"), revision(90*ms, 2, "heartbeat")}, Reacted, 10*ms + Window},
 		"a change":               {[]entries{revision(10*ms, 1, "n"), revision(90*ms, 2, "n")}, Reacted, 90*ms + Window},
 		"the end of a run":       {[]entries{revision(10*ms, 1, "n")}, Final, 10*ms + FinalWindow},
-		"a write not recorded":   {[]entries{exchange(10*ms, update(1), written)}, Reacted, 10*ms + recordLimit},
+		"a write not recorded":   {[]entries{exchange(10*ms, update(1), written)}, Reacted, 10*ms + RecordLimit},
 		"a write recorded late":  {[]entries{exchange(10*ms, update(1), written), revision(20*ms, 2, "n")}, Reacted, 20*ms + Window},
 		"a write recorded early": {[]entries{revision(5*ms, 2, "n"), exchange(10*ms, update(1), written)}, Reacted, 10*ms + Window},
 		"a refused write":        {[]entries{exchange(10*ms, update(1), conflict)}, Reacted, 10*ms + firstRetry},
@@ -106,7 +107,7 @@ func TestQuietAt(t *testing.T) {
 		"a lagging event":        {[]entries{watched(0, history.Lagging)}, Reacted, unknown},
 		"a delivered event":      {[]entries{watched(0, history.Lagging), watched(50*ms, history.Delivered)}, Reacted, 50*ms + Window},
 		"a broken watch":         {[]entries{watched(10*ms, history.Broken)}, Reacted, 10*ms + rewatchLimit},
-		"a watch that is back":   {[]entries{watched(0, history.Broken), watched(50*ms, history.Established)}, Reacted, 50*ms + WorkerStart + Window},
+		"a watch that is back":   {[]entries{watched(0, history.Broken), watched(50*ms, history.Established)}, Reacted, 50*ms + workerStart + Window},
 		"a silent new process":   {[]entries{processIs(10*ms, history.Started)}, Reacted, 10*ms + rewatchLimit},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -155,7 +156,7 @@ func TestRestartOwesTheUsualWatches(t *testing.T) {
 	if at, _ := tracker.QuietAt(Reacted); at != 20*ms+rewatchLimit {
 		t.Errorf("before the watch, quiet at %v", at)
 	}
-	if at, _ := feed(tracker, watched(40*ms, history.Established)).QuietAt(Reacted); at != 40*ms+WorkerStart+Window {
+	if at, _ := feed(tracker, watched(40*ms, history.Established)).QuietAt(Reacted); at != 40*ms+workerStart+Window {
 		t.Errorf("after the watch, quiet at %v", at)
 	}
 	if start := tracker.Start("main", 0); start.FirstRequest != 30*ms || start.LastWatch != 40*ms {

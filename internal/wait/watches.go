@@ -24,8 +24,8 @@ type watches struct {
 	// usual has the resources that each controller watched when the steps began.
 	// One replica is enough for each, as the others may be standing by.
 	usual map[string][]string
-	// owed has the time at which each missing watch was lost.
-	owed map[watch]time.Duration
+	// missing has the time at which each missing watch was lost.
+	missing map[watch]time.Duration
 	// caughtUp is when the last of them came.
 	caughtUp time.Duration
 }
@@ -50,7 +50,7 @@ func (w *watches) add(e history.Entry) {
 		w.process(e.At, e.Process)
 	case e.Request != nil && e.Request.Controller != "" && e.Request.Answer == nil:
 		who := replica{e.Request.Controller, e.Request.Replica}
-		delete(w.owed, watch{who, ""})
+		delete(w.missing, watch{who, ""})
 		if start, running := w.starts[who]; running {
 			start.FirstRequest = cmp.Or(start.FirstRequest, e.At)
 			w.starts[who] = start
@@ -64,11 +64,11 @@ func (w *watches) process(at time.Duration, p *history.Process) {
 	who := replica{p.Name, p.Replica}
 	switch {
 	case p.State == history.Started:
-		w.starts[who], w.owed[watch{who, ""}] = Start{}, at
+		w.starts[who], w.missing[watch{who, ""}] = Start{}, at
 	case p.Ended():
 		delete(w.starts, who)
-		maps.DeleteFunc(w.owed, func(owed watch, _ time.Duration) bool {
-			return owed.replica == who || owed.replica == replica{p.Name, anyReplica}
+		maps.DeleteFunc(w.missing, func(missing watch, _ time.Duration) bool {
+			return missing.replica == who || missing.replica == replica{p.Name, anyReplica}
 		})
 	default:
 		return
@@ -81,27 +81,28 @@ func (w *watches) process(at time.Duration, p *history.Process) {
 	}
 	for _, resource := range w.usual[p.Name] {
 		if running && !slices.Contains(watched, resource) {
-			w.owed[watch{replica{p.Name, anyReplica}, resource}] = at
+			w.missing[watch{replica{p.Name, anyReplica}, resource}] = at
 		}
 	}
 }
 
 func (w *watches) watch(at time.Duration, change *history.Watch) {
 	who := replica{change.Controller, change.Replica}
+	resource := change.GroupResource().String()
 	start, running := w.starts[who]
 	switch {
 	case !running: // the last words of a dead process's stream
 	case change.State == history.Broken || change.State == history.Syncing:
-		w.owed[watch{who, change.Resource}] = at
+		w.missing[watch{who, resource}] = at
 	case change.State == history.Established:
-		for _, opened := range []watch{{who, change.Resource}, {replica{change.Controller, anyReplica}, change.Resource}} {
-			if _, owed := w.owed[opened]; owed {
-				delete(w.owed, opened)
+		for _, opened := range []watch{{who, resource}, {replica{change.Controller, anyReplica}, resource}} {
+			if _, missing := w.missing[opened]; missing {
+				delete(w.missing, opened)
 				w.caughtUp = at
 			}
 		}
-		if !slices.Contains(start.Watches, change.Resource) {
-			start.Watches, start.LastWatch = append(slices.Clip(start.Watches), change.Resource), at
+		if !slices.Contains(start.Watches, resource) {
+			start.Watches, start.LastWatch = append(slices.Clip(start.Watches), resource), at
 			w.starts[who] = start
 		}
 	}
@@ -109,7 +110,7 @@ func (w *watches) watch(at time.Duration, change *history.Watch) {
 
 // due is when to stop waiting for the missing watches.
 func (w *watches) due() (at time.Duration) {
-	for _, lost := range w.owed {
+	for _, lost := range w.missing {
 		at = max(at, lost+rewatchLimit)
 	}
 	return at

@@ -4,6 +4,7 @@ package fault
 
 import (
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -53,9 +54,11 @@ type armed struct {
 	skipped int
 	fired   int
 	// pods says, for each pod that a lasting fault has met, whether it struck.
-	pods  map[types.UID]bool
-	timer *time.Timer
-	ended chan struct{}
+	pods map[types.UID]bool
+	// until is when its `for` runs out, or else the last of its delays.
+	until     time.Duration
+	stopTimer func()
+	ended     chan struct{}
 }
 
 // New returns an engine with no faults, which records in log.
@@ -69,7 +72,7 @@ func (e *Engine) Inject(f *scenario.Fault) {
 	defer e.mu.Unlock()
 	a := &armed{Fault: f, waiting: f.After != nil, since: e.log.Known(), pods: map[types.UID]bool{}, ended: make(chan struct{})}
 	e.faults = append(e.faults, a)
-	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String(), Times: max(0, int(f.Limit()))})
+	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String(), Watch: watchOf(f), Times: max(0, int(f.Limit()))})
 	e.notify(a)
 }
 
@@ -91,6 +94,25 @@ func (e *Engine) Pending() bool {
 	})
 }
 
+// RunsOut is when the faults that are on will have lasted as long as they were asked to.
+func (e *Engine) RunsOut() (at time.Duration) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, a := range e.faults {
+		if !a.Permanent {
+			at = max(at, a.until)
+		}
+	}
+	return at
+}
+
+// CutsNetwork reports whether a fault is on that strikes all traffic.
+func (e *Engine) CutsNetwork() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.faults, func(a *armed) bool { return a.Network })
+}
+
 func (e *Engine) endAll(chosen func(*armed) bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -103,10 +125,10 @@ func (e *Engine) endAll(chosen func(*armed) bool) {
 
 func (e *Engine) end(a *armed) {
 	e.faults = slices.DeleteFunc(slices.Clone(e.faults), func(other *armed) bool { return other == a })
-	if a.timer != nil {
-		a.timer.Stop()
+	if a.stopTimer != nil {
+		a.stopTimer()
 	}
-	e.record(a, history.Fault{State: history.Ended, Target: a.Match.String()})
+	e.record(a, history.Fault{State: history.Ended, Target: a.Match.String(), Watch: watchOf(a.Fault)})
 	close(a.ended)
 	e.notify(a)
 }
@@ -140,8 +162,21 @@ func (e *Engine) fire(a *armed, struck history.Fault) {
 	if a.spent() && !a.Lasts() {
 		e.end(a)
 	} else if a.fired == 1 && limit > 0 {
-		a.timer = time.AfterFunc(limit, func() { e.endAll(func(other *armed) bool { return other == a }) })
+		a.stopTimer = e.log.At(e.log.Now()+limit, func() { e.endAll(func(other *armed) bool { return other == a }) })
 	}
+	if a.For > 0 && a.fired == 1 {
+		a.until = e.log.Now() + limit
+	} else if a.For == 0 && a.Do == scenario.Delay {
+		a.until = e.log.Now() + a.DelayBy()
+	}
+}
+
+func watchOf(f *scenario.Fault) string {
+	if f.Match.Target() != scenario.OnWatch {
+		return ""
+	}
+	resource, _, _ := strings.Cut(f.Match.Resource, ".")
+	return resource
 }
 
 func (e *Engine) record(a *armed, f history.Fault) {
@@ -154,8 +189,12 @@ func (e *Engine) strike(r *history.Request, eligible func(*armed) bool) *armed {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
-		if r.Actor == history.Controller && !a.waiting && eligible(a) && e.fits(&a.Match, r) && a.take() {
-			e.fire(a, history.Fault{Target: r.String()})
+		if r.Actor == history.Controller && !a.waiting && eligible(a) && (a.Network && r.Fake == "" || e.fits(&a.Match, r)) && a.take() {
+			struck := history.Fault{Target: r.String()}
+			if a.Do == scenario.StaleList {
+				struck.Watch = r.Resource
+			}
+			e.fire(a, struck)
 			return a
 		}
 	}

@@ -2,16 +2,15 @@ package fault
 
 import (
 	"context"
-	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 // answerLate delivers a call at once, and holds or delays its reply.
-func (a *armed) answerLate(ctx context.Context, call Call) (*Reply, history.Answer) {
+func (e *Engine) answerLate(ctx context.Context, call Call, r *history.Request, a *armed) (*Reply, history.Answer) {
 	reply, answer := call.Send()
-	if !a.wait(ctx, time.Now()) {
+	if r.Learn(answer); !e.wait(ctx, a, e.log.Now()) {
 		reply, answer.Code, answer.Injected = nil, 0, true
 	}
 	return reply, answer

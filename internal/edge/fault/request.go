@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -15,6 +16,10 @@ type Call struct {
 	Request history.Request
 	// Send delivers the request, whether or not its caller is still there.
 	Send func() (*Reply, history.Answer)
+	// Stream is set if the reply may never end. Only a fault of the network strikes such a call.
+	Stream bool
+	// Awaited is set if the caller waits for the stream's end, so that it counts as answered only then.
+	Awaited bool
 	// MakeUp builds the server's kind of reply for a fault.
 	MakeUp func(code int, f *scenario.Fault) *Reply
 	// Compete makes a rival write to the same object. Only API requests have it.
@@ -26,13 +31,15 @@ type Reply struct {
 	Code   int
 	Header http.Header
 	Body   []byte
+	// Stream, if set, is the response itself, whose body has yet to be read.
+	Stream *http.Response
 }
 
 // Handle carries a call through the faults, and records it. ctx ends when the caller hangs up.
 func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 	r := call.Request
 	struck := e.strike(&r, func(a *armed) bool {
-		return a.Match.Target() != scenario.OnWatch && !a.Do.NeedsAnswer() &&
+		return a.Match.Target() != scenario.OnWatch && !a.Do.NeedsAnswer() && (a.Network || !call.Stream) &&
 			(cmp.Or(a.Then, a.Do) != scenario.Conflict || r.CarriesVersion())
 	})
 	if struck != nil {
@@ -41,14 +48,23 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 	r = e.log.Arrived(r)
 	e.observe(&r)
 	if r.Actor == history.Controller {
-		pause(ctx, e.Jitter.Draw(r.Action(), requestJitter))
+		if lag := e.Jitter.Draw(r.Action(), requestJitter); lag > 0 && !call.Stream {
+			e.log.Sleep(ctx, e.log.Now()+lag, nil)
+		}
 	}
 
 	reply, answer := e.perform(ctx, call, &r, struck)
-	// The log comes first, so that a fault waiting for this answer fires after it.
-	e.log.Answered(r, answer)
-	r.Answer = &answer
-	e.observe(&r)
+	answered := sync.OnceFunc(func() {
+		// The log comes first, so that a fault waiting for this answer fires after it.
+		e.log.Answered(r, answer)
+		r.Answer = &answer
+		e.observe(&r)
+	})
+	if call.Awaited && reply != nil && reply.Stream != nil {
+		context.AfterFunc(ctx, answered)
+	} else {
+		answered()
+	}
 	return reply
 }
 
@@ -59,9 +75,9 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 	}
 	if action == scenario.Hold || action == scenario.Delay {
 		if a.OnReply {
-			return a.answerLate(ctx, call)
+			return e.answerLate(ctx, call, r, a)
 		}
-		if !a.wait(ctx, time.Now()) {
+		if !e.wait(ctx, a, e.log.Now()) {
 			return nil, history.Answer{Injected: true}
 		}
 		action = a.Then
@@ -74,6 +90,9 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 	}
 
 	reply, answer := call.Send()
+	if r.Learn(answer); call.Stream {
+		return reply, answer
+	}
 	if !action.NeedsAnswer() {
 		if a = e.strikeAnswered(*r, answer); a == nil {
 			return reply, answer
@@ -123,24 +142,14 @@ func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth histor
 
 // wait sits out a hold, or a delay of something that arrived at a given time.
 // It reports false if ctx ended first.
-func (a *armed) wait(ctx context.Context, arrived time.Time) bool {
-	var due <-chan time.Time
+func (e *Engine) wait(ctx context.Context, a *armed, arrived time.Duration) bool {
 	if a.Do == scenario.Delay {
-		due = time.After(time.Until(arrived.Add(a.DelayBy())))
-	}
-	select {
-	case <-a.ended:
-	case <-due:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	if d > 0 {
+		e.log.Sleep(ctx, arrived+a.DelayBy(), a.ended)
+	} else {
 		select {
-		case <-time.After(d):
+		case <-a.ended:
 		case <-ctx.Done():
 		}
 	}
+	return ctx.Err() == nil
 }

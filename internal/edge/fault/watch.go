@@ -23,17 +23,11 @@ const (
 type Event struct {
 	// Request is the watch, with the name of the event's object.
 	Request history.Request
-	Arrived time.Time
+	Arrived time.Duration
+	// Resumable is the time from which the client would resume the stream if it closed, and not list again.
+	Resumable time.Duration
 	// Object decodes the event's object, which only a `where` needs.
 	Object func() any
-}
-
-// Opened records a request that streams, and so cannot go through Handle.
-func (e *Engine) Opened(r history.Request, answer history.Answer) {
-	r = e.log.Arrived(r)
-	e.log.Answered(r, answer)
-	r.Answer = &answer
-	e.observe(&r)
 }
 
 // StaleVersion returns the past version as of which a list is to be answered, or 0.
@@ -51,11 +45,7 @@ func (e *Engine) StaleVersion(list history.Request) uint64 {
 
 // Pass blocks for as long as faults hold or delay the event, and then gives its fate.
 func (e *Engine) Pass(ctx context.Context, event Event) Fate {
-	if lag := time.Until(event.Arrived.Add(e.Jitter.Draw(event.Request.Action(), watchJitter))); lag > 0 {
-		e.noteWatch(event, history.Lagging)
-		pause(ctx, lag)
-		e.noteWatch(event, history.Delivered)
-	}
+	e.lag(ctx, event, event.Arrived+e.Jitter.Draw(event.Request.Action(), watchJitter))
 	// Each fault meets an event once, however many others make it wait.
 	met := map[*armed]bool{}
 	for ctx.Err() == nil { // a fault must not be spent on a stream that nobody reads
@@ -67,11 +57,12 @@ func (e *Engine) Pass(ctx context.Context, event Event) Fate {
 			e.noteWatch(event, history.Lagging)
 			defer e.noteWatch(event, history.Delivered)
 		}
-		if a.Lasts() && !a.wait(ctx, event.Arrived) {
+		if a.Lasts() && !e.wait(ctx, a, event.Arrived) {
 			return CloseStream
 		}
 		switch a.Do {
 		case scenario.Close:
+			e.lag(ctx, event, event.Resumable)
 			e.noteWatch(event, history.Broken)
 			return CloseStream
 		case scenario.Expire:
@@ -107,13 +98,21 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 			r.Object = event.Object()
 		}
 		if e.fits(&a.Match, &r) && a.take() {
-			e.fire(a, history.Fault{Target: r.Action()})
+			e.fire(a, history.Fault{Target: r.Action(), Watch: r.Resource})
 			return a
 		}
 	}
 	return nil
 }
 
+func (e *Engine) lag(ctx context.Context, event Event, until time.Duration) {
+	if until > e.log.Now() {
+		e.noteWatch(event, history.Lagging)
+		e.log.Sleep(ctx, until, nil)
+		e.noteWatch(event, history.Delivered)
+	}
+}
+
 func (e *Engine) noteWatch(event Event, state history.WatchState) {
-	e.log.Add(history.Entry{Watch: &history.Watch{Controller: event.Request.Controller, Replica: event.Request.Replica, Resource: event.Request.Resource, State: state}})
+	e.log.Add(event.Request.WatchEntry(state))
 }

@@ -14,7 +14,7 @@ import (
 var podWatch = scenario.Match{Verb: scenario.Watch, Resource: "pods"}
 
 func event(resource, name string) Event {
-	return Event{Request: history.Request{Actor: history.Controller, Verb: "watch", Resource: resource, Name: name}, Arrived: time.Now()}
+	return Event{Request: history.Request{Actor: history.Controller, Verb: "watch", Resource: resource, Name: name}}
 }
 
 func TestFatesOfEvents(t *testing.T) {

@@ -2,6 +2,10 @@ package proxy
 
 import (
 	"net/http"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,7 +23,7 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 	answer := history.Answer{Code: reply.Code}
 	if reply.Code >= http.StatusBadRequest {
 		status := decodeStatus(reply.Body)
-		answer.Reason, answer.Message = string(status.Reason), status.Message
+		answer.Reason, answer.Message, answer.Cause = string(status.Reason), status.Message, history.CauseOf(reply.Code, status.Message)
 		answer.Blocked = reply.Code >= http.StatusInternalServerError && egress.Blocked(status.Message)
 		if status.Details != nil && status.Reason == metav1.StatusReasonInvalid {
 			for _, cause := range status.Details.Causes {
@@ -28,7 +32,7 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 		}
 		return answer
 	}
-	if !r.IsWrite() || r.DryRun {
+	if !r.IsWrite() {
 		return answer
 	}
 	switch object := decodeMetadata(reply.Body); {
@@ -42,10 +46,31 @@ func answerOf(r *history.Request, reply *fault.Reply, before uint64) history.Ans
 		// The version that comes back is an old one, and another's work.
 		answer.Changed = true
 	default:
-		answer.Version = history.ParseVersion(object.ResourceVersion)
-		answer.Changed = answer.Version > before
+		answer.Name, answer.Version = object.Name, history.ParseVersion(object.ResourceVersion)
+		answer.Changed = answer.Version > before || reply.Code == http.StatusCreated && answer.Version > 0
 	}
 	return answer
+}
+
+// foresee says what a request is about to do beyond what it is called, so that a fault can strike it as that.
+func foresee(r *history.Request, req *http.Request, state *history.State) {
+	applies := strings.HasPrefix(req.Header.Get("Content-Type"), "application/apply-patch") && r.Subresource == ""
+	if !applies && (r.Verb != "delete" || r.Name != "") {
+		return
+	}
+	kind, known := state.Kinds.Find(r.Resource + "." + r.Group)
+	if applies {
+		r.Creates = known && state.Find(kind, r.Namespace, r.Name) == nil
+		return
+	}
+	byLabel, labelErr := labels.Parse(req.URL.Query().Get("labelSelector"))
+	byField, fieldErr := fields.ParseSelector(req.URL.Query().Get("fieldSelector"))
+	for _, object := range state.List(kind) {
+		if labelErr == nil && fieldErr == nil && object.GetNamespace() == r.Namespace &&
+			byLabel.Matches(labels.Set(object.GetLabels())) && byField.Matches(fields.Set{"metadata.name": object.GetName(), "metadata.namespace": r.Namespace}) {
+			r.Deletes = append(r.Deletes, object.GetName())
+		}
+	}
 }
 
 // liveNames reads the reply to deleting a collection, which lists the objects as they were.

@@ -204,8 +204,9 @@ func TestUpgradePassesThroughUntilClose(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if got := r.last(); got.String() != "create pods/exec p" || got.Answer.Code != http.StatusSwitchingProtocols {
-		t.Fatalf("recorded %v with %d", got, got.Answer.Code)
+	// While it is open it is in flight, and so the run is not quiet.
+	if got := r.log.Entries(); len(got) != 1 || got[0].Request.String() != "create pods/exec p" || got[0].Request.Answer != nil {
+		t.Fatalf("recorded %+v", got)
 	}
 	fmt.Fprint(response.Body.(io.Writer), "ping")
 	if got := string(must(io.ReadAll(io.LimitReader(response.Body, 4)))); got != "ping" {
@@ -218,6 +219,9 @@ func TestUpgradePassesThroughUntilClose(t *testing.T) {
 	case <-r.ctx.Done():
 		t.Error("Close waits for the upgraded connection")
 	}
+	r.await("its end", func(e history.Entry) bool {
+		return e.Request.Answer != nil && e.Request.Answer.Code == http.StatusSwitchingProtocols
+	})
 }
 
 func BenchmarkProxyLatency(b *testing.B) {

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,7 +49,7 @@ type transport struct {
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	info, err := urlParser.NewRequestInfo(req)
-	if err != nil || !info.IsResourceRequest || (t.actor != history.Controller && req.Method == http.MethodGet) {
+	if err != nil || t.actor != history.Controller && req.Method == http.MethodGet || !info.IsResourceRequest && !t.engine.CutsNetwork() {
 		return t.forward(req)
 	}
 	r := history.Request{
@@ -60,7 +61,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.Group == "" && r.Resource == "namespaces" {
 		r.Namespace = ""
 	}
-	if !upgrades(req) && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
+	if !info.IsResourceRequest {
+		r.Path = info.Path
+	} else if !upgrades(req) && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
 		return t.exchange(req, r)
 	}
 	return t.openStream(req, r)
@@ -82,29 +85,44 @@ func (t *transport) forward(req *http.Request) (*http.Response, error) {
 	return t.upstream.transport.RoundTrip(req)
 }
 
-// openStream forwards a request whose reply is a stream.
+// openStream forwards a request whose reply may be a stream.
 func (t *transport) openStream(req *http.Request, r history.Request) (*http.Response, error) {
-	response, err := t.forward(req)
-	if err != nil {
-		return nil, err
-	}
-	answer := history.Answer{Code: response.StatusCode}
-	if response.StatusCode >= http.StatusBadRequest {
-		reply := readReply(response)
-		if reply == nil {
-			return nil, errDropped
-		}
-		answer, response = answerOf(&r, reply, 0), respond(req, reply)
-	}
-	t.engine.Opened(r, answer)
+	reply := t.engine.Handle(req.Context(), fault.Call{
+		Request: r, Stream: true, MakeUp: makeUp(req, r),
+		// A controller may follow a log, or keep a port open, for as long as it runs.
+		Awaited: slices.Contains(streamed, r.Subresource) && r.Subresource != "portforward" && req.URL.Query().Get("follow") != "true",
+		Send: func() (*fault.Reply, history.Answer) {
+			response, err := t.forward(req)
+			if err != nil {
+				return nil, history.Answer{}
+			}
+			if response.StatusCode < http.StatusBadRequest {
+				return &fault.Reply{Code: response.StatusCode, Stream: response}, history.Answer{Code: response.StatusCode}
+			}
+			reply := readReply(response)
+			return reply, answerOf(&r, reply, 0)
+		},
+	})
 	switch {
+	case reply == nil:
+		return nil, errDropped
 	case r.Verb != "watch":
-	case response.StatusCode == http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
-		t.relay(req, response, r)
-	case response.StatusCode == http.StatusTooManyRequests: // the server's cache is warming up
-		t.note(r, history.Syncing)
+	case reply.Stream != nil:
+		t.relay(req, reply.Stream, r)
+	case reply.Code == http.StatusTooManyRequests: // the server's cache is warming up
+		t.log.Add(r.WatchEntry(history.Syncing))
 	}
-	return response, nil
+	return cmp.Or(reply.Stream, respond(req, reply)), nil
+}
+
+func makeUp(req *http.Request, r history.Request) func(int, *scenario.Fault) *fault.Reply {
+	method := req.Method
+	if r.Subresource != "" {
+		method = "" // an eviction or a binding is a POST, but its 409 is a conflict
+	}
+	return func(code int, f *scenario.Fault) *fault.Reply {
+		return failureOf(method, code, fmt.Sprintf("unsettle: the fault %q struck this request", f.Name))
+	}
 }
 
 func (t *transport) exchange(req *http.Request, r history.Request) (*http.Response, error) {
@@ -121,8 +139,11 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 	sent := metadataOf(r.Object)
 	r.DryRun = r.DryRun || asksDryRun(&r, sent)
 	if r.Verb == "create" && r.Name == "" {
-		r.Name = sent.GetName()
+		if r.Name = sent.GetName(); r.Name == "" {
+			r.GenerateName = sent.GetGenerateName()
+		}
 	}
+	t.log.View(func(state *history.State) { foresee(&r, req, state) })
 	reply := t.engine.Handle(req.Context(), fault.Call{
 		Request: r,
 		Send: func() (*fault.Reply, history.Answer) {
@@ -137,9 +158,7 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 			}
 			return reply, answerOf(&r, reply, before)
 		},
-		MakeUp: func(code int, f *scenario.Fault) *fault.Reply {
-			return failure(code, fmt.Sprintf("unsettle: the fault %q struck this request", f.Name))
-		},
+		MakeUp:  makeUp(req, r),
 		Compete: func() { t.compete(req, r) },
 	})
 	if reply == nil {
@@ -216,11 +235,15 @@ func (t *transport) compete(req *http.Request, r history.Request) {
 	if r.Subresource != "" {
 		object.Path = strings.TrimSuffix(object.Path, "/"+r.Subresource)
 	}
+	field := "annotations"
+	if r.Group == "apps" && r.Resource == "deployments" {
+		field = "labels" // an annotation would raise a Deployment's generation
+	}
 	for _, value := range []string{`"true"`, "null"} {
 		patch := (&http.Request{
 			Method: http.MethodPatch, URL: &object,
 			Header: http.Header{"Content-Type": {string(types.MergePatchType)}, "User-Agent": {"unsettle-fault"}},
-			Body:   io.NopCloser(strings.NewReader(`{"metadata":{"annotations":{"unsettle.dev/conflict":` + value + `}}}`)),
+			Body:   io.NopCloser(strings.NewReader(`{"metadata":{"` + field + `":{"unsettle.dev/conflict":` + value + `}}}`)),
 		}).WithContext(req.Context())
 		// The history has the outcome. If the object is gone, the controller's write fails anyway.
 		if response, err := rival.RoundTrip(patch); err == nil {

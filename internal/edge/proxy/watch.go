@@ -19,6 +19,9 @@ import (
 // and may end the stream, which loses nothing.
 const queueLength = 1024
 
+// shortWatch is, with a margin, the age below which client-go takes a watch that closes with no event for a failure.
+const shortWatch = 1300 * time.Millisecond
+
 // A stream is one watch. Its events and bookmarks wait in one queue, so a fault
 // can make them late, or end the stream, but never reorder or skip them.
 type stream struct {
@@ -28,11 +31,13 @@ type stream struct {
 	// listing is set during the initial events of a watch-list. They are a
 	// consistent read, which watch faults do not touch.
 	listing bool
+	// resumable is [fault.Event.Resumable].
+	resumable time.Duration
 }
 
 type arrival struct {
 	frame
-	at time.Time
+	at time.Duration
 }
 
 func (a *arrival) isChange() bool {
@@ -73,7 +78,7 @@ func (s *stream) receive(ctx context.Context, queue chan<- *arrival) {
 			return
 		}
 		select {
-		case queue <- &arrival{f, time.Now()}:
+		case queue <- &arrival{f, s.log.Now()}:
 		case <-ctx.Done():
 			return
 		}
@@ -82,9 +87,9 @@ func (s *stream) receive(ctx context.Context, queue chan<- *arrival) {
 
 func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.Writer) {
 	if s.listing {
-		s.note(s.request, history.Syncing)
+		s.log.Add(s.request.WatchEntry(history.Syncing))
 	} else {
-		s.note(s.request, history.Established)
+		s.establish()
 	}
 	process := history.ProcessName(s.request.Controller, s.request.Replica)
 	for next := range queue {
@@ -101,6 +106,7 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 		}
 		if version := history.ParseVersion(object.ResourceVersion); next.isChange() {
 			s.log.Delivered(process, version)
+			s.resumable = 0
 		} else {
 			s.log.Saw(version)
 		}
@@ -108,8 +114,7 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 			return
 		}
 		if s.listing && next.event.Type == string(watch.Bookmark) && object.Annotations[metav1.InitialEventsAnnotationKey] == "true" {
-			s.listing = false
-			s.note(s.request, history.Established)
+			s.establish()
 		}
 	}
 }
@@ -118,11 +123,12 @@ func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.Partial
 	if s.listing || !next.isChange() {
 		return fault.Deliver
 	}
-	event := fault.Event{Request: s.request, Arrived: next.at, Object: func() any { return decodeBody(next.event.Object.Raw) }}
+	event := fault.Event{Request: s.request, Arrived: next.at, Resumable: s.resumable, Object: func() any { return decodeBody(next.event.Object.Raw) }}
 	event.Request.Namespace, event.Request.Name = object.Namespace, object.Name
 	return s.engine.Pass(ctx, event)
 }
 
-func (t *transport) note(watch history.Request, state history.WatchState) {
-	t.log.Add(history.Entry{Watch: &history.Watch{Controller: watch.Controller, Replica: watch.Replica, Resource: watch.Resource, State: state}})
+func (s *stream) establish() {
+	s.listing, s.resumable = false, s.log.Now()+shortWatch
+	s.log.Add(s.request.WatchEntry(history.Established))
 }

@@ -81,8 +81,11 @@ func decodeStatus(body []byte) (status metav1.Status) {
 
 // failure is an error as the API server sends it. Clients accept JSON errors
 // whatever they asked for. With Retry-After, client-go would hide it by retrying.
-func failure(code int, message string) *fault.Reply {
-	status := apierrors.NewGenericServerResponse(code, "", schema.GroupResource{}, "", message, 0, false).ErrStatus
+func failure(code int, message string) *fault.Reply { return failureOf("", code, message) }
+
+// failureOf has the reason that the code stands for with an HTTP method, as AlreadyExists for a POST.
+func failureOf(method string, code int, message string) *fault.Reply {
+	status := apierrors.NewGenericServerResponse(code, method, schema.GroupResource{}, "", message, 0, false).ErrStatus
 	status.TypeMeta, status.Message, status.Details = statusType, message, nil
 	body, _ := json.Marshal(status)
 	return &fault.Reply{Code: code, Header: http.Header{"Content-Type": {runtime.ContentTypeJSON}}, Body: body}

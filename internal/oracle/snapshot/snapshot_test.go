@@ -36,7 +36,7 @@ func gone(e history.Entry) history.Entry {
 }
 
 func struck(action, target string) history.Entry {
-	return history.Entry{Fault: &history.Fault{State: history.Fired, Action: action, Target: target}}
+	return history.Entry{Fault: &history.Fault{State: history.Fired, Action: action, Target: target, Watch: strings.Fields(target)[1]}}
 }
 
 func TestTake(t *testing.T) {

@@ -61,7 +61,7 @@ func plan(checked *cel.Ast) (cel.Program, error) {
 			if cost, ok := turnCost[step.ID()]; ok {
 				return meteredTurn{step, cost}, nil
 			}
-			if call, ok := step.(interpreter.InterpretableCall); ok {
+			if call, ok := step.(interpreter.InterpretableCall); ok && call.Function() != selectField {
 				return meteredCall{call}, nil
 			}
 			return step, nil

@@ -79,6 +79,13 @@ func (p *Program) values(e ast.Expr, vars Vars) string {
 	var values []string
 	for _, input := range p.inputs(e) {
 		value := p.value(input, vars)
+		if s := input.AsSelect(); s.IsTestOnly() {
+			if input = ast.NewExprFactory().NewSelect(0, s.Operand(), s.FieldName()); value == "true" {
+				value = p.value(input, vars)
+			} else if value != "" {
+				value = "missing"
+			}
+		}
 		if text := p.name(input) + " is " + value; value != "" && len(values) < maxValues && !slices.Contains(values, text) {
 			values = append(values, text)
 		}
@@ -90,9 +97,6 @@ func (p *Program) values(e ast.Expr, vars Vars) string {
 func (p *Program) inputs(e ast.Expr) (inputs []ast.Expr) {
 	switch e.Kind() {
 	case ast.SelectKind:
-		if s := e.AsSelect(); s.IsTestOnly() {
-			e = ast.NewExprFactory().NewSelect(0, s.Operand(), s.FieldName())
-		}
 		return []ast.Expr{e}
 	case ast.ComprehensionKind:
 		return slices.Concat(p.inputs(e.AsComprehension().IterRange()), p.inputs(e.AsComprehension().LoopStep()))

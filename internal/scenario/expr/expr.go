@@ -87,6 +87,7 @@ func compileAfresh(source string) (*Program, error) {
 	if issues.Err() != nil {
 		return nil, firstIssue(issues)
 	}
+	fillZeros(checked.NativeRep())
 	program, err := plan(checked)
 	if err != nil {
 		return nil, err
@@ -103,18 +104,23 @@ func firstIssue(issues *cel.Issues) error {
 // Holds evaluates the expression. The error is ErrMissing if the answer depends
 // on something that does not exist; any other error is a mistake in the expression.
 func (p *Program) Holds(vars Vars) (bool, error) {
-	value, err := p.eval(p, vars)
+	var done evaluation
+	value, err := p.evalWith(p, vars, &done)
+	if value == types.False && done.readEmpty {
+		// An address or a list that is empty has mostly yet to be filled in, so it alone proves nothing false.
+		value, err = p.evalWith(p, vars, &evaluation{strict: true})
+	}
 	if err != nil && strings.Contains(err.Error(), "no such overload") && p.readsNull(vars) {
 		return false, ErrMissing
 	}
 	if err != nil {
 		return false, err
 	}
-	if holds, ok := value.(types.Bool); ok {
-		return bool(holds), nil
-	}
 	if value == types.NullValue {
 		return false, ErrMissing
+	}
+	if holds, ok := value.(types.Bool); ok {
+		return bool(holds), nil
 	}
 	return false, fmt.Errorf("%q yields %s, want bool", p.Source, value.Type().TypeName())
 }
@@ -179,20 +185,23 @@ func (p *Program) tooCostly() error { return fmt.Errorf("%q: %w", p.Source, errT
 
 // eval evaluates p itself, or a part of it.
 func (p *Program) eval(part *Program, vars Vars) (ref.Val, error) {
+	return p.evalWith(part, vars, &evaluation{})
+}
+
+func (p *Program) evalWith(part *Program, vars Vars, done *evaluation) (ref.Val, error) {
 	if p.exhausted.Load() {
 		return nil, p.tooCostly()
 	}
-	cost := &meter{}
 	// Functions are evaluated only if the expression reads the variable.
 	value, _, err := part.program.Eval(map[string]any{
-		stateVar:  stateValue{state: vars.State, meter: cost},
+		stateVar:  stateValue{state: vars.State, evaluation: done},
 		"fakes":   func() any { return vars.State.Fakes() },
-		"self":    func() any { return objectValue(vars.Self) },
-		"oldSelf": func() any { return objectValue(vars.State.Previous(vars.Self)) },
-		"request": func() any { return vars.Request.Value() },
-		"trigger": func() any { return vars.Trigger.Value() },
+		"self":    func() any { return objectValue(vars.State, vars.Self) },
+		"oldSelf": func() any { return objectValue(vars.State, vars.State.Previous(vars.Self)) },
+		"request": func() any { return requestValue(vars.State, vars.Request) },
+		"trigger": func() any { return requestValue(vars.State, vars.Trigger) },
 	})
-	if cost.spent > maxCost {
+	if done.spent > maxCost {
 		p.exhausted.Store(true)
 		return nil, p.tooCostly()
 	}
@@ -206,13 +215,6 @@ func (p *Program) eval(part *Program, vars Vars) (ref.Val, error) {
 		}
 	}
 	return nil, fmt.Errorf("%q: %w", part.Source, err)
-}
-
-func objectValue(object *unstructured.Unstructured) any {
-	if object == nil {
-		return types.NullValue
-	}
-	return object.Object
 }
 
 // Reads reports whether the expression mentions a variable or a field of one,

@@ -70,8 +70,18 @@ func TestHolds(t *testing.T) {
 		{"self.metadata.?annotations['a'].hasValue()", "false"},
 		{"has(get('Pod', 'absent').status)", "false"},
 
-		{"self.status.readyReplicas == 1", "missing"},
-		{"self.status.readyReplicas != 1", "missing"},
+		{"self.status.readyReplicas == 0 && !self.spec.paused && !has(self.status.readyReplicas)", "true"},
+		{"self.status.readyReplicas == 1", "false"},
+		{"self.status.?readyReplicas.orValue(7) == 7 && !('readyReplicas' in self.status)", "true"},
+		{"self.metadata.finalizers.size() == 0 && self.metadata.finalizers.all(f, f != 'a')", "true"},
+		{"list('Deployment').all(d, d.status.readyReplicas == 0)", "true"},
+		{"condition(get('Pod', 'web-0'), 'Ready').reason == ''", "true"},
+		{"self.status.collisionCount == 0", "missing"}, // a pointer, for which unset is not zero
+		{"get('Pod', 'web-0').status.podIP.startsWith('10.')", "missing"},
+		{"get('Pod', 'web-0').status.containerStatuses.all(c, c.ready)", "missing"},
+		{"self.metadata.finalizers.size() == 0 && self.spec.replicas == 1", "false"},
+		{"has(self.metadata.annotations.paused) || self.spec.replicas == 1", "false"},
+		{"{'a': {'b': 1}}.a.b == 1", "true"},
 		{"get('Pod', 'absent').status.phase == 'Running'", "missing"},
 		{"list('Service')[0].spec.type == 'ClusterIP'", "missing"},
 		{"owned(get('Pod', 'absent'), 'Pod').size() == 0", "missing"},
@@ -195,14 +205,14 @@ func TestMistakes(t *testing.T) {
 func TestExplain(t *testing.T) {
 	vars := world(t)
 	for _, tc := range []struct{ source, want string }{
-		{"self.status.readyReplicas == 1", "status.readyReplicas is missing, want 1"},
+		{"self.status.readyReplicas == 1", "status.readyReplicas is 0, want 1"},
 		{"self.status.replicas >= self.spec.replicas", "status.replicas is 1, want at least 2 (spec.replicas)"},
 		{"self.spec.replicas in [0, 1]", "spec.replicas is 2, want one of [0,1]"},
 		{"self.spec.replicas == 2 && self.status.replicas != 1", "status.replicas is 1, want anything but 1"},
 		{"self.spec.replicas == 0 || self.status.replicas > 1", "spec.replicas is 2, want 0; or status.replicas is 1, want more than 1"},
 		{"self.spec.replicas > 0 ? self.status.replicas == 2 : true", "status.replicas is 1, want 2"},
 		{"!has(self.metadata.labels)", `metadata.labels is {"a":"b"}, want !has(self.metadata.labels)`},
-		{"self.spec.paused", "spec.paused is missing, want true"},
+		{"self.spec.paused", "spec.paused is false, want true"},
 		{"has(self.spec.paused)", "spec.paused is missing, want has(self.spec.paused)"},
 		{"self.metadata.?annotations['a'].hasValue()", `metadata.?annotations["a"] is missing, want self.metadata.?annotations["a"].hasValue()`},
 		{"self.spec.?paused.orValue(false)", "spec.?paused is missing, want self.spec.?paused.orValue(false)"},

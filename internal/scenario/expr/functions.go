@@ -24,14 +24,21 @@ const stateVar = "@state"
 
 type stateValue struct {
 	types.Null
-	*meter
+	*evaluation
 	state *history.State
 }
 
 func (s stateValue) list(kind kinds.Kind) []*unstructured.Unstructured {
-	objects := s.state.List(kind)
+	objects := s.state.Visible(kind)
 	s.charge(objectCost * len(objects))
 	return objects
+}
+
+// An evaluation is what one use of a program has done so far.
+type evaluation struct {
+	meter
+	// readEmpty is set once it has read a text or a list that was left out. If strict is set, that is missing.
+	readEmpty, strict bool
 }
 
 // plainEnv is Kubernetes' own CEL.
@@ -47,7 +54,7 @@ var env = sync.OnceValue(func() *cel.Env {
 		stateFunction("list", []*cel.Type{cel.StringType}, objects, list),
 		stateFunction("owned", []*cel.Type{cel.DynType, cel.StringType}, objects, owned),
 	)
-	options = append(options, cel.Function("condition",
+	options = append(options, selectFunction, cel.Function("condition",
 		cel.Overload("condition", []*cel.Type{cel.DynType, cel.StringType}, cel.DynType, cel.BinaryBinding(condition))))
 	for _, name := range []string{stateVar, "self", "oldSelf", "request", "trigger", "fakes"} {
 		options = append(options, cel.Variable(name, cel.DynType))
@@ -111,7 +118,7 @@ func get(s stateValue, args []ref.Val) ref.Val {
 	if err != nil {
 		return err
 	}
-	return types.DefaultTypeAdapter.NativeToValue(objectValue(s.state.Get(kind, args[1].Value().(string))))
+	return objectValue(s.state, s.state.Get(kind, args[1].Value().(string)))
 }
 
 func list(s stateValue, args []ref.Val) ref.Val {
@@ -119,7 +126,7 @@ func list(s stateValue, args []ref.Val) ref.Val {
 	if err != nil {
 		return err
 	}
-	return listValue(s.list(kind))
+	return listValue(kind, s.list(kind))
 }
 
 func owned(s stateValue, args []ref.Val) ref.Val {
@@ -135,7 +142,7 @@ func owned(s stateValue, args []ref.Val) ref.Val {
 		return types.NewErr("no such key: the owner")
 	}
 	owner := (&unstructured.Unstructured{Object: fields}).GetUID()
-	return listValue(slices.DeleteFunc(s.list(kind), func(o *unstructured.Unstructured) bool { return !s.state.Owns(owner, o) }))
+	return listValue(kind, slices.DeleteFunc(s.list(kind), func(o *unstructured.Unstructured) bool { return !s.state.Owns(owner, o) }))
 }
 
 func condition(object, conditionType ref.Val) ref.Val {
@@ -147,10 +154,17 @@ func condition(object, conditionType ref.Val) ref.Val {
 	conditions, _ := found.([]any)
 	for _, c := range conditions {
 		if c, ok := c.(map[string]any); ok && c["type"] == conditionType.Value() {
-			return types.DefaultTypeAdapter.NativeToValue(c)
+			return shaped{conditionSchema(object)}.NativeToValue(c)
 		}
 	}
 	return types.NullValue
+}
+
+func conditionSchema(object ref.Val) *kinds.Schema {
+	m, _ := object.(shapedMap)
+	status, _ := m.schema.Field("status")
+	conditions, _ := status.Field("conditions")
+	return conditions.Item()
 }
 
 // asObject is nil for null. Anything else that is no object is a mistake, which must not pass for missing.
@@ -172,10 +186,10 @@ func findKind(state *history.State, value ref.Val) (kinds.Kind, ref.Val) {
 	return kind, nil
 }
 
-func listValue(objects []*unstructured.Unstructured) ref.Val {
+func listValue(kind kinds.Kind, objects []*unstructured.Unstructured) ref.Val {
 	items := make([]any, len(objects))
 	for i, object := range objects {
 		items[i] = object.Object
 	}
-	return types.DefaultTypeAdapter.NativeToValue(items)
+	return types.NewDynamicList(shaped{kind.Schema}, items)
 }

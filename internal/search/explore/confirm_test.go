@@ -21,7 +21,7 @@ func TestSuspectsWithOneCauseAreOneFinding(t *testing.T) {
 	if f.Alike != 2 || f.Reproduced != 3 || f.Replays != 3 || !strings.HasPrefix(f.Faults, "lose-reply create services") {
 		t.Errorf("found %q, with %d alike, reproduced %d of %d", f.Faults, f.Alike, f.Reproduced, f.Replays)
 	}
-	if got := (scriptedPool{}).Run(t.Context(), runner.Job{Source: f.Result.Source}); got.Verdict() != runner.Pass {
+	if got := (scriptedPool{}).Run(t.Context(), runner.Job{Source: f.Result.Source}); got.Verdict() != oracle.Pass {
 		t.Errorf("on a sound controller it breaks %v", got.Violations)
 	}
 	if got := f.Result.Violations[0].Message; got != "Service/leak exists, and should not" {
@@ -157,7 +157,7 @@ func TestAScenarioThatDoesNotPassIsNotSearched(t *testing.T) {
 	if f := onlyFinding(t, x); f.Faults != "" || x.Runs != references {
 		t.Errorf("found %q in %d runs", f.Faults, x.Runs)
 	}
-	x = explore(t, scriptedPool{judge: func(r *runner.Result) { r.Doubts = []string{"why"} }}, onePhase, search.Options{})
+	x = explore(t, scriptedPool{judge: func(r *runner.Result) { r.Doubts = []oracle.Doubt{{Message: "why"}} }}, onePhase, search.Options{})
 	if x.Blocked == nil || filepath.Dir(x.Blocked.Source.File()) == "/found" || x.Coverage.Tried != 0 {
 		t.Errorf("blocked by %+v, want a run of the user's own file", x.Blocked)
 	}

@@ -75,9 +75,14 @@ func closingSteps(steps []scenario.Step) (closing []scenario.Step) {
 	}
 	for _, s := range steps {
 		switch {
+		case s.Inject != nil && s.Inject.For > 0:
+			set(scenario.Step{Await: &scenario.Await{Fault: s.Inject.Name, Ended: true}}, true)
 		case s.Inject != nil:
 			set(scenario.Step{Heal: s.Inject.Name}, !s.Inject.Permanent)
 		case s.Heal != "":
+			set(s, false)
+			set(scenario.Step{Await: &scenario.Await{Fault: s.Heal}}, false)
+		case s.Await != nil && s.Await.Ended:
 			set(s, false)
 		case s.Controller != nil && (s.Controller.Do == scenario.Stop || s.Controller.Name == ""):
 			set(control(scenario.Start), s.Controller.Do == scenario.Stop)

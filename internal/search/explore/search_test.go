@@ -84,7 +84,7 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 		}
 	}
 	rejectsA := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) && failsCallTo("a")(s) }
-	doubt := func(r *runner.Result) { r.Doubts = []string{"why"} }
+	doubt := func(r *runner.Result) { r.Doubts = []oracle.Doubt{{Message: "why"}} }
 	unfire := func(r *runner.Result) {
 		r.History.Entries = slices.DeleteFunc(r.History.Entries, func(e history.Entry) bool { return e.Fault != nil && e.Fault.State == history.Fired })
 		doubt(r)

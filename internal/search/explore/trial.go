@@ -79,7 +79,7 @@ func (t trial) Try(run func(runner.Job) *runner.Result) search.Attempt {
 			next, _ := t.closingSettle(t.phaseOf(t.stateAt))
 			return search.Attempt{Result: r, Suspect: t, Fields: fieldsOf(compare(next, r.History))}
 		}
-	} else if r.Verdict() == runner.Pass {
+	} else if r.Verdict() == oracle.Pass {
 		if differences = compare(t.stateAt, r.History); len(differences) > 0 {
 			t.late, seen = (r.History.End-seen.End).Truncate(time.Second)+time.Second, r.History
 			r.Violations = []oracle.Violation{{Invariant: oracle.State, Message: differences[0].String()}}

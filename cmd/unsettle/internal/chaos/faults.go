@@ -47,7 +47,7 @@ func networkFaults(spec *mesh.NetworkChaosSpec) ([]scenario.Fault, error) {
 	); err != nil {
 		return nil, err
 	}
-	requests := scenario.Fault{Do: scenario.Hold, Times: scenario.All}
+	requests := scenario.Fault{Do: scenario.Hold, Times: scenario.All, Network: true}
 	watches := scenario.Fault{Match: scenario.Match{Verb: scenario.Watch}, Do: scenario.Hold}
 	// From the server, only replies are disturbed: a request on an open connection still gets there.
 	requests.OnReply = direction == mesh.From && behaviour == mesh.DropPartitionBehavior

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // enter makes a folder with the scenario s.yaml the working directory.
@@ -73,12 +74,12 @@ func TestTheMostSeriousResultDecidesTheExit(t *testing.T) {
 		result report.Result
 		want   exit
 	}{
-		{report.Result{Verdict: runner.Pass}, exitPass},
-		{report.Result{Verdict: runner.Inconclusive}, exitInconclusive},
-		{report.Result{Verdict: runner.Error}, exitError},
-		{report.Result{Verdict: runner.Error, BadFile: true}, exitUsage},
-		{report.Result{Verdict: runner.Violation}, exitViolation},
-		{report.Result{Verdict: runner.Error}, exitViolation},
+		{report.Result{Verdict: oracle.Pass}, exitPass},
+		{report.Result{Verdict: oracle.Inconclusive}, exitInconclusive},
+		{report.Result{Verdict: oracle.Error}, exitError},
+		{report.Result{Verdict: oracle.Error, BadFile: true}, exitUsage},
+		{report.Result{Verdict: oracle.Violated}, exitViolation},
+		{report.Result{Verdict: oracle.Error}, exitViolation},
 	} {
 		if r.Results = append(r.Results, next.result); codeOf(exitOf(r)) != next.want {
 			t.Errorf("after a result of %s: got %v, want %v", next.result.Verdict, exitOf(r), next.want)
@@ -89,11 +90,11 @@ func TestTheMostSeriousResultDecidesTheExit(t *testing.T) {
 func TestReport(t *testing.T) {
 	enter(t)
 	shard := func(name string) report.Report {
-		return report.Report{Runs: 2, Results: []report.Result{{Verdict: runner.Pass}}, Explorations: []report.Exploration{{File: "s.yaml", Shards: []string{name}}}}
+		return report.Report{Runs: 2, Results: []report.Result{{Verdict: oracle.Pass}}, Explorations: []report.Exploration{{File: "s.yaml", Shards: []string{name}}}}
 	}
 	for dir, r := range map[string]report.Report{
 		"one": shard("1/2"), "two": shard("2/2"), "again": shard("2/2"), "cut": {Interrupted: true},
-		"failed": {Runs: 1, Results: []report.Result{{Scenario: "s", Verdict: runner.Violation}}},
+		"failed": {Runs: 1, Results: []report.Result{{Scenario: "s", Verdict: oracle.Violated}}},
 	} {
 		output, err := report.NewOutput(dir)
 		if err = errors.Join(err, output.SaveReport(r)); err != nil {
@@ -110,8 +111,8 @@ func TestReport(t *testing.T) {
 }
 
 func TestSkipsAndKnownFailuresFailNoBuild(t *testing.T) {
-	skipped, passed := report.Result{Verdict: runner.Skipped}, report.Result{Verdict: runner.Pass}
-	known := func(verdict runner.Verdict, covered ...string) report.Result {
+	skipped, passed := report.Result{Verdict: oracle.Skipped}, report.Result{Verdict: oracle.Pass}
+	known := func(verdict oracle.Verdict, covered ...string) report.Result {
 		return report.Result{Verdict: verdict, Violations: []report.Violation{{Invariant: "a"}}, KnownFailure: &report.KnownFailure{Invariants: covered}}
 	}
 	for name, test := range map[string]struct {
@@ -120,9 +121,9 @@ func TestSkipsAndKnownFailuresFailNoBuild(t *testing.T) {
 	}{
 		"some skipped":       {[]report.Result{skipped, passed}, exitPass},
 		"all skipped":        {[]report.Result{skipped, skipped}, exitInconclusive},
-		"known":              {[]report.Result{known(runner.Violation), known(runner.Violation, "a", "b")}, exitPass},
-		"another invariant":  {[]report.Result{known(runner.Violation, "b")}, exitViolation},
-		"known, but errored": {[]report.Result{known(runner.Error)}, exitError},
+		"known":              {[]report.Result{known(oracle.Violated), known(oracle.Violated, "a", "b")}, exitPass},
+		"another invariant":  {[]report.Result{known(oracle.Violated, "b")}, exitViolation},
+		"known, but errored": {[]report.Result{known(oracle.Error)}, exitError},
 	} {
 		if got := codeOf(exitOf(report.Report{Results: test.results})); got != test.want {
 			t.Errorf("%s: got %v, want %v", name, got, test.want)

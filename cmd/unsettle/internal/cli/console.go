@@ -6,8 +6,9 @@ import (
 	"io"
 	"os"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
 
 // A console prints results.
@@ -35,7 +36,7 @@ func (c *console) print(run *report.Run) {
 		return
 	}
 	fmt.Fprint(c.stdout, run.Brief(c.style))
-	if run.Verdict == runner.Pass && !c.told[run.Likeness()] {
+	if run.Verdict == oracle.Pass && !c.told[run.Likeness()] {
 		c.told[run.Likeness()] = true
 		fmt.Fprint(c.stdout, run.BriefNotes(c.style))
 	}

@@ -144,7 +144,10 @@ func (s *session) search(ctx context.Context, options search.Options, generate f
 	s.report.Explorations = append(s.report.Explorations, e)
 
 	// The scenario's own result says whether the search can be trusted.
-	own := &runner.Result{Job: runner.Job{Source: source}, Judgement: oracle.Judgement{Doubts: r.Doubts}, Err: r.Err, Took: time.Since(began)}
+	own := &runner.Result{Job: runner.Job{Source: source}, Err: r.Err, Took: time.Since(began)}
+	for _, doubt := range r.Doubts {
+		own.Doubts = append(own.Doubts, oracle.Doubt{Message: doubt})
+	}
 	if run := report.NewRunHiding(own, "", r.Secrets); run.FailsBuild() || len(r.Findings) == 0 {
 		if s.report.Results = append(s.report.Results, run.Result); run.FailsBuild() {
 			s.print(run)

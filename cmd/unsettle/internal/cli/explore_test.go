@@ -55,7 +55,7 @@ func TestExitCodesOfASearch(t *testing.T) {
 	}{
 		"all passed":       {trial: func(*runner.Result) {}, want: exitPass, text: "0 findings"},
 		"an empty shard":   {trial: func(*runner.Result) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
-		"none was decided": {trial: func(r *runner.Result) { r.Doubts = []string{"why"} }, want: exitInconclusive, text: "was undecided: why"},
+		"none was decided": {trial: func(r *runner.Result) { r.Doubts = []oracle.Doubt{{Message: "why"}} }, want: exitInconclusive, text: "was undecided: why"},
 		"all runs failed":  {trial: func(r *runner.Result) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
 		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r *runner.Result) {
 			if restarts(r) {
@@ -66,7 +66,7 @@ func TestExitCodesOfASearch(t *testing.T) {
 			if restarts(r) && r.Differs != nil {
 				r.Violations = broken
 			} else if restarts(r) {
-				r.Doubts = []string{"the machine was too busy"}
+				r.Doubts = []oracle.Doubt{{Message: "the machine was too busy"}}
 			}
 		}},
 	} {

@@ -8,11 +8,12 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/spf13/cobra"
 
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -158,7 +159,7 @@ func (f *reportFlags) judge(results []report.Result) error {
 	}
 	judged := 0
 	for i, result := range results {
-		if result.Verdict == runner.Error || result.Verdict == runner.Skipped {
+		if result.Verdict == oracle.Error || result.Verdict == oracle.Skipped {
 			continue
 		}
 		run, err := result.Open()
@@ -166,8 +167,8 @@ func (f *reportFlags) judge(results []report.Result) error {
 			return err
 		}
 		if run.History == nil {
-			if result.Verdict == runner.Pass {
-				run.Verdict, run.Reasons = runner.Inconclusive, []string{"no history was saved for the new invariants to judge"}
+			if result.Verdict == oracle.Pass {
+				run.Verdict, run.Reasons = oracle.Inconclusive, []string{"no history was saved for the new invariants to judge"}
 				run.Retell()
 			}
 		} else if err := judgeRun(run, f.invariants, set); err != nil {

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
@@ -85,7 +87,7 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 
 	t := &tally{session: s, skipped: len(s.report.Results)}
 	stops := func(r report.Result) bool {
-		return (f.failFast && r.FailsBuild()) || (f.untilFailure && r.Verdict != runner.Pass)
+		return (f.failFast && r.FailsBuild()) || (f.untilFailure && r.Verdict != oracle.Pass)
 	}
 	var stopped atomic.Bool
 	over := func() bool { return ctx.Err() != nil || stopped.Load() }
@@ -156,7 +158,7 @@ func failureRates(results []report.Result) string {
 		if runs[name]++; runs[name] == 1 {
 			names = append(names, name)
 		}
-		if r.Verdict == runner.Violation {
+		if r.Verdict == oracle.Violated {
 			failures[name]++
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -115,11 +117,11 @@ func exitOf(r report.Report, more ...exit) error {
 	if r.Interrupted {
 		exits = append(exits, exitError)
 	}
-	if len(r.Results) > 0 && !slices.ContainsFunc(r.Results, func(result report.Result) bool { return result.Verdict != runner.Skipped }) {
+	if len(r.Results) > 0 && !slices.ContainsFunc(r.Results, func(result report.Result) bool { return result.Verdict != oracle.Skipped }) {
 		exits = append(exits, exitInconclusive)
 	}
 	for _, result := range r.Results {
-		code := map[runner.Verdict]exit{runner.Violation: exitViolation, runner.Inconclusive: exitInconclusive, runner.Error: exitError}[result.Verdict]
+		code := map[oracle.Verdict]exit{oracle.Violated: exitViolation, oracle.Inconclusive: exitInconclusive, oracle.Error: exitError}[result.Verdict]
 		if result.BadFile {
 			code = exitUsage
 		}

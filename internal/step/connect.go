@@ -1,4 +1,4 @@
-package runner
+package step
 
 import (
 	"cmp"
@@ -23,6 +23,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 const (
@@ -31,42 +32,40 @@ const (
 	requestLimit = 5 * time.Second
 )
 
-// connect waits until a Service answers, and fails as an assertion does.
-func (r *run) connect(ctx context.Context, c *scenario.Connect) error {
+// connect waits until a Service answers, and fails as an assertion does. real reaches a cluster whose pods run, or is nil.
+func connect(ctx context.Context, w *wait.Waiter, log *history.Log, real *rest.Config, c *scenario.Connect) error {
 	if _, err := path.Match(c.Service, ""); err != nil {
 		return c.Pos.Mistakef("%q is not a valid glob", c.Service)
 	}
-	for began := r.log.Now(); ctx.Err() == nil; {
-		limit := r.limit(began, c.Within)
-		timeUp := r.log.Now() >= limit.at
-		_, grew := r.log.Since(0)
-		switch why := r.tryConnect(ctx, c); {
-		case why == nil:
-			return nil
-		case timeUp && limit.excuse != "":
-			return limit.missed(why.Error())
-		case timeUp:
-			return broken(fmt.Sprintf("%v, after %v", why, (r.log.Now() - began).Round(100*time.Millisecond)))
-		case r.pool.Backend.Real != nil:
-			grew, limit.at = nil, r.log.Now()+connectEvery
-		}
-		r.sleep(ctx, grew, limit.at)
+	var why error
+	var limit wait.Limit
+	began, answers := w.Now(), func() bool {
+		why = tryConnect(ctx, log, real, c)
+		return why == nil
 	}
-	return ctx.Err()
+	if real != nil {
+		_, limit = w.Poll(ctx, connectEvery, w.Deadline(began, c.Within), answers)
+	} else {
+		_, limit = w.Until(ctx, w.Deadline(began, c.Within), answers)
+	}
+	if why != nil {
+		return missed(why.Error(), limit, began)
+	}
+	return nil
 }
 
 // tryConnect says why no Service that fits answers.
-func (r *run) tryConnect(ctx context.Context, c *scenario.Connect) error {
+func tryConnect(ctx context.Context, log *history.Log, real *rest.Config, c *scenario.Connect) error {
 	why := fmt.Errorf("there is no Service/%s", c.Service)
-	for _, service := range listAs[corev1.Service](r.log, "Service.") {
-		if fits, _ := path.Match(c.Service, service.Name); !fits || service.Namespace != cmp.Or(c.Namespace, r.namespace) {
+	for _, service := range listAs[corev1.Service](log, "Service.") {
+		if fits, _ := path.Match(c.Service, service.Name); !fits || service.Namespace != cmp.Or(c.Namespace, log.Namespace()) {
 			continue
 		}
 		port, err := servicePort(service, c.Port)
-		if err == nil && r.pool.Backend.Real != nil {
-			err = r.request(ctx, service, port, c.Path)
+		if err == nil && real != nil {
+			err = request(ctx, real, service, port, c.Path)
 		} else if err == nil {
-			err = served(service, port, listAs[corev1.Pod](r.log, "Pod."))
+			err = served(service, port, listAs[corev1.Pod](log, "Pod."))
 		}
 		if err == nil {
 			return nil
@@ -112,17 +111,16 @@ func served(service *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod
 }
 
 // request goes through the API server's proxy. As with a probe, a redirect is a success.
-func (r *run) request(ctx context.Context, service *corev1.Service, port corev1.ServicePort, urlPath string) error {
-	transport, err := rest.TransportFor(r.worker.cluster.Config)
+func request(ctx context.Context, config *rest.Config, service *corev1.Service, port corev1.ServicePort, urlPath string) error {
+	transport, err := rest.TransportFor(config)
 	if err != nil {
 		return err
 	}
-	proxy := r.worker.admin.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").
-		Name(fmt.Sprintf("%s:%d", service.Name, port.Port)).SubResource("proxy").URL()
-	urlPath, proxy.RawQuery = "/"+strings.TrimPrefix(urlPath, "/"), ""
+	proxy := fmt.Sprintf("%s/api/v1/namespaces/%s/services/%s:%d/proxy", strings.TrimSuffix(config.Host, "/"), service.Namespace, service.Name, port.Port)
+	urlPath = "/" + strings.TrimPrefix(urlPath, "/")
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, proxy.String()+urlPath, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, proxy+urlPath, nil)
 	if err != nil {
 		return err
 	}

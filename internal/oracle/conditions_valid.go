@@ -10,14 +10,14 @@ import (
 
 // conditionsValid looks at what the controller sent. The server refuses such a
 // write, so no stored object ever shows it.
-func conditionsValid(h *history.History) *Violation {
-	for _, e := range h.Entries {
+func conditionsValid(j *judge) *Violation {
+	for _, e := range j.h.Entries {
 		r := e.Request
 		if r == nil || r.Actor != history.Controller || r.Fake != "" || !r.IsWrite() {
 			continue
 		}
 		problem := refusedConditions(r)
-		if kind, ok := h.Kinds.Find(r.Resource + "." + r.Group); ok && r.Verb == "update" && r.Subresource == "status" {
+		if kind, ok := j.h.Kinds.Find(r.Resource + "." + r.Group); ok && r.Verb == "update" && r.Subresource == "status" {
 			for _, rule := range kind.Conditions {
 				if sent := sentConditions(r.Object, rule, rule.Parent); sent != "" {
 					problem = sent

@@ -1,4 +1,4 @@
-package runner
+package step
 
 import (
 	"context"
@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -52,27 +51,23 @@ func injected(experiment *unstructured.Unstructured) (records []meshRecord, amis
 }
 
 // handOver has Chaos Mesh perform an experiment, and records it as a fault.
-func (r *run) handOver(ctx context.Context, e *scenario.Experiment, scene scenario.Scene) error {
+func (c *chaos) handOver(ctx context.Context, e *scenario.Experiment, scene scenario.Scene) error {
 	manifest, err := e.Confine(scene)
 	if err != nil {
 		return unmet(fmt.Sprintf("the experiment %q: %v", e.Name(), err))
 	}
-	client, err := dynamic.NewForConfig(r.proxy.As(history.Injected))
-	if err != nil {
-		return err
-	}
-	kind, ok := r.user.kinds().ForObject(manifest)
+	kind, ok := c.log.Kinds().ForObject(manifest)
 	if !ok {
 		return fmt.Errorf("the cluster's Chaos Mesh has no kind %s", manifest.GetKind())
 	}
-	experiments := kind.Client(client, r.namespace)
+	experiments := kind.Client(c.client, scene.Namespace)
 	action, _, _ := unstructured.NestedString(manifest.Object, "spec", "action")
 	record := func(f history.Fault) {
 		f.Name, f.Action = e.Name(), strings.TrimSpace(kind.Name+" "+action)
-		r.log.Add(history.Entry{Fault: &f})
+		c.log.Add(history.Entry{Fault: &f})
 	}
 
-	r.cursor.skip()
+	entries := &reader{c.log, c.log.Len()}
 	record(history.Fault{State: history.Armed, Target: "pods, through Chaos Mesh"})
 	created, err := experiments.Create(ctx, manifest, metav1.CreateOptions{})
 	if err != nil {
@@ -81,21 +76,23 @@ func (r *run) handOver(ctx context.Context, e *scenario.Experiment, scene scenar
 	itself := func(entry history.Entry) bool {
 		return entry.Revision != nil && entry.Revision.Object.GetUID() == created.GetUID()
 	}
-	r.node.handedOver.Store(e.Name(), sync.OnceValue(func() error {
+	c.mu.Lock()
+	c.handedOver[e.Name()] = sync.OnceValue(func() error {
 		if err := experiments.Delete(ctx, e.Name(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("ending the experiment %q: %w", e.Name(), err)
 		}
 		// Its finalizer goes once every target has been recovered.
-		if !r.follow(ctx, newCursor(r.log), func(entry history.Entry) bool { return itself(entry) && entry.Revision.Deleted }) {
+		if !follow(ctx, c.wait, &reader{log: c.log}, c.wait.Deadline(c.log.Now(), 0), func(entry history.Entry) bool { return itself(entry) && entry.Revision.Deleted }) {
 			return fmt.Errorf("the experiment %q was not recovered by Chaos Mesh in time", e.Name())
 		}
 		record(history.Fault{State: history.Ended, Target: "pods, through Chaos Mesh"})
 		return nil
-	}))
+	})
+	c.mu.Unlock()
 
 	var records []meshRecord
 	var amiss string
-	if !r.follow(ctx, r.cursor, func(entry history.Entry) bool {
+	if !follow(ctx, c.wait, entries, c.wait.Deadline(c.log.Now(), 0), func(entry history.Entry) bool {
 		if itself(entry) {
 			records, amiss = injected(entry.Revision.Object)
 		}
@@ -110,14 +107,6 @@ func (r *run) handOver(ctx context.Context, e *scenario.Experiment, scene scenar
 			}
 		}
 	}
-	r.healWhenDue(e)
-	return nil
-}
-
-// recoverExperiment ends the named experiment, if Chaos Mesh has it.
-func (r *run) recoverExperiment(name string) error {
-	if end, ok := r.node.handedOver.Load(name); ok {
-		return end.(func() error)()
-	}
+	c.healWhenDue(ctx, e)
 	return nil
 }

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	applycorev1 "k8s.io/client-go/applyconfigurations/core/v1"
+	"k8s.io/client-go/kubernetes"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+func secret(order *corev1.ConfigMap, name string) *corev1.Secret {
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: order.Namespace, Name: name, Labels: map[string]string{"a": "b"}}}
+}
+
+// probes are orders that try whether the harness sees a request for what it is.
+var probes = map[string]func(context.Context, *subject, *corev1.ConfigMap) error{
+	"apply": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		return s.Apply(ctx, applycorev1.Secret("child", order.Namespace), client.FieldOwner("subject"))
+	},
+	"dry-run-first": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		if err := s.Create(ctx, secret(order, "trial"), client.DryRunAll); err != nil {
+			return s.set(ctx, order, "done", "the dry run was struck")
+		}
+		return s.Create(ctx, secret(order, "child"))
+	},
+	"delete-all": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		return errors.Join(s.Create(ctx, secret(order, "precious")),
+			s.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(order.Namespace), client.MatchingLabels{"a": "b"}))
+	},
+	"tell-the-reason": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		return s.set(ctx, order, "done", string(apierrors.ReasonForError(s.Create(ctx, secret(order, "child")))))
+	},
+	"update-deployment": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		var web appsv1.Deployment
+		if err := s.live.Get(ctx, client.ObjectKey{Namespace: order.Namespace, Name: "web"}, &web); err != nil {
+			return err
+		}
+		return s.Update(ctx, &web)
+	},
+	"time-a-write": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		began := time.Now()
+		err := s.Create(ctx, secret(order, "child"))
+		return errors.Join(err, s.set(ctx, order, "slow", fmt.Sprint(time.Since(began) >= 1900*time.Millisecond)))
+	},
+	"open-a-watch": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		time.Sleep(time.Second) // until the fault is on
+		began := time.Now()
+		events, err := kubernetes.NewForConfigOrDie(ctrl.GetConfigOrDie()).CoreV1().Services(order.Namespace).Watch(ctx, metav1.ListOptions{})
+		if err != nil {
+			return err
+		}
+		events.Stop()
+		return s.set(ctx, order, "slow", fmt.Sprint(time.Since(began) > time.Second))
+	},
+	// One of the two always exists. The ConfigMap is large, so that its watch is the slower one.
+	"hand-over": func(ctx context.Context, s *subject, order *corev1.ConfigMap) (err error) {
+		large := func() *corev1.ConfigMap {
+			c := &corev1.ConfigMap{ObjectMeta: secret(order, "baton").ObjectMeta, Data: map[string]string{}}
+			for i := range 2000 {
+				c.Data[fmt.Sprint("key", i)] = strings.Repeat("x", 50)
+			}
+			return c
+		}
+		err = s.Create(ctx, large())
+		for range 10 {
+			err = errors.Join(err, s.Create(ctx, secret(order, "baton")), s.Delete(ctx, large()), s.Create(ctx, large()), s.Delete(ctx, secret(order, "baton")))
+		}
+		return err
+	},
+	"fail-for-ever": func(context.Context, *subject, *corev1.ConfigMap) error { return errors.New("out of luck") },
+}

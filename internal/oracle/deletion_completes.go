@@ -1,0 +1,116 @@
+package oracle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// deletionCompletes finds an object that should have gone.
+func deletionCompletes(j *judge) *Violation {
+	d := deletionsIn(j.h, j.final)
+	for _, object := range d.objects {
+		label, owners := j.final.Label(object), object.GetOwnerReferences()
+		switch {
+		case object.GetDeletionTimestamp() == nil:
+			if len(owners) > 0 && !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return !d.gone[o.UID] }) {
+				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name)}
+			}
+		case d.blockedByFault(object) || d.onlyWaits(object):
+		case len(object.GetFinalizers()) > 0:
+			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", ")}
+		default:
+			return &Violation{Message: label + " was deleted, but is still there"}
+		}
+	}
+	return nil
+}
+
+// deletions is what a history says of who made and deleted each object.
+type deletions struct {
+	final   *history.State
+	objects []*unstructured.Unstructured
+	strikes []history.Entry
+	maker   map[types.UID]history.Actor
+	// began has the revision with which each deletion began.
+	began map[types.UID]history.Entry
+	gone  map[types.UID]bool
+}
+
+func deletionsIn(h *history.History, final *history.State) *deletions {
+	d := &deletions{final, final.All(), permanentStrikes(h), map[types.UID]history.Actor{}, map[types.UID]history.Entry{}, map[types.UID]bool{}}
+	for _, e := range h.Entries {
+		if r := e.Revision; r != nil {
+			uid := r.Object.GetUID()
+			d.maker[uid], d.gone[uid] = cmp.Or(d.maker[uid], r.Author), r.Deleted
+			if _, known := d.began[uid]; !known && r.Object.GetDeletionTimestamp() != nil {
+				d.began[uid] = e
+			}
+		}
+	}
+	return d
+}
+
+// blockedByFault reports whether a permanent fault can be why the object stays.
+func (d *deletions) blockedByFault(object *unstructured.Unstructured) bool {
+	uid := object.GetUID()
+	return slices.ContainsFunc(d.strikes, func(strike history.Entry) bool {
+		if strike.Fault.Pod == "" {
+			return strike.At >= d.began[uid].At // it stood in the controller's way
+		}
+		return strike.Fault.Action == string(kubelet.StuckTerminating) && slices.ContainsFunc(d.objects, func(pod *unstructured.Unstructured) bool {
+			// A controller may wait for a pod that it made without owning it.
+			return string(pod.GetUID()) == strike.Fault.Pod && (pod == object || d.final.Owns(uid, pod) ||
+				len(object.GetFinalizers()) > 0 && d.maker[pod.GetUID()] != history.User)
+		})
+	})
+}
+
+// onlyWaits reports whether Kubernetes alone keeps the object, for the sake of another that
+// the user keeps, or that is going too and is judged by itself.
+func (d *deletions) onlyWaits(object *unstructured.Unstructured) bool {
+	waitsFor := func(holds func(other *unstructured.Unstructured) bool) bool {
+		return slices.ContainsFunc(d.objects, func(other *unstructured.Unstructured) bool {
+			return other != object && holds(other) && (other.GetDeletionTimestamp() != nil ||
+				d.maker[other.GetUID()] != history.Controller && d.began[object.GetUID()].Revision.Author != history.Controller)
+		})
+	}
+	for _, finalizer := range object.GetFinalizers() {
+		if holds := protections[finalizer]; holds == nil || !waitsFor(func(other *unstructured.Unstructured) bool { return holds(other, object) }) {
+			return false
+		}
+	}
+	if history.Is(object, "Namespace") {
+		return waitsFor(func(other *unstructured.Unstructured) bool {
+			return other.GetNamespace() == object.GetName() && other.GetDeletionTimestamp() != nil
+		})
+	}
+	return len(object.GetFinalizers()) > 0
+}
+
+// protections are Kubernetes' own finalizers, with what each waits for.
+var protections = map[string]func(holder, held *unstructured.Unstructured) bool{
+	metav1.FinalizerDeleteDependents: func(dependent, owner *unstructured.Unstructured) bool {
+		return dependent.GetDeletionTimestamp() != nil &&
+			slices.ContainsFunc(dependent.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == owner.GetUID() })
+	},
+	"kubernetes.io/pvc-protection": func(pod, claim *unstructured.Unstructured) bool {
+		volumes, _, _ := unstructured.NestedSlice(pod.Object, "spec", "volumes")
+		return history.Is(pod, "Pod") && pod.GetNamespace() == claim.GetNamespace() && slices.ContainsFunc(volumes, func(volume any) bool {
+			name, _, _ := unstructured.NestedString(volume.(map[string]any), "persistentVolumeClaim", "claimName")
+			return name == claim.GetName()
+		})
+	},
+	"kubernetes.io/pv-protection": func(claim, volume *unstructured.Unstructured) bool {
+		name, _, _ := unstructured.NestedString(claim.Object, "spec", "volumeName")
+		return history.Is(claim, "PersistentVolumeClaim") && name == volume.GetName()
+	},
+}

@@ -1,0 +1,81 @@
+package oracle
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// stuckAfter is how many refusals in a row are more than bad luck.
+const stuckAfter = 3
+
+// noStuckWrite finds a write that the server keeps refusing and the controller keeps sending.
+func noStuckWrite(j *judge) *Violation {
+	since := lastDisturbance(j.h)
+	for _, streak := range streaks(j.h, func(e history.Entry) (counts, fails bool) {
+		r := e.Request
+		// A full quota is the user's to mend. Conflicts from before the faults ended come from a stale cache, which has since caught up.
+		return r.Fake == "" && r.IsWrite() && (r.Fault == "" || !r.Refused()),
+			r.Refused() && r.Answer.Cause != history.Quota && (r.Answer.Code != http.StatusConflict || e.At >= since)
+	}) {
+		if last := streak[len(streak)-1]; last.Answer.At >= since && stillTrying(streak, j.h.End) {
+			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why())}
+		}
+	}
+	return nil
+}
+
+// streaks has, for each thing that the controller tried, the failures since it last succeeded, oldest first.
+func streaks(h *history.History, sort func(history.Entry) (counts, fails bool)) [][]*history.Request {
+	failures := map[history.Attempt][]*history.Request{}
+	for _, e := range h.Entries {
+		r := e.Request
+		if r == nil || r.Actor != history.Controller || r.Answer == nil || r.Answer.Injected {
+			continue
+		}
+		if counts, fails := sort(e); counts && fails {
+			failures[r.Attempt()] = append(failures[r.Attempt()], r)
+		} else if counts {
+			delete(failures, r.Attempt())
+		}
+	}
+	return slices.SortedFunc(maps.Values(failures), func(a, b []*history.Request) int { return a[0].ID - b[0].ID })
+}
+
+// FirstRetry covers controllers that pause for a second after any error.
+const FirstRetry = 1500 * time.Millisecond
+
+func stillTrying(streak []*history.Request, now time.Duration) bool {
+	if len(streak) < stuckAfter {
+		return false
+	}
+	gaps := make([]time.Duration, len(streak)-1)
+	for i := range gaps {
+		gaps[i] = streak[i+1].Answer.At - streak[i].Answer.At
+	}
+	last := streak[len(streak)-1].Answer
+	// Many controllers create blindly and accept AlreadyExists. Only backing off shows that one minds.
+	if last.Reason == string(metav1.StatusReasonAlreadyExists) && !backsOff(gaps) {
+		return false
+	}
+	return now-last.At < FirstRetry+slices.Max(gaps)*5/2
+}
+
+func backsOff(gaps []time.Duration) bool {
+	const doublings = 3
+	if len(gaps) <= doublings {
+		return false
+	}
+	for i := len(gaps) - doublings; i < len(gaps); i++ {
+		if gaps[i] < gaps[i-1]*5/4 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,83 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// prepareNamespace also makes the account that pods need, without waiting for the controller manager to.
+func prepareNamespace(ctx context.Context, admin kubernetes.Interface, recorded *rest.Config, namespace string, config *scenario.Config) error {
+	core := admin.CoreV1()
+	if _, err := core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err := core.ServiceAccounts(namespace).Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	return lendRoles(ctx, admin, recorded, namespace, config)
+}
+
+// lendRoles gives a controller that is pointed at the run's namespace the rights
+// there that it has in its own. One that is not must do with its cluster roles.
+func lendRoles(ctx context.Context, admin kubernetes.Interface, recorded *rest.Config, namespace string, config *scenario.Config) error {
+	var roles []*unstructured.Unstructured
+	for _, object := range config.Install.Objects {
+		if kind := object.GetKind(); (kind == "Role" || kind == "RoleBinding") && slices.ContainsFunc(config.Controllers, func(c scenario.Controller) bool {
+			manager := config.Install.Managers[c.Name]
+			return manager.User != "" && manager.Namespace == object.GetNamespace() && strings.Contains(wordsOf(c), namespace)
+		}) {
+			roles = append(roles, object.DeepCopy())
+		}
+	}
+	if len(roles) == 0 {
+		return nil
+	}
+	client, err := dynamic.NewForConfig(recorded)
+	if err != nil {
+		return err
+	}
+	for _, role := range roles {
+		role.SetNamespace(namespace)
+		resource := rbacv1.SchemeGroupVersion.WithResource(strings.ToLower(role.GetKind()) + "s")
+		if _, err := client.Resource(resource).Namespace(namespace).Create(ctx, role, metav1.CreateOptions{}); err != nil {
+			return err
+		}
+	}
+	return awaitRoles(ctx, admin, namespace)
+}
+
+// awaitRoles returns once the authorizer knows a role and a binding that were made after all others.
+func awaitRoles(ctx context.Context, admin kubernetes.Interface, namespace string) error {
+	const last = "unsettle-last"
+	rbac, name := admin.RbacV1(), metav1.ObjectMeta{Name: last}
+	rules := []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{last}, Verbs: []string{"get"}}}
+	if _, err := rbac.Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: name, Rules: rules}, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	binding := &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: last}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: last}}}
+	if _, err := rbac.RoleBindings(namespace).Create(ctx, binding, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User: last, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "get", Resource: last},
+	}}
+	return cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
+		answer, err := admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		return err == nil && answer.Status.Allowed, err
+	})
+}

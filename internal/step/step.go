@@ -1,0 +1,74 @@
+// Package step takes a scenario's steps. Each has a file, and is given only what it needs.
+package step
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/wait"
+)
+
+// table says how each step is taken, by its key.
+var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
+	"apply":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.apply(ctx, s) },
+	"patch":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.patch(ctx, s) },
+	"delete": func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.delete(ctx, s) },
+	"assert": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return assert(ctx, t.Wait, t.cursor, s.Assert)
+	},
+	"await": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return await(ctx, t.Wait, t.Log, s.Await, t.Scenario.Lasts(s.Await.Fault))
+	},
+	"settle": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return settle(ctx, t.Wait, t.Log, s.Settle, t.Patient, t.differs)
+	},
+	"connect": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return connect(ctx, t.Wait, t.Log, t.Real, s.Connect)
+	},
+	"inject":     func(_ context.Context, t *Taker, s *scenario.Step) error { t.Faults.Inject(s.Inject); return nil },
+	"heal":       func(_ context.Context, t *Taker, s *scenario.Step) error { return t.chaos.heal(s.Heal) },
+	"chaos":      func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.chaos.start(ctx, s.Chaos) },
+	"controller": func(_ context.Context, t *Taker, s *scenario.Step) error { return t.Controllers.Control(s.Controller) },
+	"upgrade": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return t.Controllers.Upgrade(ctx, s.Upgrade)
+	},
+	"kubelet": func(_ context.Context, t *Taker, s *scenario.Step) error { t.SetPace(s.Kubelet); return nil },
+	"controllerManager": func(_ context.Context, t *Taker, s *scenario.Step) error {
+		t.pauseManager(s.ControllerManager == scenario.Pause)
+		return nil
+	},
+	"fake": func(_ context.Context, t *Taker, s *scenario.Step) error {
+		if err := t.ChangeFake(s.Fake); err != nil {
+			return s.Pos.Mistakef("%v", err)
+		}
+		return nil
+	},
+}
+
+// A step that does not succeed says which of these ways it failed in. Any other error ends the run.
+type (
+	// broken: the controller is wrong.
+	broken string
+	// differs: the state at a settle is wrong.
+	differs string
+	// unmet: the scenario did not get where it meant to.
+	unmet string
+	// restless is an unmet after which the run still waits: a controller that
+	// never stops is wrong whatever the later steps would have been.
+	restless string
+)
+
+func (b broken) Error() string   { return string(b) }
+func (d differs) Error() string  { return string(d) }
+func (u unmet) Error() string    { return string(u) }
+func (r restless) Error() string { return string(r) }
+
+// missed is the failure of a step that was to see something within a limit, and began at since.
+func missed(what string, limit wait.Limit, since time.Duration) error {
+	if limit.Unfair != "" {
+		return unmet(what + ", but " + limit.Unfair)
+	}
+	return broken(fmt.Sprintf("%s, after %v", what, (limit.At - since).Round(100*time.Millisecond)))
+}

@@ -1,0 +1,79 @@
+package wait
+
+import (
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+)
+
+// When it is quiet.
+const (
+	// Window is the silence that counts as quiet.
+	Window = 100 * time.Millisecond
+	// FinalWindow is the default silence that ends a run.
+	FinalWindow = 750 * time.Millisecond
+	// A change that follows this much silence came from one of the controller's own timers,
+	// and lengthens the silence that ends the run, up to maxLearnedWindow.
+	spontaneousAfter = 300 * time.Millisecond
+	maxLearnedWindow = 5 * time.Second
+	// RecordLimit and rewatchLimit bound the waits for a revision and for a watch that may never come.
+	RecordLimit  = 3 * time.Second
+	rewatchLimit = 30 * time.Second
+	// PacedLimit is how long a pod's next stage waits for a controller that is never quiet.
+	PacedLimit = 3 * time.Second
+)
+
+// When a controller has started.
+const (
+	// StartLimit is the time for its first request, and for its webhooks to listen.
+	StartLimit = time.Minute
+	// workerStart covers client-go's polling for synced caches, every 100 ms.
+	workerStart = 120 * time.Millisecond
+	// startWindow is the silence after which it is taken to have opened all its watches. They come in waves, a cache sync apart.
+	startWindow = 150 * time.Millisecond
+	// PollerAfter is when one that makes requests is taken to use no watches.
+	PollerAfter = 5 * time.Second
+)
+
+// When a controller tries again.
+const (
+	firstRetry = oracle.FirstRetry
+	// controller-runtime and client-go double their back-off from the first of these to the second.
+	usualBackOff   = 5 * time.Millisecond
+	longestBackOff = 1000 * time.Second
+	// retryWaitLimit bounds the wait for a retry that may not be needed any more.
+	retryWaitLimit = 10 * time.Second
+	// backOffLimit is the longest back-off that a deadline waits out.
+	backOffLimit = 2 * time.Minute
+)
+
+// When the time is up.
+const (
+	// lastChance lets what is under way at the deadline finish.
+	lastChance = 2 * time.Second
+	// Forever stands for every time limit while the user is debugging.
+	Forever = 24 * time.Hour
+)
+
+// On a real cluster.
+const (
+	// realSlack is added to every time limit, for pulls and for the kubelet's back-off.
+	realSlack = time.Minute
+	// realWindow is the default silence that ends a run.
+	realWindow = 2 * time.Second
+	// realLastChance covers one round of a crash loop, in which the kubelet takes some 15 s to show the back-off.
+	realLastChance = 45 * time.Second
+)
+
+// On a busy machine, where silence may mean that a process gets no core.
+const (
+	// Quiet is put off, a beat at a time and up to beatsLimit, while a process wants a core or our own timers run late.
+	beat       = 10 * time.Millisecond
+	lateTimer  = 25 * time.Millisecond
+	beatsLimit = 3 * time.Second
+	// Pulse is how often the harness checks that it is itself running, and sampleEvery how often it asks after the processes.
+	Pulse       = 100 * time.Millisecond
+	sampleEvery = time.Second
+	// maxStretch is how many times its own length a time limit may grow.
+	maxStretch = 4
+)
