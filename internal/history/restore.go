@@ -19,7 +19,9 @@ func (h *History) Restore() {
 		}
 		if r := e.Request; r != nil && r.Answer != nil && r.Fake == "" && !r.Answer.Injected && r.Answer.Cause == "" {
 			r.Answer.Cause = CauseOf(r.Answer.Code, r.Answer.Message)
-			r.Learn(*r.Answer)
+			if r.Deletes == nil {
+				r.Learn(*r.Answer)
+			}
 		}
 	}
 }
