@@ -3,6 +3,7 @@ package oracle
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,13 +35,22 @@ type Difference struct {
 
 func (d Difference) String() string { return snapshot.Describe(d.Key, d.Have, d.Want) }
 
-// Field is the kind and the path that differ, whichever object has them.
-func (d Difference) Field() string { return strings.TrimSpace(strings.Join(kindAndPath(d.Key), " ")) }
+// Field is the kind and the top two levels of the path, as one bug seldom spoils only one leaf.
+func (d Difference) Field() string {
+	kind, path := kindAndPath(d.Key)
+	return strings.TrimSpace(kind + " " + topLevels.FindString(path))
+}
 
-func kindAndPath(key string) []string {
+var (
+	topLevels = regexp.MustCompile(`^[^.]*(\.[^.\[]+(\[.*?\])?)?`)
+	// onTheWay fits the fields that tell which road was taken: why a condition is so, and how a container was last seen.
+	onTheWay = regexp.MustCompile(`(\]\.reason|\.(terminated|waiting)\.\w+)$`)
+)
+
+func kindAndPath(key string) (kind, path string) {
 	subject, path := snapshot.Split(key)
-	kind, _, _ := strings.Cut(snapshot.Bare(subject), "/")
-	return []string{kind, path}
+	kind, _, _ = strings.Cut(snapshot.Bare(subject), "/")
+	return kind, path
 }
 
 // Compare lists what is wrong at the end of a history, the most telling first. In a hurried
@@ -88,8 +98,8 @@ func (b *Baseline) Noise() []string {
 }
 
 func (b *Baseline) masked(key string) bool {
-	field := kindAndPath(key)
-	return b.masks.Covers(field[1]) || b.masks.Covers(strings.Join(field, "."))
+	kind, path := kindAndPath(key)
+	return b.masks.Covers(path) || b.masks.Covers(kind+"."+path)
 }
 
 func (b *Baseline) compare(have snapshot.Snapshot, hurried bool) (differences []Difference) {
@@ -110,7 +120,7 @@ func (b *Baseline) compare(have snapshot.Snapshot, hurried bool) (differences []
 				differences = append(differences, Difference{key, nil, snapshot.AnyValue})
 			}
 		case path != "" && !strings.HasPrefix(subject, "fakes.") && !b.bothHave(subject, have):
-		case hurried && (strings.HasSuffix(path, "].reason") || cmp.Or(have[key], want) == any(snapshot.SomeTime)):
+		case hurried && (onTheWay.MatchString(path) || cmp.Or(have[key], want) == any(snapshot.SomeTime)):
 		case want == nil && isClearedCondition(key, have, b.references[0]):
 		default:
 			differences = append(differences, Difference{key, have[key], want})

@@ -49,16 +49,19 @@ func TestCompare(t *testing.T) {
 		"a cleared condition":       {changes: changes{degraded + ".status": "False", degraded + ".reason": "Over"}},
 		"another road when hurried": {changes: changes{readyKey + ".reason": "Back", "Widget/w status.since": nil, "Job/j times created": int64(3)}, hurried: true},
 
-		"another kind's mask":      {changes: changes{"Widget/w spec.note": "a"}, want: []string{"Widget/w spec.note"}},
-		"more creates":             {changes: changes{"Job/j times created": int64(3)}, want: []string{"Job/j times created"}},
-		"a condition left on":      {changes: changes{degraded + ".status": "True"}, want: []string{degraded + ".status"}},
-		"another reason":           {changes: changes{readyKey + ".reason": "Back"}, want: []string{readyKey + ".reason"}},
-		"another end when hurried": {changes: changes{readyKey + ".status": "False"}, hurried: true, want: []string{readyKey + ".status"}},
-		"a noisy field is missing": {changes: changes{"Widget/w status.token": nil}, want: []string{"Widget/w status.token"}},
-		"a missing object":         {changes: changes{"Job/j": nil, "Job/j spec.size": nil}, want: []string{"Job/j"}},
-		"a fake's state":           {changes: changes{"fakes.cloud quota.used": int64(2)}, want: []string{"fakes.cloud quota.used"}},
-		"a made-up name too many":  {changes: changes{"Secret/more": snapshot.Exists}, want: []string{"Secret/made-up-4", "Secret/more"}},
-		"a name with a UID":        {changes: changes{"Job/<uid of Widget/w>": snapshot.Exists}, want: []string{"Job/<uid of Widget/w>"}},
+		"a container that was stopped sooner": {changes: changes{"Widget/w status.state.terminated.exitCode": int64(137)}, hurried: true},
+
+		"a container that ended otherwise": {changes: changes{"Widget/w status.state.terminated.exitCode": int64(1)}, want: []string{"Widget/w status.state.terminated.exitCode"}},
+		"another kind's mask":              {changes: changes{"Widget/w spec.note": "a"}, want: []string{"Widget/w spec.note"}},
+		"more creates":                     {changes: changes{"Job/j times created": int64(3)}, want: []string{"Job/j times created"}},
+		"a condition left on":              {changes: changes{degraded + ".status": "True"}, want: []string{degraded + ".status"}},
+		"another reason":                   {changes: changes{readyKey + ".reason": "Back"}, want: []string{readyKey + ".reason"}},
+		"another end when hurried":         {changes: changes{readyKey + ".status": "False"}, hurried: true, want: []string{readyKey + ".status"}},
+		"a noisy field is missing":         {changes: changes{"Widget/w status.token": nil}, want: []string{"Widget/w status.token"}},
+		"a missing object":                 {changes: changes{"Job/j": nil, "Job/j spec.size": nil}, want: []string{"Job/j"}},
+		"a fake's state":                   {changes: changes{"fakes.cloud quota.used": int64(2)}, want: []string{"fakes.cloud quota.used"}},
+		"a made-up name too many":          {changes: changes{"Secret/more": snapshot.Exists}, want: []string{"Secret/made-up-4", "Secret/more"}},
+		"a name with a UID":                {changes: changes{"Job/<uid of Widget/w>": snapshot.Exists}, want: []string{"Job/<uid of Widget/w>"}},
 		"the most telling first": {
 			changes: changes{"Job/k": snapshot.Exists, "Job/k times created": int64(1), "Job/j spec.size": int64(2)},
 			want:    []string{"Job/k", "Job/j spec.size", "Job/k times created"},
@@ -92,5 +95,16 @@ func TestAStateFailsOnTheDifferenceThatItWasMadeFrom(t *testing.T) {
 	state := b.State(lacking, b.Compare(lacking, false))
 	if got := snapshot.Take(lacking).Differs(state); got != "Secret/copy is missing" || snapshot.Take(sound).Differs(state) != "" {
 		t.Errorf("%v gives %q", state, got)
+	}
+}
+
+func TestTheLeavesOfOneFieldAreOneDifference(t *testing.T) {
+	for key, want := range map[string]string{
+		"Job/a": "Job", "Job.example.com/default/a times created": "Job times created", "Job/a status.state.running.startedAt": "Job status.state",
+		"Job/a status.conditions[example.com/Ready].status": "Job status.conditions[example.com/Ready]",
+	} {
+		if got := (Difference{Key: key}).Field(); got != want {
+			t.Errorf("%s is in %q, want %q", key, got, want)
+		}
 	}
 }

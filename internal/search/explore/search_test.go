@@ -133,6 +133,20 @@ func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
 	}
 }
 
+func TestAFailedAssertionIsCutAfterItsStep(t *testing.T) {
+	steps := []string{apply("a"), settleStep, apply("b"), "assert: size(list('Service')) > 0", settleStep, apply("c")}
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *runner.Result) {
+		i := slices.IndexFunc(r.History.Entries, func(e history.Entry) bool { return e.Step != nil && strings.HasPrefix(e.Step.Text, "assert") })
+		if i >= 0 && injects(r.Scenario, func(f *scenario.Fault) bool { return f.Do == scenario.Reject && f.Match.Name == "b" }) {
+			r.History.Entries = append(r.History.Entries[:i+1], history.Entry{Step: &history.Step{Text: r.History.Entries[i].Step.Text, Broken: "false"}})
+			r.Violations = []oracle.Violation{{Invariant: oracle.Assertion, At: 1}}
+		}
+	}}, steps, search.Options{}))
+	if got := f.Result.Scenario.Steps; len(got) != 3 || got[2].Assert == nil || !strings.HasPrefix(f.Name, "s-assert-size-list-service") {
+		t.Errorf("found %s, with %d steps", f.Name, len(got))
+	}
+}
+
 func TestQuietIsHonoured(t *testing.T) {
 	steps := []string{apply("a") + "\nquiet: 3s"}
 	rejects := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) }

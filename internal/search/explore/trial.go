@@ -125,19 +125,18 @@ func (t trial) layOut() (steps []scenario.Step, origins []int) {
 			steps, origins = append(steps, t.step(i)), append(origins, i)
 		}
 	}
-	awaitEnd := func(i int) { add(scenario.Step{Await: &scenario.Await{Fault: t.faultName(i), Ended: true}}) }
+	await := func(p point, ended bool) {
+		add(scenario.Step{Await: &scenario.Await{Fault: p.inject.Name, Ended: ended}})
+	}
+	faults := slices.Clone(t.faults)
+	for i := range faults {
+		faults[i].inject.Name = t.faultName(i)
+	}
 	early := -1 // the phase whose steps were brought forward
 	for k, phase := range t.phases {
-		here := func(yield func(int, point) bool) {
-			for i, p := range t.faults {
-				if p.phase == k && !yield(i, p) {
-					return
-				}
-			}
-		}
-		for i, p := range here {
+		here := slices.DeleteFunc(slices.Clone(faults), func(p point) bool { return p.phase != k })
+		for _, p := range here {
 			if add(p.before...); p.inject.Do != "" {
-				p.inject.Name = t.faultName(i)
 				add(scenario.Step{Inject: &p.inject, Comment: p.comment})
 			}
 		}
@@ -147,26 +146,26 @@ func (t trial) layOut() (steps []scenario.Step, origins []int) {
 		for _, p := range here {
 			add(p.after...)
 		}
-		for i, p := range here {
+		for _, p := range here {
 			if p.hurry {
-				add(scenario.Step{Await: &scenario.Await{Fault: t.faultName(i)}})
+				await(p, false)
 				keep(t.phases[k+1].acts...)
-				add(scenario.Step{Heal: t.faultName(i)})
+				add(scenario.Step{Heal: p.inject.Name})
 				early = k + 1
 			}
 		}
-		for i, p := range here {
+		for _, p := range here {
 			if p.inject.For > 0 && p.restartAfter == 0 {
-				awaitEnd(i)
+				await(p, true)
 			}
 		}
 		if early != k+1 {
 			keep(phase.waits...)
 		}
-		for i, p := range t.faults {
+		for _, p := range faults {
 			if last, ok := t.closingSettle(k); ok && p.restartAfter == k+1 {
 				if add(control(scenario.Restart)); p.inject.For > 0 {
-					awaitEnd(i)
+					await(p, true)
 				}
 				keep(last)
 			}
