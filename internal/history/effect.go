@@ -14,7 +14,7 @@ func (r *Request) Effects() []*Request {
 	switch {
 	case r.Creates:
 		return []*Request{r, as("create", r.Name)}
-	case r.Subresource == "eviction":
+	case r.Subresource == "eviction" && r.ToAPI():
 		return []*Request{r, as("delete", r.Name)}
 	case len(r.Deletes) > 0:
 		effects := make([]*Request, len(r.Deletes))

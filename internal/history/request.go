@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// A Request is a call to the API server or to a fake. A live Log has it twice,
+// A Request is a call to the API server, a fake or a webhook. A live Log has it twice,
 // on arrival and when answered; a History has it once, at its arrival.
 type Request struct {
 	ID    int   `json:"id"`
@@ -34,6 +34,23 @@ type Request struct {
 	Method string            `json:"method,omitempty"`
 	Path   string            `json:"path,omitempty"`
 	Query  map[string]string `json:"query,omitempty"`
+
+	// Protocol, Host and Port say how a fake was called, unless that was by plain HTTP at its own address.
+	Protocol Protocol `json:"protocol,omitempty"`
+	Host     string   `json:"host,omitempty"`
+	Port     int      `json:"port,omitempty"`
+	// Pod is the namespace/name of a pod behind Host.
+	Pod string `json:"pod,omitempty"`
+	// Container and Command are those of an exec or a log. Namespace and Name are then the pod's.
+	Container string   `json:"container,omitempty"`
+	Command   []string `json:"command,omitempty"`
+	// Unanswered is set if the call was refused for want of a fake, or of a rule in Fake.
+	Unanswered bool `json:"unanswered,omitempty"`
+
+	// Webhook names the webhook, or the CRD of the conversion, that the API server called. Op is the operation.
+	Webhook string `json:"webhook,omitempty"`
+	// FailsOpen is set if its failure policy is Ignore.
+	FailsOpen bool `json:"failsOpen,omitempty"`
 
 	Name string `json:"name,omitempty"`
 	// GenerateName is set if the server is to make the name up. Name then comes with the answer.
@@ -143,12 +160,18 @@ func (r *Request) Claim() string {
 }
 
 // Chatter reports whether the request is routine traffic that says nothing of progress.
+// A webhook's call is part of an API request, which stands for it.
 func (r *Request) Chatter() bool {
+	if !r.ToAPI() {
+		return r.Fake == "" && r.Fault == ""
+	}
 	return r.IsLease() || r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
 }
 
 // IsLease reports whether the request is for a Lease.
-func (r *Request) IsLease() bool { return r.Resource == "leases" && r.Group == "coordination.k8s.io" }
+func (r *Request) IsLease() bool {
+	return r.Resource == "leases" && r.Group == "coordination.k8s.io" && r.ToAPI()
+}
 
 // Chatter reports whether the object changes by routine, saying nothing of progress.
 func (r *Revision) Chatter() bool {
@@ -163,10 +186,8 @@ func (r *Revision) IsLease() bool {
 // Action is the request without its object's name, as in "update pods/status".
 func (r *Request) Action() string {
 	switch {
-	case r.Op != "":
-		return r.Fake + " " + r.Op
-	case r.Fake != "":
-		return r.Fake + " " + r.Method + " " + r.Path
+	case !r.ToAPI():
+		return r.outsideAction()
 	case r.Resource == "":
 		return r.Verb + " " + r.Path
 	case r.Subresource != "":
@@ -199,6 +220,7 @@ func (r *Request) Value() map[string]any {
 		"verb": r.Verb, "group": r.Group, "resource": r.Resource, "subresource": r.Subresource,
 		"namespace": r.Namespace, "name": r.Name, "object": r.Object, "dryRun": r.DryRun,
 		"fake": r.Fake, "op": r.Op, "method": r.Method, "path": r.Path, "query": r.Query,
+		"host": r.Host, "port": int64(r.Port), "container": r.Container, "command": strings.Join(r.Command, " "), "webhook": r.Webhook,
 	}
 	if a := r.Answer; a != nil {
 		value["code"], value["changed"], value["reply"] = int64(a.Code), a.Changed, a.Reply

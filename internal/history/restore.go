@@ -17,7 +17,7 @@ func (h *History) Restore() {
 				f.Watch = words[1]
 			}
 		}
-		if r := e.Request; r != nil && r.Answer != nil && r.Fake == "" && !r.Answer.Injected && r.Answer.Cause == "" {
+		if r := e.Request; r != nil && r.Answer != nil && r.ToAPI() && !r.Answer.Injected && r.Answer.Cause == "" {
 			r.Answer.Cause = CauseOf(r.Answer.Code, r.Answer.Message)
 			if r.Deletes == nil {
 				r.Learn(*r.Answer)

@@ -176,6 +176,10 @@ func visitRequest(r history.Request, do rewriter) *history.Request {
 	for i, name := range r.Deletes {
 		r.Deletes[i] = do(place{}, name)
 	}
+	r.Host, r.Pod, r.Command = do(place{}, r.Host), do(place{}, r.Pod), slices.Clone(r.Command)
+	for i, word := range r.Command {
+		r.Command[i] = do(place{}, word)
+	}
 	r.Query = maps.Clone(r.Query)
 	for _, key := range slices.Sorted(maps.Keys(r.Query)) {
 		r.Query[key] = do(body.field(key), r.Query[key])

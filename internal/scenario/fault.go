@@ -59,6 +59,7 @@ var ActionsOn = map[Target][]string{
 	OnRequest: words(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
 	OnWatch:   words(Hold, Delay, Close, Expire, StaleList),
 	OnFake:    words(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
+	OnWebhook: words(Reject, LoseReply, Delay, Hold, CrashBefore, CrashAfter),
 	OnPod:     words(kubelet.Failures()...),
 }
 

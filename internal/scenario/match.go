@@ -13,7 +13,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
-// A Match picks API requests, watches, calls to a fake, or pods. Names, paths,
+// A Match picks API requests, watches, calls to a fake or a webhook, or pods. Names, paths,
 // containers and images are globs.
 type Match struct {
 	Pos Position `json:"-"`
@@ -29,6 +29,8 @@ type Match struct {
 	Op     string `json:"op"`
 	Method string `json:"method"`
 	Path   string `json:"path"`
+
+	Webhook string `json:"webhook"`
 
 	Name  string `json:"name"`
 	Where *Expr  `json:"where"`
@@ -60,6 +62,7 @@ const (
 	OnRequest Target = "a request"
 	OnWatch   Target = "a watch"
 	OnFake    Target = "a fake"
+	OnWebhook Target = "a webhook"
 	OnPod     Target = "a pod"
 )
 
@@ -68,6 +71,8 @@ func (m *Match) Target() Target {
 	switch {
 	case m.Pod != nil || m.Container != "" || m.Image != "":
 		return OnPod
+	case m.Webhook != "":
+		return OnWebhook
 	case m.Fake != "" || m.Op != "" || m.Method != "" || m.Path != "":
 		return OnFake
 	case m.Verb == Watch:
@@ -100,7 +105,7 @@ func (m *Match) FitsKeys(r *history.Request) bool {
 		return false
 	}
 	// The user's and the kubelet's requests fit only a match that asks who is acting.
-	if r.Actor != history.Controller && !m.reads("request.actor") {
+	if r.Actor != history.Controller && r.Webhook == "" && !m.reads("request.actor") {
 		return false
 	}
 	if !Glob(m.Name, cmp.Or(r.Name, r.GenerateName)) || !Glob(m.Controller, r.Controller) || (m.Replica != 0 && m.Replica != r.Replica) {
@@ -108,11 +113,13 @@ func (m *Match) FitsKeys(r *history.Request) bool {
 	}
 	switch m.Target() {
 	case OnFake:
-		return m.Fake == r.Fake && Glob(m.Op, r.Op) && Glob(strings.ToUpper(m.Method), r.Method) && Glob(m.Path, r.Path)
+		return r.Fake != "" && m.Fake == r.Fake && Glob(m.Op, r.Op) && Glob(strings.ToUpper(m.Method), r.Method) && Glob(m.Path, r.Path)
+	case OnWebhook:
+		return r.Webhook != "" && Glob(m.Webhook, r.Webhook) && Glob(m.Op, r.Op) && m.fitsResource(r)
 	case OnPod:
 		return false
 	default:
-		return r.Fake == "" && m.fitsVerb(r) && m.fitsResource(r)
+		return r.ToAPI() && m.fitsVerb(r) && m.fitsResource(r)
 	}
 }
 
@@ -168,6 +175,7 @@ func (m *Match) String() string {
 			parts = append(parts, label+value)
 		}
 	}
+	add("webhook ", m.Webhook)
 	for _, value := range []string{string(m.Verb), m.Resource, m.Fake, m.Op, m.Method, m.Path, m.Name} {
 		add("", value)
 	}

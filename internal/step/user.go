@@ -60,6 +60,9 @@ func (u *user) note(text string) {
 // write makes one of a step's requests, and decides whose fault a refusal is. what names the request.
 func (u *user) write(ctx context.Context, step *scenario.Step, what string, kind kinds.Kind, send func() error) error {
 	down, err := u.controllers.ThroughWebhooks(ctx, kind, step.Delete != nil, send)
+	if err != nil && ctx.Err() == nil && step.Refused == nil && apierrors.IsInternalError(err) && failedByCountedFault(u.log.Entries()) {
+		return u.write(ctx, step, what, kind, send)
+	}
 	if down != "" {
 		return unmet(fmt.Sprintf("the webhooks of %s did not come back", down))
 	}

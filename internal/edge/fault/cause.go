@@ -35,6 +35,14 @@ var causes = map[scenario.Target]map[scenario.Action]string{
 		scenario.CrashBefore: crashCause,
 		scenario.CrashAfter:  crashCause,
 	},
+	scenario.OnWebhook: {
+		scenario.Reject:      "a webhook's pod that is not ready, or a network policy",
+		scenario.LoseReply:   "a connection that breaks before the webhook's reply",
+		scenario.Delay:       "a webhook that is short of processor time",
+		scenario.Hold:        "a webhook that hangs",
+		scenario.CrashBefore: crashCause,
+		scenario.CrashAfter:  crashCause,
+	},
 	scenario.OnPod: {
 		scenario.Action(kubelet.Crash):            "a bug or a bad setting in the container",
 		scenario.Action(kubelet.OOM):              "a memory limit that is too low",

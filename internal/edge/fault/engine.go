@@ -1,5 +1,5 @@
 // Package fault decides which requests, watch events and pods a fault strikes,
-// and what then happens to them. The API proxy and every fake share one Engine.
+// and what then happens to them. The API proxy, the fakes and the webhooks share one Engine.
 package fault
 
 import (
@@ -40,6 +40,11 @@ type Engine struct {
 
 	mu     sync.Mutex
 	faults []*armed
+	// inner is the last strike on a call that the API server may have made for a request.
+	inner struct {
+		fault string
+		count int
+	}
 }
 
 // armed is a fault that has been injected and has not ended.
@@ -189,16 +194,25 @@ func (e *Engine) strike(r *history.Request, eligible func(*armed) bool) *armed {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
-		if r.Actor == history.Controller && !a.waiting && eligible(a) && (a.Network && r.Fake == "" || e.fits(&a.Match, r)) && a.take() {
+		if (r.Actor == history.Controller || r.Webhook != "") && (r.Fake != "" || !r.Unanswered) && !a.waiting && eligible(a) && (a.Network && r.ToAPI() || e.fits(&a.Match, r)) && a.take() {
 			struck := history.Fault{Target: r.String()}
 			if a.Do == scenario.StaleList {
 				struck.Watch = r.Resource
+			}
+			if !r.ToAPI() {
+				e.inner.fault, e.inner.count = a.Name, e.inner.count+1
 			}
 			e.fire(a, struck)
 			return a
 		}
 	}
 	return nil
+}
+
+func (e *Engine) lastInner() (fault string, count int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.inner.fault, e.inner.count
 }
 
 // observe lets the faults that were waiting for r begin.

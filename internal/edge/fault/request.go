@@ -53,7 +53,11 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 		}
 	}
 
+	_, before := e.lastInner()
 	reply, answer := e.perform(ctx, call, &r, struck)
+	if fault, after := e.lastInner(); after > before && passesOnFailure(&r, answer) {
+		r.Fault, answer.Injected = fault, true // or the controller would be blamed for the refusal
+	}
 	answered := sync.OnceFunc(func() {
 		// The log comes first, so that a fault waiting for this answer fires after it.
 		e.log.Answered(r, answer)
@@ -66,6 +70,12 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 		answered()
 	}
 	return reply
+}
+
+// passesOnFailure reports whether the API server failed because a call that it made did.
+func passesOnFailure(r *history.Request, a history.Answer) bool {
+	return r.ToAPI() && !a.Injected && a.Code >= http.StatusBadRequest &&
+		(a.Cause == history.WebhookDown || r.Subresource == "proxy" || r.Subresource == "log")
 }
 
 func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *armed) (*Reply, history.Answer) {
@@ -119,7 +129,7 @@ func (e *Engine) strikeAnswered(r history.Request, answer history.Answer) *armed
 // spoil puts a fault's reply, or none, in the place of the true one.
 func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth history.Answer) (*Reply, history.Answer) {
 	answer := history.Answer{Injected: true, Changed: truth.Changed, Version: truth.Version}
-	if call.Request.Fake == "" {
+	if call.Request.ToAPI() {
 		answer.Reply = truth.Reply // what went with a collection is gone, whatever the caller is told
 	}
 	if action.Crashes() {

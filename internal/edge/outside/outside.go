@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,16 +14,12 @@ import (
 	"sync"
 	"time"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
-
-const maxBodyBytes = 16 << 20
 
 // Services are the fakes of one run.
 type Services struct {
@@ -136,7 +131,7 @@ func (all *Services) route(s *service, r *http.Request) (_ *service, known bool)
 }
 
 func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, maxBodyBytes))
+	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, fault.MaxBodyBytes))
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
@@ -144,7 +139,7 @@ func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request)
 	s, known := all.route(s, req)
 	r := history.Request{
 		Actor: history.Controller, Fake: s.Name, Method: req.Method, Path: req.URL.Path,
-		Query: map[string]string{}, Object: decode(body),
+		Query: map[string]string{}, Object: fault.Decode(body),
 	}
 	for key, values := range req.URL.Query() {
 		r.Query[key] = values[0]
@@ -158,14 +153,9 @@ func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request)
 	reply := all.engine.Handle(req.Context(), fault.Call{
 		Request: r,
 		Send:    func() (*fault.Reply, history.Answer) { return all.send(s, req) },
-		MakeUp:  makeUp,
+		MakeUp:  fault.MakeUpJSON,
 	})
-	if reply == nil {
-		panic(http.ErrAbortHandler)
-	}
-	maps.Copy(w.Header(), reply.Header)
-	w.WriteHeader(reply.Code)
-	_, _ = w.Write(reply.Body) // the caller may have hung up
+	reply.Write(w)
 }
 
 // refuse bypasses the faults, which must not be spent on a call that was meant for another service.
@@ -181,7 +171,7 @@ func (all *Services) send(s *service, req *http.Request) (*fault.Reply, history.
 	defer s.mu.Unlock()
 	w := httptest.NewRecorder()
 	s.handler.ServeHTTP(w, req)
-	answer := history.Answer{Code: w.Code, Changed: all.recordState(s), Reply: decode(w.Body.Bytes())}
+	answer := history.Answer{Code: w.Code, Changed: all.recordState(s), Reply: fault.Decode(w.Body.Bytes())}
 	if w.Code >= http.StatusBadRequest {
 		answer.Message = history.Shorten(string(bytes.TrimSpace(w.Body.Bytes())), 200)
 	}
@@ -191,36 +181,11 @@ func (all *Services) send(s *service, req *http.Request) (*fault.Reply, history.
 // recordState adds the fake's state to the history if it changed, and reports whether it did.
 func (all *Services) recordState(s *service) bool {
 	text, _ := json.Marshal(s.state()) // states are plain data
-	state, _ := decode(text).(map[string]any)
+	state, _ := fault.Decode(text).(map[string]any)
 	if reflect.DeepEqual(state, s.recorded) {
 		return false
 	}
 	s.recorded = state
 	all.log.Add(history.Entry{Fake: &history.Fake{Name: s.Name, State: state}})
 	return true
-}
-
-// makeUp sends text as it is, so that a scenario can send malformed JSON.
-func makeUp(code int, f *scenario.Fault) *fault.Reply {
-	reply := &fault.Reply{Code: code, Header: http.Header{"Content-Type": {"application/json"}}}
-	switch body := f.Body.(type) {
-	case nil:
-		reply.Body = []byte("{}")
-	case string:
-		reply.Body = []byte(body)
-	default:
-		reply.Body, _ = json.Marshal(body) // unstructured values always marshal
-	}
-	for name, value := range f.Headers {
-		reply.Header.Set(name, value)
-	}
-	return reply
-}
-
-// decode returns a JSON body as an unstructured value, and any other as text.
-func decode(body []byte) (value any) {
-	if len(body) > 0 && utiljson.Unmarshal(body, &value) != nil {
-		return string(body)
-	}
-	return value
 }

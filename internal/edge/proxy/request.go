@@ -23,12 +23,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-const (
-	// maxBodyBytes is well above the API server's own limit of 3 MiB.
-	maxBodyBytes = 16 << 20
-	// sendLimit is just above the time after which the API server gives up.
-	sendLimit = 70 * time.Second
-)
+// sendLimit is just above the time after which the API server gives up.
+const sendLimit = 70 * time.Second
 
 var (
 	errDropped = errors.New("the connection was dropped")
@@ -99,7 +95,7 @@ func (t *transport) openStream(req *http.Request, r history.Request) (*http.Resp
 			if response.StatusCode < http.StatusBadRequest {
 				return &fault.Reply{Code: response.StatusCode, Stream: response}, history.Answer{Code: response.StatusCode}
 			}
-			reply := readReply(response)
+			reply := fault.ReadReply(response)
 			return reply, answerOf(&r, reply, 0)
 		},
 	})
@@ -130,7 +126,7 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 	if req.Body != nil {
 		defer req.Body.Close()
 		var err error
-		if body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, maxBodyBytes)); err != nil {
+		if body, err = io.ReadAll(http.MaxBytesReader(nil, req.Body, fault.MaxBodyBytes)); err != nil {
 			return nil, err
 		}
 	}
@@ -214,17 +210,7 @@ func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
 	if err != nil {
 		return nil
 	}
-	return readReply(response)
-}
-
-// readReply returns nil if the reply was cut short.
-func readReply(response *http.Response) *fault.Reply {
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return nil
-	}
-	return &fault.Reply{Code: response.StatusCode, Header: response.Header, Body: body}
+	return fault.ReadReply(response)
 }
 
 // compete adds an annotation and removes it, which leaves only a newer version.

@@ -10,13 +10,14 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
@@ -30,8 +31,15 @@ type Gateway struct {
 	url    string
 	ca     []byte
 	server *http.Server
-	dial   atomic.Pointer[Dial]
+	// hooks are those that Redirect has met, before any call.
+	hooks  []hook
+	run    atomic.Pointer[run]
 	missed atomic.Int64
+}
+
+type run struct {
+	engine *fault.Engine
+	dial   Dial
 }
 
 // Start listens on an address that the API server can reach.
@@ -67,44 +75,37 @@ func (g *Gateway) Close() {
 	}
 }
 
-// Lead sends calls through dial until stop. At other times the gateway lets everything
+// Lead sends calls through the engine and dial until stop. At other times the gateway lets everything
 // pass, so that manifests can be installed and a run's objects swept away.
-func (g *Gateway) Lead(dial Dial) (stop func()) {
-	g.dial.Store(&dial)
-	return func() { g.dial.Store(nil) }
+func (g *Gateway) Lead(engine *fault.Engine, dial Dial) (stop func()) {
+	g.run.Store(&run{engine, dial})
+	return func() { g.run.Store(nil) }
 }
 
 // Missed counts the calls that no process answered.
 func (g *Gateway) Missed() int64 { return g.missed.Load() }
 
-// serve takes /ROUTE/PATH, where ROUTE is an index into routes.
-func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
-	first, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	index, err := strconv.Atoi(first)
-	if err != nil || index < 0 || index >= len(g.routes) {
-		http.NotFound(w, r)
+// serve takes /INDEX, which is that of a hook.
+func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
+	index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/"))
+	if err != nil || index < 0 || index >= len(g.hooks) {
+		http.NotFound(w, req)
 		return
 	}
-	route, dial := g.routes[index], g.dial.Load()
-	if dial == nil {
-		standIn(w, r)
+	h, run := g.hooks[index], g.run.Load()
+	if run == nil {
+		standIn(w, req)
 		return
 	}
-	(&httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.URL.Path = "https", route.Service+"."+route.Namespace+".svc", "/"+path
-			r.Out.Host, r.Out.URL.RawPath = "", ""
-		},
-		Transport: &http.Transport{
-			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return (*dial)(ctx, route) },
-			// The peer is our own child, which may have made its certificate itself.
-			TLSClientConfig:   &tls.Config{InsecureSkipVerify: true},
-			DisableKeepAlives: true,
-		},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			g.missed.Add(1)
-			http.Error(w, fmt.Sprintf("the controller %s does not answer on port %d: %v", route.Controller, route.Port, err), http.StatusBadGateway)
-		},
-		ErrorLog: silent,
-	}).ServeHTTP(w, r)
+	run.engine.Serve(w, req, func(body []byte) fault.Call {
+		r := h.describe(body)
+		return fault.Call{Request: r, MakeUp: fault.MakeUpText, Send: func() (*fault.Reply, history.Answer) {
+			reply, err := h.send(req, body, run.dial)
+			if err != nil {
+				g.missed.Add(1)
+				reply = fault.Text(http.StatusBadGateway, err.Error())
+			}
+			return reply, answerOf(&r, reply)
+		}}
+	})
 }

@@ -18,6 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
@@ -29,7 +32,7 @@ func object(text string) *unstructured.Unstructured {
 	return o
 }
 
-var registration = object(`kind: ValidatingWebhookConfiguration, metadata: {name: v}, webhooks: [{
+var registration = object(`kind: ValidatingWebhookConfiguration, metadata: {name: v}, webhooks: [{name: scale.example.com,
 	clientConfig: {service: {namespace: system, name: hooks, path: /check}},
 	rules: [{apiGroups: [apps], resources: [deployments/scale], operations: [UPDATE]}]}]`)
 
@@ -63,12 +66,25 @@ func TestCallsReachWhoeverIsThere(t *testing.T) {
 
 	controller := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host, r.URL.Path) }))
 	defer controller.Close()
-	g.Lead(func(context.Context, project.Route) (net.Conn, error) {
+	log := history.NewLog("test", nil)
+	engine := fault.New(log, fault.Hooks{})
+	g.Lead(engine, func(context.Context, project.Route) (net.Conn, error) {
 		return net.Dial("tcp", controller.Listener.Addr().String())
 	})
 	expect("{}", "hooks.system.svc/check")
 
-	stop := g.Lead(func(context.Context, project.Route) (net.Conn, error) { return nil, errors.New("it is down") })
+	// Only a match of webhooks sees the call.
+	const review = `{"request": {"operation": "UPDATE", "name": "web", "resource": {"group": "apps", "resource": "deployments"}}}`
+	engine.Inject(&scenario.Fault{Name: "api", Match: scenario.Match{Resource: "deployments"}, Do: scenario.Reject})
+	engine.Inject(&scenario.Fault{Name: "hook", Match: scenario.Match{Webhook: "*.example.com", Op: "update", Resource: "deployments"}, Do: scenario.Reject})
+	expect(review, "the fault hook struck")
+	expect(review, "hooks.system.svc/check")
+	entries := log.Entries()
+	if r := entries[len(entries)-1].Request; r.String() != "webhook scale.example.com update web" || !r.Chatter() || r.IsWrite() || r.Answer.Code != http.StatusOK {
+		t.Errorf("the history has %+v", r)
+	}
+
+	stop := g.Lead(engine, func(context.Context, project.Route) (net.Conn, error) { return nil, errors.New("it is down") })
 	if expect("{}", "main does not answer on port 9443: it is down"); g.Missed() != 1 {
 		t.Errorf("it missed %d calls", g.Missed())
 	}

@@ -29,7 +29,7 @@ func (g *Gateway) Redirect(objects []*unstructured.Unstructured) []*unstructured
 		}
 		working := object.DeepCopy()
 		for _, hook := range hooksOf(working) {
-			g.redirect(hook)
+			g.redirect(hook, object.GetName())
 		}
 		if redirected = append(redirected, working); selfManaged && object.GetKind() != kinds.CRD {
 			// The controller would put its own CA in the place of the gateway's, so it gets an idle twin to work on.
@@ -51,17 +51,19 @@ func grantsWebhookUpdates(role *unstructured.Unstructured) bool {
 	})
 }
 
-func (g *Gateway) redirect(hook map[string]any) {
-	service, _, _ := unstructured.NestedMap(hook, "clientConfig", "service")
+func (g *Gateway) redirect(fields map[string]any, owner string) {
+	name, _ := fields["name"].(string)
+	service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
 	port, _ := service["port"].(int64)
 	path, _ := service["path"].(string)
 	index := slices.IndexFunc(g.routes, func(r project.Route) bool {
 		return r.Service == service["name"] && r.Namespace == service["namespace"] && int64(r.ServicePort) == cmp.Or(port, 443)
 	})
 	if index >= 0 {
-		hook["clientConfig"] = map[string]any{
-			"url": fmt.Sprintf("%s/%d%s", g.url, index, path), "caBundle": base64.StdEncoding.EncodeToString(g.ca),
+		fields["clientConfig"] = map[string]any{
+			"url": fmt.Sprintf("%s/%d", g.url, len(g.hooks)), "caBundle": base64.StdEncoding.EncodeToString(g.ca),
 		}
+		g.hooks = append(g.hooks, hook{name: cmp.Or(name, owner), path: path, failsOpen: fields["failurePolicy"] == "Ignore", route: g.routes[index]})
 	}
 }
 

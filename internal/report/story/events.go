@@ -105,6 +105,8 @@ func Of(h *history.History, breaks []Break) *Story {
 		case entry.Watch != nil:
 			w := entry.Watch
 			e.Actor, e.Process, e.Text = history.Controller, history.ProcessName(w.Controller, w.Replica), fmt.Sprintf("watch %s %s", w.Resource, w.State)
+		case entry.Request != nil && entry.Request.Webhook != "" && entry.Request.Fault == "":
+			continue // the write that it was part of says it better
 		case entry.Request != nil:
 			e.request(entry.Request, strikes[entry.Request.Fault], h)
 			if a := entry.Request.Answer; a != nil && a.Changed && a.Version != 0 {

@@ -1,8 +1,6 @@
 package load
 
 import (
-	"slices"
-
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
@@ -50,8 +48,8 @@ func (c *checker) fake(f scenario.Fake) fakeInfo {
 func (c *checker) fakeMatch(m *scenario.Match) {
 	c.require(m.Pos, "a match of a fake", "fake")
 	c.known(m.Pos.Of("fake"), "fake", m.Fake, c.fakeNames())
-	if info := c.fakes[m.Fake]; info.shape != nil && !slices.ContainsFunc(info.ops, func(op string) bool { return scenario.Glob(m.Op, op) }) {
-		c.known(m.Pos.Of("op"), "op", m.Op, info.ops)
+	if info := c.fakes[m.Fake]; info.shape != nil {
+		c.fitsOne(m.Pos.Of("op"), "op", m.Op, info.ops)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
@@ -20,6 +21,7 @@ var matchKeysOn = map[scenario.Target][]string{
 	scenario.OnRequest: {"verb", "resource", "controller", "replica", "name", "where"},
 	scenario.OnWatch:   {"verb", "resource", "controller", "replica", "name", "where"},
 	scenario.OnFake:    {"fake", "op", "method", "path", "name", "where"},
+	scenario.OnWebhook: {"webhook", "op", "resource", "name", "where"},
 	scenario.OnPod:     {"pod", "container", "image"},
 }
 
@@ -63,7 +65,7 @@ func (c *checker) newFault(at position, name string) {
 }
 
 func (c *checker) faultOptions(f *scenario.Fault, target scenario.Target) {
-	onCall := target == scenario.OnRequest || target == scenario.OnFake
+	onCall := target != scenario.OnWatch && target != scenario.OnPod
 	c.onlyIf(f.Do == scenario.Hold && onCall, f.Pos, "then", "a hold of a request")
 	if f.Then != "" && (f.Then == scenario.Hold || f.Then == scenario.Delay || !slices.Contains(scenario.ActionsOn[target], string(f.Then))) {
 		c.addf(f.Pos.Of("then"), "%s cannot follow a hold of %s", f.Then, target)
@@ -82,6 +84,8 @@ func (c *checker) faultOptions(f *scenario.Fault, target scenario.Target) {
 		c.addf(f.Pos.Of("code"), "want an HTTP status from 200 to 599, not %d", f.Code)
 	case f.Code < 400 && target == scenario.OnRequest:
 		c.addf(f.Pos.Of("code"), "want a code of 400 or more: a real API server never forges a success")
+	case f.Code < 400 && target == scenario.OnWebhook:
+		c.addf(f.Pos.Of("code"), "want a code of 400 or more, as the call is to fail")
 	}
 }
 
@@ -110,7 +114,7 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 			c.addf(m.Pos.Of(p.Key.Value), "`%s` is empty, so it would fit anything; give it a value or leave it out", p.Key.Value)
 		}
 	}
-	patterns := []string{m.Name, m.Path, m.Container, m.Image}
+	patterns := []string{m.Name, m.Webhook, m.Path, m.Container, m.Image}
 	if m.Pod != nil && m.Pod.Labels == nil {
 		patterns = append(patterns, m.Pod.Text)
 	}
@@ -123,6 +127,8 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	c.replica(m.Pos, m.Controller, m.Replica)
 	if target == scenario.OnFake {
 		c.fakeMatch(m)
+	} else if target == scenario.OnWebhook {
+		c.webhookMatch(m)
 	}
 	body := c.resource(m)
 	if m.Verb == "delete" {
@@ -134,6 +140,22 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	c.expr(m.Where, scope)
 	c.possible(m, nil)
 	return request
+}
+
+var webhookOps = []string{"create", "update", "delete", "connect", history.Convert}
+
+func (c *checker) webhookMatch(m *scenario.Match) {
+	c.fitsOne(m.Pos.Of("op"), "op", m.Op, webhookOps)
+	if c.s.Config != nil && c.s.Config.Install != nil {
+		c.fitsOne(m.Pos.Of("webhook"), "webhook", m.Webhook, c.s.Config.Install.Webhooks())
+	}
+}
+
+// fitsOne is known for a glob.
+func (c *checker) fitsOne(at position, what, pattern string, names []string) {
+	if !slices.ContainsFunc(names, func(name string) bool { return scenario.Glob(pattern, name) }) {
+		c.known(at, what, pattern, names)
+	}
 }
 
 var deleteOptions = sync.OnceValue(kinds.SchemaFor[metav1.DeleteOptions])

@@ -52,7 +52,7 @@ func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]exp
 		// The server may choose the name, and a collection has none.
 		"name": {Allows: func(name string) bool { return name == "" || scenario.Glob(m.Name, name) }},
 	}
-	for _, field := range []string{"verb", "group", "resource", "subresource", "namespace", "fake", "op", "method", "path"} {
+	for _, field := range []string{"verb", "group", "resource", "subresource", "namespace", "fake", "op", "method", "path", "webhook"} {
 		r[field] = only("")
 	}
 	if m.Target() == scenario.OnFake {
@@ -70,6 +70,10 @@ func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]exp
 	delete(r, "namespace")
 	r["verb"], r["subresource"] = only(verbsOf(m.Verb)...), only(append([]string{""}, subresources...)...)
 	r["resource"], r["group"] = c.resources(where), groups()
+	if m.Target() == scenario.OnWebhook {
+		r["actor"], r["verb"], r["op"] = only(string(history.Kubernetes)), only(""), fitting(m.Op, webhookOps)
+		r["webhook"] = expr.Range{Allows: func(name string) bool { return name != "" && scenario.Glob(m.Webhook, name) }}
+	}
 	if name, subresource, _ := strings.Cut(m.Resource, "/"); name != "" {
 		plural, group, qualified := strings.Cut(name, ".")
 		if r["resource"] = only(plural); subresource != "*" {

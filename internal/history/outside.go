@@ -1,0 +1,84 @@
+package history
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A Protocol is how a controller reached for something beyond the API server.
+type Protocol string
+
+// The protocols of calls. DNS and TCP are as far as a call got, or all that is known of it.
+const (
+	Exec  Protocol = "exec"
+	Logs  Protocol = "logs"
+	DNS   Protocol = "dns"
+	TCP   Protocol = "tcp"
+	HTTP  Protocol = "http"
+	HTTPS Protocol = "https"
+	GRPC  Protocol = "grpc"
+)
+
+// Convert is the Op of a call to a conversion webhook.
+const Convert = "convert"
+
+// ToAPI reports whether the request went to the API server.
+func (r *Request) ToAPI() bool { return r.Fake == "" && r.Webhook == "" && r.Protocol == "" }
+
+// Address is the host that was called, with the port if that is known.
+func (r *Request) Address() string {
+	if r.Port == 0 {
+		return r.Host
+	}
+	return net.JoinHostPort(r.Host, strconv.Itoa(r.Port))
+}
+
+// Asked says what a call beyond the API server asked for, as in "GET https://example.com:443/a".
+func (r *Request) Asked() string {
+	switch r.Protocol {
+	case Exec:
+		return "exec of `" + strings.Join(r.Command, " ") + "` in container " + r.Container
+	case Logs:
+		return "the log of container " + r.Container
+	case DNS:
+		return "the name " + r.Host
+	case TCP:
+		return "a connection to " + r.Address()
+	case GRPC:
+		return "gRPC " + r.Address() + r.Path
+	case HTTP, HTTPS:
+		return r.Method + " " + string(r.Protocol) + "://" + r.Address() + r.Path
+	}
+	return r.Method + " " + r.Path
+}
+
+// Unanswered returns, once each, the calls that no fake had an answer for. It leaves out
+// a host that a fake answered at another time, as when a call came before its pod.
+func (h *History) Unanswered() (calls []*Request) {
+	seen, served := map[string]bool{}, map[string]bool{}
+	for _, e := range h.Entries {
+		switch r := e.Request; {
+		case r == nil:
+		case r.Unanswered || r.Fake != "" && r.Op == "": // older histories lack the mark
+			if key := r.Fake + " " + r.Asked(); !seen[key] {
+				seen[key], calls = true, append(calls, r)
+			}
+		case r.Fake != "" && r.Host != "":
+			served[r.Host], served[r.Address()] = true, true
+		}
+	}
+	return slices.DeleteFunc(calls, func(r *Request) bool { return r.Fake == "" && served[r.Address()] })
+}
+
+func (r *Request) outsideAction() string {
+	switch {
+	case r.Webhook != "":
+		return "webhook " + r.Webhook + " " + r.Op
+	case r.Fake == "":
+		return r.Asked()
+	}
+	return r.Fake + " " + cmp.Or(r.Op, r.Asked())
+}
