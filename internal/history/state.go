@@ -174,16 +174,24 @@ func (s *State) Visible(kind kinds.Kind) []*unstructured.Unstructured {
 }
 
 // List returns the objects of a kind that the run has made or changed, or that its manifests have,
-// sorted by namespace and name.
+// sorted by namespace and name. It leaves out each namespace's root CA.
 func (s *State) List(kind kinds.Kind) []*unstructured.Unstructured {
 	byName := s.objects[kind.GroupKind()]
 	objects := make([]*unstructured.Unstructured, 0, len(byName))
 	for _, key := range slices.SortedFunc(maps.Keys(byName), func(a, b types.NamespacedName) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	}) {
-		objects = append(objects, byName[key].now)
+		if object := byName[key].now; !IsRootCA(object) {
+			objects = append(objects, object)
+		}
 	}
 	return objects
+}
+
+// IsRootCA knows the ConfigMap that Kubernetes puts in every namespace. What
+// a scenario says of all ConfigMaps is not meant for it.
+func IsRootCA(object *unstructured.Unstructured) bool {
+	return object.GetName() == "kube-root-ca.crt" && Is(object, "ConfigMap")
 }
 
 // All returns every object.

@@ -70,7 +70,7 @@ func (j *judge) whyNoConflict() string {
 func (j *judge) idleInvariants() {
 	seen := map[schema.GroupKind]bool{}
 	for _, e := range j.h.Entries {
-		if e.Revision != nil {
+		if e.Revision != nil && !history.IsRootCA(e.Revision.Object) {
 			seen[history.IDOf(e.Revision.Object).GroupKind] = true
 		}
 	}

@@ -50,5 +50,5 @@ func revisionOf(i *scenario.Invariant, e history.Entry, state *history.State) (s
 		return nil, i.Each == "" && e.ChangesState()
 	}
 	kind, _ := state.Kinds.Find(i.Each)
-	return e.Revision.Object, !e.Revision.Deleted && history.IDOf(e.Revision.Object).GroupKind == kind.GroupKind()
+	return e.Revision.Object, !e.Revision.Deleted && !history.IsRootCA(e.Revision.Object) && history.IDOf(e.Revision.Object).GroupKind == kind.GroupKind()
 }

@@ -32,6 +32,16 @@ func prepareNamespace(ctx context.Context, admin kubernetes.Interface, recorded 
 	return lendRoles(ctx, admin, recorded, namespace, config)
 }
 
+// withdrawDefaultClass makes room for a StorageClass that the steps bring in its place. The sweep puts it back.
+func withdrawDefaultClass(ctx context.Context, admin kubernetes.Interface, s *scenario.Scenario) error {
+	if slices.ContainsFunc(s.Config.Install.Objects, cluster.ReplacesDefaultClass) || !slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
+		return step.Apply != nil && slices.ContainsFunc(step.Apply.Unstructured(), cluster.ReplacesDefaultClass)
+	}) {
+		return nil
+	}
+	return admin.StorageV1().StorageClasses().Delete(ctx, cluster.DefaultClass, metav1.DeleteOptions{})
+}
+
 // lendRoles gives a controller that is pointed at the run's namespace the rights
 // there that it has in its own. One that is not must do with its cluster roles.
 func lendRoles(ctx context.Context, admin kubernetes.Interface, recorded *rest.Config, namespace string, config *scenario.Config) error {

@@ -50,7 +50,9 @@ type node struct {
 func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Interface, backend *Backend, progress io.Writer) (cleanups []func(), err error) {
 	needsAdmission, prepare := len(n.scenario.Admission) > 0, func(*corev1.Pod) {}
 	if backend.Real == nil {
-		err = n.startFake(ctx, api.As(history.Kubelet))
+		if err = withdrawDefaultClass(ctx, admin, n.scenario); err == nil {
+			err = n.startFake(ctx, api.As(history.Kubelet))
+		}
 	} else if err = n.startReal(ctx, api.As(history.Injected), admin, backend.Real.Shell); err == nil {
 		needsAdmission, prepare = realnode.NeedsOf(n.scenario).Admission != "", n.real.Load().Admit
 		cleanups = append(cleanups, func() {

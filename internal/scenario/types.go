@@ -35,6 +35,7 @@ type Config struct {
 	Vars        Vars         `json:"vars"`
 	Controllers []Controller `json:"controllers"`
 	Manifests   []Manifest   `json:"manifests"`
+	StandIns    []StandIn    `json:"standIns"`
 	Kubernetes  string       `json:"kubernetes"`
 	Settings
 
@@ -52,6 +53,17 @@ type Manifest struct {
 }
 
 func (*Manifest) Shorthand() string { return "path" }
+
+// A StandIn takes the place of another project's CRD. Kind is written as group/version/Kind.
+type StandIn struct {
+	Pos  Position `json:"-"`
+	Kind string   `json:"kind"`
+	// Plural and Namespaced are guessed unless they are given.
+	Plural     string `json:"plural"`
+	Namespaced *bool  `json:"namespaced"`
+}
+
+func (*StandIn) Shorthand() string { return "kind" }
 
 // An Install is a set of manifests. Scenarios that share one can share a cluster.
 type Install struct {

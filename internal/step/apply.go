@@ -25,7 +25,7 @@ func (u *user) apply(ctx context.Context, step *scenario.Step) error {
 	for _, object := range *step.Apply {
 		kind, ok := u.log.Kinds().ForObject(object.Unstructured)
 		if !ok {
-			return object.Pos.Mistakef("the cluster has no kind %s in %s%s", object.GetKind(), object.GetAPIVersion(), u.hint(object.GetKind()))
+			return object.Pos.Mistakef("the cluster has no kind %s in %s%s", object.GetKind(), object.GetAPIVersion(), u.hint(object.GroupVersionKind()))
 		}
 		object.SetKind(kind.Name)
 		what := "apply " + history.Label(object.Unstructured)

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -115,18 +116,24 @@ func (u *user) tookEffect(what string, kind kinds.Kind, asked map[string]any, be
 	return nil
 }
 
-func (u *user) hint(kind string) string {
-	if _, ok := u.log.Kinds().Find(kind); ok {
-		return "; check the apiVersion"
+func (u *user) hint(kind schema.GroupVersionKind) string {
+	hint := suggest.Hint(kind.Kind, u.log.Kinds().Names())
+	if _, ok := u.log.Kinds().Find(kind.Kind); ok {
+		hint = "; check the apiVersion"
 	}
-	return cmp.Or(suggest.Hint(kind, u.log.Kinds().Names()), "; add its CRD to the config's manifests")
+	if offer := kinds.OfferStandIn(kind); offer != "" && hint != "" {
+		return strings.TrimSuffix(hint, "?") + ", or " + offer
+	} else if offer != "" {
+		return "; " + offer
+	}
+	return cmp.Or(hint, "; add its CRD to the config's manifests")
 }
 
 // change makes a step's request about the object that it names, as that is now.
 func (u *user) change(ctx context.Context, step *scenario.Step, ref scenario.Ref, send func(kinds.Kind, dynamic.ResourceInterface, *unstructured.Unstructured) error) error {
 	kind, ok := u.log.Kinds().Find(ref.Kind)
 	if !ok {
-		return ref.Pos.Of("kind").Mistakef("the cluster has no kind %q%s", ref.Kind, u.hint(ref.Kind))
+		return ref.Pos.Of("kind").Mistakef("the cluster has no kind %q%s", ref.Kind, u.hint(schema.ParseGroupKind(ref.Kind).WithVersion("")))
 	}
 	client := kind.Client(u.client, cmp.Or(ref.Namespace, u.log.Namespace()))
 	return u.write(ctx, step, step.String(), kind, func() error {

@@ -30,11 +30,12 @@ const (
 	controllerManager = "kube-controller-manager"
 )
 
-// builtInControllers leaves out those that need a real node or a cloud.
+// builtInControllers leaves out those that need a real node, metrics or a cloud. The fake kubelet does the work of some.
 var builtInControllers = []string{
 	"statefulset", "deployment", "replicaset", "daemonset", "job", "cronjob", "ttl-after-finished",
 	"garbagecollector", "namespace", "serviceaccount", "endpoint", "endpointslice", "disruption",
 	"pvc-protection", "pv-protection", "clusterrole-aggregation",
+	"replicationcontroller", "resourcequota", "root-ca-cert-publisher",
 }
 
 // A Cluster is a running control plane.
@@ -94,7 +95,7 @@ func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests
 	}
 	// envtest takes no context. Left behind, it fails as soon as the control plane is gone.
 	done := make(chan error, 1)
-	go func() { done <- c.startEnvironment(ctx, env, manifests) }()
+	go func() { done <- c.startEnvironment(ctx, env, withDefaultClass(manifests)) }()
 	select {
 	case err = <-done:
 	case <-ctx.Done():
@@ -119,11 +120,17 @@ func (c *Cluster) startControllerManager(binaries assets.Binaries) error {
 		"--kubeconfig=kubeconfig", "--controllers=" + strings.Join(builtInControllers, ","),
 		"--leader-elect=false", "--secure-port=0", "--bind-address=127.0.0.1",
 		"--kube-api-qps=1000", "--kube-api-burst=2000", "--flex-volume-plugin-dir=plugins",
+		"--service-account-private-key-file=" + keyFile, "--root-ca-file=" + certFile,
+	}
+	if binaries.Minor >= 21 {
+		command = append(command, "--controllers=endpointslicemirroring,ephemeral-volume")
+	}
+	// In these two, it would give every account a Secret that no pod needs.
+	if binaries.Minor != 22 && binaries.Minor != 23 {
+		command = append(command, "--controllers=serviceaccount-token")
 	}
 	if binaries.Minor < 22 {
-		// These listen on every interface without TLS, and refuse pods whose account has no token.
-		command = append(command, "--port=0", "--service-account-private-key-file="+keyFile,
-			"--controllers=serviceaccount-token,root-ca-cert-publisher", "--root-ca-file="+certFile)
+		command = append(command, "--port=0") // or it listens on every interface without TLS
 	}
 	c.launch(controllerManager, nil, command...)
 	return context.Cause(c.alive)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -70,7 +71,8 @@ func apply(ctx context.Context, config *rest.Config, objects, manifests []*unstr
 		for _, object := range objects {
 			kind, ok := served.ForObject(object)
 			if !ok {
-				return fmt.Errorf("installing %s/%s: the cluster has no such kind in %s", object.GetKind(), object.GetName(), object.GetAPIVersion())
+				return fmt.Errorf("installing %s/%s: the cluster has no such kind in %s%s", object.GetKind(), object.GetName(), object.GetAPIVersion(),
+					strings.TrimSuffix("; "+kinds.OfferStandIn(object.GroupVersionKind()), "; "))
 			}
 			if _, err := kind.Client(client, cmp.Or(object.GetNamespace(), "default")).
 				Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: "unsettle", Force: true}); err != nil {

@@ -1,7 +1,6 @@
 package recorder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
@@ -141,7 +141,14 @@ func (r *Recorder) restore(ctx context.Context) error {
 		if untouched && now != nil {
 			continue // any change is another's
 		}
-		if now == nil || now.GetUID() != original.GetUID() || now.GetDeletionTimestamp() != nil {
+		replaced := now == nil || now.GetUID() != original.GetUID()
+		if replaced && !r.shared && cluster.ReplacesDefaultClass(original) {
+			if err := r.createAgain(ctx, original.DeepCopy()); err != nil {
+				return fmt.Errorf("restoring %s: %w", history.Label(original), err)
+			}
+			continue
+		}
+		if replaced || now.GetDeletionTimestamp() != nil {
 			return fmt.Errorf("the run deleted %s", history.Label(original))
 		}
 		if len(history.Changes(original, now, nil)) == 0 {
@@ -157,6 +164,22 @@ func (r *Recorder) restore(ctx context.Context) error {
 	return nil
 }
 
+// createAgain is for an object that nothing knows by its UID.
+func (r *Recorder) createAgain(ctx context.Context, object *unstructured.Unstructured) error {
+	client := r.clientFor(object)
+	if err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	object.SetResourceVersion("")
+	written, err := client.Create(ctx, object, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	written.SetManagedFields(nil)
+	r.original[keyOf(written)] = written
+	return r.awaitRecorded(ctx, written)
+}
+
 func (r *Recorder) writeBack(ctx context.Context, object *unstructured.Unstructured, version string) error {
 	client := r.clientFor(object)
 	object.SetResourceVersion(version)
@@ -165,19 +188,25 @@ func (r *Recorder) writeBack(ctx context.Context, object *unstructured.Unstructu
 		object.SetResourceVersion(written.GetResourceVersion())
 		written, err = client.UpdateStatus(ctx, object, metav1.UpdateOptions{})
 	}
-	for err == nil {
-		// The next run begins from what is recorded.
+	if err != nil {
+		return err
+	}
+	return r.awaitRecorded(ctx, written)
+}
+
+// awaitRecorded is needed as the next run begins from what is recorded.
+func (r *Recorder) awaitRecorded(ctx context.Context, written *unstructured.Unstructured) error {
+	for {
 		r.mu.Lock()
-		recorded, changed := cmp.Or(r.objects[keyOf(object)], written), r.changed
+		recorded, changed := r.objects[keyOf(written)], r.changed
 		r.mu.Unlock()
-		if history.ParseVersion(recorded.GetResourceVersion()) >= history.ParseVersion(written.GetResourceVersion()) {
-			break
+		if recorded != nil && history.ParseVersion(recorded.GetResourceVersion()) >= history.ParseVersion(written.GetResourceVersion()) {
+			return nil
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			err = ctx.Err()
+			return ctx.Err()
 		}
 	}
-	return err
 }

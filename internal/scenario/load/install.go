@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -28,6 +30,7 @@ type installation struct {
 	// config tells one load's config from another's, as each parses the file anew.
 	config      []pair
 	manifests   []scenario.Manifest
+	standIns    []scenario.StandIn
 	controllers []project.Controller
 	used        map[string]position
 	values      map[string]string
@@ -45,7 +48,7 @@ func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[strin
 	last := lastInstallation.Load()
 	if last == nil || !last.fits(d, config, controllers) {
 		reader := d.fork()
-		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.Pairs, manifests: config.Manifests, controllers: controllers}
+		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.Pairs, manifests: config.Manifests, standIns: config.StandIns, controllers: controllers}
 		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
 		d.overgrown = d.overgrown || reader.overgrown
 		lastInstallation.Store(last)
@@ -56,6 +59,7 @@ func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[strin
 
 func (i *installation) fits(d *decoder, config *scenario.Config, controllers []project.Controller) bool {
 	return slices.Equal(i.config, config.Pos.Pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
+		slices.EqualFunc(i.standIns, config.StandIns, func(a, b scenario.StandIn) bool { return a.Kind == b.Kind && a.Plural == b.Plural }) &&
 		slices.EqualFunc(i.manifests, config.Manifests, func(a, b scenario.Manifest) bool {
 			return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command)
 		})
@@ -95,6 +99,7 @@ func (d *decoder) readInstall(config *scenario.Config, controllers []project.Con
 	if more := d.files.options.MoreManifests; more != nil {
 		manifests = append(manifests, more(manifests)...)
 	}
+	manifests = append(manifests, kinds.StandIns(d.standIns(config), manifests)...)
 	install := &scenario.Install{}
 	var err error
 	if install.Project, err = project.Read(manifests, controllers); err != nil {
@@ -106,6 +111,19 @@ func (d *decoder) readInstall(config *scenario.Config, controllers []project.Con
 		d.addf(config.Pos.Of("manifests"), "%v", err)
 	}
 	return install
+}
+
+func (d *decoder) standIns(config *scenario.Config) (wanted kinds.Catalog) {
+	for _, s := range config.StandIns {
+		kind, err := kinds.ParseStandIn(s.Kind)
+		if err != nil {
+			d.addf(s.Pos, "%v", err)
+			continue
+		}
+		kind.Resource, kind.Namespaced = cmp.Or(s.Plural, kind.Resource), ptr.Deref(s.Namespaced, kind.Namespaced)
+		wanted = append(wanted, kind)
+	}
+	return wanted
 }
 
 // printedBy runs a command once, in the config's folder and the user's environment.

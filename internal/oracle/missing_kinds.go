@@ -1,0 +1,56 @@
+package oracle
+
+import (
+	"fmt"
+	"net/http"
+	"regexp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+)
+
+// noMatch is apimachinery's NoKindMatchError, whose quotes a structured log escapes.
+var noMatch = regexp.MustCompile(`no matches for kind \\*"(\w+)\\*" in (?:version|versions \[?|group) ?\\*"([\w.-]+)(?:/(\w+))?`)
+
+// MissingKinds notes the kinds that the controller asked for and the cluster lacks. A
+// client that finds none in discovery sends no request, so only its log tells.
+func MissingKinds(h *history.History, logs []history.LogLine) (notes []string) {
+	note := func(text string) {
+		if !slices.Contains(notes, text) {
+			notes = append(notes, text)
+		}
+	}
+	var logged kinds.Catalog
+	for _, line := range logs {
+		if m := noMatch.FindStringSubmatch(line.Text); m != nil {
+			_, served := h.Kinds.Find(m[1] + "." + m[2])
+			if offer := kinds.OfferStandIn(schema.GroupVersionKind{Group: m[2], Version: m[3], Kind: m[1]}); offer != "" && !served {
+				note(fmt.Sprintf("the controller asked for the kind %s, which the cluster lacks; %s", m[1], offer))
+				logged = append(logged, kinds.Kind{Group: m[2]})
+			}
+		}
+	}
+	for _, e := range h.Entries {
+		r := e.Request
+		if r == nil || r.Actor != history.Controller || r.Answer == nil || r.Answer.Code != http.StatusNotFound || r.Resource == "" ||
+			slices.ContainsFunc(logged, func(k kinds.Kind) bool { return k.Group == r.Group }) {
+			continue
+		}
+		if _, served := h.Kinds.Find(r.Resource + "." + r.Group); served {
+			continue
+		}
+		body, _ := r.Object.(map[string]any)
+		kind, blanks := (&unstructured.Unstructured{Object: body}).GroupVersionKind(), ""
+		if kind.Group != r.Group || kind.Kind == "" { // without a body, a request has only the plural
+			kind, blanks = schema.GroupVersionKind{Group: r.Group, Version: "version", Kind: "Kind"}, ", with its version and kind filled in"
+		}
+		if offer := kinds.OfferStandIn(kind); offer != "" {
+			note(fmt.Sprintf("the controller asked for %s, which the cluster lacks; %s%s", r.GroupResource(), offer, blanks))
+		}
+	}
+	return notes
+}
