@@ -150,4 +150,11 @@ func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
 	return objects.Unstructured(), d.err()
 }
 
+// ParseObjects reads what a command printed, as a config that names the command would.
+func ParseObjects(name string, text []byte) ([]*unstructured.Unstructured, error) {
+	d := newFiles(Options{}).decoder(keepRunVar)
+	objects := d.objectsIn(d.read(scenario.Path{Abs: name}, func(string) ([]byte, error) { return text, nil }), name)
+	return objects.Unstructured(), d.err()
+}
+
 func keepRunVar(name string) string { return "${" + name + "}" }

@@ -3,6 +3,8 @@
 package project
 
 import (
+	"slices"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -61,6 +63,13 @@ type Route struct {
 	Controller         string
 	// Port is where the controller listens.
 	Port int
+}
+
+// HasManager reports whether a workload among the objects looks like a controller's.
+func HasManager(objects []*unstructured.Unstructured) bool {
+	m := &manifests{objects: objects}
+	m.fillNamespaces()
+	return m.index() == nil && slices.ContainsFunc(m.workloads, m.mayBeManager)
 }
 
 // Read sorts the objects. It does not change them.

@@ -1,171 +1,228 @@
 package scaffold
 
 import (
-	"io/fs"
+	"cmp"
+	"fmt"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/yaml"
 
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
-// A sample is a file or folder of example objects.
-type sample struct {
-	// Path is relative to the project.
-	Path    string
-	Objects []*unstructured.Unstructured
-	// Changed says how Objects differ from what is at Path, which the API server would refuse.
+// perKind is the most subjects of one kind that are taken from a project's samples.
+const perKind = 3
+
+// Samples are a project's example objects.
+type Samples struct {
+	Subjects []Subject
+	// All has every sample that the API server would take.
+	All []Object
+	// LeftOut says which files are not used, a sentence for each reason.
+	LeftOut []string
+}
+
+// A Subject is a sample of one of the project's own kinds.
+type Subject struct {
+	Object
+	// References are the samples that it names, and those that they name, in an order in which to create them.
+	References []Object
+}
+
+// An Object is a sample.
+type Object struct {
+	*unstructured.Unstructured
+	// Path is its file.
+	Path string
+	// Changed says how it differs from what is written there, which the API server would refuse.
 	Changed string
-	// rank puts what others may refer to first: Kubernetes' own kinds, then cluster-scoped ones.
-	rank int
+	// alone is set if the file has no other object.
+	alone bool
+	// folder is the outermost folder of samples that it is in.
+	folder string
 }
 
-// Inline returns the objects as a YAML list, indented to stand under a step's key.
-func (s sample) Inline() (string, error) {
-	text, err := yaml.Marshal(s.Objects)
-	const indent = "\n      "
-	return indent + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", indent), err
+var sampleName = regexp.MustCompile(`(^|[/_.-])(samples?|examples?|quickstart|demos?|cr)([/_.-]|$)`)
+
+func isSample(name string) bool { return sampleName.MatchString(name) }
+
+// FindSamples reads the samples of the project in dir, whose manifests have the installed objects.
+func FindSamples(dir string, installed []*unstructured.Unstructured) Samples {
+	return readTree(dir).samples(installed)
 }
 
-// A deletion names an object in a delete step.
-type deletion struct{ Kind, Name, Namespace string }
-
-// Deletions has the samples' custom objects, last first.
-func (l layout) Deletions() (deletions []deletion) {
-	var objects []*unstructured.Unstructured
-	for _, s := range l.Samples {
-		objects = append(objects, s.Objects...)
+// samples looks among the other files only if none that is named as a sample has a subject.
+func (t tree) samples(installed []*unstructured.Unstructured) Samples {
+	r := newSampleReader(installed)
+	for _, name := range t.objectFiles(isSample) {
+		r.read(t.path(name), path.Dir(name[:sampleName.FindStringIndex(name)[1]]))
 	}
-	builtIn, _ := kinds.Known(nil) // only CRDs can be wrong
-	for _, object := range slices.Backward(objects) {
-		if !isCustom(object) || object.GetName() == "" {
+	if !slices.ContainsFunc(r.all, isSubject) {
+		said := r.leftOut
+		for _, name := range t.objectFiles(func(name string) bool { return !isSample(name) && strings.Count(name, "/") < 3 && !t.mayBePatch(name) }) {
+			r.read(t.path(name), path.Dir(name))
+		}
+		r.leftOut = said // nobody expects those to be used
+	}
+	return r.samples(r.plainest())
+}
+
+// SamplesAt reads files and folders. Every object of a custom kind in them is a subject.
+func SamplesAt(paths []string, installed []*unstructured.Unstructured) Samples {
+	r := newSampleReader(installed)
+	for _, given := range paths {
+		if info, err := os.Stat(given); err != nil || !info.IsDir() {
+			r.read(given, "")
 			continue
 		}
-		kind := object.GroupVersionKind().GroupKind()
-		d := deletion{kind.Kind, object.GetName(), object.GetNamespace()}
-		if _, taken := builtIn.Find(kind.Kind); taken || slices.ContainsFunc(ofKind(objects, kind.Kind), func(other *unstructured.Unstructured) bool {
-			return other.GroupVersionKind().Group != kind.Group
-		}) {
-			d.Kind = kind.String()
-		}
-		if !slices.Contains(deletions, d) {
-			deletions = append(deletions, d)
+		t := readTree(given)
+		for _, name := range t.objectFiles(func(string) bool { return true }) {
+			r.read(t.path(name), "")
 		}
 	}
-	return deletions
+	return r.samples(filter(r.all, isSubject))
 }
 
-func isCustom(object *unstructured.Unstructured) bool {
-	return !kinds.Scheme().Recognizes(object.GroupVersionKind())
+type sampleReader struct {
+	gate      *gate
+	installed []*unstructured.Unstructured
+	all       []Object
+	leftOut   []omission
 }
 
-func (w *writer) samplesIn(dir string, installed []*unstructured.Unstructured) (samples []sample) {
-	var all []*unstructured.Unstructured
-	for _, name := range w.samplePaths(dir) {
-		objects, err := load.ReadObjects(w.path(name))
-		if err != nil {
-			w.todof("A sample is left out. %v", err)
-			continue
-		}
-		// Each version of an API has a sample, and all have the same name.
-		if slices.ContainsFunc(objects, func(object *unstructured.Unstructured) bool { return !hasSame(all, object) }) {
-			samples, all = append(samples, sample{Path: name, Objects: objects}), append(all, objects...)
-		}
-	}
-	namespaces := []string{"", metav1.NamespaceDefault, metav1.NamespaceSystem}
-	for _, namespace := range ofKind(slices.Concat(installed, all), "Namespace") {
-		namespaces = append(namespaces, namespace.GetName())
-	}
-	for i := range samples {
-		w.prepare(&samples[i], installed, namespaces)
-	}
-	slices.SortStableFunc(samples, func(a, b sample) int { return a.rank - b.rank })
-	return samples
+type omission struct{ path, why string }
+
+func newSampleReader(installed []*unstructured.Unstructured) *sampleReader {
+	return &sampleReader{gate: newGate(installed), installed: installed}
 }
 
-func hasSame(objects []*unstructured.Unstructured, object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(ofKind(objects, object.GetKind()), func(other *unstructured.Unstructured) bool {
-		return other.GroupVersionKind().Group == object.GroupVersionKind().Group &&
-			other.GetNamespace() == object.GetNamespace() && other.GetName() == object.GetName()
+func (r *sampleReader) read(file, folder string) {
+	objects, err := load.ReadObjects(file)
+	if err != nil {
+		r.leftOut = append(r.leftOut, omission{file, firstLine(err)})
+		return
+	}
+	for _, u := range objects {
+		object := Object{Unstructured: u, Path: file, alone: len(objects) == 1, folder: folder}
+		if spec, written := u.Object["spec"]; written && spec == nil && isCustom(u) {
+			object.Changed, u.Object["spec"] = "with an empty spec in place of its null one", map[string]any{}
+		}
+		if why := r.gate.refusal(u); why != "" {
+			r.leftOut = append(r.leftOut, omission{file, why})
+		} else if !slices.ContainsFunc(r.installed, object.is) {
+			r.all = append(r.all, object)
+		}
+	}
+}
+
+func (o Object) is(other *unstructured.Unstructured) bool {
+	return o.sameKind(other) && o.GetName() == other.GetName() && (o.GetNamespace() == other.GetNamespace() || o.GetNamespace() == "")
+}
+
+func (o Object) sameKind(other *unstructured.Unstructured) bool {
+	return o.GroupVersionKind().GroupKind() == other.GroupVersionKind().GroupKind()
+}
+
+func isSubject(o Object) bool { return isCustom(o.Unstructured) }
+
+// plainest takes, for each kind, the first few samples from the folder that has the best one.
+func (r *sampleReader) plainest() (chosen []Object) {
+	rank := func(o Object) []int {
+		spec, _ := o.Object["spec"].(map[string]any)
+		kind, _ := r.gate.catalog.Find(o.GroupVersionKind().GroupKind().String())
+		text, _ := o.MarshalJSON() // it was read from YAML
+		return []int{
+			last(o.Object["spec"] != nil && len(spec) == 0), last(path.Base(o.folder) != "samples"), last(o.GroupVersionKind().Version != kind.Version),
+			strings.Count(filepath.ToSlash(o.Path), "/"), len(text),
+		}
+	}
+	candidates := filter(r.all, isSubject)
+	slices.SortStableFunc(candidates, func(a, b Object) int {
+		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), slices.Compare(rank(a), rank(b)))
 	})
+	for _, o := range candidates {
+		taken := filter(chosen, func(other Object) bool { return o.sameKind(other.Unstructured) })
+		if len(taken) == 0 || len(taken) < perKind && o.folder == taken[0].folder && slices.Equal(rank(o)[:3], rank(taken[0])[:3]) &&
+			!slices.ContainsFunc(taken, func(other Object) bool { return other.GetName() == o.GetName() }) {
+			chosen = append(chosen, o)
+		}
+	}
+	return chosen
 }
 
-// samplePaths lists what the folder's kustomization does, or else its files.
-func (w *writer) samplePaths(dir string) (paths []string) {
-	var kustomization struct {
-		Resources []string `json:"resources"`
+// last is a key by which that for which it is true sorts last.
+func last(is bool) int {
+	if is {
+		return 1
 	}
-	if text, err := os.ReadFile(w.path(w.first(dir + "/kustomization.y*ml"))); err == nil && yaml.Unmarshal(text, &kustomization) == nil {
-		for _, name := range kustomization.Resources {
-			paths = append(paths, path.Join(dir, name))
-		}
-	}
-	if len(paths) == 0 {
-		paths, _ = fs.Glob(os.DirFS(w.dir), dir+"/*.y*ml") // a bad pattern finds nothing
-	}
-	return slices.DeleteFunc(paths, func(name string) bool { return strings.HasPrefix(path.Base(name), "kustomization.") })
+	return 0
 }
 
-// prepare mends what the API server would refuse, or else tells the user to.
-func (w *writer) prepare(s *sample, installed []*unstructured.Unstructured, namespaces []string) {
-	for _, object := range s.Objects {
-		if !slices.Contains(namespaces, object.GetNamespace()) {
-			s.Changed = "in the run's namespace, as nothing creates " + object.GetNamespace()
-			object.SetNamespace("")
-		}
-		if !isCustom(object) {
-			continue
-		}
-		if spec, written := object.Object["spec"]; written && spec == nil {
-			s.Changed = "with an empty spec in place of its null one"
-			object.Object["spec"] = map[string]any{}
-		}
-		crd := definitionOf(object, installed)
-		if s.rank = max(s.rank, 1); crd.Spec.Scope != apiextensionsv1.ClusterScoped {
-			s.rank = 2
-		}
-		spec, _ := object.Object["spec"].(map[string]any)
-		if missing := missingFields(spec, crd, object.GroupVersionKind().Version); len(missing) > 0 {
-			w.todof("Fill in the sample %s %s in the scenario or its file: the CRD requires %s.", object.GetKind(), object.GetName(), strings.Join(missing, ", "))
-		}
-	}
-	if s.Changed != "" {
-		w.todof("The scenario has a copy of %s, %s. Make later changes there.", w.path(s.Path), s.Changed)
-	}
-}
-
-// definitionOf returns an empty CRD if none of the installed ones is the object's.
-func definitionOf(object *unstructured.Unstructured, installed []*unstructured.Unstructured) apiextensionsv1.CustomResourceDefinition {
-	for _, candidate := range ofKind(installed, kinds.CRD) {
-		var crd apiextensionsv1.CustomResourceDefinition
-		kind, _, _ := unstructured.NestedString(candidate.Object, "spec", "names", "kind")
-		if kind == object.GetKind() && runtime.DefaultUnstructuredConverter.FromUnstructured(candidate.Object, &crd) == nil &&
-			crd.Spec.Group == object.GroupVersionKind().Group {
-			return crd
-		}
-	}
-	return apiextensionsv1.CustomResourceDefinition{}
-}
-
-func missingFields(spec map[string]any, crd apiextensionsv1.CustomResourceDefinition, version string) (missing []string) {
-	for _, v := range crd.Spec.Versions {
-		if v.Name != version || v.Schema == nil || v.Schema.OpenAPIV3Schema == nil || spec == nil {
-			continue
-		}
-		schema := v.Schema.OpenAPIV3Schema.Properties["spec"]
-		for _, name := range schema.Required {
-			if spec[name] == nil && schema.Properties[name].Default == nil {
-				missing = append(missing, "spec."+name)
+func (r *sampleReader) samples(subjects []Object) Samples {
+	r.mendNamespaces()
+	samples, used := Samples{All: r.all}, map[string]bool{}
+	for _, object := range r.all {
+		if slices.ContainsFunc(subjects, func(subject Object) bool { return subject.Unstructured == object.Unstructured }) {
+			subject := Subject{object, referencesOf(object, r.all)}
+			samples.Subjects, used[object.Path] = append(samples.Subjects, subject), true
+			for _, reference := range subject.References {
+				used[reference.Path] = true
 			}
 		}
 	}
-	return missing
+	for _, object := range r.all {
+		if !used[object.Path] && isSubject(object) {
+			used[object.Path], r.leftOut = true, append(r.leftOut, omission{object.Path, "there is a better sample of the kind"})
+		}
+	}
+	for _, object := range r.all {
+		if !used[object.Path] {
+			r.leftOut = append(r.leftOut, omission{object.Path, "no sample that was taken refers to what is there"})
+		}
+	}
+	samples.LeftOut = sentences(r.leftOut)
+	return samples
+}
+
+// mendNamespaces moves the samples whose namespace would not exist to the run's.
+func (r *sampleReader) mendNamespaces() {
+	namespaces := []string{"", metav1.NamespaceDefault, metav1.NamespaceSystem}
+	for _, object := range r.installed {
+		if namespaces = append(namespaces, object.GetNamespace()); object.GetKind() == "Namespace" {
+			namespaces = append(namespaces, object.GetName())
+		}
+	}
+	for i, object := range r.all {
+		if !slices.Contains(namespaces, object.GetNamespace()) {
+			r.all[i].Changed = "in the run's namespace, as the manifests do not create " + object.GetNamespace()
+			object.SetNamespace("")
+		}
+	}
+}
+
+func sentences(omissions []omission) (lines []string) {
+	var reasons []string
+	paths := map[string][]string{}
+	for _, o := range omissions {
+		if paths[o.why] == nil {
+			reasons = append(reasons, o.why)
+		}
+		if !slices.Contains(paths[o.why], o.path) {
+			paths[o.why] = append(paths[o.why], o.path)
+		}
+	}
+	for _, why := range reasons {
+		files := strings.Join(paths[why], " and ")
+		if n := len(paths[why]); n > 2 {
+			files = fmt.Sprintf("%s and %d more files", paths[why][0], n-1)
+		}
+		lines = append(lines, files+": "+why)
+	}
+	return lines
 }

@@ -1,4 +1,4 @@
-// Package scaffold writes a project's first config and scenario.
+// Package scaffold works out a project's first config and scenarios from its files, and writes them.
 package scaffold
 
 import (
@@ -9,98 +9,166 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"text/template"
 
+	"sigs.k8s.io/yaml"
+
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // SchemaFile is where new files tell editors to look, if it exists.
 const SchemaFile = "unsettle.schema.json"
 
-const configFile = "unsettle.yaml"
+const (
+	configFile  = "unsettle.yaml"
+	scenarioDir = "scenarios"
+)
 
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": load.Quote}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": load.Quote, "list": list}).ParseFS(templateFiles, "templates/*"))
 
-// Options say what to write beside the config and the scenario.
-type Options struct {
-	// Schema also writes SchemaFile.
-	Schema bool
+func render(name string, data any) ([]byte, error) {
+	var text bytes.Buffer
+	err := templates.ExecuteTemplate(&text, name, data)
+	return text.Bytes(), err
+}
+
+func list(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = load.Quote(word)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
 // A Result says what was done. Its paths begin with the folder that was given.
 type Result struct {
+	Plan
 	Written, Kept []string
-	Scenario      string
-	// ToDo has what the user must do, or should know, before the first run.
-	ToDo []string
+	// Scenarios is the folder that has them.
+	Scenarios string
 }
 
 type writer struct {
-	dir string
+	tree
 	Result
 }
 
 // Write sets up the project in dir. It leaves files that exist as they are.
 func Write(dir string, options Options) (Result, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return Result{}, fmt.Errorf("%s is not a folder", dir)
-	}
-	w := &writer{dir: dir}
-	project, err := w.inspect()
+	plan, err := Survey(dir, options)
 	if err != nil {
 		return Result{}, err
 	}
-	if options.Schema {
-		if err := w.create(SchemaFile, load.Schema()); err != nil {
-			return w.Result, err
-		}
-	}
-	config, steps, scenarioFile := "any-config.yaml.tmpl", "any-scenario.yaml.tmpl", "scenarios/first.yaml"
-	if project.Main != "" {
-		config = "config.yaml.tmpl"
-	}
-	if len(project.Samples) > 0 {
-		steps, scenarioFile = "samples.yaml.tmpl", "scenarios/samples.yaml"
-	} else {
-		w.todof("Put one of your objects in %s.", w.path(scenarioFile))
-	}
-	w.Scenario = w.path(scenarioFile)
-	if other := w.first("unsettle.yml", "unsettle.json"); other != "" { // a new file would hide it
-		w.Kept = append(w.Kept, w.path(other))
-	} else if err := w.render(configFile, config, project); err != nil {
-		return w.Result, err
-	}
-	err = w.render(scenarioFile, steps, project)
+	w := &writer{tree{dir: dir}, Result{Plan: plan, Scenarios: filepath.Join(dir, scenarioDir)}}
+	err = w.write(options)
 	return w.Result, err
 }
 
-func (w *writer) path(name string) string { return filepath.Join(w.dir, name) }
-
-func (w *writer) has(name string) bool {
-	_, err := os.Stat(w.path(name))
-	return err == nil
-}
-
-func (w *writer) todof(format string, args ...any) {
-	w.ToDo = append(w.ToDo, fmt.Sprintf(format, args...))
-}
-
-func (w *writer) render(name, templateName string, project layout) error {
-	var text bytes.Buffer
-	if w.has(SchemaFile) {
-		relative, _ := filepath.Rel(filepath.Dir(name), SchemaFile) // both are relative
-		fmt.Fprintf(&text, "# yaml-language-server: $schema=%s\n", relative)
+func (w *writer) write(options Options) error {
+	if options.Schema {
+		if err := w.create(SchemaFile, load.Schema()); err != nil {
+			return err
+		}
 	}
-	if err := templates.ExecuteTemplate(&text, templateName, project); err != nil {
+	if configs := filter([]string{configFile, "unsettle.yml", "unsettle.json"}, w.has); len(configs) > 0 {
+		w.keep(w.path(configs[0]), options)
+	} else if err := w.create(configFile, w.template); err != nil {
 		return err
 	}
-	return w.create(name, text.Bytes())
+	if len(w.Subjects) == 0 {
+		const first = scenarioDir + "/first.yaml"
+		w.ToDo = append(w.ToDo, fmt.Sprintf("Put one of your objects in %s.", w.path(first)))
+		return w.createFrom("any-scenario.yaml.tmpl", first, nil)
+	}
+	for _, subject := range w.Subjects {
+		if err := w.writeScenario(subject); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keep takes the samples that go with the user's own config, in place of those for the one that was worked out.
+func (w *writer) keep(config string, options Options) {
+	w.Kept = append(w.Kept, config)
+	empty, _ := filepath.Abs(w.path("init.yaml")) // without a working directory, loading reports it
+	sources, err := load.Load([]string{empty}, load.Options{Config: config, Output: options.Output, Texts: map[string][]byte{
+		empty: []byte("{apiVersion: " + scenario.APIVersion + ", kind: Scenario, steps: [settle: {}]}"),
+	}})
+	if err != nil {
+		w.ToDo = []string{"Mend the config: " + firstLine(err)}
+		return
+	}
+	w.Samples, w.ToDo = FindSamples(w.dir, sources[0].Sample.Config.Install.Objects), nil
+}
+
+// An application is an apply step. It has the object's Path, or else a Copy of it.
+type application struct{ Path, Copy, Comment string }
+
+func (w *writer) writeScenario(subject Subject) error {
+	data := struct {
+		Object
+		Kind  string
+		Steps []application
+	}{Object: subject.Object, Kind: subject.GetKind()}
+	for _, object := range append(slices.Clone(subject.References), subject.Object) {
+		step, err := w.application(object)
+		if err != nil {
+			return err
+		}
+		data.Steps = append(data.Steps, step)
+	}
+	group := subject.GroupVersionKind().Group
+	if _, taken := builtInKinds().Find(data.Kind); taken || slices.ContainsFunc(w.All, func(o Object) bool {
+		return o.GetKind() == data.Kind && o.GroupVersionKind().Group != group
+	}) {
+		data.Kind += "." + group
+	}
+	name := strings.ToLower(data.Kind)
+	if len(filter(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) })) > 1 {
+		name += "-" + subject.GetName()
+	}
+	return w.createFrom("subject.yaml.tmpl", filepath.Join(scenarioDir, name+".yaml"), data)
+}
+
+func builtInKinds() kinds.Catalog {
+	catalog, _ := kinds.Known(nil) // only CRDs can be wrong
+	return catalog
+}
+
+func (w *writer) application(object Object) (application, error) {
+	name, err := filepath.Rel(w.dir, object.Path)
+	if name = filepath.ToSlash(name); err != nil || object.alone && object.Changed == "" {
+		return application{Path: "../" + name}, err
+	}
+	text, err := yaml.Marshal(object.Unstructured)
+	const indent = "\n      "
+	return application{
+		Copy:    indent + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", indent),
+		Comment: strings.TrimSuffix("A copy from "+load.Quote(name)+", "+object.Changed, ", "),
+	}, err
+}
+
+func (w *writer) createFrom(template, name string, data any) error {
+	text, err := render(template, data)
+	if err != nil {
+		return err
+	}
+	return w.create(name, text)
 }
 
 func (w *writer) create(name string, text []byte) error {
+	if name != SchemaFile && w.has(SchemaFile) {
+		relative, _ := filepath.Rel(filepath.Dir(name), SchemaFile) // both are relative
+		text = append(fmt.Appendf(nil, "# yaml-language-server: $schema=%s\n", relative), text...)
+	}
 	path := w.path(name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err

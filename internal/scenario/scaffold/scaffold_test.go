@@ -1,9 +1,11 @@
 package scaffold
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,8 +14,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
-// A tree maps paths to the text of files. An empty text leaves the file out.
-type tree map[string]string
+// files maps paths to the text of files. An empty text leaves the file out.
+type files map[string]string
 
 func crd(kind, scope, spec string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %ss.example.com}, spec: {
@@ -26,19 +28,19 @@ func object(version, kind, metadata, spec string) string {
 }
 
 // enter writes the changes over a small kubebuilder project, and makes it the working directory.
-func enter(t *testing.T, changes tree) {
+func enter(t *testing.T, changes files) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	files := tree{
+	all := files{
 		"PROJECT":                           "layout: [go.kubebuilder.io/v4]",
 		"cmd/main.go":                       "package main",
 		"config/default/kustomization.yaml": "resources: [../crd]",
 		"config/crd/kustomization.yaml":     "resources: [bases/web.yaml]",
-		"config/crd/bases/web.yaml":         crd("Web", "Namespaced", "{type: object}") + "\n---\n" + crd("Zone", "Cluster", "{type: object, required: [size]}"),
+		"config/crd/bases/web.yaml":         crds,
 		"config/samples/web.yaml":           object("v1", "Web", "name: a", "{}"),
 	}
-	maps.Copy(files, changes)
-	for path, text := range files {
+	maps.Copy(all, changes)
+	for path, text := range all {
 		if text == "" {
 			continue
 		}
@@ -51,53 +53,69 @@ func enter(t *testing.T, changes tree) {
 	}
 }
 
+var crds = strings.Join([]string{
+	crd("Web", "Namespaced", "{type: object, x-kubernetes-preserve-unknown-fields: true}"),
+	crd("Zone", "Cluster", `{type: object, required: [size], properties: {size: {type: integer}, key: {type: string}},
+  x-kubernetes-validations: [{rule: self.size != 13, message: unlucky}]}`),
+}, "\n---\n")
+
+const (
+	deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web-operator}, spec: {template: {spec: {containers: [{name: main, args: [--from-the-manifests]}]}}}}`
+	secret     = "{apiVersion: v1, kind: Secret, metadata: {name: key}}"
+	sample     = "config/samples/web.yaml"
+)
+
+// bare takes kubebuilder's files away, and adds others.
+func bare(more files) files {
+	all := files{"PROJECT": "", "go.mod": "module web", "config/default/kustomization.yaml": "", "config/crd/kustomization.yaml": "", "config/crd/bases/web.yaml": ""}
+	maps.Copy(all, more)
+	return all
+}
+
+// helm prints the chart's file "rendered".
+func helm(_ context.Context, dir string, command ...string) ([]byte, error) {
+	if strings.Contains(command[3], "helmless") {
+		return nil, exec.ErrNotFound
+	}
+	return os.ReadFile(filepath.Join(dir, command[3], "rendered"))
+}
+
 // outcome loads what was written, and puts it in words.
 func outcome(result Result) string {
-	text := fmt.Sprintf("to do %q\n", result.ToDo)
-	sources, err := load.Load([]string{result.Scenario}, load.Options{})
+	text := fmt.Sprintf("to do %q\nleft out %q\n", result.ToDo, result.LeftOut)
+	sources, err := load.Load([]string{result.Scenarios}, load.Options{Output: helm})
 	if err != nil {
 		return text + "does not load: " + err.Error()
 	}
-	s := sources[0].Sample
-	text += fmt.Sprintf("builds %q\n", scenario.Display(s.Config.Controllers[0].Build.Abs))
-	for _, step := range s.Steps {
-		text += step.String()
-		if step.Apply != nil {
-			text += fmt.Sprintf(" %v in %q", (*step.Apply)[0].Object["spec"], (*step.Apply)[0].GetNamespace())
-		} else if step.Delete != nil {
-			text += fmt.Sprintf(" in %q", step.Delete.Namespace)
+	config := sources[0].Sample.Config
+	c := config.Controllers[0]
+	text += fmt.Sprintf("builds %q, runs %q with %q\n", scenario.Display(c.Build.Abs), c.Command, config.Install.Managers[c.Name].Args)
+	for _, source := range sources {
+		text += source.Sample.Name + ": "
+		for _, step := range source.Sample.Steps {
+			text += step.String()
+			if step.Apply != nil {
+				text += fmt.Sprintf(" %v in %q", (*step.Apply)[0].Object["spec"], (*step.Apply)[0].GetNamespace())
+			} else if step.Delete != nil {
+				text += fmt.Sprintf(" in %q", step.Delete.Namespace)
+			}
+			text += "; "
 		}
-		text += "; "
+		text += "\n"
 	}
 	return text
 }
 
-func TestWrite(t *testing.T) {
-	const sample = "config/samples/web.yaml"
-	for name, test := range map[string]struct {
-		changes tree
-		want    []string
-	}{
-		"go/v4":               {nil, []string{"to do []\nbuilds \"cmd\"\n" + `apply Web/a map[] in ""; settle; restart the controller; settle; delete Web/a Foreground in ""; `}},
-		"go/v3":               {tree{"PROJECT": "layout: go.kubebuilder.io/v3", "cmd/main.go": "", "main.go": "package main"}, []string{`builds "."`}},
-		"a fresh sample":      {tree{sample: object("v1", "Web", "name: a", "\n  # TODO")}, []string{"apply Web/a map[]", "has a copy of " + sample}},
-		"a missing namespace": {tree{sample: object("v1", "Web", "name: a, namespace: team", "{}")}, []string{`map[] in ""`, `Foreground in ""`, "nothing creates team"}},
-		"a known namespace":   {tree{sample: object("v1", "Web", "name: a, namespace: default", "{}")}, []string{`Foreground in "default"`}},
-		"two versions":        {tree{"config/samples/web2.yaml": object("v2", "Web", "name: a", "{}")}, []string{"\n" + `apply Web/a map[] in ""; settle`}},
-		"a cluster-scoped kind with a required field": {tree{"config/samples/zone.yaml": object("v1", "Zone", "name: '1'", "")},
-			[]string{"\napply Zone/1", `delete Web/a Foreground in ""; settle; delete Zone/1`, "requires spec.size"}},
-		"a kind that Kubernetes has too": {tree{sample: object("v1", "Service", "name: a", "{}")}, []string{"delete Service.example.com/a"}},
-		"listed samples": {tree{"config/samples/kustomization.yaml": "resources: [group/b.yaml, gone.yaml]", "config/samples/group/b.yaml": object("v1", "Web", "name: b", "{}")},
-			[]string{"\n" + `apply Web/b map[] in ""; settle`, "A sample is left out", "gone.yaml"}},
-		"before make manifests": {tree{"config/crd/bases/web.yaml": ""}, []string{"Run `make manifests`: config/crd/bases does not exist"}},
-		"no samples":            {tree{sample: ""}, []string{"Put one of your objects in scenarios/first.yaml"}},
-		"a Helm operator":       {tree{"PROJECT": "layout: [helm.sdk.operatorframework.io/v1]"}, []string{"how to start your controller", "cannot run bin/manager"}},
-		"the templates, filled in": {tree{"PROJECT": "", "bin/manager": "#!/bin/sh", "examples/widget.yaml": object("v1", "Widget", "name: example", "{}")},
-			[]string{"delete Widget/example"}},
-	} {
+type writeTest struct {
+	changes files
+	want    []string
+}
+
+func testWrite(t *testing.T, tests map[string]writeTest) {
+	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			enter(t, test.changes)
-			result, err := Write(".", Options{})
+			result, err := Write(".", Options{Output: helm})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -113,24 +131,85 @@ func TestWrite(t *testing.T) {
 	}
 }
 
+func TestConfigs(t *testing.T) {
+	whole := []string{"to do []", `with ["--from-the-manifests"]`, "web: apply Web/a"}
+	testWrite(t, map[string]writeTest{
+		"go/v4":                 {nil, []string{"to do []\nleft out []\nbuilds \"cmd\"", `web: apply Web/a map[] in ""; settle; restart the controller; settle; delete Web/a Foreground in ""; `}},
+		"go/v3":                 {files{"PROJECT": "layout: go.kubebuilder.io/v3", "cmd/main.go": "", "main.go": "package main"}, []string{`builds "."`}},
+		"several programs":      {files{"cmd/main.go": "", "cmd/client/main.go": "package main", "cmd/controller/main.go": "package main"}, []string{`builds "cmd/controller"`}},
+		"before make manifests": {files{"config/crd/bases/web.yaml": ""}, []string{"Run `make manifests`: config/crd/bases does not exist"}},
+		"a Helm operator":       {files{"PROJECT": "layout: [helm.sdk.operatorframework.io/v1]"}, []string{"how to start your controller", "cannot run bin/manager"}},
+		"a chart": {bare(files{"charts/web/Chart.yaml": "name: web", "charts/web/rendered": crds + "\n---\n" + deployment,
+			"charts/web/templates/example.yaml": "{{ apiVersion kind"}), append(whole, "left out []")},
+		"a chart, and CRDs apart": {bare(files{"helm/Chart.yaml": "name: web", "helm/rendered": deployment, "crds/all.yaml": crds}), whole},
+		"a chart and no helm":     {bare(files{"helmless/Chart.yaml": "name: web"}), []string{"Install helm, which the chart helmless needs"}},
+		"a chart that fails":      {bare(files{"chart/Chart.yaml": "name: web"}), []string{"The chart chart does not render"}},
+		"plain manifests": {bare(files{"deploy/crds.yaml": crds, "deploy/operator.yaml": deployment, "deploy/web.yaml": object("v1", "Web", "name: a", "{}"), sample: ""}),
+			whole},
+		"a bundle beside its parts": {bare(files{"deploy/all.yaml": crds + "\n---\n" + deployment, "deploy/other.yaml": strings.ReplaceAll(deployment, "web-", "other-")}), whole},
+		"the templates, filled in": {bare(files{"cmd/main.go": "", "bin/manager": "#!/bin/sh", "examples/widget.yaml": object("v1", "Widget", "name: example", "{}")}),
+			[]string{"Found no kustomization", "delete Widget/example"}},
+		"a config of the user's": {bare(files{"odd/place.yaml": crds, "unsettle.yml": "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: m, build: ./cmd}], manifests: [odd]}"}),
+			[]string{"to do []", "web: apply Web/a"}},
+	})
+}
+
+func TestKopfIsKnownByItsHandlers(t *testing.T) {
+	enter(t, bare(files{"go.mod": "", "src/helpers.py": "import kopf", "src/web.py": "import kopf\n\n@kopf.on.create('webs')\ndef create(**_): pass"}))
+	plan, err := Survey(".", Options{})
+	if want := "command: [kopf, run, --all-namespaces, src/web.py]"; err != nil || !strings.Contains(string(plan.Config), want) {
+		t.Errorf("got %v and no %q in:\n%s", err, want, plan.Config)
+	}
+}
+
+func TestSamples(t *testing.T) {
+	const zone, onlyA = "config/samples/zone.yaml", "]\n" + `web: apply Web/a map[] in ""; settle`
+	refused := func(text, why string) writeTest {
+		return writeTest{files{zone: text}, []string{onlyA, `left out ["` + zone + ": ", why}}
+	}
+	testWrite(t, map[string]writeTest{
+		"a fresh sample":      {files{sample: object("v1", "Web", "name: a", "\n  # TODO")}, []string{"apply Web/a map[]"}},
+		"a missing namespace": {files{sample: object("v1", "Web", "name: a, namespace: team", "{}")}, []string{`map[] in ""`, `Foreground in ""`}},
+		"a known namespace":   {files{sample: object("v1", "Web", "name: a, namespace: default", "{}")}, []string{`Foreground in "default"`}},
+		"a scenario for each": {files{zone: object("v1", "Zone", "name: '1'", "{size: 1}")}, []string{onlyA, "zone: apply Zone/1", "delete Zone/1"}},
+		"a kind that Kubernetes has too": {files{"config/crd/bases/web.yaml": crd("Service", "Namespaced", "{type: object}"), sample: object("v1", "Service", "name: a", "{}")},
+			[]string{"delete Service.example.com/a"}},
+		"references come first": {files{sample: object("v1", "Web", "name: a", "{zone: east}"), zone: object("v1", "Zone", "name: east", "{size: 1, key: key}") + "---\n" + secret,
+			"config/samples/unused.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: unused}}"},
+			[]string{`web: apply Secret/key <nil> in ""; apply Zone/east map[key:key size:1] in ""; apply Web/a`, "unused.yaml: no sample that was taken refers to"}},
+		"a reference by label": {files{sample: object("v1", "Web", "name: a", "{in: {matchLabels: {k: v}}}"), zone: object("v1", "Zone", "name: east, labels: {k: v}", "{size: 1}")},
+			[]string{"web: apply Zone/east"}},
+		"many of a kind": {files{"config/samples/b.yaml": object("v1", "Web", "name: b", "{k: 1}") + "---\n" + object("v1", "Web", "name: c", "{k: 22}") + "---\n" + object("v1", "Web", "name: d", "{k: 333}"),
+			sample: object("v1", "Web", "name: a", "{k: 4444}")}, []string{"web-b: apply Web/b", "web-d: ", sample + ": there is a better sample"}},
+		"no samples":                   {files{sample: ""}, []string{"Put one of your objects in scenarios/first.yaml"}},
+		"a manager's own config file":  refused("{apiVersion: config.example.com/v1, kind: Configuration, metadata: {name: a}}", "no CRD in the manifests defines Configuration"),
+		"a version that is not served": refused(object("v2", "Web", "name: b", "{}"), "not served in v2"),
+		"a required field":             refused(object("v1", "Zone", "name: z", ""), "spec.size: Required value"),
+		"an unknown field":             refused(object("v1", "Zone", "name: z", "{size: 1, sise: 1}"), "spec.sise"),
+		"a wrong type":                 refused(object("v1", "Zone", "name: z", "{size: big}"), "must be of type integer"),
+		"a CEL rule":                   refused(object("v1", "Zone", "name: z", "{size: 13}"), "unlucky"),
+		"a placeholder for a name":     refused(object("v1", "Zone", "name: <NAME>", "{size: 1}"), "not a valid name"),
+	})
+}
+
 func TestFilesThatExistAreKept(t *testing.T) {
 	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
-		enter(t, tree{name: "mine"})
+		enter(t, files{name: "mine"})
 		result, err := Write(".", Options{Schema: true})
-		if got, want := fmt.Sprint(result.Written, result.Kept, err), "[unsettle.schema.json scenarios/samples.yaml] ["+name+"] <nil>"; got != want {
+		if got, want := fmt.Sprint(result.Written, result.Kept, err), "[unsettle.schema.json scenarios/web.yaml] ["+name+"] <nil>"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 		if text, _ := os.ReadFile(name); string(text) != "mine" {
 			t.Errorf("%s now has %q", name, text)
 		}
-		if text, _ := os.ReadFile(result.Scenario); !strings.HasPrefix(string(text), "# yaml-language-server: $schema=../unsettle.schema.json\n") {
+		if text, _ := os.ReadFile("scenarios/web.yaml"); !strings.HasPrefix(string(text), "# yaml-language-server: $schema=../unsettle.schema.json\n") {
 			t.Errorf("the scenario does not name the schema:\n%s", text)
 		}
 	}
 }
 
 func TestBadProjects(t *testing.T) {
-	enter(t, tree{"PROJECT": "layout: ["})
+	enter(t, files{"PROJECT": "layout: ["})
 	for dir, want := range map[string]string{".": "cannot read PROJECT", "nowhere": "nowhere is not a folder"} {
 		if result, err := Write(dir, Options{}); err == nil || !strings.Contains(err.Error(), want) || len(result.Written) > 0 {
 			t.Errorf("%s: wrote %v with error %v, want only %q", dir, result.Written, err, want)

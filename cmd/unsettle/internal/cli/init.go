@@ -2,22 +2,26 @@ package cli
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
 
 func newInitCommand() *cobra.Command {
-	var options scaffold.Options
+	options := scaffold.Options{Output: process.Output}
 	cmd := &cobra.Command{
 		Use:   "init [DIR]",
-		Short: "Write a config and a first scenario",
-		Long: `In a kubebuilder or operator-sdk project, write a config for its manager and a
-scenario from its samples. Elsewhere, write templates to fill in. A file that
-exists is left as it is.`,
+		Short: "Write a config and the first scenarios",
+		Long: `Find the controller's program, its kustomization, Helm chart or plain manifests,
+and its samples. Write a config, and a scenario for each sample that the CRDs
+allow. What cannot be found gets a template to fill in. A file that exists is
+left as it is.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			result, err := scaffold.Write(append(args, ".")[0], options)
@@ -31,15 +35,21 @@ exists is left as it is.`,
 			if err != nil {
 				return err
 			}
-			if len(result.ToDo) > 0 && len(result.Written) > 0 {
-				fmt.Fprintf(out, "\n- %s\n", strings.Join(result.ToDo, "\n- "))
+			if len(result.Written) > 0 {
+				printList(out, "Left out:", result.LeftOut)
+				printList(out, "To do:", result.ToDo)
 			}
-			path := result.Scenario
-			path = shellescape.Quote(path)
-			fmt.Fprintf(out, "\nNext:\n  unsettle run %s      # it must pass as written\n  unsettle explore %[1]s  # then search for faults that break it\n", path)
+			scenarios := shellescape.Quote(result.Scenarios)
+			fmt.Fprintf(out, "\nNext, see that the controller comes up healthy, and then look for bugs:\n  unsettle run %s\n  unsettle hunt %[1]s\n", scenarios)
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&options.Schema, "schema", false, "also write "+scaffold.SchemaFile+", and point editors at it from the new files")
 	return cmd
+}
+
+func printList(out io.Writer, title string, lines []string) {
+	if len(lines) > 0 {
+		fmt.Fprint(out, escape.Terminal(fmt.Sprintf("\n%s\n- %s\n", title, strings.Join(lines, "\n- "))))
+	}
 }
