@@ -12,6 +12,16 @@ import (
 // place. A variable's default is a stand-in, so that the file runs as it is. Where a stand-in would
 // make it fail for another reason, there is no default: needed names the variables to give with --set.
 func (all *Secrets) Scenario(text string) (hidden string, needed []string) {
+	return all.scenario(text, false)
+}
+
+// StandIns is Scenario with a stand-in for every secret, for a caller that will try whether those do.
+func (all *Secrets) StandIns(text string) string {
+	hidden, _ := all.scenario(text, true)
+	return hidden
+}
+
+func (all *Secrets) scenario(text string, allStandIns bool) (hidden string, needed []string) {
 	defaults := map[string]string{}
 	variable := func(f form) string {
 		switch {
@@ -24,7 +34,7 @@ func (all *Secrets) Scenario(text string) (hidden string, needed []string) {
 		if f.encoded {
 			name, value = name+"_BASE64", base64.StdEncoding.EncodeToString([]byte(value))
 		}
-		if defaults[name] = value; f.fixed {
+		if defaults[name] = value; f.fixed && !allStandIns {
 			defaults[name] = "null"
 		}
 		return "${" + name + "}"

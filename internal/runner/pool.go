@@ -32,6 +32,8 @@ type Job struct {
 	// Differs, if set, is asked at each `settle`, by the step's index, how the
 	// state is not yet what it should be; "" lets the run go on.
 	Differs func(step int, h *history.History) string
+	// Drive, if set, plays the user in place of the scenario's steps, and must end with its context.
+	Drive func(context.Context, Stage) error
 }
 
 // Options say where and how a Pool runs its jobs.

@@ -29,6 +29,7 @@ type run struct {
 	steps *step.Taker
 	fleet *fleet
 	node  *node
+	stage Stage
 
 	// abort ends the run early, from any goroutine.
 	abort    context.CancelCauseFunc
@@ -81,14 +82,14 @@ func (r *run) perform(ctx context.Context) *Result {
 
 // play takes the steps and waits for the end. It returns no history if the run was cut short.
 func (r *run) play(ctx context.Context) (h *history.History, err error) {
-	goOn, err := r.steps.Take(ctx)
+	goOn, since, err := r.act(ctx)
 	if !goOn || r.freezesAtStep() {
 		return nil, err
 	}
 	if err := r.steps.Finish(ctx); err != nil {
 		return nil, err
 	}
-	rest := r.wait.Rest(ctx, wait.Final, 0, func() string {
+	rest := r.wait.Rest(ctx, wait.Final, since, func() string {
 		var unmet []oracle.Violation
 		h = r.log.History(history.Quiet)
 		if unmet, err = oracle.Unmet(h, r.scenario); err != nil || len(unmet) == 0 {

@@ -84,6 +84,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		return err
 	}
 
+	r.stage = Stage{Log: r.log, API: api, Scenario: s, Var: vars.get}
 	world := step.World{
 		Scenario: s, Log: r.log, Wait: r.wait, Faults: faults, Controllers: r.fleet, SetPace: r.node.setting.Store, ChangeFake: fakes.Change,
 		PauseManager: r.worker.cluster.PauseControllerManager, As: api.As, FollowCRD: r.worker.recorder.Follow,

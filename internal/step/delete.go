@@ -18,7 +18,7 @@ func (u *user) delete(ctx context.Context, step *scenario.Step) error {
 	d := step.Delete
 	return u.change(ctx, step, d.Ref, func(kind kinds.Kind, client dynamic.ResourceInterface, live *unstructured.Unstructured) error {
 		policy := cmp.Or(metav1.DeletionPropagation(d.Propagation), metav1.DeletePropagationBackground)
-		if err := client.Delete(ctx, d.Name, metav1.DeleteOptions{PropagationPolicy: &policy}); err != nil {
+		if err := client.Delete(ctx, live.GetName(), metav1.DeleteOptions{PropagationPolicy: &policy}); err != nil {
 			return err
 		}
 		return u.awaitRecorded(ctx, kind, func(r *history.Revision) bool {

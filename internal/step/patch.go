@@ -19,7 +19,7 @@ func (u *user) patch(ctx context.Context, step *scenario.Step) error {
 	p := step.Patch
 	return u.change(ctx, step, p.Ref, func(kind kinds.Kind, client dynamic.ResourceInterface, live *unstructured.Unstructured) error {
 		patch, _ := json.Marshal(p.Merge) // unstructured values always marshal
-		written, err := client.Patch(ctx, p.Name, types.MergePatchType, patch, metav1.PatchOptions{}, strings.Fields(p.Subresource)...)
+		written, err := client.Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, strings.Fields(p.Subresource)...)
 		if err == nil {
 			err = u.awaitWrite(ctx, kind, live, written)
 		}

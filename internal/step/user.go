@@ -11,7 +11,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -137,7 +136,7 @@ func (u *user) change(ctx context.Context, step *scenario.Step, ref scenario.Ref
 	}
 	client := kind.Client(u.client, cmp.Or(ref.Namespace, u.log.Namespace()))
 	return u.write(ctx, step, step.String(), kind, func() error {
-		live, err := client.Get(ctx, ref.Name, metav1.GetOptions{})
+		live, err := find(ctx, client, ref.Name)
 		if err != nil {
 			return err
 		}

@@ -63,17 +63,18 @@ func supervise(line io.ReadWriter) error {
 	status := reapUntil(program.Pid)
 	_ = syscall.Kill(-program.Pid, syscall.SIGKILL)
 	killOrphans()
-	return reports.Encode(report{Exit: describe(status)})
+	return reports.Encode(report{Exit: describe(status), Code: shellCode(status)})
 }
 
 func launch(o order, attributes *syscall.SysProcAttr) (*os.Process, error) {
 	if err := os.Chdir(o.Dir); err != nil {
 		return nil, err
 	}
+	attributes.Pgid = o.Group
 	cmd := exec.Cmd{
 		Path: o.Path, Args: o.Args,
-		Env:    append([]string{}, o.Env...), // nil would inherit ours
-		Stdout: os.Stdout, Stderr: os.Stderr,
+		Env:   append([]string{}, o.Env...), // nil would inherit ours
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 		SysProcAttr: attributes,
 	}
 	err := cmd.Start()

@@ -33,12 +33,18 @@ const (
 )
 
 type order struct {
+	// Group, unless it is 0, is the process group to join.
+	Group int
+
 	Sandbox   *Sandbox
 	Path, Dir string
 	Args, Env []string
 }
 
 type report struct {
+	// Code is Exit as a shell would give it.
+	Code int
+
 	Error string
 	Pid   int
 	Exit  string
@@ -46,14 +52,18 @@ type report struct {
 
 // startSupervisor returns once the sandbox, if there is one, is ready for a program.
 func startSupervisor(sandbox *Sandbox, output io.Writer) (*supervisor, error) {
+	return startSupervisorOn(sandbox, Streams{Out: output, Err: output})
+}
+
+func startSupervisorOn(sandbox *Sandbox, streams Streams) (*supervisor, error) {
 	self, err := executable()
 	if err != nil {
 		return nil, err
 	}
 	s := &supervisor{cmd: &exec.Cmd{
 		Path: self, Args: []string{"unsettle-supervisor"},
-		Env:    append(os.Environ(), supervisorMarker+"=1", "GOMAXPROCS=1"),
-		Stdout: output, Stderr: output,
+		Env:   append(os.Environ(), supervisorMarker+"=1", "GOMAXPROCS=1"),
+		Stdin: streams.In, Stdout: streams.Out, Stderr: streams.Err,
 		SysProcAttr: supervisorAttributes(sandbox != nil),
 		WaitDelay:   time.Second, // a process out of the supervisor's reach may hold the output open
 	}}

@@ -152,6 +152,16 @@ type Client struct {
 // Admit returns the credentials for one life of a controller's process. After
 // revoke, requests that the dead process left in a socket are refused.
 func (p *Proxy) Admit(client Client) (config *rest.Config, revoke func()) {
+	return p.admit(&transport{Proxy: p, actor: history.Controller, controller: client.Controller, replica: client.Replica, user: client.User})
+}
+
+// AdmitUser returns credentials for a program of the user's, whose writes are recorded
+// as steps. All of its requests go through the transport that wrap returns.
+func (p *Proxy) AdmitUser(wrap func(http.RoundTripper) http.RoundTripper) (config *rest.Config, revoke func()) {
+	return p.admit(wrap(&transport{Proxy: p, actor: history.User, unscripted: true}))
+}
+
+func (p *Proxy) admit(through http.RoundTripper) (config *rest.Config, revoke func()) {
 	token := rand.Text()
 	p.admitted.Store(token, &httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -159,7 +169,7 @@ func (p *Proxy) Admit(client Client) (config *rest.Config, revoke func()) {
 			r.Out.Header.Del("Authorization")
 			r.Out.Header.Del("Accept-Encoding")
 		},
-		Transport: &transport{Proxy: p, actor: history.Controller, controller: client.Controller, replica: client.Replica, user: client.User},
+		Transport: through,
 		// This resets one HTTP/2 stream, and leaves the connection's watches alone.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     silent,

@@ -41,6 +41,8 @@ type transport struct {
 	replica    int
 	// user is [Client.User].
 	user string
+	// unscripted is set for a user whose writes no step announces.
+	unscripted bool
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -138,6 +140,9 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 		if r.Name = sent.GetName(); r.Name == "" {
 			r.GenerateName = sent.GetGenerateName()
 		}
+	}
+	if t.unscripted && r.IsWrite() && !r.Chatter() {
+		t.log.Add(history.Entry{Step: &history.Step{Text: r.String(), Acts: true}})
 	}
 	t.log.View(func(state *history.State) { foresee(&r, req, state) })
 	reply := t.engine.Handle(req.Context(), fault.Call{

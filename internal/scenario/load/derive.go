@@ -34,7 +34,11 @@ func (s *Source) reader(file string) *decoder {
 func (s *Source) Derive(value scenario.Scenario, file string) (*Source, error) {
 	file, _ = filepath.Abs(file) // without a working directory, paths in it stay absolute
 	value.ConfigFile = scenario.Path{Abs: s.config.file}
-	text := write(value, encoder{s.reader(file)})
+	return s.DeriveText(write(value, encoder{s.reader(file)}), file)
+}
+
+// DeriveText is Derive for a scenario that is already written. file is absolute.
+func (s *Source) DeriveText(text []byte, file string) (*Source, error) {
 	documents, mistake := parse(file, text)
 	if mistake != nil {
 		return nil, mistake

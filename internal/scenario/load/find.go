@@ -90,7 +90,7 @@ func (d *decoder) findConfig(doc document) (document, bool) {
 		path.Abs, _ = filepath.Abs(d.files.options.Config)
 	} else if named := doc.get("config"); named != nil {
 		d.in(doc, func() { path = d.pathAt(named) })
-	} else if path.Abs = nearestConfig(filepath.Dir(doc.file)); path.Abs == "" {
+	} else if path.Abs = NearestConfig(filepath.Dir(doc.file)); path.Abs == "" {
 		d.addf(doc.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
 		return document{}, false
 	}
@@ -114,14 +114,15 @@ func (d *decoder) configsAt(path scenario.Path) []document {
 	return configs
 }
 
-func nearestConfig(dir string) string {
+// NearestConfig returns the config file at or above an absolute folder, or "".
+func NearestConfig(dir string) string {
 	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Join(dir, name)
 		}
 	}
 	if parent := filepath.Dir(dir); parent != dir {
-		return nearestConfig(parent)
+		return NearestConfig(parent)
 	}
 	return ""
 }

@@ -46,7 +46,7 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.AddCommand(newRunCommand(), newExploreCommand(), newReportCommand(),
-		newInitCommand(), newLintCommand(), newSchemaCommand(), newVersionCommand())
+		newRecordCommand(), newInitCommand(), newLintCommand(), newSchemaCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		addCompletions(cmd)
 	}
