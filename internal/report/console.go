@@ -20,9 +20,10 @@ const (
 	screenful = 25
 	// Of those, the findings may take headLines when there are events to show too.
 	headLines = 11
-	noteLines = 2
-	// longLine is the most characters in a line of a finding or a note.
-	longLine = 400
+	// noteLines leaves room for a symptom and its several causes.
+	noteLines = 5
+	// longLine is the most characters in a line of a finding. A note may end in config to copy.
+	longLine, longNote = 400, 700
 )
 
 // A Style says how text is to look. The zero value is plain and short.
@@ -86,8 +87,11 @@ func (r Result) BriefNotes(style Style) (text string) {
 func (r Result) notes(style Style) (lines []string) {
 	for i, note := range r.Notes {
 		if style.Verbose || i < noteLines {
-			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longLine))
+			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longNote))
 		}
+	}
+	if cut := len(r.Notes) - len(lines); cut > 0 {
+		lines = append(lines, fmt.Sprintf("(%s more; -v shows all)", Count(cut, "note")))
 	}
 	return lines
 }

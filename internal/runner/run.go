@@ -68,13 +68,10 @@ func (r *run) perform(ctx context.Context) *Result {
 	}
 	if r.fleet != nil {
 		r.onTearDownLast(func() { result.Logs = r.fleet.logs() })
-		// Many controllers only try whether an optional kind is there.
-		if logs := r.fleet.logs(); result.Verdict() != oracle.Pass || oracle.ErrorLoop(h, logs) != nil {
-			result.Notes = append(result.Notes, oracle.MissingKinds(h, logs)...)
-		}
+		result.Notes = append(result.Notes, oracle.Diagnose(h, r.scenario, r.fleet.logs(), result.Verdict() == oracle.Pass)...)
 	}
 	if began {
-		result.Notes = slices.Concat(r.steps.Notes(), result.Notes, oracle.ErrorLoop(h, r.fleet.logs()))
+		result.Notes = slices.Concat(r.steps.Notes(), result.Notes)
 		r.showFailure(result)
 	}
 	return result

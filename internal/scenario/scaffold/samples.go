@@ -48,7 +48,7 @@ type Object struct {
 	folder string
 }
 
-var sampleName = regexp.MustCompile(`(^|[/_.-])(samples?|examples?|quickstart|demos?|cr)([/_.-]|$)`)
+var sampleName = regexp.MustCompile(`(^|[/_.-])((samples?|examples?|quickstart|demos?)[/_.-]|cr\.)`)
 
 func isSample(name string) bool { return sampleName.MatchString(name) }
 
@@ -65,7 +65,9 @@ func (t tree) samples(installed []*unstructured.Unstructured) Samples {
 	}
 	if !slices.ContainsFunc(r.all, isSubject) {
 		said := r.leftOut
-		for _, name := range t.objectFiles(func(name string) bool { return !isSample(name) && strings.Count(name, "/") < 3 && !t.mayBePatch(name) }) {
+		for _, name := range t.objectFiles(func(name string) bool {
+			return !isSample(name) && strings.Count(name, "/") < 3 && !strings.Contains(name, "patch")
+		}) {
 			r.read(t.path(name), path.Dir(name))
 		}
 		r.leftOut = said // nobody expects those to be used

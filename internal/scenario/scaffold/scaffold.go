@@ -133,7 +133,7 @@ func (w *writer) writeScenario(subject Subject) error {
 	}
 	name := strings.ToLower(data.Kind)
 	if len(filter(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) })) > 1 {
-		name += "-" + subject.GetName()
+		name += "-" + strings.TrimPrefix(subject.GetName(), name+"-")
 	}
 	return w.createFrom("subject.yaml.tmpl", filepath.Join(scenarioDir, name+".yaml"), data)
 }
