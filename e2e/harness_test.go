@@ -21,7 +21,7 @@ var _ = Describe("The harness", func() {
 		i := unsettle("run", harness+"pass.yaml")
 		i.expectExit(0)
 		Expect(i.console()).To(ContainSubstring("Note: too-late checked nothing"))
-		Expect(i.console()).To(ContainSubstring("of pods/exec was refused"))
+		Expect(i.console()).To(ContainSubstring("of pods/attach was refused"))
 	})
 
 	It("judges by what happened, whatever it was called", func() {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -104,6 +105,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		if err != nil {
 			return ctrl.Result{}, err
 		}
+		interfaces = slices.DeleteFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagPointToPoint != 0 }) // the way to the fakes
 		order.Data["settings"], order.Data["greeting"], order.Data["interfaces"] = string(text), *greeting, fmt.Sprint(len(interfaces))
 		order.Data["pod"] = os.Getenv("POD_NAMESPACE") + "/" + os.Getenv("POD_NAME")
 	case "overreach":

@@ -107,8 +107,10 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		_ = s.set(ctx, &order, "done", "true")
 	case "panic":
 		panic("as ordered")
-	case "exec":
-		return ctrl.Result{}, s.set(ctx, &order, "answer", execIn(ctx, order.Namespace, "web"))
+	case "call":
+		return ctrl.Result{}, s.call(ctx, &order)
+	case "attach":
+		return ctrl.Result{}, s.set(ctx, &order, "answer", attachTo(ctx, order.Namespace, "web"))
 	case "exit":
 		os.Exit(3)
 	case "heartbeat":
@@ -131,12 +133,12 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 	return ctrl.Result{}, nil
 }
 
-// execIn opens a stream as kubectl exec does, and returns the refusal.
-func execIn(ctx context.Context, namespace, pod string) string {
+// attachTo opens a stream as kubectl attach does, and returns the refusal.
+func attachTo(ctx context.Context, namespace, pod string) string {
 	config := ctrl.GetConfigOrDie()
 	config.NextProtos = []string{"http/1.1"}
 	return fmt.Sprint(kubernetes.NewForConfigOrDie(config).CoreV1().RESTClient().Post().
-		Namespace(namespace).Resource("pods").Name(pod).SubResource("exec").Param("command", "ls").Param("stdout", "true").
+		Namespace(namespace).Resource("pods").Name(pod).SubResource("attach").Param("stdout", "true").
 		SetHeader("Connection", "Upgrade").SetHeader("Upgrade", "SPDY/3.1").Do(ctx).Error())
 }
 

@@ -11,12 +11,13 @@ import (
 // A Protocol is how a controller reached for something beyond the API server.
 type Protocol string
 
-// The protocols of calls. DNS and TCP are as far as a call got, or all that is known of it.
+// The protocols of calls. DNS, TCP and TLS are as far as a call got, or all that is known of it.
 const (
 	Exec  Protocol = "exec"
 	Logs  Protocol = "logs"
 	DNS   Protocol = "dns"
 	TCP   Protocol = "tcp"
+	TLS   Protocol = "tls"
 	HTTP  Protocol = "http"
 	HTTPS Protocol = "https"
 	GRPC  Protocol = "grpc"
@@ -27,6 +28,14 @@ const Convert = "convert"
 
 // ToAPI reports whether the request went to the API server.
 func (r *Request) ToAPI() bool { return r.Fake == "" && r.Webhook == "" && r.Protocol == "" }
+
+// Streams reports whether the API server only passes the request on to a pod, a Service or a node.
+func (r *Request) Streams() bool {
+	return r.ToAPI() && slices.Contains([]string{"attach", "exec", "log", "portforward", "proxy"}, r.Subresource)
+}
+
+// MayChange reports whether an answered request changed something, or may have in a fake that is the user's program.
+func (r *Request) MayChange() bool { return r.Answer.Changed || r.Protocol == TCP && r.Op == "send" }
 
 // Address is the host that was called, with the port if that is known.
 func (r *Request) Address() string {
@@ -47,6 +56,8 @@ func (r *Request) Asked() string {
 		return "the name " + r.Host
 	case TCP:
 		return "a connection to " + r.Address()
+	case TLS:
+		return "a TLS connection to " + r.Address()
 	case GRPC:
 		return "gRPC " + r.Address() + r.Path
 	case HTTP, HTTPS:

@@ -68,7 +68,7 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 	j.restless()
 	j.idleFaults()
 	j.idleInvariants()
-	j.Notes = slices.Concat(unmatched(h), blocked(h), j.Notes)
+	j.Notes = slices.Concat(unanswered(h), blocked(h), j.Notes)
 	return j.Judgement, j.err
 }
 

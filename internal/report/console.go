@@ -87,10 +87,13 @@ func (r Result) BriefNotes(style Style) (text string) {
 func (r Result) notes(style Style) (lines []string) {
 	for i, note := range r.Notes {
 		if style.Verbose || i < noteLines {
-			lines = append(lines, "Note: "+history.Shorten(oneLine(note), longNote))
+			text, config, hasConfig := strings.Cut(note, oracle.ConfigFollows)
+			if lines = append(lines, "Note: "+history.Shorten(oneLine(text), longNote)); hasConfig {
+				lines = append(lines, strings.Split("  fakes:\n"+config, "\n")...)
+			}
 		}
 	}
-	if cut := len(r.Notes) - len(lines); cut > 0 {
+	if cut := len(r.Notes) - noteLines; cut > 0 && !style.Verbose {
 		lines = append(lines, fmt.Sprintf("(%s more; -v shows all)", Count(cut, "note")))
 	}
 	return lines

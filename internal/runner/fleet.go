@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -27,6 +28,7 @@ type fleet struct {
 	wait     *wait.Waiter
 	launcher launcher
 	gateway  *webhook.Gateway
+	fakes    *outside.Services
 	// known has what each controller was last seen to watch, under a key that begins with file.
 	known *sync.Map
 	file  string

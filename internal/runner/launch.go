@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -20,6 +21,7 @@ type launcher struct {
 	pool     *Pool
 	scenario *scenario.Scenario
 	vars     *runVars
+	fakes    *outside.Services
 	// dial connects to a port of the named controller.
 	dial func(ctx context.Context, name string, port int) (net.Conn, error)
 }
@@ -49,10 +51,6 @@ func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int)
 			words[i] = own.Replace(words[i])
 		}
 	}
-	if i := slices.IndexFunc(l.scenario.Fakes, func(f scenario.Fake) bool { return len(f.Hosts) > 0 }); i >= 0 {
-		address := l.vars.get("FAKE_" + l.scenario.Fakes[i].Name)
-		program.Env["HTTP_PROXY"], program.Env["http_proxy"] = address, address
-	}
 	for name, value := range spec.Env {
 		program.Env[name] = own.Replace(value)
 	}
@@ -62,6 +60,9 @@ func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int)
 		if program.Sandbox.Out, err = l.openPorts(spec); err != nil {
 			return nil, err
 		}
+	}
+	if err := l.leadToFakes(&program); err != nil {
+		return nil, err
 	}
 	if err := program.Inherit(manager, name, args); err != nil {
 		return nil, err

@@ -19,7 +19,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
-	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -36,6 +35,7 @@ const (
 // setUp brings the run to the point where its first step can be taken.
 func (r *run) setUp(ctx context.Context) (err error) {
 	vars := newRunVars(r.log.Namespace(), filepath.Join(r.pool.dir, r.log.Namespace()))
+	vars.fakes = r.job.Source.Sample.Fakes
 	r.onTearDown(vars.release)
 	if r.scenario, err = r.job.Source.Bind(vars.get); err != nil || vars.err != nil {
 		return cmp.Or(err, vars.err)
@@ -67,15 +67,14 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if err := prepareNamespace(ctx, r.worker.admin, api.As(history.Setup), r.log.Namespace(), s.Config); err != nil {
 		return fmt.Errorf("preparing the run's namespace: %w", err)
 	}
-	r.fleet.launcher = launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial}
-	if err := r.fleet.declare(ctx, api, r.abort); err != nil {
-		return err
-	}
-	fakes, err := outside.Start(s.Fakes, vars.listener, faults, r.log)
+	fakes, err := r.startFakes(ctx, vars, faults)
 	if err != nil {
 		return err
 	}
-	r.onTearDown(fakes.Close)
+	r.fleet.fakes, r.fleet.launcher = fakes, launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial, fakes: fakes}
+	if err := r.fleet.declare(ctx, api, r.abort); err != nil {
+		return err
+	}
 	stopNode, err := r.node.start(ctx, api, r.worker.admin, backend, r.pool.Progress)
 	if r.onTearDown(stopNode...); err != nil {
 		return err
@@ -139,7 +138,7 @@ type system struct {
 }
 
 func (s system) Working() bool {
-	return slices.ContainsFunc(s.fleet.controllers, (*controller.Controller).Working) || s.cluster.Working()
+	return slices.ContainsFunc(s.fleet.controllers, (*controller.Controller).Working) || s.cluster.Working() || s.fleet.fakes.Working()
 }
 
 func (s system) Usage() map[string]process.Usage {

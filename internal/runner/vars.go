@@ -5,17 +5,20 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 // runVars makes the ports, addresses and files that a run's files ask for.
 type runVars struct {
 	namespace string
 	dir       string
+	fakes     []scenario.Fake
 
 	values    map[string]string
 	listeners map[string]net.Listener
@@ -47,9 +50,16 @@ func (v *runVars) make(name string) (string, error) {
 		dir := filepath.Join(v.dir, "certs")
 		return dir, controller.WriteCerts(dir)
 	case isFake:
+		wantsPort := !slices.ContainsFunc(v.fakes, func(f scenario.Fake) bool { return f.Name == fake }) && strings.HasSuffix(fake, scenario.PortSuffix)
+		if wantsPort {
+			fake = strings.TrimSuffix(fake, scenario.PortSuffix)
+		}
 		listener, err := v.listener(fake)
 		if err != nil {
 			return "", err
+		}
+		if wantsPort {
+			return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), nil
 		}
 		return "http://" + listener.Addr().String(), nil
 	}

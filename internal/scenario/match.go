@@ -232,10 +232,10 @@ func Glob(pattern, name string) bool {
 	return ok
 }
 
-// ServesHost reports whether a proxied call to host reaches the fake.
+// ServesHost reports whether a call to host reaches the fake.
 func (f *Fake) ServesHost(host string) bool {
 	for _, pattern := range f.Hosts {
-		if Glob(pattern, host) {
+		if host != "" && Glob(strings.ToLower(pattern), host) {
 			return true
 		}
 	}

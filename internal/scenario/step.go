@@ -192,6 +192,7 @@ type FakeChange struct {
 	Name string   `json:"name"`
 	BrokerChange
 	HTTPChange
+	RuleChange
 }
 
 func (f *FakeChange) describe() string {

@@ -169,14 +169,22 @@ type Injection struct {
 	Containers     []corev1.Container `json:"containers"`
 }
 
-// A Fake is an outside service. It has either Broker or HTTP.
+// A Fake is an outside service, or what runs in some pods.
 type Fake struct {
-	Pos    Position         `json:"-"`
-	Name   string           `json:"name"`
-	Broker *broker.Config   `json:"broker"`
-	HTTP   *httpfake.Config `json:"http"`
-	// Hosts are globs of the host names that reach it through HTTP_PROXY.
-	Hosts []string `json:"hosts"`
+	Pos  Position `json:"-"`
+	Name string   `json:"name"`
+	// Hosts are globs of the names and addresses that it answers for, and Pods the pods.
+	Hosts []string     `json:"hosts"`
+	Pods  *PodSelector `json:"pods"`
+	// Ports, if any, are the only ones that it answers on.
+	Ports []int `json:"ports"`
+
+	Broker  *broker.Config   `json:"broker"`
+	HTTP    *httpfake.Config `json:"http"`
+	GRPC    *GRPC            `json:"grpc"`
+	Program *FakeProgram     `json:"program"`
+	Exec    []Rule           `json:"exec"`
+	Logs    []Rule           `json:"logs"`
 }
 
 // A Scenario is steps to take and invariants to judge them by.

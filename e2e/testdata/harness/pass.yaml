@@ -162,9 +162,9 @@ invariants:
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario
-name: exec-is-blocked
+name: attach-is-blocked
 steps:
   - apply: pod.yaml
   - assert: condition(get('Pod', 'web'), 'Ready').status == 'True'
-  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: exec}}
+  - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: order}, data: {do: attach}}
   - assert: get('ConfigMap', 'order').data.answer.contains('unsettle blocked this call')

@@ -21,6 +21,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
+	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
@@ -44,6 +45,8 @@ type Cluster struct {
 	Config *rest.Config
 	// Certs is valid for any loopback server.
 	Certs certs.Pair
+	// Egress has the calls that its API server makes, unless the cluster is borrowed.
+	Egress egress.Switch
 
 	dir    string
 	tuning []string

@@ -60,7 +60,7 @@ func (c *Cluster) configureAPIServer(server *envtest.APIServer, binaries assets.
 	if err != nil {
 		return err
 	}
-	c.releases = append(c.releases, egress.Serve(listener, egress.Loopback))
+	c.releases = append(c.releases, egress.Serve(listener, c.Egress.Dial))
 	if c.Certs, err = certs.Loopback(); err != nil {
 		return err
 	}

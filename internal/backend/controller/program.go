@@ -21,6 +21,12 @@ const (
 	certsInTemp = "k8s-webhook-server/serving-certs"
 )
 
+// resolverFiles send every lookup to the sandbox's World, and none to a daemon of this machine.
+var resolverFiles = map[string][]byte{
+	"resolv.conf":   []byte("nameserver " + process.NameServer + "\nsearch .\n"),
+	"nsswitch.conf": []byte("hosts: files dns\n"),
+}
+
 // A Program is a controller that runs as a child process.
 type Program struct {
 	Command []string
@@ -74,8 +80,17 @@ func (p Program) asPod(config *rest.Config, env map[string]string) (*process.San
 	port, _ := strconv.Atoi(server.Port()) // the proxy's address always has one
 	env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = server.Hostname(), server.Port()
 	account := filepath.Join(p.Home, "serviceaccount")
-	sandbox := &process.Sandbox{Mounts: slices.Clone(p.Sandbox.Mounts), Out: append([]int{port}, p.Sandbox.Out...)}
-	for target, source := range map[string]string{accountPath: account, "/tmp/" + certsInTemp: filepath.Join(p.Home, certsInTemp)} {
+	sandbox := &process.Sandbox{Mounts: slices.Clone(p.Sandbox.Mounts), Out: append([]int{port}, p.Sandbox.Out...), World: p.Sandbox.World}
+	mounts := map[string]string{accountPath: account, "/tmp/" + certsInTemp: filepath.Join(p.Home, certsInTemp)}
+	if sandbox.World != nil {
+		if err := writeFiles(filepath.Join(p.Home, "etc"), resolverFiles); err != nil {
+			return nil, err
+		}
+		for name := range resolverFiles {
+			mounts["/etc/"+name] = filepath.Join(p.Home, "etc", name)
+		}
+	}
+	for target, source := range mounts {
 		if !slices.ContainsFunc(sandbox.Mounts, func(m process.Mount) bool { return m.Target == target }) {
 			sandbox.Mounts = append(sandbox.Mounts, process.Mount{Source: source, Target: target})
 		}

@@ -65,9 +65,16 @@ func (dial Dial) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	fmt.Fprint(caller, "HTTP/1.1 200 OK\r\n\r\n")
+	gone := make(chan struct{})
 	go func() {
 		_, _ = io.Copy(target, caller) // each end reports its own errors
 		target.Close()
+		_, _ = io.Copy(io.Discard, caller)
+		close(gone)
 	}()
 	_, _ = io.Copy(caller, target)
+	// If a write of its own failed, the API server would drop the rest of the reply.
+	if socket, ok := caller.(*net.UnixConn); ok && socket.CloseWrite() == nil {
+		<-gone
+	}
 }

@@ -32,7 +32,7 @@ func supplySockets() {
 		if _, err := harness.Read(family); err != nil {
 			return
 		}
-		fd, err := unix.Socket(int(family[0]), unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		fd, err := open(int(family[0]))
 		if errno := syscall.Errno(0); errors.As(err, &errno) {
 			_, err = harness.Write([]byte{byte(errno)})
 		} else {
@@ -43,6 +43,13 @@ func supplySockets() {
 			return
 		}
 	}
+}
+
+func open(family int) (fd int, err error) {
+	if family == wantTunnel {
+		return openTunnel()
+	}
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
 
 // moveInside is the Control function of a dialer or a listener. It swaps their

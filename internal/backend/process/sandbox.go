@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 )
 
 // A Sandbox gives a program a network and a view of the file system of its own.
@@ -11,8 +12,9 @@ import (
 type Sandbox struct {
 	Mounts []Mount
 	// Out lists the ports for which 127.0.0.1 inside leads to 127.0.0.1 outside.
-	// Nothing else is reachable.
 	Out []int
+	// World, if set, gets the calls to any address beyond loopback. See Tunnels. Nothing else is reachable.
+	World World `json:"-"`
 }
 
 // A Mount shows the host's file or folder Source at the absolute path Target, and
@@ -30,5 +32,11 @@ func Isolation() error {
 	}
 	return probed()
 }
+
+// Tunnels reports whether a sandbox can have a World on this machine.
+func Tunnels() bool { return Isolation() == nil && tunnels.Load() }
+
+// tunnels is set by the probe.
+var tunnels atomic.Bool
 
 var probed = sync.OnceValue(probe)

@@ -14,6 +14,10 @@ import (
 func probe() error {
 	k, err := startSupervisor(&Sandbox{Mounts: []Mount{{os.DevNull, "/unsettle-probe"}}, Out: []int{443}}, nil)
 	if err == nil {
+		if device, err := k.network.tunnelDevice(); err == nil {
+			tunnels.Store(true)
+			go device.Close()
+		}
 		k.close()
 	}
 	return err

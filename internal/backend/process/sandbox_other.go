@@ -4,6 +4,7 @@ package process
 
 import (
 	"errors"
+	"os"
 	"syscall"
 )
 
@@ -16,3 +17,5 @@ func supervisorAttributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAt
 func (*Sandbox) enter(*syscall.SysProcAttr) error { return errNoNamespaces }
 
 func (*network) moveInside(string, string, syscall.RawConn) error { return errNoNamespaces }
+
+func (*network) tunnelDevice() (*os.File, error) { return nil, errNoNamespaces }

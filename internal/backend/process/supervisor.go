@@ -81,6 +81,11 @@ func (s *supervisor) start(sandbox *Sandbox) error {
 	if _, err := s.ask(order{Sandbox: sandbox}); err != nil {
 		return err
 	}
+	if sandbox.World != nil {
+		if err := s.network.leadTo(sandbox.World); err != nil {
+			return err
+		}
+	}
 	return s.network.forward(sandbox.Out)
 }
 

@@ -1,43 +1,68 @@
-// Package outside serves a run's fake outside services, behind the same fault
-// engine and in the same history as the API server.
+// Package outside stands in for all that a controller talks to but the API server: outside
+// services, and the programs in pods. Calls go through the fault engine, and into the history.
 package outside
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"reflect"
+	"slices"
 	"sync"
-	"time"
 
-	"github.com/unsettle-k8s/unsettle/fakes/broker"
-	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// Services are the fakes of one run.
-type Services struct {
-	engine   *fault.Engine
-	log      *history.Log
-	services []*service
+// parts gives a service what each key of its fake declares.
+var parts = []func(*Services, *service) error{addBroker, addHTTP, addRules, addGRPC, addProgram}
+
+// Options describe the fakes of one run.
+type Options struct {
+	Fakes []scenario.Fake
+	// Listen gives a fake's own listener.
+	Listen func(name string) (net.Listener, error)
+	Engine *fault.Engine
+	Log    *history.Log
+	// Cluster is where Services, pods and their certificates are looked up.
+	Cluster Cluster
+	// CA issues the other certificates.
+	CA certs.Pair
+	// Dir is where programs run, and Home a folder for their files.
+	Dir, Home string
+	// Abort is told when a program has ended.
+	Abort func(error)
 }
 
+// Services are the fakes of one run.
+type Services struct {
+	Options
+	services []*service
+	server   *http.Server
+	// callers feeds the server.
+	callers *queue
+	madeUp  addressBook
+
+	// open ends with Close.
+	open  context.Context
+	close context.CancelFunc
+}
+
+// A service is one fake, with the parts that it has.
 type service struct {
 	scenario.Fake
 	address string
-	server  *http.Server
 
-	handler interface {
-		http.Handler
-		Describe(*http.Request) (op, name string)
-	}
-	state  func() any
+	handler handler
+	rules   *rules
+	grpc    http.Handler
+	program *program
+	// states are merged into the one that CEL sees.
+	states []func() any
 	change func(*scenario.FakeChange) error
 
 	// mu keeps the recorded states in the order in which they arose.
@@ -45,147 +70,99 @@ type service struct {
 	recorded map[string]any
 }
 
-// Start serves each fake on the listener that listen gives for its name.
-func Start(fakes []scenario.Fake, listen func(name string) (net.Listener, error), engine *fault.Engine, log *history.Log) (*Services, error) {
-	all := &Services{engine: engine, log: log}
-	listeners := make([]net.Listener, len(fakes))
-	for i, fake := range fakes {
-		s, err := newService(fake)
-		if err != nil {
-			return nil, err
+// Start serves each fake at its own address. It gives up if ctx ends.
+func Start(ctx context.Context, options Options) (*Services, error) {
+	all := &Services{Options: options}
+	all.open, all.close = context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, all.close)()
+	all.startServer()
+	listeners := make([]net.Listener, len(all.Fakes))
+	for i, fake := range all.Fakes {
+		s := &service{Fake: fake}
+		all.services = append(all.services, s)
+		var err error
+		for _, add := range parts {
+			if err == nil {
+				err = add(all, s)
+			}
 		}
-		if listeners[i], err = listen(fake.Name); err != nil {
-			return nil, err
+		if err == nil {
+			listeners[i], err = all.Listen(fake.Name)
+		}
+		if err != nil {
+			all.Close()
+			return nil, fmt.Errorf("starting the fake %s: %w", fake.Name, err)
 		}
 		s.address = listeners[i].Addr().String()
-		all.services = append(all.services, s)
+		all.recordState(s)
 	}
 	for i, s := range all.services {
-		all.recordState(s)
-		s.server = &http.Server{
-			Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { all.serve(s, w, r) }),
-			ReadHeaderTimeout: time.Minute,
-		}
-		go func() { _ = s.server.Serve(listeners[i]) }() // ends with Close
+		go all.acceptAt(listeners[i], s)
 	}
 	return all, nil
 }
 
-func newService(fake scenario.Fake) (*service, error) {
-	if fake.Broker != nil {
-		b, err := broker.New(*fake.Broker)
-		return &service{
-			Fake: fake, handler: b,
-			state:  func() any { return b.State() },
-			change: func(c *scenario.FakeChange) error { return b.Change(c.BrokerChange) },
-		}, err
+// Close drops every connection, and ends the programs.
+func (all *Services) Close() {
+	all.close()
+	_ = all.server.Close() // it can only fail to close the listener
+	for _, s := range all.services {
+		if s.program != nil {
+			s.program.Kill()
+		}
 	}
-	h, err := httpfake.New(*fake.HTTP)
-	return &service{
-		Fake: fake, handler: h,
-		state:  func() any { return h.State() },
-		change: func(c *scenario.FakeChange) error { return h.Change(c.HTTPChange) },
-	}, err
 }
 
-// Close drops every connection.
-func (all *Services) Close() {
-	for _, s := range all.services {
-		_ = s.server.Close() // it can only fail to close the listener
-	}
+// Working reports whether a fake's program is using, or waiting for, a core.
+func (all *Services) Working() bool {
+	return slices.ContainsFunc(all.services, func(s *service) bool { return s.program != nil && s.program.Working() })
 }
 
 // Change carries out a step.
 func (all *Services) Change(change *scenario.FakeChange) error {
-	for _, s := range all.services {
-		if s.Name == change.Name {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			defer all.recordState(s)
-			return s.change(change)
-		}
+	i := slices.IndexFunc(all.services, func(s *service) bool { return s.Name == change.Name })
+	if i < 0 {
+		return fmt.Errorf("there is no fake named %q", change.Name)
 	}
-	return fmt.Errorf("there is no fake named %q", change.Name)
-}
-
-// route picks the fake for a call that came to s. Any fake's address serves as HTTP_PROXY.
-func (all *Services) route(s *service, r *http.Request) (_ *service, known bool) {
-	if r.Method == http.MethodConnect {
-		return s, false
-	}
-	if !r.URL.IsAbs() {
-		return s, true
-	}
-	// Unlike Go's, most clients send even calls for loopback to HTTP_PROXY.
-	for _, other := range all.services {
-		if other.address == r.URL.Host {
-			return other, true
-		}
-	}
-	for _, other := range all.services {
-		if other.ServesHost(r.URL.Hostname()) {
-			return other, true
-		}
-	}
-	return s, len(s.Hosts) == 0
-}
-
-func (all *Services) serve(s *service, w http.ResponseWriter, req *http.Request) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, req.Body, fault.MaxBodyBytes))
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	s, known := all.route(s, req)
-	r := history.Request{
-		Actor: history.Controller, Fake: s.Name, Method: req.Method, Path: req.URL.Path,
-		Query: map[string]string{}, Object: fault.Decode(body),
-	}
-	for key, values := range req.URL.Query() {
-		r.Query[key] = values[0]
-	}
-	if !known {
-		all.refuse(w, req.Host, r)
-		return
-	}
-	r.Op, r.Name = s.handler.Describe(req)
-	req.Body = io.NopCloser(bytes.NewReader(body))
-	reply := all.engine.Handle(req.Context(), fault.Call{
-		Request: r,
-		Send:    func() (*fault.Reply, history.Answer) { return all.send(s, req) },
-		MakeUp:  fault.MakeUpJSON,
-	})
-	reply.Write(w)
-}
-
-// refuse bypasses the faults, which must not be spent on a call that was meant for another service.
-func (all *Services) refuse(w http.ResponseWriter, host string, r history.Request) {
-	message := "unsettle: no fake serves " + host + " this way, and nothing is forwarded"
-	r.Path = host + r.Path
-	all.log.Answered(all.log.Arrived(r), history.Answer{Code: http.StatusNotImplemented, Message: message})
-	http.Error(w, message, http.StatusNotImplemented)
-}
-
-func (all *Services) send(s *service, req *http.Request) (*fault.Reply, history.Answer) {
+	s := all.services[i]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w := httptest.NewRecorder()
-	s.handler.ServeHTTP(w, req)
-	answer := history.Answer{Code: w.Code, Changed: all.recordState(s), Reply: fault.Decode(w.Body.Bytes())}
-	if w.Code >= http.StatusBadRequest {
-		answer.Message = history.Shorten(string(bytes.TrimSpace(w.Body.Bytes())), 200)
+	defer all.recordState(s)
+	if change.Rule != "" {
+		return s.rules.change(change.RuleChange)
 	}
-	return &fault.Reply{Code: w.Code, Header: w.Header(), Body: w.Body.Bytes()}, answer
+	return s.change(change)
 }
 
 // recordState adds the fake's state to the history if it changed, and reports whether it did.
 func (all *Services) recordState(s *service) bool {
-	text, _ := json.Marshal(s.state()) // states are plain data
-	state, _ := fault.Decode(text).(map[string]any)
+	state := map[string]any{}
+	for _, part := range s.states {
+		text, _ := json.Marshal(part()) // states are plain data
+		for key, value := range fault.Decode(text).(map[string]any) {
+			state[key] = value
+		}
+	}
 	if reflect.DeepEqual(state, s.recorded) {
 		return false
 	}
 	s.recorded = state
-	all.log.Add(history.Entry{Fake: &history.Fake{Name: s.Name, State: state}})
+	all.Log.Add(history.Entry{Fake: &history.Fake{Name: s.Name, State: state}})
 	return true
+}
+
+// A refusal is why a call reached no fake.
+type refusal string
+
+const (
+	noFake      refusal = "no fake answers this call, and nothing is forwarded"
+	nothingIsUp refusal = "no pod is up there"
+)
+
+func (r refusal) Error() string { return "unsettle: " + string(r) }
+
+// refuse records a call past the faults, which must not be spent on one that no fake would have answered.
+func (all *Services) refuse(r history.Request, code int, why refusal) {
+	r.Actor, r.Unanswered = history.Controller, why != nothingIsUp
+	all.Log.Answered(all.Log.Arrived(r), history.Answer{Code: code, Message: string(why)})
 }

@@ -2,16 +2,21 @@ package outside
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -22,20 +27,49 @@ type rig struct {
 	*testing.T
 	*Services
 	addresses map[string]string
+	cluster   *fixed
+	aborted   chan error
+}
+
+// fixed is a Cluster that only the test changes.
+type fixed struct {
+	sync.Mutex
+	pods     []corev1.Pod
+	services []corev1.Service
+	secrets  []corev1.Secret
+}
+
+func (f *fixed) Pods(context.Context, string) []corev1.Pod {
+	f.Lock()
+	defer f.Unlock()
+	return f.pods
+}
+func (f *fixed) Services(context.Context) []corev1.Service       { return f.services }
+func (f *fixed) Secrets(context.Context, string) []corev1.Secret { return f.secrets }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func says(text string) []httpfake.Route {
+	return []httpfake.Route{{Name: "who", Path: "/who", Reply: httpfake.Reply{Body: text}}}
 }
 
 func newRig(t *testing.T) *rig {
-	says := func(text string) []httpfake.Route {
-		return []httpfake.Route{{Name: "who", Path: "/who", Reply: httpfake.Reply{Body: text}}}
-	}
-	fakes := []scenario.Fake{
+	return must(rigOf(t, []scenario.Fake{
 		{Name: "kernel", Hosts: []string{"*.svc.invalid"}, HTTP: &httpfake.Config{Routes: says("kernel")}},
 		{Name: "cloud", Hosts: []string{"cloud.invalid"}, HTTP: &httpfake.Config{
 			Routes: says("cloud"), Collections: []httpfake.Collection{{Name: "disks", Path: "/disks"}},
 		}},
 		{Name: "broker", Broker: &broker.Config{}},
-	}
-	r := &rig{T: t, addresses: map[string]string{}}
+	}...))
+}
+
+func rigOf(t *testing.T, fakes ...scenario.Fake) (*rig, error) {
+	r := &rig{T: t, addresses: map[string]string{}, cluster: &fixed{}, aborted: make(chan error, 1)}
 	listen := func(name string) (net.Listener, error) {
 		l, err := process.Listen()
 		if err == nil {
@@ -45,11 +79,13 @@ func newRig(t *testing.T) *rig {
 	}
 	log := history.NewLog("test", nil)
 	var err error
-	if r.Services, err = Start(fakes, listen, fault.New(log, fault.Hooks{Crash: func(string, int, <-chan struct{}) {}}), log); err != nil {
-		t.Fatal(err)
+	if r.Services, err = Start(t.Context(), Options{
+		Fakes: fakes, Listen: listen, Engine: fault.New(log, fault.Hooks{Crash: func(string, int, <-chan struct{}) {}}), Log: log,
+		Cluster: r.cluster, CA: must(certs.Loopback()), Home: t.TempDir(), Abort: func(err error) { r.aborted <- err },
+	}); err == nil {
+		t.Cleanup(r.Close)
 	}
-	t.Cleanup(r.Close)
-	return r
+	return r, err
 }
 
 // ask sends a request line to a fake's own port, whatever host the line names.
@@ -70,7 +106,7 @@ func (r *rig) ask(fake, line string) string {
 }
 
 func (r *rig) last() (request *history.Request) {
-	for _, e := range r.log.History(history.Quiet).Entries {
+	for _, e := range r.Options.Log.History(history.Quiet).Entries {
 		if e.Request != nil {
 			request = e.Request
 		}
@@ -79,7 +115,7 @@ func (r *rig) last() (request *history.Request) {
 }
 
 func (r *rig) disks() int {
-	cloud := r.log.History(history.Quiet).Final().Fakes()["cloud"].(map[string]any)
+	cloud := r.Options.Log.History(history.Quiet).Final().Fakes()["cloud"].(map[string]any)
 	return len(cloud["collections"].(map[string]any)["disks"].(map[string]any))
 }
 
@@ -101,7 +137,7 @@ func TestFaults(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
 			test.fault.Name, test.fault.Match = name, scenario.Match{Fake: "cloud", Op: "disks.create"}
-			r.engine.Inject(&test.fault)
+			r.Engine.Inject(&test.fault)
 			if got := r.ask("cloud", "POST /disks?zone=a"); !strings.HasPrefix(got, test.want) {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
@@ -149,18 +185,17 @@ func TestNothingIsForwarded(t *testing.T) {
 	defer bystander.Close()
 	host := bystander.Listener.Addr().String()
 	r := newRig(t)
-	r.engine.Inject(&scenario.Fault{Do: scenario.Respond, Match: scenario.Match{Fake: "kernel"}})
-	for _, test := range []struct{ via, line, path string }{
-		{"kernel", "GET http://" + host + "/who", host + "/who"},
-		{"kernel", "CONNECT " + host, host},
-		{"kernel", "CONNECT a.svc.invalid:443", "a.svc.invalid:443"},
-		{"cloud", "GET /unknown", "/unknown"},
+	r.Engine.Inject(&scenario.Fault{Do: scenario.Respond, Match: scenario.Match{Fake: "kernel"}})
+	for _, test := range []struct{ via, line, asked string }{
+		{"kernel", "GET http://" + host + "/who", "GET http://" + host + "/who"},
+		{"kernel", "CONNECT " + host, "a connection to " + host},
+		{"cloud", "GET /unknown", "GET /unknown"},
 	} {
-		if got := r.ask(test.via, test.line); !strings.HasPrefix(got, "501 ") || r.last().Path != test.path {
-			t.Errorf("%s: got %q, recorded as %s", test.line, got, r.last().Path)
+		if got := r.ask(test.via, test.line); !strings.HasPrefix(got, "501 ") || r.last().Asked() != test.asked || !r.last().Unanswered {
+			t.Errorf("%s: got %q, recorded as %s", test.line, got, r.last().Asked())
 		}
 	}
-	if !r.engine.Pending() {
+	if !r.Engine.Pending() {
 		t.Error("a call for another service used up the fault")
 	}
 }

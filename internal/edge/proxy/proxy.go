@@ -4,12 +4,8 @@ package proxy
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
 	"io"
 	"log"
@@ -77,7 +73,7 @@ type Proxy struct {
 
 // Start serves TLS on a loopback port. A kubeconfig's credentials are used only over TLS.
 func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *history.Log) (*Proxy, error) {
-	leaf, err := leafOf(pair)
+	leaf, err := pair.Issue()
 	if err != nil {
 		return nil, fmt.Errorf("issuing the proxy's certificate: %w", err)
 	}
@@ -90,30 +86,12 @@ func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *histo
 	p.server = &http.Server{
 		BaseContext:       func(net.Listener) context.Context { return serving },
 		Handler:           http.HandlerFunc(p.serve),
-		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{leaf}},
+		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{*leaf}},
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          silent,
 	}
 	go func() { _ = p.server.ServeTLS(listener, "", "") }() // ends with Close
 	return p, nil
-}
-
-// leafOf issues a certificate under the pair's, for the same addresses. The pair's own is a
-// CA's, which rustls, and so kube-rs, refuses from a server.
-func leafOf(pair certs.Pair) (tls.Certificate, error) {
-	ca, err := x509.ParseCertificate(pair.TLS.Certificate[0])
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return tls.Certificate{}, err
-	}
-	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		Subject: pkix.Name{CommonName: "unsettle-proxy"}, NotBefore: ca.NotBefore, NotAfter: ca.NotAfter,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: ca.ExtKeyUsage, IPAddresses: ca.IPAddresses, DNSNames: ca.DNSNames,
-	}, ca, key.Public(), pair.TLS.PrivateKey)
-	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
 // Killed controllers and dropped connections are routine here.

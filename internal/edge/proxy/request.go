@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -29,8 +28,6 @@ const sendLimit = 70 * time.Second
 var (
 	errDropped = errors.New("the connection was dropped")
 	urlParser  = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
-	// streamed subresources have replies that may never end.
-	streamed = []string{"attach", "exec", "log", "portforward", "proxy"}
 )
 
 // A transport forwards one actor's requests. It sends on the original bytes, and decodes a copy.
@@ -61,7 +58,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	if !info.IsResourceRequest {
 		r.Path = info.Path
-	} else if !upgrades(req) && r.Verb != "watch" && !slices.Contains(streamed, r.Subresource) {
+	} else if !upgrades(req) && r.Verb != "watch" && !r.Streams() {
 		return t.exchange(req, r)
 	}
 	return t.openStream(req, r)
@@ -88,7 +85,7 @@ func (t *transport) openStream(req *http.Request, r history.Request) (*http.Resp
 	reply := t.engine.Handle(req.Context(), fault.Call{
 		Request: r, Stream: true, MakeUp: makeUp(req, r),
 		// A controller may follow a log, or keep a port open, for as long as it runs.
-		Awaited: slices.Contains(streamed, r.Subresource) && r.Subresource != "portforward" && req.URL.Query().Get("follow") != "true",
+		Awaited: r.Streams() && r.Subresource != "portforward" && req.URL.Query().Get("follow") != "true",
 		Send: func() (*fault.Reply, history.Answer) {
 			response, err := t.forward(req)
 			if err != nil {

@@ -147,7 +147,7 @@ func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
 func eventOf(e story.Event) event {
 	view := event{At: seconds(e.At), Lane: string(e.Actor), Text: history.Shorten(e.Text+e.Detail, maxText), Object: e.Object, Breaks: e.Breaks}
 	switch {
-	case e.Request != nil && e.Request.Fake != "":
+	case e.Request != nil && (e.Request.Fake != "" || e.Request.Protocol != ""):
 		view.Lane = "fakes"
 	case e.Actor == history.Kubernetes || e.Actor == history.Setup:
 		view.Lane = "built-in controllers"

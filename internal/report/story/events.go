@@ -193,10 +193,16 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 	switch {
 	case r.Answer == nil:
 		e.Detail = ": no answer yet"
+	case answer.Injected && r.Protocol == history.TCP:
+		e.Text += ": the connection was cut"
 	case answer.Injected && answer.Code != 0:
 		e.Text += fmt.Sprintf(": answered %d", answer.Code)
 	case answer.Injected:
 		e.Text += ": no reply"
+	case r.Protocol != "" && r.Op == "":
+		e.Text, e.Weight = e.Text+": "+answer.Message, Progress
+	case r.Protocol == history.Exec || r.Protocol == history.Logs || r.Protocol == history.TCP:
+		e.Text, e.Weight = e.Text+outcome(r), Progress
 	case r.Refused() || answer.Code == 403:
 		e.Text, e.Detail, e.Failed, e.Weight = fmt.Sprintf("%s refused %d", e.Text, answer.Code), ": "+answer.Why(), true, Cause
 		if body, _ := r.Object.(map[string]any); len(answer.Invalid) > 0 && r.Subresource == "status" {
@@ -227,11 +233,22 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 	}
 }
 
+// outcome is how a call ended that has no status.
+func outcome(r *history.Request) string {
+	if reply, _ := r.Answer.Reply.(map[string]any); r.Protocol == history.Exec {
+		return fmt.Sprintf(": exit %v", reply["exit"])
+	}
+	return ""
+}
+
 // callDetails shows the prefix of a generated name, or the short values that a call to a fake carried.
 func callDetails(r *history.Request) string {
 	body, _ := r.Object.(map[string]any)
 	if prefix, _, _ := unstructured.NestedString(body, "metadata", "generateName"); r.Verb == "create" && r.Name == "" && prefix != "" {
 		return " " + prefix + "*"
+	}
+	if r.Protocol == history.Exec && r.Fake != "" && r.Op != "" {
+		return " (" + history.Shorten(strings.Join(strings.Fields(strings.Join(r.Command, " ")), " "), 60) + ")"
 	}
 	if r.Fake == "" || !r.IsWrite() {
 		return ""

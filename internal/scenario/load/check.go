@@ -193,8 +193,8 @@ func (c *checker) settings(settings scenario.Settings) {
 		c.fakes[fake.Name] = c.fake(fake)
 	}
 	for name, at := range c.used {
-		if fake, ok := strings.CutPrefix(name, "FAKE_"); ok {
-			c.known(at, "fake", fake, c.fakeNames())
+		if fake, ok := strings.CutPrefix(name, "FAKE_"); ok && !slices.Contains(c.fakeNames(), fake) {
+			c.known(at, "fake", strings.TrimSuffix(fake, scenario.PortSuffix), c.fakeNames())
 		}
 	}
 }

@@ -1,48 +1,191 @@
 package load
 
 import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/protoset"
 )
 
 // fakeInfo is what the rest of a scenario may say about a fake.
 type fakeInfo struct {
-	ops        []string
+	ops, rules []string
 	changeKeys []string
+	// pathless is set if some of its calls have no path, and program if it is one.
+	pathless, program bool
 	// shape is that of fakes.<name>; nil if the fake's own declaration is wrong.
 	shape *kinds.Schema
 }
 
 func (c *checker) fake(f scenario.Fake) fakeInfo {
-	if !c.oneOf(f.Pos, "a fake", "broker", "http") {
+	before := len(c.mistakes)
+	info := fakeInfo{shape: &kinds.Schema{Fields: map[string]*kinds.Schema{}}}
+	if !slices.ContainsFunc([]string{"grpc", "exec", "logs"}, f.Pos.Has) && !f.Listens() {
+		c.oneOf(f.Pos, "a fake", "broker", "http", "grpc", "program", "exec", "logs")
 		return fakeInfo{}
 	}
-	var info fakeInfo
+	for _, rivals := range [][]string{{"broker", "http", "program"}, {"grpc", "program"}} {
+		if slices.ContainsFunc(rivals, f.Pos.Has) && !c.oneOf(f.Pos, "a fake", rivals...) {
+			return fakeInfo{}
+		}
+	}
+	c.fakeAddress(f)
+	c.httpFake(f, &info)
+	c.grpcFake(f.GRPC, &info)
+	if info.program = f.Program != nil; info.program {
+		c.require(f.Program.Pos, "a program", "command")
+		c.ports(f.Program.Pos.Of("port"), cmp.Or(f.Program.Port, 1))
+		info.ops, info.pathless = append(info.ops, scenario.OpConnect, scenario.OpSend), true
+	}
+	c.rules(f, &info)
+	if len(c.mistakes) > before {
+		return fakeInfo{}
+	}
+	info.shape.Fields["calls"] = &kinds.Schema{List: true, Element: expr.RequestShape(nil)}
+	return info
+}
+
+func (c *checker) fakeAddress(f scenario.Fake) {
+	c.onlyIf(f.Listens(), f.Pos, "hosts", "broker, http, grpc or program")
+	c.onlyIf(f.Named(), f.Pos, "ports", "a fake that takes calls for `hosts` or `pods`")
+	c.ports(f.Pos.Of("ports"), f.Ports...)
+	if f.Pods != nil && f.Pods.Labels == nil {
+		c.globs(f.Pos.Of("pods"), f.Pods.Text)
+	}
+}
+
+func (c *checker) ports(at position, ports ...int) {
+	for _, port := range ports {
+		if port < 1 || port > 65535 {
+			c.addf(at, "want a port from 1 to 65535, not %d", port)
+		}
+	}
+}
+
+func (c *checker) globs(at position, patterns ...string) {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil {
+			c.addf(at, "%q is not a valid glob", pattern)
+		}
+	}
+}
+
+func (c *checker) httpFake(f scenario.Fake, info *fakeInfo) {
 	if f.Broker != nil {
 		b, err := broker.New(*f.Broker)
 		if err != nil {
 			c.addf(f.Pos.Of("broker"), "%v", err)
-			return info
+			return
 		}
-		info = fakeInfo{b.Ops(), kinds.SchemaFor[broker.Change]().FieldNames(), kinds.SchemaFor[broker.State]()}
-	} else {
+		info.ops, info.changeKeys, info.shape = b.Ops(), kinds.SchemaFor[broker.Change]().FieldNames(), kinds.SchemaFor[broker.State]()
+	} else if f.HTTP != nil {
 		server, err := httpfake.New(*f.HTTP)
 		if err != nil {
 			c.addf(f.Pos.Of("http"), "%v", err)
-			return info
+			return
 		}
-		info = fakeInfo{server.Ops(), kinds.SchemaFor[httpfake.Change]().FieldNames(), kinds.SchemaFor[httpfake.State]()}
+		info.ops, info.changeKeys, info.shape = server.Ops(), kinds.SchemaFor[httpfake.Change]().FieldNames(), kinds.SchemaFor[httpfake.State]()
 		collections := &kinds.Schema{Fields: map[string]*kinds.Schema{}}
 		for _, collection := range f.HTTP.Collections {
 			collections.Fields[collection.Name] = nil
 		}
 		info.shape.Fields["collections"] = collections
 	}
-	info.shape.Fields["calls"] = &kinds.Schema{List: true, Element: expr.RequestShape(nil)}
-	return info
+}
+
+func (c *checker) grpcFake(g *scenario.GRPC, info *fakeInfo) {
+	if g == nil {
+		return
+	}
+	if c.require(g.Pos, "a gRPC fake", "descriptors"); g.Descriptors.Abs == "" {
+		return
+	}
+	set, err := readDescriptors(g.Descriptors.Abs)
+	if err != nil {
+		c.addf(g.Descriptors.Pos, "%v", err)
+		return
+	}
+	var paths []string
+	for _, m := range g.Methods {
+		c.require(m.Pos, "a method", "name")
+		c.onlyIf(m.Error == "", m.Pos, "reply", "a method that has no `error`")
+		c.onlyIf(m.Error != "", m.Pos, "message", "`error`")
+		if _, err := protoset.Code(m.Error); err != nil {
+			c.addf(m.Pos.Of("error"), "%v", err)
+		}
+		method, err := set.Find(m.Name)
+		if err != nil {
+			c.addf(m.Pos.Of("name"), "%v", err)
+			continue
+		}
+		if _, err := set.Replies(method, m.Reply); err != nil {
+			c.addf(m.Pos.Of("reply"), "%v", err)
+		}
+		if slices.Contains(paths, protoset.Path(method)) {
+			c.addf(m.Pos.Of("name"), "%s has a reply already", method.Name())
+		}
+		paths, info.ops = append(paths, protoset.Path(method)), append(info.ops, string(method.Name()))
+	}
+}
+
+func readDescriptors(file string) (*protoset.Set, error) {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	set, err := protoset.Parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", scenario.Display(file), err)
+	}
+	return set, nil
+}
+
+func (c *checker) rules(f scenario.Fake, info *fakeInfo) {
+	all := slices.Concat(f.Exec, f.Logs)
+	if len(all) == 0 {
+		return
+	}
+	if f.Pods == nil {
+		c.addf(f.Pos, "a fake with `exec` or `logs` needs `pods`: a glob of their names, or their labels")
+	}
+	for i, rule := range all {
+		c.newName(rule.Pos, "rule or route", rule.Name, info.ops)
+		c.globs(rule.Pos, rule.Pod, rule.Container)
+		c.output(rule.Pos, rule.Output)
+		for _, key := range []string{"command", "stdin", "exit"} {
+			c.onlyIf(i < len(f.Exec), rule.Pos, key, "a rule under `exec`")
+		}
+		info.ops, info.rules = append(info.ops, rule.Name), append(info.rules, rule.Name)
+	}
+	for _, rule := range all {
+		if c.known(rule.Pos.Of("after"), "rule", rule.After, info.rules); rule.After != "" {
+			info.shape.Fields["ran"] = nil
+		}
+	}
+	info.changeKeys, info.pathless = append(info.changeKeys, "rule", "output"), true
+}
+
+func (c *checker) output(at position, output scenario.Output) {
+	if output.Exit > 255 {
+		c.addf(at, "want an exit code from 0 to 255, not %d", output.Exit)
+	}
+}
+
+// faultOnFake refuses a reply that cannot be made up.
+func (c *checker) faultOnFake(f *scenario.Fault) {
+	info := c.fakes[f.Match.Fake]
+	if info.program && !slices.Contains(info.rules, f.Match.Op) &&
+		(cmp.Or(f.Then, f.Do) == scenario.Respond || slices.ContainsFunc([]string{"code", "body", "headers"}, f.Pos.Has)) {
+		c.addf(f.Pos.Of("do"), "a fault on a program can only delay or cut its connection, so it has no code, body or `respond`")
+	}
 }
 
 func (c *checker) fakeMatch(m *scenario.Match) {
@@ -66,5 +209,14 @@ func (c *checker) fakeChange(change *scenario.FakeChange) {
 	}
 	for _, key := range keys {
 		c.known(change.Pos.Of(key), "key for this fake", key, info.changeKeys)
+	}
+	if len(info.rules) > 0 && (change.Rule != "" || change.Output != nil) {
+		c.require(change.Pos, "a change of a rule", "rule")
+		c.known(change.Pos.Of("rule"), "rule", change.Rule, info.rules)
+		if change.Output == nil || len(keys) > 2 {
+			c.addf(change.Pos, "a change of a rule has `rule` and `output`, and nothing else")
+		} else {
+			c.output(change.Pos.Of("output"), *change.Output)
+		}
 	}
 }

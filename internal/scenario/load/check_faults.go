@@ -3,7 +3,6 @@ package load
 import (
 	"cmp"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -54,6 +53,7 @@ func (c *checker) fault(f *scenario.Fault) {
 		c.addf(f.Pos.Of("permanent"), "a hold, or a fault with `for`, has a time limit and cannot be permanent")
 	}
 	c.faultOptions(f, target)
+	c.faultOnFake(f)
 }
 
 func (c *checker) newFault(at position, name string) {
@@ -118,11 +118,7 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	if m.Pod != nil && m.Pod.Labels == nil {
 		patterns = append(patterns, m.Pod.Text)
 	}
-	for _, pattern := range patterns {
-		if _, err := path.Match(pattern, ""); err != nil {
-			c.addf(m.Pos, "%q is not a valid glob", pattern)
-		}
-	}
+	c.globs(m.Pos, patterns...)
 	c.known(m.Pos.Of("controller"), "controller", m.Controller, c.controllers)
 	c.replica(m.Pos, m.Controller, m.Replica)
 	if target == scenario.OnFake {

@@ -61,10 +61,15 @@ func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]exp
 		if c.fakes[m.Fake].shape == nil {
 			delete(r, "op")
 		}
+		if c.fakes[m.Fake].pathless {
+			delete(r, "namespace")
+		}
 		r["method"] = expr.Range{Allows: func(method string) bool {
 			return method == strings.ToUpper(method) && scenario.Glob(strings.ToUpper(m.Method), method)
 		}}
-		r["path"] = expr.Range{Allows: func(path string) bool { return strings.HasPrefix(path, "/") && scenario.Glob(m.Path, path) }}
+		r["path"] = expr.Range{Allows: func(path string) bool {
+			return (path == "" && c.fakes[m.Fake].pathless || strings.HasPrefix(path, "/")) && scenario.Glob(m.Path, path)
+		}}
 		return r
 	}
 	delete(r, "namespace")

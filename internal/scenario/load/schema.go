@@ -211,6 +211,15 @@ var descriptions = map[reflect.Type]map[string]string{
 		"admission": "Containers to add to pods, as a service mesh does.",
 		"fakes":     "Stand-ins for outside services.",
 	},
+	reflect.TypeFor[scenario.Fake](): {
+		"hosts":   "Globs of the host names, Service names and addresses that it answers for.",
+		"pods":    "The pods that it answers for: a glob of their names, or their labels.",
+		"ports":   "The only ports that it answers on.",
+		"grpc":    "Replies to the methods of a descriptor set.",
+		"program": "Your own server, for any protocol over TCP.",
+		"exec":    "Rules that answer commands in its pods. The first that fits answers.",
+		"logs":    "Rules that answer requests for its pods' logs.",
+	},
 	reflect.TypeFor[scenario.Scenario](): {
 		"name":         "By default, the file's name.",
 		"config":       "The config file. By default, the nearest unsettle.yaml.",

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 // ${NAME} is swapped for private-use brackets before parsing and replaced after
@@ -48,7 +50,7 @@ func isRunVar(name string) bool {
 // sampleRunVars stand in while files are checked, before any run.
 func sampleRunVars(name string) string {
 	switch {
-	case strings.HasPrefix(name, "PORT_"):
+	case strings.HasPrefix(name, "PORT_"), strings.HasPrefix(name, "FAKE_") && strings.HasSuffix(name, scenario.PortSuffix):
 		return "1"
 	case strings.HasPrefix(name, "FAKE_"):
 		return "http://127.0.0.1:1"

@@ -110,7 +110,7 @@ func (p *planner) atCall(t target, watched []string) {
 		p.add(worth, string(do), string(do)+" "+t.what, point{inject: fault(do, ""), failsCall: true, likelihood: likelihood})
 	}
 	// Where a call changes nothing, failing it afterwards is the same as failing it before.
-	changes, outside := t.call.Answer.Changed, t.call.Fake != ""
+	changes, outside := t.call.MayChange(), t.call.Fake != ""
 	fail(changes, scenario.LoseReply, misleads)
 	fail(changes, scenario.CrashAfter, misleads)
 	fail(true, scenario.CrashBefore, interrupts)
