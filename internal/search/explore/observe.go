@@ -17,11 +17,12 @@ type observation struct {
 	// staleOK has the resources that a controller lists at any version.
 	staleOK            []string
 	podStarts, podEnds bool
+	userRefused        bool
 	// busy is the time from the phase's first step to its last change.
 	busy time.Duration
 }
 
-// A call is a controller's write, or its call to a fake, that was accepted.
+// A call is a controller's write, or a call to a fake or a webhook, that was accepted.
 type call struct {
 	// Request names its resource as a match must.
 	history.Request
@@ -59,10 +60,13 @@ func (s *script) observe(h *history.History) []observation {
 			continue
 		}
 		o := &seen[k]
-		if r := e.Request; r != nil && isPoint(r) {
+		if r := e.Request; r != nil && (isPoint(r) || isWebhookPoint(r)) {
 			c := call{Request: *r, name: names.Name(r.Name), sets: fieldsSet(r, changes[r.Answer.Version], names)}
 			c.Resource = h.Kinds.Qualified(r.Resource, r.Group)
 			o.calls = append(o.calls, c)
+		}
+		if r := e.Request; r != nil && r.Actor == history.User && r.Refused() {
+			o.userRefused = true
 		}
 		if r := e.Revision; r != nil && !r.Chatter() {
 			o.busy, o.staleOK = e.At-began, staleOK
@@ -75,8 +79,10 @@ func (s *script) observe(h *history.History) []observation {
 			}
 		}
 	}
-	for _, o := range seen {
-		tellApart(o.calls, h.Namespace, names)
+	for k, o := range seen {
+		// A step that expects one refusal would fail on another.
+		seen[k].calls = slices.DeleteFunc(o.calls, func(c call) bool { return o.userRefused && c.Webhook != "" })
+		tellApart(seen[k].calls, h.Namespace, names)
 	}
 	return seen
 }

@@ -74,7 +74,11 @@ func (x *explorer) plan(seen [][]observation) {
 		p.phase, p.hold, p.pruned = k, min(maxHold, minHold+busy.Round(minHold/2)), p.pruned+unsteady
 		changed := common(runs, func(o observation) []string { return o.changed })
 		for _, t := range found {
-			p.atCall(t, changed)
+			if t.call.Webhook != "" {
+				p.atWebhook(t)
+			} else {
+				p.atCall(t, changed)
+			}
 		}
 		p.atWatches(changed, common(runs, func(o observation) []string { return o.staleOK }))
 		p.atPods(runs)

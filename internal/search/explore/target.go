@@ -190,8 +190,8 @@ func leadingValues(calls []call, texts []string) (chosen []string) {
 var standIn = regexp.MustCompile(`<[^>]*>`)
 
 func matchOf(c call, name string, tests ...string) scenario.Match {
-	m := scenario.Match{Fake: c.Fake, Op: c.Op}
-	if c.Fake == "" {
+	m := scenario.Match{Fake: c.Fake, Webhook: c.Webhook, Op: c.Op}
+	if c.ToAPI() {
 		m.Verb, m.Resource = scenario.Verb(c.Verb), strings.TrimPrefix(c.Action(), c.Verb+" ")
 	}
 	if name = standIn.ReplaceAllString(name, "*"); name != "*" {

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -87,5 +88,21 @@ func TestACallNamesItsGroupWhereThatIsNeeded(t *testing.T) {
 	found, _ := targets([][]call{newScript(sourceOf(t, onePhase)).observe(h)[0].calls})
 	if len(found) != 2 || found[0].match.Resource != "services" || found[1].match.Resource != "services.serving.knative.dev" {
 		t.Errorf("got %+v", found)
+	}
+}
+
+func TestWhichCallsAreFaultPoints(t *testing.T) {
+	answered := func(code int, reply any) *history.Answer { return &history.Answer{Code: code, Reply: reply} }
+	for want, r := range map[string]history.Request{
+		"webhook v.example.com create a": {Webhook: "v.example.com", Op: "create", Name: "a", Answer: answered(200, status{"allowed": true})},
+		"db init db-0":                   {Actor: history.Controller, Fake: "db", Op: "init", Name: "db-0", Protocol: history.Exec, Answer: answered(200, nil)},
+		"not a denial":                   {Webhook: "v.example.com", Op: "create", Answer: answered(200, status{"allowed": false})},
+		"not the stream of an exec":      {Actor: history.Controller, Verb: "create", Resource: "pods", Subresource: "exec", Answer: answered(101, nil)},
+		"not a call that has no fake":    {Actor: history.Controller, Protocol: history.DNS, Unanswered: true, Answer: answered(0, nil)},
+	} {
+		m := matchOf(call{Request: r}, r.Name)
+		if is := isPoint(&r) || isWebhookPoint(&r); is == strings.HasPrefix(want, "not ") || is && (m.String() != want || !m.FitsKeys(&r)) {
+			t.Errorf("%s: got %v, with the match %s", want, is, &m)
+		}
 	}
 }
