@@ -55,7 +55,8 @@ func startCommand(env []string, program string, args ...string) invocation {
 	GinkgoHelper()
 	invocations++
 	out := filepath.Join(outputs, fmt.Sprintf("%d-%02d", GinkgoParallelProcess(), invocations))
-	cmd := exec.Command(program, append(args, "--out", out)...)
+	end := slices.Index(append(slices.Clip(args), "--"), "--") // of its own arguments
+	cmd := exec.Command(program, slices.Concat(args[:end], []string{"--out", out}, args[end:])...)
 	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS="}, env) // expected failures are no annotations
 	session, err := gexec.Start(cmd, nil, nil)
 	Expect(err).NotTo(HaveOccurred())

@@ -96,6 +96,8 @@ func patchOf(w write) map[string]any {
 	}
 	for _, fields := range []map[string]any{from, to} {
 		dropBookkeeping(fields)
+		remove(fields, "metadata", "name")
+		remove(fields, "metadata", "namespace")
 		maps.DeleteFunc(fields, func(key string, _ any) bool {
 			return key == "apiVersion" || key == "kind" || w.Subresource == "status" && key != "status" ||
 				key == "status" && w.after == nil && w.Subresource == ""
@@ -140,7 +142,7 @@ func difference(from, to map[string]any) map[string]any {
 			continue
 		}
 		// The controller may have labels of its own there by then.
-		if patch[key] = nil; key == "labels" || key == "annotations" {
+		if patch[key] = nil; key == "metadata" || key == "labels" || key == "annotations" {
 			patch[key] = difference(copyOf(was), nil)
 		}
 	}

@@ -57,6 +57,10 @@ func TestMistakesAreFoundBeforeAnythingStarts(t *testing.T) {
 		"explore s.yaml --shard 4/3":  "--shard: want I/N",
 		"run s.yaml -l a=(":           "--selector: ",
 		"run s.yaml -l other":         "--selector other fits none",
+		"record -- no-such-program":   "cannot run no-such-program: executable file not found",
+		"record --to s.yaml/in sh":    "--to s.yaml/in: cannot write in",
+		"record --run x sh":           "--run does not go with record",
+		"record --config nowhere sh":  "no such file",
 		"report nowhere":              "report.json: no such file",
 	} {
 		wantExit(t, line, exitUsage, want)

@@ -95,6 +95,7 @@ func (f *recordFlags) record(ctx context.Context, args []string, streams process
 		}
 	})
 	interrupted := ctx.Err() != nil
+	s.report.Interrupted = interrupted
 	replaying, stopReplays := signal.NotifyContext(outer, os.Interrupt)
 	defer stopReplays()
 	s.tellEnd(r, interrupted, f.again(args))
