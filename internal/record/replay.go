@@ -88,10 +88,12 @@ func (k *Keeper) text(value scenario.Scenario, file string) (string, error) {
 // prove replays a scenario, leaving out each assertion that fails, and says why it does not pass, or "".
 func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file string, refuted *[]string) (_ *load.Source, reason string) {
 	for {
-		source, err := k.Source.Derive(*value, file)
-		if source == nil {
+		text, err := k.text(*value, file)
+		if err != nil {
 			return k.Source, err.Error()
-		} else if err != nil {
+		}
+		source, err := k.Source.LoadText([]byte(text), file)
+		if err != nil {
 			return source, err.Error()
 		}
 		result := k.Replay(ctx, source)
@@ -117,7 +119,7 @@ func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file strin
 
 // try replays a scenario's text, and says why it does not pass, or "".
 func (k *Keeper) try(ctx context.Context, text, file string) (reason string) {
-	source, err := k.Source.DeriveText([]byte(text), file)
+	source, err := k.Source.LoadText([]byte(text), file)
 	if err != nil {
 		return err.Error()
 	}

@@ -48,12 +48,19 @@ func (b *builder) assertOf(id history.ObjectID, since, seen, until time.Duration
 	if start == stayed && b.hasAsserted(id) {
 		return nil
 	}
+	values, states := common(leavesOf(saw, start), leavesOf(stayed, start)), common(conditionsOf(saw), conditionsOf(stayed))
+	// The command was waiting for what is new. The rest may have been about to change.
+	if start != nil && start.GetUID() == stayed.GetUID() {
+		if newValues, newStates := without(values, leavesOf(start, nil)), without(states, conditionsOf(start)); len(newValues)+len(newStates) > 0 {
+			values, states = newValues, newStates
+		}
+	}
 	fields := map[string]any{}
-	for _, f := range lasting(leavesOf(saw, start), leavesOf(stayed, start)) {
+	for _, f := range few(values) {
 		_ = unstructured.SetNestedField(fields, f.value, f.path...) // the paths are from one object
 	}
 	var conditions []any
-	for _, c := range lasting(conditionsOf(saw), conditionsOf(stayed)) {
+	for _, c := range few(states) {
 		conditions = append(conditions, map[string]any{"type": c.path[0], "status": c.value})
 	}
 	if len(conditions) > 0 {
@@ -111,17 +118,22 @@ type leaf struct {
 	value any
 }
 
-// lasting picks a few of the leaves that are the same in both, the best known first.
-func lasting(saw, stayed []leaf) []leaf {
-	same := filter(saw, func(l leaf) bool {
-		return slices.ContainsFunc(stayed, func(other leaf) bool { return slices.Equal(l.path, other.path) && l.value == other.value })
-	})
+func (l leaf) in(leaves []leaf) bool {
+	return slices.ContainsFunc(leaves, func(other leaf) bool { return slices.Equal(l.path, other.path) && l.value == other.value })
+}
+
+func common(a, b []leaf) []leaf { return filter(a, func(l leaf) bool { return l.in(b) }) }
+
+func without(a, b []leaf) []leaf { return filter(a, func(l leaf) bool { return !l.in(b) }) }
+
+// few picks some leaves, the best known first.
+func few(leaves []leaf) []leaf {
 	known := func(l leaf) bool { return headline.MatchString(l.path[len(l.path)-1]) }
 	// Beside a headline, more of the status says little.
-	if headlines := filter(same, known); len(headlines) > 0 {
-		same = append(headlines, filter(same, func(l leaf) bool { return len(l.path) > 1 && l.path[0] != "status" && !known(l) })...)
+	if headlines := filter(leaves, known); len(headlines) > 0 {
+		leaves = append(headlines, filter(leaves, func(l leaf) bool { return len(l.path) > 1 && l.path[0] != "status" && !known(l) })...)
 	}
-	return same[:min(len(same), mostFields)]
+	return leaves[:min(len(leaves), mostFields)]
 }
 
 // leavesOf lists what has changed outside an object's status since start, and the telling fields at the top of it.

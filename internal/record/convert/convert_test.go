@@ -139,6 +139,17 @@ func TestWaits(t *testing.T) {
 		}, `== app-a
 			apply App/a
 			settle`},
+		"only what is new, as the rest may lag": {func(s *script) {
+			s.create("App/a", "{}")
+			s.controller("App/a", ready)
+			s.patch("App/a", "{spec: {stop: true}}")
+			s.controller("App/a", "{status: {phase: Stopped}}")
+			s.call("get", "App/a")
+		}, `== app-a
+			apply App/a
+			patch App/a {spec: {stop: true}}
+			settle
+			assert App/a {status: {phase: Stopped}}`},
 		"a child that follows its parent, is put back and goes": {func(s *script) {
 			s.create("App/a", "{}")
 			s.controller("ConfigMap/c", "{data: {level: info, same: x}}")

@@ -34,11 +34,23 @@ func (s *Source) reader(file string) *decoder {
 func (s *Source) Derive(value scenario.Scenario, file string) (*Source, error) {
 	file, _ = filepath.Abs(file) // without a working directory, paths in it stay absolute
 	value.ConfigFile = scenario.Path{Abs: s.config.file}
-	return s.DeriveText(write(value, encoder{s.reader(file)}), file)
+	return s.read(write(value, encoder{s.reader(file)}), file)
 }
 
-// DeriveText is Derive for a scenario that is already written. file is absolute.
-func (s *Source) DeriveText(text []byte, file string) (*Source, error) {
+// LoadText reads a scenario with the source's config as if from an absolute path. Unlike Derive, it
+// finds every mistake that Load would, and knows the kinds that the steps install.
+func (s *Source) LoadText(text []byte, file string) (*Source, error) {
+	loaded, err := s.read(text, file)
+	if err != nil {
+		return loaded, err
+	}
+	d := s.files.decoder(sampleRunVars)
+	loaded.Sample.Kinds = d.kinds(loaded.Sample)
+	d.check(loaded.Sample, true)
+	return loaded, d.err()
+}
+
+func (s *Source) read(text []byte, file string) (*Source, error) {
 	documents, mistake := parse(file, text)
 	if mistake != nil {
 		return nil, mistake
