@@ -85,7 +85,7 @@ func (k *Keeper) text(value scenario.Scenario, file string) (string, error) {
 	return string(source.Text()), nil
 }
 
-// prove replays a scenario, leaving out each assertion that fails, and says why it does not pass, or "".
+// prove replays a scenario, leaving out what fails of its assertions, and says why it does not pass, or "".
 func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file string, refuted *[]string) (_ *load.Source, reason string) {
 	for {
 		text, err := k.text(*value, file)
@@ -100,6 +100,10 @@ func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file strin
 		failed := failedAssertion(result, value.Steps)
 		if failed < 0 || ctx.Err() != nil {
 			return source, reasonOf(ctx, result)
+		}
+		if part := narrowed(value.Steps[failed].Assert, result.Scenario.Steps[failed].Assert, result.History.Final()); part != nil {
+			value.Steps[failed].Assert = part
+			continue
 		}
 		last := failed
 		if len(*refuted) == mostRefuted {

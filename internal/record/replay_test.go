@@ -33,7 +33,7 @@ func keeper(t *testing.T, fails func(scenario.Step) bool) *Keeper {
 		t.Fatal(err)
 	}
 	return &Keeper{Source: sources[0], Dir: filepath.Join(dir, "recorded"), Replay: func(ctx context.Context, source *load.Source) *runner.Result {
-		r := &runner.Result{Job: runner.Job{Source: source}, History: &history.History{}, Err: ctx.Err()}
+		r := &runner.Result{Job: runner.Job{Source: source}, Scenario: source.Sample, History: &history.History{}, Err: ctx.Err()}
 		for _, step := range source.Sample.Steps {
 			if r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{}}); fails(step) {
 				r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Broken: "no"}})
