@@ -24,6 +24,7 @@ var _ = Describe("Recording", func() {
 	}
 
 	It("turns kubectl and a Go suite into scenarios that pass 5 times of 5", func() {
+		suite := start(nil, "record", "--config", notebook, "--to", dir, "--", "go", "test", "-count=1", "./e2e/testdata/record")
 		i := unsettle("record", "--config", notebook, "--to", dir, "--", "sh", "e2e/testdata/record/kubectl.sh")
 		i.expectExit(7)
 		Expect(string(i.Out.Contents())).To(And(HavePrefix("notebook.kubeflow.org/lab created\n"), Not(ContainSubstring("KEPT"))))
@@ -38,7 +39,8 @@ var _ = Describe("Recording", func() {
 		}
 		Expect(text).NotTo(MatchRegexp(`hunter2|aHVudGVy|resourceVersion|uid:|last-applied|namespace:`))
 
-		unsettle("record", "--config", notebook, "--to", dir, "--", "go", "test", "-count=1", "./e2e/testdata/record").expectExit(0)
+		suite.Wait(20 * time.Minute)
+		suite.expectExit(0)
 		Expect(written("notebook-stopped.yaml")).To(And(ContainSubstring("db.${NAMESPACE}.svc"), ContainSubstring("readyReplicas: 0"), Not(ContainSubstring("served"))))
 		Expect(written("notebook-served.yaml")).To(ContainSubstring("delete: {kind: Service, name: served}"))
 
