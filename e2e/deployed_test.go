@@ -34,6 +34,10 @@ var _ = Describe("Somebody else's controller", func() {
 			Expect(i.console()).To(And(ContainSubstring("2 control planes"), ContainSubstring("Certificate")))
 		})
 
+		It("may issue its own certificates, and register webhooks as it runs", func() {
+			unsettle("run", "e2e/testdata/own-ca", "--parallel", "1").expectExit(0)
+		})
+
 		It("may exit when it loses its lease", func() {
 			unsettle("run", deployed+"lease.yaml").expectExit(0)
 		})

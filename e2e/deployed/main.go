@@ -31,6 +31,7 @@ var (
 	clings      = flag.Bool("clings", false, "go on working after losing the lease")
 	greeting    = flag.String("greeting", "", "")
 	settings    = flag.String("settings", "", "a file to read")
+	ownCerts    = flag.String("own-certs", "", "issue them, and keep them in a secret, files or memory")
 	certDir     = flag.String("cert-dir", "", "")
 )
 
@@ -51,9 +52,15 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	webhooks := webhook.Options{Host: "127.0.0.1", Port: 9443, CertDir: *certDir}
+	if *ownCerts != "" {
+		if err := issueOwn(context.Background(), config, *ownCerts, &webhooks); err != nil {
+			return err
+		}
+	}
 	options := ctrl.Options{
 		Metrics:        server.Options{BindAddress: "0"},
-		WebhookServer:  webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: 9443, CertDir: *certDir}),
+		WebhookServer:  webhook.NewServer(webhooks),
 		LeaderElection: *leaderElect, LeaderElectionID: "deployed",
 		LeaseDuration: lease, RenewDeadline: new(*lease * 2 / 3), RetryPeriod: new(*lease / 8),
 	}

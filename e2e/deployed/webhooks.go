@@ -16,9 +16,11 @@ func serveWebhooks(server webhook.Server) {
 	server.Register("/default", &admission.Webhook{Handler: admission.HandlerFunc(func(context.Context, admission.Request) admission.Response {
 		return admission.Patched("", webhook.JSONPatchOp{Operation: "add", Path: "/data/defaulted", Value: "true"})
 	})})
-	server.Register("/validate", &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, r admission.Request) admission.Response {
+	validate := &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, r admission.Request) admission.Response {
 		return admission.ValidationResponse(!bytes.Contains(r.Object.Raw, []byte("mischief")), "no mischief")
-	})})
+	})}
+	server.Register("/validate", validate)
+	server.Register("/late", validate)
 	server.Register("/convert", http.HandlerFunc(convert))
 }
 

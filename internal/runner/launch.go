@@ -67,6 +67,7 @@ func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int)
 	if err := program.Inherit(manager, name, args); err != nil {
 		return nil, err
 	}
+	go program.FollowSecrets(ctx, l.fakes.Log, l.fakes.Abort)
 	if spec.External {
 		return controller.External{Name: spec.Name, Program: program, Prompt: l.pool.Progress}, l.vars.err
 	}

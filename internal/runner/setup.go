@@ -95,7 +95,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if r.steps, err = step.NewTaker(world); err != nil {
 		return err
 	}
-	r.onTearDown(r.worker.webhooks.Lead(faults, r.fleet.dialWebhook), r.fleet.stop)
+	r.onTearDown(r.fleet.takeWebhooks(faults), r.fleet.stop)
 	go r.wait.MeasureLoad(ctx)
 	return r.fleet.start(ctx, r.fleet.controllers, "")
 }

@@ -8,10 +8,13 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -35,6 +38,21 @@ func (f *fleet) dial(ctx context.Context, name string, port int) (conn net.Conn,
 	}
 	return conn, err
 }
+
+// takeWebhooks leads the API server's calls to these controllers, until stop.
+func (f *fleet) takeWebhooks(faults *fault.Engine) (stop func()) {
+	var controllers []project.Controller
+	for _, c := range f.scenario.Config.Controllers {
+		controllers = append(controllers, project.Controller{Name: c.Name, WebhookPort: c.WebhookPort})
+	}
+	return f.gateway.Lead(webhook.Run{
+		Engine: faults, Dial: f.dialWebhook, Files: f.launcher.vars.dir,
+		Route: func(service *corev1.Service, port int) (project.Route, bool) {
+			return f.scenario.Config.Install.RouteTo(service, port, controllers)
+		},
+	})
+}
+
 func (f *fleet) dialWebhook(ctx context.Context, route project.Route) (net.Conn, error) {
 	return f.dial(ctx, route.Controller, route.Port)
 }
@@ -55,7 +73,7 @@ func (f *fleet) listens(ctx context.Context, route project.Route) (answered bool
 // awaitWebhooks waits for every webhook whose controller is meant to be up. It
 // returns the first that has not come by the limit, or nil.
 func (f *fleet) awaitWebhooks(ctx context.Context, limit func() wait.Limit) *project.Route {
-	for _, route := range f.scenario.Config.Install.Routes {
+	for _, route := range f.gateway.Routes() {
 		meantToBeUp := slices.ContainsFunc(f.named(route.Controller, 0), func(c *controller.Controller) bool { return !c.Stopped() })
 		if up, _ := f.wait.Poll(ctx, tryEvery, limit, func() bool { return !meantToBeUp || f.listens(ctx, route) }); !up {
 			return &route
@@ -67,13 +85,13 @@ func (f *fleet) awaitWebhooks(ctx context.Context, limit func() wait.Limit) *pro
 // ThroughWebhooks implements step.Controllers. A patient user waits for a controller
 // that has crashed, and writes again if a crash cuts the call to its webhook short.
 func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) (down string, err error) {
-	install := f.scenario.Config.Install
-	if len(install.Routes) == 0 || !webhook.MayCall(install.Objects, kind.GroupResource(), deletes) {
-		return "", write()
-	}
-	for limit := f.wait.Deadline(f.log.Now(), 0); ; {
-		if down := f.awaitWebhooks(ctx, limit); down != nil {
-			return down.Controller, nil
+	// A webhook that was registered at run time shows only when a call misses it.
+	mayCall := len(f.gateway.Routes()) > 0 && webhook.MayCall(f.scenario.Config.Install.Objects, kind.GroupResource(), deletes)
+	for limit := f.wait.Deadline(f.log.Now(), 0); ; mayCall = true {
+		if mayCall {
+			if down := f.awaitWebhooks(ctx, limit); down != nil {
+				return down.Controller, nil
+			}
 		}
 		missed, starts := f.gateway.Missed(), f.starts.Load()
 		err := write()
@@ -86,5 +104,7 @@ func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bo
 
 // Mutates implements step.Controllers.
 func (f *fleet) Mutates() bool {
-	return slices.ContainsFunc(f.scenario.Config.Install.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "MutatingWebhookConfiguration" })
+	return slices.ContainsFunc(f.log.Entries(), func(e history.Entry) bool {
+		return e.Request != nil && e.Request.Resource == "mutatingwebhookconfigurations" && e.Request.IsWrite()
+	}) || slices.ContainsFunc(f.scenario.Config.Install.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "MutatingWebhookConfiguration" })
 }

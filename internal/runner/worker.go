@@ -64,10 +64,14 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 	if err != nil {
 		return err
 	}
-	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.Redirect(config.Install.Objects), p.Size(), p.Backend.APIServerFlags...); err != nil {
+	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.RedirectOwn(&config.Install.Project), p.Size(), p.Backend.APIServerFlags...); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
+	if err := w.webhooks.HandBack(ctx, w.cluster.Config, &config.Install.Project); err != nil {
+		return err
+	}
+	w.cluster.Egress.Lead(w.webhooks.Dial)
 	w.recorder, err = recorder.Start(w.alive, w.cluster.Config, w.fail)
 	return err
 }
@@ -80,7 +84,7 @@ func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config)
 	admin := rest.CopyConfig(p.Backend.Real.Config)
 	admin.QPS, admin.WarningHandler = -1, rest.NoWarnings{}
 	fmt.Fprintln(p.Progress, "Installing the manifests; the garbage collector takes up to 30s to notice new kinds")
-	external, err := cluster.Join(ctx, admin, w.webhooks.Redirect(config.Install.Objects))
+	external, err := cluster.Join(ctx, admin, w.webhooks.Redirect(&config.Install.Project))
 	if err != nil {
 		return err
 	}

@@ -78,5 +78,9 @@ func (p Pair) Issue(hosts ...string) (*tls.Certificate, error) {
 		}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, ca, key.Public(), p.TLS.PrivateKey)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
+	if err != nil {
+		return nil, err
+	}
+	leaf, err := x509.ParseCertificate(der)
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: leaf}, err
 }

@@ -30,6 +30,9 @@ func (p *Program) Inherit(manager project.Manager, pod string, args []string) er
 		if err := writeVolume(source, mount, pod); err != nil {
 			return err
 		}
+		for _, projection := range mount.Secrets {
+			p.secrets = append(p.secrets, secretVolume{source, projection})
+		}
 		if p.Sandbox != nil {
 			p.Sandbox.Mounts = append(p.Sandbox.Mounts, process.Mount{Source: source, Target: mount.Path})
 		} else {

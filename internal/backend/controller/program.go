@@ -38,6 +38,8 @@ type Program struct {
 	Namespace, PodNamespace string
 	// Sandbox, if set, makes the process see what a pod would, and no network but the API server.
 	Sandbox *process.Sandbox
+
+	secrets []secretVolume
 }
 
 // Kubeconfig is the path of the kubeconfig in a controller's Home.

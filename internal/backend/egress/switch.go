@@ -4,26 +4,37 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync/atomic"
+	"slices"
+	"sync"
 )
 
-// A Switch leads the API server's calls to the present run. Its zero value reaches only loopback.
-type Switch struct{ dials atomic.Pointer[[]Dial] }
-
-// Lead offers each call beyond loopback to dials, until stop. One passes it to the next by ErrBlocked.
-func (s *Switch) Lead(dials ...Dial) (stop func()) {
-	s.dials.Store(&dials)
-	return func() { s.dials.Store(nil) }
+// A Switch leads the API server's calls to whoever stands in for their addresses. Its zero value reaches only loopback.
+type Switch struct {
+	mu    sync.Mutex
+	dials []*Dial
 }
 
-// Dial is the Dial to serve.
+// Lead offers dial each call beyond loopback, until stop. It passes one on by ErrBlocked.
+func (s *Switch) Lead(dial Dial) (stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.dials = append([]*Dial{&dial}, s.dials...)
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.dials = slices.DeleteFunc(slices.Clone(s.dials), func(other *Dial) bool { return other == &dial })
+	}
+}
+
+// Dial is the Dial to serve. It asks the latest to be led to first.
 func (s *Switch) Dial(ctx context.Context, address string) (net.Conn, error) {
+	s.mu.Lock()
+	dials := s.dials
+	s.mu.Unlock()
 	conn, err := Loopback(ctx, address)
-	if dials := s.dials.Load(); dials != nil {
-		for _, dial := range *dials {
-			if errors.Is(err, ErrBlocked) {
-				conn, err = dial(ctx, address)
-			}
+	for _, dial := range dials {
+		if errors.Is(err, ErrBlocked) {
+			conn, err = (*dial)(ctx, address)
 		}
 	}
 	return conn, err

@@ -154,7 +154,8 @@ func (r *Recorder) restore(ctx context.Context) error {
 		if len(history.Changes(original, now, nil)) == 0 {
 			continue
 		}
-		if original.GetKind() == kinds.CRD {
+		// A controller that puts its own CA there does so in every run.
+		if original.GetKind() == kinds.CRD && len(history.Changes(original, now, history.Ignored{"spec.conversion", "status.conditions", "status.observedGeneration"})) > 0 {
 			return fmt.Errorf("the run changed %s", history.Label(original))
 		}
 		if err := r.writeBack(ctx, original.DeepCopy(), now.GetResourceVersion()); err != nil {

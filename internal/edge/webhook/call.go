@@ -28,7 +28,9 @@ type hook struct {
 	// name is the CRD's for a conversion webhook.
 	name, path string
 	failsOpen  bool
-	route      project.Route
+	// converts is the kind of a conversion webhook.
+	converts schema.GroupKind
+	route    project.Route
 }
 
 // describe reads an admission or conversion review.
@@ -52,7 +54,7 @@ func (h hook) send(req *http.Request, body []byte, dial Dial) (*fault.Reply, err
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), sendLimit)
 	defer cancel()
 	out := req.Clone(ctx)
-	out.URL.Scheme, out.URL.Host, out.URL.Path, out.URL.RawPath = "https", h.route.Service+"."+h.route.Namespace+".svc", "/"+strings.TrimPrefix(h.path, "/"), ""
+	out.URL.Scheme, out.URL.Host, out.URL.Path, out.URL.RawPath = "https", h.route.Service+"."+h.route.Namespace+".svc", h.path, ""
 	out.Host, out.RequestURI, out.Body, out.ContentLength = "", "", io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	out.Header.Del("Accept-Encoding") // the reply is read on the way
 	response, err := (&http.Transport{

@@ -3,6 +3,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"fmt"
@@ -10,10 +11,17 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/dynamic"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
@@ -28,84 +36,145 @@ type Dial func(context.Context, project.Route) (net.Conn, error)
 // and go behind it, so that the registrations need not change between runs.
 type Gateway struct {
 	routes []project.Route
-	url    string
-	ca     []byte
-	server *http.Server
+	// listen sets the three that follow, the first time.
+	listen  func() error
+	address string
+	pair    certs.Pair
+	server  *http.Server
 	// hooks are those that Redirect has met, before any call.
 	hooks  []hook
 	run    atomic.Pointer[run]
 	missed atomic.Int64
+
+	// HandBack sets these clients, by which Dial fills services: a *behind for each host name.
+	objects  dynamic.Interface
+	core     corev1client.CoreV1Interface
+	services sync.Map
+}
+
+// A Run is where calls are led.
+type Run struct {
+	Engine *fault.Engine
+	Dial   Dial
+	// Route finds the controller behind a port of a Service.
+	Route func(service *corev1.Service, port int) (project.Route, bool)
+	// Files is the folder that has the controllers' own.
+	Files string
 }
 
 type run struct {
-	engine *fault.Engine
-	dial   Dial
+	Run
+	// missed has the routes on which a call found no process.
+	missed sync.Map
 }
 
-// Start listens on an address that the API server can reach.
+// route takes any Service between runs, when the gateway answers by itself.
+func (r *run) route(service *corev1.Service, port int) (project.Route, bool) {
+	if r == nil {
+		return project.Route{}, true
+	}
+	return r.Route(service, port)
+}
+
+// Start listens on an address that the API server can reach. With no routes, it does so at the first call.
 func Start(ip net.IP, routes []project.Route) (*Gateway, error) {
 	g := &Gateway{routes: routes}
-	if len(routes) == 0 {
+	g.server = &http.Server{Handler: http.HandlerFunc(g.serve), ReadHeaderTimeout: time.Minute, ErrorLog: silent}
+	if g.listen = sync.OnceValue(func() error { return g.start(ip) }); len(routes) == 0 {
 		return g, nil
 	}
-	pair, err := certs.Loopback(ip)
-	if err != nil {
-		return nil, err
+	return g, g.listen()
+}
+
+func (g *Gateway) start(ip net.IP) (err error) {
+	if g.pair, err = certs.Loopback(ip); err != nil {
+		return err
 	}
 	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: ip})
 	if err != nil {
-		return nil, fmt.Errorf("listening for webhook calls: %w", err)
+		return fmt.Errorf("listening for webhook calls: %w", err)
 	}
-	g.url, g.ca = "https://"+listener.Addr().String(), pair.CertPEM
-	g.server = &http.Server{
-		Handler: http.HandlerFunc(g.serve), TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
-		ReadHeaderTimeout: time.Minute, ErrorLog: silent,
-	}
+	g.address = listener.Addr().String()
+	g.server.TLSConfig = &tls.Config{GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if b := g.behind(hello.ServerName); b != nil {
+			return b.certificate, nil
+		}
+		return &g.pair.TLS, nil
+	}}
 	go func() { _ = g.server.ServeTLS(listener, "", "") }() // ends with Close
-	return g, nil
+	return nil
 }
 
 // Killed controllers are routine here.
 var silent = log.New(io.Discard, "", 0)
 
 // Close stops listening.
-func (g *Gateway) Close() {
-	if g.server != nil {
-		_ = g.server.Close() // it can only fail to close the listener
-	}
-}
+func (g *Gateway) Close() { _ = g.server.Close() } // it can only fail to close the listener
 
-// Lead sends calls through the engine and dial until stop. At other times the gateway lets everything
+// Lead sends calls to a run until stop. At other times the gateway lets everything
 // pass, so that manifests can be installed and a run's objects swept away.
-func (g *Gateway) Lead(engine *fault.Engine, dial Dial) (stop func()) {
-	g.run.Store(&run{engine, dial})
+func (g *Gateway) Lead(to Run) (stop func()) {
+	g.run.Store(&run{Run: to})
 	return func() { g.run.Store(nil) }
 }
 
 // Missed counts the calls that no process answered.
 func (g *Gateway) Missed() int64 { return g.missed.Load() }
 
-// serve takes /INDEX, which is that of a hook.
-func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
-	index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/"))
-	if err != nil || index < 0 || index >= len(g.hooks) {
-		http.NotFound(w, req)
-		return
+// Routes has the manifests' routes, and any others on which a call of the present run found no process.
+func (g *Gateway) Routes() []project.Route {
+	routes := slices.Clone(g.routes)
+	if run := g.run.Load(); run != nil {
+		for route := range run.missed.Range {
+			routes = append(routes, route.(project.Route))
+		}
 	}
-	h, run := g.hooks[index], g.run.Load()
+	return routes
+}
+
+func (g *Gateway) miss(run *run, route project.Route) {
+	run.missed.Store(route, true)
+	g.missed.Add(1)
+}
+
+func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
+	run := g.run.Load()
 	if run == nil {
 		standIn(w, req)
 		return
 	}
-	run.engine.Serve(w, req, func(body []byte) fault.Call {
+	hookFor := g.called(req, run)
+	if hookFor == nil {
+		http.NotFound(w, req)
+		return
+	}
+	run.Engine.Serve(w, req, func(body []byte) fault.Call {
+		h := hookFor(body)
 		r := h.describe(body)
 		return fault.Call{Request: r, MakeUp: fault.MakeUpText, Send: func() (*fault.Reply, history.Answer) {
-			reply, err := h.send(req, body, run.dial)
+			reply, err := h.send(req, body, run.Dial)
 			if err != nil {
-				g.missed.Add(1)
+				g.miss(run, h.route)
 				reply = fault.Text(http.StatusBadGateway, err.Error())
 			}
 			return reply, answerOf(&r, reply)
 		}}
 	})
+}
+
+// called takes a call for a Service, or for /INDEX, which is that of a hook. It returns nil for any other.
+func (g *Gateway) called(req *http.Request, run *run) func(body []byte) hook {
+	if b := g.behind(req.TLS.ServerName); b != nil {
+		port, _ := strconv.Atoi(cmp.Or((&url.URL{Host: req.Host}).Port(), "443")) // a URL's port is a number
+		if route, served := run.route(b.service, port); served {
+			return func(body []byte) hook {
+				h := b.hookFor(req, body)
+				h.route = route
+				return h
+			}
+		}
+	} else if index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/")); err == nil && index >= 0 && index < len(g.hooks) {
+		return func([]byte) hook { return g.hooks[index] }
+	}
+	return nil
 }

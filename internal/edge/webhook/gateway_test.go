@@ -47,7 +47,7 @@ func start(t *testing.T) *Gateway {
 
 func TestCallsReachWhoeverIsThere(t *testing.T) {
 	g := start(t)
-	config := hooksOf(g.Redirect([]*unstructured.Unstructured{registration})[0])[0]["clientConfig"].(map[string]any)
+	config := hooksOf(g.Redirect(&project.Project{Objects: []*unstructured.Unstructured{registration}})[0])[0]["clientConfig"].(map[string]any)
 	ca, _ := base64.StdEncoding.DecodeString(config["caBundle"].(string))
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca)
@@ -68,9 +68,9 @@ func TestCallsReachWhoeverIsThere(t *testing.T) {
 	defer controller.Close()
 	log := history.NewLog("test", nil)
 	engine := fault.New(log, fault.Hooks{})
-	g.Lead(engine, func(context.Context, project.Route) (net.Conn, error) {
+	g.Lead(Run{Engine: engine, Dial: func(context.Context, project.Route) (net.Conn, error) {
 		return net.Dial("tcp", controller.Listener.Addr().String())
-	})
+	}})
 	expect("{}", "hooks.system.svc/check")
 
 	// Only a match of webhooks sees the call.
@@ -84,7 +84,7 @@ func TestCallsReachWhoeverIsThere(t *testing.T) {
 		t.Errorf("the history has %+v", r)
 	}
 
-	stop := g.Lead(engine, func(context.Context, project.Route) (net.Conn, error) { return nil, errors.New("it is down") })
+	stop := g.Lead(Run{Engine: engine, Dial: func(context.Context, project.Route) (net.Conn, error) { return nil, errors.New("it is down") }})
 	if expect("{}", "main does not answer on port 9443: it is down"); g.Missed() != 1 {
 		t.Errorf("it missed %d calls", g.Missed())
 	}
@@ -97,7 +97,7 @@ func TestCallsReachWhoeverIsThere(t *testing.T) {
 
 func TestAControllerThatManagesItsWebhooksGetsAnIdleTwin(t *testing.T) {
 	role := object(`kind: ClusterRole, rules: [{apiGroups: [admissionregistration.k8s.io], resources: ["*"], verbs: [update]}]`)
-	got := start(t).Redirect([]*unstructured.Unstructured{registration, role})
+	got := start(t).Redirect(&project.Project{Objects: []*unstructured.Unstructured{registration, role}})
 	if len(got) != 3 || got[0].GetName() != "v.unsettle" || got[1].GetName() != "v" || hooksOf(got[1])[0]["rules"] != nil || hooksOf(registration)[0]["rules"] == nil {
 		t.Errorf("got %v", got)
 	}

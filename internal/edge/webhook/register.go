@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,19 +20,27 @@ import (
 
 // Redirect returns the objects with their webhooks' Services replaced by the
 // gateway. Rules, selectors and failure policies stay as they are.
-func (g *Gateway) Redirect(objects []*unstructured.Unstructured) []*unstructured.Unstructured {
-	var redirected []*unstructured.Unstructured
-	selfManaged := slices.ContainsFunc(objects, grantsWebhookUpdates)
-	for _, object := range objects {
+func (g *Gateway) Redirect(p *project.Project) []*unstructured.Unstructured {
+	return g.redirectAll(p, func(*unstructured.Unstructured) bool { return false })
+}
+
+// RedirectOwn is Redirect for a cluster on which HandBack follows.
+func (g *Gateway) RedirectOwn(p *project.Project) []*unstructured.Unstructured {
+	return g.redirectAll(p, func(object *unstructured.Unstructured) bool { return mayTakeOver(p, object) })
+}
+
+func (g *Gateway) redirectAll(p *project.Project, handedBack func(*unstructured.Unstructured) bool) (redirected []*unstructured.Unstructured) {
+	for _, object := range p.Objects {
 		if len(g.routes) == 0 || len(hooksOf(object)) == 0 {
 			redirected = append(redirected, object)
 			continue
 		}
 		working := object.DeepCopy()
-		for _, hook := range hooksOf(working) {
-			g.redirect(hook, object.GetName())
+		for _, fields := range hooksOf(working) {
+			g.redirect(object, fields)
 		}
-		if redirected = append(redirected, working); selfManaged && object.GetKind() != kinds.CRD {
+		redirected = append(redirected, working)
+		if object.GetKind() != kinds.CRD && !handedBack(object) && p.Grants(registrations[object.GetKind()].GroupResource(), "update", "patch") {
 			// The controller would put its own CA in the place of the gateway's, so it gets an idle twin to work on.
 			working.SetName(object.GetName() + ".unsettle")
 			idle := object.DeepCopy()
@@ -44,27 +53,36 @@ func (g *Gateway) Redirect(objects []*unstructured.Unstructured) []*unstructured
 	return redirected
 }
 
-func grantsWebhookUpdates(role *unstructured.Unstructured) bool {
-	return role.GetKind() == "ClusterRole" && slices.ContainsFunc(maps(role.Object["rules"]), func(rule map[string]any) bool {
-		return lists(rule["apiGroups"], "admissionregistration.k8s.io") && (lists(rule["verbs"], "update") || lists(rule["verbs"], "patch")) &&
-			(lists(rule["resources"], "validatingwebhookconfigurations") || lists(rule["resources"], "mutatingwebhookconfigurations"))
-	})
+func (g *Gateway) redirect(owner *unstructured.Unstructured, fields map[string]any) {
+	if route := routeOf(g.routes, fields); route != nil {
+		h := hookOf(owner, fields)
+		fields["clientConfig"] = map[string]any{
+			"url": fmt.Sprintf("https://%s/%d", g.address, len(g.hooks)), "caBundle": base64.StdEncoding.EncodeToString(g.pair.CertPEM),
+		}
+		h.route = *route
+		g.hooks = append(g.hooks, h)
+	}
 }
 
-func (g *Gateway) redirect(fields map[string]any, owner string) {
+// hookOf reads one of hooksOf(owner), all but its route.
+func hookOf(owner *unstructured.Unstructured, fields map[string]any) hook {
 	name, _ := fields["name"].(string)
+	path, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "path")
+	h := hook{name: cmp.Or(name, owner.GetName()), path: "/" + strings.TrimPrefix(path, "/"), failsOpen: fields["failurePolicy"] == "Ignore"}
+	h.converts.Group, _, _ = unstructured.NestedString(owner.Object, "spec", "group")
+	h.converts.Kind, _, _ = unstructured.NestedString(owner.Object, "spec", "names", "kind")
+	return h
+}
+
+func routeOf(routes []project.Route, fields map[string]any) *project.Route {
 	service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
 	port, _ := service["port"].(int64)
-	path, _ := service["path"].(string)
-	index := slices.IndexFunc(g.routes, func(r project.Route) bool {
-		return r.Service == service["name"] && r.Namespace == service["namespace"] && int64(r.ServicePort) == cmp.Or(port, 443)
-	})
-	if index >= 0 {
-		fields["clientConfig"] = map[string]any{
-			"url": fmt.Sprintf("%s/%d", g.url, len(g.hooks)), "caBundle": base64.StdEncoding.EncodeToString(g.ca),
+	for _, r := range routes {
+		if r.Service == service["name"] && r.Namespace == service["namespace"] && int64(r.ServicePort) == cmp.Or(port, 443) {
+			return &r
 		}
-		g.hooks = append(g.hooks, hook{name: cmp.Or(name, owner), path: path, failsOpen: fields["failurePolicy"] == "Ignore", route: g.routes[index]})
 	}
+	return nil
 }
 
 // hooksOf returns the parts of an object that have a clientConfig, not copies.
@@ -119,10 +137,4 @@ func matches(fields map[string]any, resource schema.GroupResource, operations []
 		}
 	}
 	return false
-}
-
-// lists reads a list of an RBAC rule.
-func lists(list any, word string) bool {
-	items, _ := list.([]any)
-	return slices.ContainsFunc(items, func(item any) bool { return item == word || item == "*" })
 }

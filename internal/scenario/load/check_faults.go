@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
@@ -142,9 +143,16 @@ var webhookOps = []string{"create", "update", "delete", "connect", history.Conve
 
 func (c *checker) webhookMatch(m *scenario.Match) {
 	c.fitsOne(m.Pos.Of("op"), "op", m.Op, webhookOps)
-	if c.s.Config != nil && c.s.Config.Install != nil {
+	if c.s.Config != nil && c.s.Config.Install != nil && !mayRegisterWebhooks(c.s.Config) {
 		c.fitsOne(m.Pos.Of("webhook"), "webhook", m.Webhook, c.s.Config.Install.Webhooks())
 	}
+}
+
+// mayRegisterWebhooks reports whether the controllers are set up to have webhooks that the manifests lack.
+func mayRegisterWebhooks(config *scenario.Config) bool {
+	return slices.ContainsFunc([]string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}, func(resource string) bool {
+		return config.Install.Grants(schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: resource}, "create", "update", "patch")
+	}) || len(config.Install.Routes) == 0 && slices.ContainsFunc(config.Controllers, func(c scenario.Controller) bool { return c.WebhookPort != 0 })
 }
 
 // fitsOne is known for a glob.

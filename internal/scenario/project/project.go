@@ -3,6 +3,7 @@
 package project
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -40,6 +41,9 @@ type Manager struct {
 	Env  map[string]string
 	// Mounts has the container's volumes, parents first.
 	Mounts []Mount
+	// Labels and Ports are what a Service goes by.
+	Labels map[string]string
+	Ports  []corev1.ContainerPort
 }
 
 // PodName stands in Args, Env and Files for the name of the process's pod, which differs between replicas.
@@ -54,7 +58,18 @@ type Mount struct {
 	// that holds a webhook's certificate. It has the file name, as in Files, for those of tls.crt,
 	// tls.key and ca.crt that the container sees.
 	Certs map[string]string
+	// Secrets are those whose changes show in it.
+	Secrets []Projection
 }
+
+// A Projection puts a Secret's keys in a volume.
+type Projection struct {
+	Secret string
+	Items  []corev1.KeyToPath
+}
+
+// ItemsOf says where a Secret with these keys goes.
+func (p Projection) ItemsOf(keys []string) []corev1.KeyToPath { return itemsOr(p.Items, keys) }
 
 // A Route leads a webhook's Service to a controller.
 type Route struct {

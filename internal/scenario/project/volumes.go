@@ -91,6 +91,7 @@ func (p pod) addData(mount *Mount, source string, data map[string][]byte, items 
 }
 
 func (p pod) addSecret(mount *Mount, name string, items []corev1.KeyToPath, optional *bool) {
+	mount.Secrets = append(mount.Secrets, Projection{name, items})
 	data := p.secret(name)
 	// An empty Secret is a placeholder that something in a cluster would fill.
 	unissued := !slices.ContainsFunc(slices.Collect(maps.Values(data)), func(value []byte) bool { return len(value) > 0 })

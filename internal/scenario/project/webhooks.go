@@ -1,6 +1,15 @@
 package project
 
-import "strings"
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
 
 // Webhooks names the webhooks that the controllers serve. A conversion webhook has the name of its CRD.
 func (p *Project) Webhooks() (names []string) {
@@ -12,4 +21,59 @@ func (p *Project) Webhooks() (names []string) {
 		}
 	}
 	return names
+}
+
+// HasService reports whether the manifests have a Service with an address of its own.
+func (p *Project) HasService(namespace, name string) bool {
+	return slices.ContainsFunc(p.Objects, func(o *unstructured.Unstructured) bool {
+		return is(o, "", "Service") && o.GetNamespace() == namespace && o.GetName() == name && text(o.Object, "spec", "clusterIP") != corev1.ClusterIPNone
+	})
+}
+
+// MayWrite reports whether a controller could write to a cluster-scoped resource. It errs towards yes.
+func (p *Project) MayWrite(controller string, resource schema.GroupResource) bool {
+	return p.Managers[controller].User == "" || p.Grants(resource, "create", "update", "patch")
+}
+
+// Grants reports whether any ClusterRole in the manifests has one of the verbs on a resource, or one of them binds cluster-admin.
+func (p *Project) Grants(resource schema.GroupResource, verbs ...string) bool {
+	return slices.ContainsFunc(p.Objects, func(o *unstructured.Unstructured) bool {
+		rules, _ := o.Object["rules"].([]any)
+		return o.GetKind() == "ClusterRoleBinding" && text(o.Object, "roleRef", "name") == "cluster-admin" ||
+			o.GetKind() == "ClusterRole" && slices.ContainsFunc(rules, func(item any) bool {
+				rule, _ := item.(map[string]any)
+				return hasAny(rule["apiGroups"], resource.Group) && hasAny(rule["resources"], resource.Resource) && hasAny(rule["verbs"], verbs...)
+			})
+	})
+}
+
+// hasAny reads a list of an RBAC rule.
+func hasAny(list any, words ...string) bool {
+	items, _ := list.([]any)
+	return slices.ContainsFunc(items, func(item any) bool {
+		word, _ := item.(string)
+		return word == "*" || slices.Contains(words, word)
+	})
+}
+
+// RouteTo leads a port of any Service to the controller behind it, for a webhook that is registered at run time.
+// A controller with no Deployment is behind it if it has a WebhookPort.
+func (p *Project) RouteTo(service *corev1.Service, port int, controllers []Controller) (Route, bool) {
+	r := Route{Namespace: service.Namespace, Service: service.Name, ServicePort: port}
+	for _, known := range p.Routes {
+		if known.Namespace == r.Namespace && known.Service == r.Service && known.ServicePort == port {
+			return known, true
+		}
+	}
+	target, _ := targetOf(service, port)
+	for _, c := range controllers {
+		manager, deployed := p.Managers[c.Name]
+		selected := deployed && manager.Namespace == service.Namespace && len(service.Spec.Selector) > 0 &&
+			labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(manager.Labels))
+		if selected || !deployed && c.WebhookPort != 0 {
+			r.Controller, r.Port = c.Name, cmp.Or(c.WebhookPort, portOf(target, corev1.Container{Ports: manager.Ports}), port)
+			return r, true
+		}
+	}
+	return r, false
 }
