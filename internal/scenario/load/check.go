@@ -163,13 +163,17 @@ func (c *checker) config(config *scenario.Config) {
 	}
 }
 
+func (c *checker) runnable(at position, command scenario.Command) {
+	if _, err := exec.LookPath(command[0]); err != nil {
+		c.addf(at.Of("command"), "cannot run %s: %v", scenario.Display(command[0]), cause(errors.Unwrap(err)))
+	}
+}
+
 func (c *checker) program(p scenario.Program, what string) {
 	c.oneOf(p.Pos, what, "command", "build")
 	c.onlyIf(p.Pos.Has("build"), p.Pos, "race", "`build`")
 	if len(p.Command) > 0 {
-		if _, err := exec.LookPath(p.Command[0]); err != nil {
-			c.addf(p.Pos.Of("command"), "cannot run %s: %v", scenario.Display(p.Command[0]), cause(errors.Unwrap(err)))
-		}
+		c.runnable(p.Pos, p.Command)
 	} else if _, err := os.Stat(p.Build.Abs); err != nil && p.Build.Abs != "" {
 		c.addf(p.Build.Pos, "cannot build %s: %v", scenario.Display(p.Build.Abs), cause(err))
 	}

@@ -2,10 +2,12 @@ package load
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
-	"os"
 	"path"
 	"slices"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
@@ -41,7 +43,9 @@ func (c *checker) fake(f scenario.Fake) fakeInfo {
 	c.httpFake(f, &info)
 	c.grpcFake(f.GRPC, &info)
 	if info.program = f.Program != nil; info.program {
-		c.require(f.Program.Pos, "a program", "command")
+		if c.require(f.Program.Pos, "a program", "command"); len(f.Program.Command) > 0 {
+			c.runnable(f.Program.Pos, f.Program.Command)
+		}
 		c.ports(f.Program.Pos.Of("port"), cmp.Or(f.Program.Port, 1))
 		info.ops, info.pathless = append(info.ops, scenario.OpConnect, scenario.OpSend), true
 	}
@@ -137,9 +141,9 @@ func (c *checker) grpcFake(g *scenario.GRPC, info *fakeInfo) {
 }
 
 func readDescriptors(file string) (*protoset.Set, error) {
-	data, err := os.ReadFile(file)
+	data, err := readFile(file)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("cannot read %s: %w", scenario.Display(file), err)
 	}
 	set, err := protoset.Parse(data)
 	if err != nil {
@@ -185,6 +189,12 @@ func (c *checker) faultOnFake(f *scenario.Fault) {
 	if info.program && !slices.Contains(info.rules, f.Match.Op) &&
 		(cmp.Or(f.Then, f.Do) == scenario.Respond || slices.ContainsFunc([]string{"code", "body", "headers"}, f.Pos.Has)) {
 		c.addf(f.Pos.Of("do"), "a fault on a program can only delay or cut its connection, so it has no code, body or `respond`")
+	}
+	if f.Body != nil && slices.Contains(info.rules, f.Match.Op) && cmp.Or(f.Then, f.Do) == scenario.Respond {
+		text, _ := json.Marshal(f.Body) // unstructured values always marshal
+		if _, isText := f.Body.(string); !isText && yaml.UnmarshalStrict(text, &scenario.Output{}) != nil {
+			c.addf(f.Pos.Of("body"), "the `body` for a rule is text, or has stdout, stderr and exit")
+		}
 	}
 }
 
