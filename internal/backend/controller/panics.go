@@ -30,7 +30,7 @@ var (
 )
 
 // A record is a line of a log, taken apart.
-type record struct{ level, message, err string }
+type record struct{ level, message, err, panic, stack string }
 
 // reportsPanic reports whether a line tells of a panic that the program itself has survived. Such words
 // count only as the start of its own message, and not inside one, or in a field, where they are quoted.
@@ -46,6 +46,18 @@ func reportsPanic(line string) bool {
 		strings.HasPrefix(r.message, "Reconciler error") && recoveredError.MatchString(r.err)
 }
 
+// panicPlace is the first frame below the runtime's own.
+var panicPlace = regexp.MustCompile(`(?s).*/runtime/(?:panic|signal_unix)\.go:\d+[^\n]*\n[^\n]*\n\t\S*?((?:[^/\s]+/)?[^/\s]+\.go:\d+)`)
+
+// describePanic puts first what a structured line has last: the panic's value, and where it happened.
+func describePanic(line string) string {
+	r := parseRecord(colour.ReplaceAllString(line, ""))
+	if place := panicPlace.FindStringSubmatch(r.stack); r.panic != "" && place != nil {
+		return r.panic + ", at " + place[1]
+	}
+	return line
+}
+
 func parseRecord(line string) record {
 	head := header.FindString(line)
 	rest := line[len(head):]
@@ -57,7 +69,7 @@ func parseRecord(line string) record {
 		}
 		fields[key] = cmp.Or(fields[key], value)
 	}
-	r := record{level: head, message: strings.TrimPrefix(rest, `"`), err: cmp.Or(fields["error"], fields["err"])}
+	r := record{level: head, message: strings.TrimPrefix(rest, `"`), err: cmp.Or(fields["error"], fields["err"]), panic: fields["panic"], stack: fields["stacktrace"]}
 	if head == "" && strings.HasPrefix(rest, "{") || logfmt.MatchString(rest) && fields["msg"] != "" {
 		r.level, r.message = cmp.Or(fields["level"], fields["severity"]), cmp.Or(fields["msg"], fields["message"])
 	}

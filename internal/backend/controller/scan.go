@@ -46,7 +46,7 @@ type scanner struct {
 func (s *scanner) scan(line string) {
 	if !s.panicked && (reportsPanic(line) || rustPanic.MatchString(line) && s.mayRun(isNotGo)) {
 		s.panicked = true
-		s.found(history.Panicked, history.Shorten(line, detailLimit))
+		s.found(history.Panicked, history.Shorten(describePanic(line), detailLimit))
 	}
 	if line == "WARNING: DATA RACE" {
 		s.inReport = !s.raced && s.mayRun(detectsRaces)
