@@ -34,8 +34,10 @@ func TestDiagnoseSaysWhyAnObjectIsNotHealthy(t *testing.T) {
 		"degraded":               {timeline: written.then(app("conditions: [{type: Degraded, status: 'True', reason: Disk}]")), want: "App/a did not become healthy: Degraded is True: Disk"},
 		"a phase and a warning":  {timeline: written.then(app("state: CreateFailed"), warned("a", "Create", "no disk")), want: "App/a did not become healthy: status.state is CreateFailed; Create: no disk"},
 		"a warning overcome":     {timeline: written.then(warned("a", "Create", "no disk"), app("phase: Running"))},
-		"ignored":                {timeline: made, want: "App/a did not become healthy: the controller did nothing about it"},
-		"a slow pod":             {timeline: written.then(pending("p", ""))},
+		"an exception in kopf": {timeline: written.then(stored("apiVersion: v1, kind: Event, metadata: {name: e}, type: Error, involvedObject: {uid: a}, reason: Logging, message: Handler failed")),
+			want: "App/a did not become healthy: Logging: Handler failed"},
+		"ignored":    {timeline: made, want: "App/a did not become healthy: the controller did nothing about it"},
+		"a slow pod": {timeline: written.then(pending("p", ""))},
 		"pods that lack a Secret": {timeline: written.then(pending("p", noSecret), pending("q", noSecret)),
 			want: `Pod/p did not become healthy: CreateContainerConfigError: secret "key" not found; begin with the step ` +
 				"`" + `apply: {apiVersion: v1, kind: Secret, metadata: {name: "key"}, stringData: {KEY: VALUE}}` + "`"},
@@ -48,6 +50,15 @@ func TestDiagnoseSaysWhyAnObjectIsNotHealthy(t *testing.T) {
 				t.Errorf("\n got %s\nwant %s", got, test.want)
 			}
 		})
+	}
+}
+
+// kopf outlives an exception in a handler, and tries again a minute later.
+func TestMissingVariableInATraceback(t *testing.T) {
+	logs := []history.LogLine{{Text: "[ERROR   ] Activity 'configure' failed with an exception. Will retry."}, {Text: "KeyError: 'WEB_IMAGE'"}}
+	s := load(t, "")
+	if got := strings.Join(Diagnose(&history.History{}, s, logs, false), ""); !strings.Contains(got, "`env: {WEB_IMAGE: VALUE}`") {
+		t.Errorf("got %q", got)
 	}
 }
 

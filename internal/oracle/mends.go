@@ -43,6 +43,8 @@ func mendFit(*unstructured.Unstructured) string { return "" }
 
 var (
 	complaint = regexp.MustCompile(`(?i)must be|not (been )?(set|found|defined|specified|provided|present)|\b(unset|undefined|missing|required|empty|KeyError)\b`)
+	// exception is the last line of a Python traceback, which has no level.
+	exception = regexp.MustCompile(`^[\w.]*(Error|Exception): `)
 	// variable is a name with an underscore, or any in capitals beside the word for it.
 	variable = regexp.MustCompile(`\b([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)\b|(?i:variable|env var|KeyError)[^\w]{1,4}([A-Z][A-Z0-9]+)\b|\b([A-Z][A-Z0-9]+)[^\w]{1,3}(?i:env)`)
 )
@@ -56,7 +58,7 @@ func MissingVariables(h *history.History, logs []history.LogLine, isSet func(nam
 		}
 	}
 	for _, line := range logs {
-		if errorLine.MatchString(line.Text) {
+		if errorLine.MatchString(line.Text) || exception.MatchString(line.Text) {
 			lines = append(lines, line.Text)
 		}
 	}

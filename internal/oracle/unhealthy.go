@@ -63,7 +63,7 @@ func (w *healthWatch) see(e history.Entry) {
 		return
 	}
 	switch object := e.Revision.Object; {
-	case history.Is(object, "Event") && stringAt(object.Object, "type") == corev1.EventTypeWarning:
+	case history.Is(object, "Event") && slices.Contains([]string{corev1.EventTypeWarning, "Error"}, stringAt(object.Object, "type")): // kopf has the second
 		w.warnings[types.UID(stringAt(object.Object, "involvedObject", "uid"))] = stringAt(object.Object, "reason") + ": " + stringAt(object.Object, "message")
 	case e.Revision.Author == history.User && !(kinds.Kind{Group: object.GroupVersionKind().Group}).BuiltIn():
 		w.users[object.GetUID()] = true

@@ -76,6 +76,8 @@ func (p *Program) needs(path string) bool {
 	})
 }
 
+var scripts = []string{".py", ".js", ".rb", ".jar"}
+
 // notGiven drops the flags that own sets too, and a script or subcommand that it names.
 func notGiven(inherited, own []string) (kept []string) {
 	name := func(arg string) string {
@@ -95,7 +97,8 @@ func notGiven(inherited, own []string) (kept []string) {
 		case strings.HasPrefix(arg, "-") || flag == "":
 			flag = ""
 		default:
-			if !given(flag) {
+			// What follows a switch may be the script.
+			if isScript := slices.Contains(scripts, filepath.Ext(arg)) && given(arg); !given(flag) && !isScript {
 				kept = append(kept, arg)
 			}
 			flag = ""

@@ -16,6 +16,7 @@ func TestInheritedArgs(t *testing.T) {
 		{"bin", "--a=1 --b", "--c", "bin --a=1 --b --c"},
 		{"bin --a=2", "--a=1 --b 1 -c 1", "-b=2", "bin --a=2 -c 1 -b=2"},
 		{"python op.py", "/app/op.py --a", "", "python op.py --a"},
+		{"kopf run op.py", "run --verbose /src/op.py --namespace run", "", "kopf run op.py --verbose --namespace run"},
 		{"bin", "serve --name=" + project.PodName, "", "bin serve --name=pod"},
 		{"bin", "--leader-elect --leader-elect-id=x", "", "bin --leader-elect=false --leader-elect-id=x"},
 	} {

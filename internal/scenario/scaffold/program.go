@@ -37,7 +37,7 @@ func (t tree) program() (program, error) {
 	}
 	for _, name := range t.glob("*.py", "*/*.py") {
 		if !strings.Contains(name, "test") && kopfHandler.MatchString(t.text(name)) {
-			return program{Command: []string{"kopf", "run", "--all-namespaces", name}}, nil
+			return program{Command: []string{"kopf", "run", name}}, nil
 		}
 	}
 	return program{}, nil

@@ -157,7 +157,7 @@ func TestConfigs(t *testing.T) {
 func TestKopfIsKnownByItsHandlers(t *testing.T) {
 	enter(t, bare(files{"go.mod": "", "src/helpers.py": "import kopf", "src/web.py": "import kopf\n\n@kopf.on.create('webs')\ndef create(**_): pass"}))
 	plan, err := Survey(".", Options{})
-	if want := "command: [kopf, run, --all-namespaces, src/web.py]"; err != nil || !strings.Contains(string(plan.Config), want) {
+	if want := "command: [kopf, run, src/web.py]"; err != nil || !strings.Contains(string(plan.Config), want) {
 		t.Errorf("got %v and no %q in:\n%s", err, want, plan.Config)
 	}
 }
