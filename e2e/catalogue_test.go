@@ -4,14 +4,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
 	"github.com/unsettle-k8s/unsettle/controllers/workspace"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // catches has, for each defect, a scenario that must fail and the invariants that must say so.

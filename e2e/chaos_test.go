@@ -9,8 +9,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
@@ -21,6 +19,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster/clustertest"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // afterReadyNotebook returns the arguments that run steps once a Notebook is ready.

@@ -8,14 +8,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 const deployed = "e2e/testdata/deployed/"

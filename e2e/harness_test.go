@@ -5,13 +5,12 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/report"
-
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
 const harness = "e2e/testdata/harness/"

@@ -39,6 +39,8 @@ type Options struct {
 	Set map[string]string
 	// Deadline, unless it is 0, replaces that of every scenario.
 	Deadline time.Duration
+	// RealClock has every run wait on the real clock, as --clock real does. In-process controllers always do.
+	RealClock bool
 	// Parallel is the most runs at a time, each on its own control plane. The default is 1.
 	Parallel int
 	// Out, if set, is the folder for reports, histories and logs.
@@ -95,6 +97,9 @@ func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite
 	loading := load.Options{
 		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
 		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output,
+	}
+	if options.RealClock {
+		loading.Clock = scenario.Real
 	}
 	if env := options.Environment; env != nil {
 		manifests, err := manifestsOf(env)

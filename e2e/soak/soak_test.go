@@ -11,7 +11,6 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 

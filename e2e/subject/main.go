@@ -105,6 +105,13 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		log.Fatal(err)
 	case "finish-or-forget":
 		_ = s.set(ctx, &order, "done", "true")
+	case "finish-after-five-minutes":
+		if left := time.Until(order.CreationTimestamp.Add(5 * time.Minute)); left > 0 {
+			return ctrl.Result{RequeueAfter: left}, nil
+		}
+		return ctrl.Result{}, s.set(ctx, &order, "done", "true")
+	case "tick-hourly":
+		return ctrl.Result{RequeueAfter: time.Hour}, s.set(ctx, &order, "hours", fmt.Sprint(int(time.Since(order.CreationTimestamp.Time).Hours())))
 	case "panic":
 		panic("as ordered")
 	case "call":

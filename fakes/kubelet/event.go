@@ -38,7 +38,7 @@ func (w *podWorker) record(ctx context.Context, events []event) {
 			return
 		}
 		var err error
-		object := w.events.add(pod, e, time.Now())
+		object := w.events.add(pod, e, time.Now().Add(w.k.opts.Ahead()))
 		if object.Count == 1 {
 			_, err = client.Create(w.k.requests, object, metav1.CreateOptions{})
 		} else {

@@ -45,6 +45,10 @@ type Options struct {
 	// kubelet's 10 s, and doubles up to 30 times itself. The default is 200 ms.
 	BackOff time.Duration
 
+	// Ahead is how far the cluster's clock is ahead of the real one. It must never fall.
+	// Call [Kubelet.Recheck] when it has grown, for the back-offs that have run out.
+	Ahead func() time.Duration
+
 	// OnIdle is called whenever [Kubelet.Busy] turns false.
 	OnIdle func()
 
@@ -59,6 +63,9 @@ func (o Options) withDefaults() Options {
 	}
 	if o.Faults == nil {
 		o.Faults = func(*corev1.Pod, *corev1.Container, Failure) bool { return false }
+	}
+	if o.Ahead == nil {
+		o.Ahead = func() time.Duration { return 0 }
 	}
 	if o.OnIdle == nil {
 		o.OnIdle = func() {}

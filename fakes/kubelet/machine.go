@@ -43,8 +43,10 @@ type machine struct {
 
 // world is everything outside a machine that decides its next stage.
 type world struct {
-	pod          *corev1.Pod
-	now          time.Time
+	pod *corev1.Pod
+	now time.Time
+	// stampAhead is how far timestamps are ahead of now.
+	stampAhead   time.Duration
 	missingClaim string
 	faults       func(*corev1.Pod, *corev1.Container, Failure) bool
 }
@@ -57,7 +59,7 @@ func (w world) strikes(f Failure, c *container) bool {
 }
 
 // stamp is the time as the API server stores it, so that an unchanged status compares equal.
-func (w world) stamp() metav1.Time { return metav1.NewTime(w.now).Rfc3339Copy() }
+func (w world) stamp() metav1.Time { return metav1.NewTime(w.now.Add(w.stampAhead)).Rfc3339Copy() }
 
 // newMachine carries on from whatever status pod already has.
 func newMachine(pod *corev1.Pod, ip string, backOff time.Duration) *machine {

@@ -93,6 +93,9 @@ func (w *podWorker) step(ctx context.Context) {
 		world, next = w.plan(ctx)
 	}
 	if next.action == idle {
+		if !next.wakeAt.IsZero() {
+			next.wakeAt = time.Now().Add(next.wakeAt.Sub(world.now))
+		}
 		w.sleep(ctx, next.wakeAt, next.busy)
 		return
 	}
@@ -126,7 +129,10 @@ func (w *podWorker) plan(ctx context.Context) (world, plan) {
 	}
 
 	w.k.mu.Lock()
-	world.pod, world.now = w.pod, time.Now()
+	// Back-offs are shortened to the scale of Options.BackOff, and so is the time that was skipped.
+	ahead := w.k.opts.Ahead()
+	scaled := time.Duration(float64(ahead) * float64(w.k.opts.BackOff) / float64(realBackOff))
+	world.pod, world.now, world.stampAhead = w.pod, time.Now().Add(scaled), ahead-scaled
 	if w.recheck {
 		w.recheck = false
 		w.machine.recheck()

@@ -3,12 +3,14 @@
 package history
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
@@ -27,8 +29,37 @@ type History struct {
 	Ending Ending `json:"ending"`
 	// Deliveries are the watch events that the controllers were sent, in order.
 	Deliveries []Delivery `json:"deliveries,omitempty"`
+	// Skips are the spans that were skipped. Every time in the history includes them.
+	Skips clock.Skips `json:"skips,omitempty"`
+	// RealClock is why nothing could be skipped, if that is so.
+	RealClock string `json:"realClock,omitempty"`
+	// Recoveries are the times at which the controller put something right that was being waited for, woken only by a timer of its own.
+	Recoveries []Recovery `json:"recoveries,omitempty"`
 	// Before has the objects that were there when the run began, as far as its scenario may ask for them.
 	Before []*unstructured.Unstructured `json:"before,omitempty"`
+}
+
+// A Recovery came At a time, After a wait of some length.
+type Recovery struct {
+	At    time.Duration `json:"at"`
+	After time.Duration `json:"after"`
+}
+
+func (r Recovery) String() string { return "recovered after " + Span(r.After) + ", by its own timer" }
+
+// Span writes a length of time in its two largest units, as in 4m 58s.
+func Span(d time.Duration) string {
+	if d < time.Minute {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	large, small, names := time.Minute, time.Second, "ms"
+	if d.Round(small) >= time.Hour {
+		large, small, names = time.Hour, time.Minute, "hm"
+	}
+	if d = d.Round(small); d%large == 0 {
+		return fmt.Sprintf("%d%c", d/large, names[0])
+	}
+	return fmt.Sprintf("%d%c %d%c", d/large, names[0], d%large/small, names[1])
 }
 
 // An Ending says why a run stopped, which decides what can be judged.

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/unsettle-k8s/unsettle/internal/clock"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
@@ -29,11 +28,34 @@ type Log struct {
 	full     func()
 
 	deliveries []Delivery
+	recoveries []Recovery
+	realClock  string
 }
 
 // NewLog starts the clock of a run.
 func NewLog(namespace string, catalog kinds.Catalog) *Log {
 	return &Log{Clock: clock.New(), state: NewState(namespace, catalog), grew: make(chan struct{})}
+}
+
+// Recovered notes that a timer of the controller's ended a wait.
+func (l *Log) Recovered(r Recovery) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recoveries = append(l.recoveries, r)
+}
+
+// Recoveries lists those so far.
+func (l *Log) Recoveries() []Recovery {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.Clip(l.recoveries)
+}
+
+// SetRealClock notes why nothing can be skipped.
+func (l *Log) SetRealClock(why string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.realClock = why
 }
 
 // SetBefore notes objects that were there when the run began.
@@ -163,10 +185,12 @@ func (l *Log) View(look func(*State)) {
 func (l *Log) History(ending Ending) *History {
 	l.mu.RLock()
 	entries, deliveries, state, end := l.entries, slices.Clip(l.deliveries), *l.state, l.Now()
+	recoveries, realClock := slices.Clip(l.recoveries), l.realClock
 	l.mu.RUnlock()
 	return &History{
 		FormatVersion: FormatVersion, Namespace: state.Namespace, Kinds: state.Kinds,
 		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending, Deliveries: deliveries, Before: state.Before,
+		Skips: l.Skips(), RealClock: realClock, Recoveries: recoveries,
 	}
 }
 

@@ -69,6 +69,9 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 	j.idleFaults()
 	j.idleInvariants()
 	j.Notes = slices.Concat(unanswered(h), blocked(h), j.Notes)
+	for _, recovery := range h.Recoveries {
+		j.Notes = append(j.Notes, "the controller "+recovery.String())
+	}
 	return j.Judgement, j.err
 }
 

@@ -55,7 +55,7 @@ func settles(j *judge) *Violation {
 		l.changes, l.last, l.what = l.changes+1, e.At, what
 	}
 	for _, l := range order {
-		if l.changes >= loopChanges && l.last-l.first >= (h.End-since)/2 {
+		if l.changes >= loopChanges && l.last-l.first >= min(h.End-since, time.Duration(j.s.Deadline))/2 {
 			return &Violation{Message: fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what)}
 		}
 	}

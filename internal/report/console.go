@@ -6,9 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -199,7 +198,7 @@ func (r *Run) closing(told *story.Story, style Style) (lines []string) {
 
 // conclusions follow the events, a sentence each.
 func (r *Run) conclusions(told *story.Story) (lines []string) {
-	if told != nil && told.Owed() {
+	if told != nil && told.BrokenAtEnd() {
 		if silence := told.Silence(); silence != "" {
 			lines = append(lines, silence)
 		}
@@ -220,7 +219,7 @@ func stillBroken(h *history.History) string {
 			if e.Fault != nil {
 				last = "fault ended"
 			}
-			return fmt.Sprintf("Still broken %v after the last %s.", (h.End - e.At).Round(time.Second), last)
+			return fmt.Sprintf("Still broken %s after the last %s.", history.Span((h.End - e.At).Round(time.Second)), last)
 		}
 	}
 	return "Still broken at the deadline."

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 )
 

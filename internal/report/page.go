@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"

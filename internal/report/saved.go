@@ -12,11 +12,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )

@@ -5,10 +5,9 @@ import (
 	"net"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
-
 	"k8s.io/client-go/rest"
 
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -22,6 +23,8 @@ type launcher struct {
 	scenario *scenario.Scenario
 	vars     *runVars
 	fakes    *outside.Services
+	// clock, if set, is the one that programs are to follow.
+	clock *clock.Clock
 	// dial connects to a port of the named controller.
 	dial func(ctx context.Context, name string, port int) (net.Conn, error)
 }
@@ -32,7 +35,7 @@ func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int)
 	manager := config.Install.Managers[spec.Name]
 	program := controller.Program{
 		Command: []string{spec.Name}, Dir: config.Dir, Env: map[string]string{}, Home: filepath.Join(l.vars.dir, "home", name),
-		Namespace: l.vars.namespace, PodNamespace: cmp.Or(manager.Namespace, l.vars.namespace),
+		Clock: l.clock, Namespace: l.vars.namespace, PodNamespace: cmp.Or(manager.Namespace, l.vars.namespace),
 	}
 	if run := l.pool.InProcess[spec.Name]; run != nil {
 		return controller.Function{Run: run, Setting: controller.Setting{CertDir: program.Home}}, nil

@@ -44,6 +44,8 @@ type node struct {
 	setting atomic.Pointer[scenario.Kubelet]
 	// beat lets all waiting pods share one wait for quiet.
 	beat singleflight.Group
+	// timed counts the stages that wait for the clock.
+	timed atomic.Int64
 }
 
 // start returns what undoes it, also after an error.
@@ -80,6 +82,7 @@ func (n *node) startFake(ctx context.Context, config *rest.Config) error {
 	k, err := kubelet.Start(ctx, config, kubelet.Options{
 		Pace:    func(context.Context) { n.pace(ctx) },
 		Faults:  n.faults.StrikesPod,
+		Ahead:   n.log.Ahead,
 		OnIdle:  n.wait.PodsIdle,
 		OnError: func(err error) { n.abort(fmt.Errorf("the fake kubelet: %w", err)) },
 	})
@@ -129,6 +132,8 @@ func (n *node) pace(ctx context.Context) {
 		}
 	case scenario.Timed:
 	}
+	n.timed.Add(1)
+	defer n.timed.Add(-1)
 	n.log.Sleep(ctx, n.log.Now()+stage, nil)
 }
 

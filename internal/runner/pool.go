@@ -65,6 +65,8 @@ type Pool struct {
 	workers int
 	// watches has what each controller of each scenario was last seen to watch.
 	watches sync.Map
+	// told has the notices that were given once.
+	told sync.Map
 }
 
 // NewPool returns a pool with no control plane yet.

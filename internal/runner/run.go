@@ -62,7 +62,11 @@ func (r *run) perform(ctx context.Context) *Result {
 		h = r.log.History(history.CutShort)
 	}
 
-	result := &Result{Job: r.job, Scenario: r.scenario, History: h, Took: r.log.Now(), Err: err}
+	result := &Result{Job: r.job, Scenario: r.scenario, History: h, Took: r.log.Real(r.log.Now()), Err: err}
+	if why, impossible := errors.AsType[step.Impossible](err); impossible {
+		result.Skip, result.Err = string(why), nil
+		return result
+	}
 	if err == nil {
 		result.Judgement, result.Err = oracle.Judge(h, r.scenario)
 	}
@@ -94,6 +98,9 @@ func (r *run) play(ctx context.Context) (h *history.History, err error) {
 		}
 		return unmet[0].Message
 	})
+	if h != nil {
+		h.Recoveries = r.log.Recoveries() // the last is known only once that history has been found right
+	}
 	if rest.Restless {
 		h, rest.Unmet = r.log.History(history.Restless), "things were still happening at the deadline"
 	}

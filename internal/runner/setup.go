@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -15,9 +16,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
-	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
-	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -45,11 +44,18 @@ func (r *run) setUp(ctx context.Context) (err error) {
 
 	r.fleet = &fleet{scenario: s, log: r.log, gateway: r.worker.webhooks, known: &r.pool.watches, file: r.job.Source.File()}
 	r.node = &node{scenario: s, log: r.log, abort: r.abort, stop: func() {}}
-	r.wait = wait.New(r.log, system{r.worker.cluster, r.fleet, r.node}, wait.Options{
+	all, timing := system{r.worker.cluster, r.fleet, r.node}, wait.Options{
+		RealClock: realClock(r.job, r.worker.cluster), Patience: time.Duration(s.Patience),
 		Deadline: time.Duration(s.Deadline), Quiet: time.Duration(s.Quiet), Ignore: s.Ignore,
 		RealCluster: backend.Real != nil, Debugging: hasExternal(s.Config),
-	})
-	faults := fault.New(r.log, fault.Hooks{Crash: r.fleet.crash, PodsChanged: r.node.recheck, Mistake: r.abort})
+	}
+	var followed *clock.Clock
+	if timing.RealClock == nil {
+		timing.Mover, followed = all, r.log.Clock
+		r.onTearDown(func() { r.worker.cluster.SetTime(0) })
+	}
+	r.wait = wait.New(r.log, all, timing)
+	faults := fault.New(r.log, fault.Hooks{Crash: r.fleet.crash, PodsChanged: r.node.recheck, Mistake: r.abort, Answering: r.wait.Answering})
 	if r.job.Seed != 0 {
 		faults.Jitter = fault.NewJitter(r.job.Seed)
 	}
@@ -71,7 +77,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.fleet.fakes, r.fleet.launcher = fakes, launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial, fakes: fakes}
+	r.fleet.fakes, r.fleet.launcher = fakes, launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial, fakes: fakes, clock: followed}
 	if err := r.fleet.declare(ctx, api, r.abort); err != nil {
 		return err
 	}
@@ -97,7 +103,16 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	}
 	r.onTearDown(r.fleet.takeWebhooks(faults), r.fleet.stop)
 	go r.wait.MeasureLoad(ctx)
-	return r.fleet.start(ctx, r.fleet.controllers, "")
+	if err := r.fleet.start(ctx, r.fleet.controllers, ""); err != nil {
+		return err
+	}
+	if why := r.wait.ChooseClock(); why != nil {
+		r.log.SetRealClock(why.Error())
+		if _, told := r.pool.told.LoadOrStore(why.Error(), true); !told && !errors.Is(why, errRealClock) {
+			fmt.Fprintf(r.pool.Progress, "The clock is real: %v\n", why)
+		}
+	}
+	return nil
 }
 
 // noteBefore lets the scenario's checks see the objects that were there before the run. Of those in
@@ -128,30 +143,6 @@ func noteBefore(ctx context.Context, log *history.Log, config *rest.Config, s *s
 	}
 	log.SetBefore(before)
 	return nil
-}
-
-// system is what a run's Waiter looks at.
-type system struct {
-	cluster *cluster.Cluster
-	fleet   *fleet
-	*node
-}
-
-func (s system) Working() bool {
-	return slices.ContainsFunc(s.fleet.controllers, (*controller.Controller).Working) || s.cluster.Working() || s.fleet.fakes.Working()
-}
-
-func (s system) Usage() map[string]process.Usage {
-	usage := map[string]process.Usage{}
-	for name, p := range s.cluster.Processes() {
-		usage[name] = p.Usage()
-	}
-	for _, c := range s.fleet.controllers {
-		if instance := c.Running(); instance != nil {
-			usage["controller "+history.ProcessName(c.Name(), c.Replica())] = instance.Usage()
-		}
-	}
-	return usage
 }
 
 func hasExternal(config *scenario.Config) bool {

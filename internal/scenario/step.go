@@ -26,6 +26,7 @@ type Step struct {
 	Heal              string         `json:"heal" step:"acts"`
 	Await             *Await         `json:"await" step:"waits"`
 	Settle            *Settle        `json:"settle" step:"waits"`
+	Advance           Duration       `json:"advance" step:"acts"`
 	Controller        *Control       `json:"controller" step:"acts"`
 	ControllerManager ManagerControl `json:"controllerManager" step:"acts"`
 	Kubelet           *Kubelet       `json:"kubelet" step:"acts"`

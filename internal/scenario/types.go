@@ -16,6 +16,12 @@ import (
 // APIVersion is the version of every file format in this package.
 const APIVersion = "unsettle.dev/v1"
 
+// DefaultPatience takes the place of DefaultDeadline where the waiting can be skipped.
+const DefaultPatience = 15 * time.Minute
+
+// LongestAdvance is within the life of the certificates.
+const LongestAdvance = 365 * 24 * time.Hour
+
 // DefaultDeadline is how long a controller has to put things right.
 const DefaultDeadline = 30 * time.Second
 
@@ -105,6 +111,9 @@ type Controller struct {
 // Settings may stand in a config or in a scenario. The scenario's values win, and lists add up.
 type Settings struct {
 	Deadline Duration `json:"deadline"`
+	// Patience is the time for a recovery under a skipped clock. In a loaded scenario it is 0 if a Deadline was written.
+	Patience Duration  `json:"patience"`
+	Clock    ClockMode `json:"clock"`
 	// Quiet is the silence after which a run counts as settled.
 	Quiet   Duration        `json:"quiet"`
 	Disable []BuiltIn       `json:"disable"`
@@ -117,6 +126,18 @@ type Settings struct {
 	// DefaultCommand is what a real node runs in containers that name no command.
 	DefaultCommand []string `json:"defaultCommand"`
 }
+
+// A ClockMode says whether a run skips the time in which nothing happens.
+type ClockMode string
+
+// The clocks. Skip is the default, and falls back to Real where it cannot work.
+const (
+	Skip ClockMode = "skip"
+	Real ClockMode = "real"
+)
+
+// Choices lists the values.
+func (ClockMode) Choices() []string { return words(Skip, Real) }
 
 // A BuiltIn is an invariant that is on unless disabled.
 type BuiltIn string

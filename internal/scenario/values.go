@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
@@ -20,6 +21,8 @@ func ParseDuration(text string) (Duration, error) {
 	value, err := time.ParseDuration(text)
 	return Duration(value), err
 }
+
+func (t Duration) describe() string { return "advance " + history.Span(time.Duration(t)) }
 
 // Or returns the duration, or fallback if it is unset.
 func (t Duration) Or(fallback time.Duration) time.Duration { return cmp.Or(time.Duration(t), fallback) }

@@ -16,22 +16,22 @@ import (
 // assert waits until something is true and, with `for`, sees that it stays so.
 func assert(ctx context.Context, w *wait.Waiter, c *cursor, a *scenario.Assert) (err error) {
 	states := &walk{cursor: c, kinds: interleaved(a, c.log.Kinds())}
-	becomes := func(want bool, limit func() wait.Limit) (bool, wait.Limit) {
-		return w.Until(ctx, limit, func() bool {
+	is := func(want bool) func() bool {
+		return func() bool {
 			return states.until(ctx, func(state *history.State) (holds bool) {
 				holds, err = oracle.Holds(a, state)
 				return err != nil || holds == want
 			})
-		})
+		}
 	}
 	began := w.Now()
-	if came, limit := becomes(true, w.Deadline(began, a.Within)); !came {
+	if came, limit := w.Await(ctx, w.Deadline(began, a.Within), is(true)); !came {
 		return missed(oracle.Explain(a, c.state), limit, began)
 	}
 	if err != nil || a.For == 0 {
 		return err
 	}
-	if lapsed, _ := becomes(false, wait.At(w.Now()+time.Duration(a.For))); lapsed && err == nil {
+	if lapsed, _ := w.Until(ctx, wait.At(w.Now()+time.Duration(a.For)), is(false)); lapsed && err == nil {
 		return broken(fmt.Sprintf("%s; it had to stay true for %v", oracle.Explain(a, c.state), time.Duration(a.For)))
 	}
 	return err

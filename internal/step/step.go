@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -26,6 +27,9 @@ var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	},
 	"connect": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return connect(ctx, t.Wait, t.Log, t.Real, s.Connect)
+	},
+	"advance": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return advance(ctx, t.Wait, s.Advance, t.Scenario.Deadline)
 	},
 	"inject":     func(_ context.Context, t *Taker, s *scenario.Step) error { t.Faults.Inject(s.Inject); return nil },
 	"heal":       func(_ context.Context, t *Taker, s *scenario.Step) error { return t.chaos.heal(s.Heal) },
@@ -70,5 +74,5 @@ func missed(what string, limit wait.Limit, since time.Duration) error {
 	if limit.Unfair != "" {
 		return unmet(what + ", but " + limit.Unfair)
 	}
-	return broken(fmt.Sprintf("%s, after %v", what, (limit.At - since).Round(100*time.Millisecond)))
+	return broken(fmt.Sprintf("%s, after %s", what, history.Span(limit.At-since)))
 }

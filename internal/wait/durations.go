@@ -43,7 +43,7 @@ const (
 	longestBackOff = 1000 * time.Second
 	// retryWaitLimit bounds the wait for a retry that may not be needed any more.
 	retryWaitLimit = 10 * time.Second
-	// backOffLimit is the longest back-off that a deadline waits out.
+	// backOffLimit is the longest back-off that a deadline waits out on the real clock.
 	backOffLimit = 2 * time.Minute
 )
 
@@ -53,6 +53,18 @@ const (
 	lastChance = 2 * time.Second
 	// Forever stands for every time limit while the user is debugging.
 	Forever = 24 * time.Hour
+)
+
+// When time is skipped. A Go controller always has a timer that is half a second away, so stopping at each would
+// take too long. A jump goes to the next one, or else as far as these allow: the first is a share of the time since
+// anything changed, up to longestJump, and the second a share of all that the run has skipped.
+const (
+	jumpsPerSilence, jumpsPerRun = 100, 1000
+	shortestJump, longestJump    = time.Millisecond, time.Minute
+	// Kubernetes' own controllers cost more to wake, and take longer jumps.
+	clusterJumpsPerSilence, shortestClusterJump = 5, 2 * time.Second
+	// A recovery is worth telling if it came after this much was skipped.
+	lateRecovery = 2 * time.Second
 )
 
 // On a real cluster.

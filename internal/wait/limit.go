@@ -11,6 +11,8 @@ import (
 // A Limit is the time at which a wait gives up.
 type Limit struct {
 	At time.Duration
+	// from is when its time began.
+	from time.Duration
 	// Unfair, if set, is why missing it proves nothing.
 	Unfair string
 }
@@ -30,8 +32,17 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 			return w.stretch(since, allowance)
 		}
 		from, fair := max(since, w.system.PodsRecover()), true
-		w.look(func(t *Tracker) { from, fair = t.Deadline(from, 0) })
+		w.look(func(t *Tracker) {
+			if w.log.Ahead() > 0 {
+				t.backOffLimit = Forever
+			}
+			from, fair = t.Deadline(from, 0)
+		})
 		limit := w.stretch(from, allowance)
+		if now := w.Now(); w.options.Patience > 0 && w.options.Mover != nil && now > from {
+			skipped := now - from - (w.log.Real(now) - w.log.Real(from))
+			limit.At += min(skipped, max(0, w.options.Patience-allowance))
+		}
 		if !fair {
 			limit.Unfair = fmt.Sprintf("the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", backOffLimit)
 		}
@@ -49,17 +60,17 @@ func (w *Waiter) stretch(since, allowance time.Duration) Limit {
 	if w.options.Debugging {
 		return Limit{At: since + Forever}
 	}
-	lost := w.starvation.Lost(since, w.Now())
+	lost := w.starvation.Lost(w.log.Real(since), w.log.Real(w.Now()))
 	if most := maxStretch * max(allowance, time.Second); lost > most {
-		return Limit{since + allowance + most, "the machine was too busy to give the controller its time"}
+		return Limit{since + allowance + most, since, "the machine was too busy to give the controller its time"}
 	}
-	return Limit{At: since + allowance + lost}
+	return Limit{At: since + allowance + lost, from: since}
 }
 
 // MeasureLoad keeps track, until ctx ends, of the time that a busy machine takes from the run.
 func (w *Waiter) MeasureLoad(ctx context.Context) {
 	for ctx.Err() == nil {
-		w.starvation.Tick(w.Now(), w.system.Usage)
+		w.starvation.Tick(w.log.Real(w.Now()), w.system.Usage)
 		select {
 		case <-time.After(Pulse):
 		case <-ctx.Done():

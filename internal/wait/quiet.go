@@ -8,19 +8,28 @@ import (
 // Quiet reports true once it is quiet, and false at the time limit or when ctx ends.
 func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bool {
 	for late := false; ctx.Err() == nil; {
-		var at time.Duration
+		var at, watched time.Duration
 		var known bool
 		var podsIdle <-chan struct{}
 		grew := w.look(func(t *Tracker) {
-			at, known = t.QuietAt(level)
+			if at, known = t.QuietAt(level); level == Final && t.silence == 0 {
+				watched = t.active + min(t.finalWindow, FinalWindow)
+			}
 			podsIdle = w.podsIdle
 		})
+		// The usual silence at the end is really waited for, in case of something that no clock of ours moves.
+		skips := level >= Settled && w.options.Mover != nil && w.Now() >= watched
 		switch now := w.Now(); {
 		case !known || level >= Settled && w.system.PodsBusy():
-			at = limit
+			if at = limit; level >= Settled && w.options.Mover != nil {
+				// Only a delay or a timed pod is worth skipping for, and pods come to rest with no entry in the log.
+				at, skips = now+Window, !known || !w.options.Mover.PodsMoving() && w.system.PodsBusy()
+			}
+		case now < watched:
+			at = watched
 		case now < at:
 		case now < at+beatsLimit && (late || w.system.Working()):
-			at = now + beat
+			at, skips = now+beat, false
 		case !closed(grew):
 			return true
 		}
@@ -28,6 +37,10 @@ func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bo
 			return false
 		}
 		wake := max(min(at, limit), w.Now())
+		if skips {
+			w.pause(ctx, wake, grew, true)
+			continue
+		}
 		select {
 		case <-time.After(wake - w.Now()):
 			late = w.Now()-wake > lateTimer
@@ -58,25 +71,49 @@ type Rest struct {
 
 // Rest waits until it is quiet and nothing is unmet, or until the deadline. It is how a run, and each settle, ends.
 func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unmet func() string) Rest {
+	began, deadline := w.Now(), w.Deadline(since, 0)
+	// calm is when it was last quiet with something unmet. Patience is for that, and not for a controller that never stops.
+	var calm time.Duration
+	limit := func() Limit {
+		l := deadline()
+		if w.options.Patience > 0 && w.options.Mover != nil {
+			l.At = min(l.At, w.stretch(max(l.from, calm), w.options.Deadline).At)
+		}
+		return l
+	}
 	for ctx.Err() == nil {
-		limit := w.Deadline(since, 0)()
-		until, overdue := limit.At, w.Now() >= limit.At
+		l, need := limit(), level
+		until, overdue := l.At, w.Now() >= l.At
 		if overdue {
 			w.look(func(t *Tracker) { until = w.Now() + w.lastChance() + t.Silence() })
+		} else if w.options.Mover != nil {
+			need = Settled // the longer silence can wait until nothing is unmet
 		}
-		if !w.Quiet(ctx, level, until) {
-			// A fault that ended meanwhile has moved the deadline.
-			if limit = w.Deadline(since, 0)(); overdue && w.Now() >= limit.At {
-				return Rest{Restless: true, Limit: limit}
-			}
-			continue
-		}
+		quiet := w.Quiet(ctx, need, until)
 		_, grew := w.log.Since(0)
-		if wrong := unmet(); wrong == "" || overdue {
-			return Rest{Unmet: wrong, Limit: limit}
+		var wrong string
+		if quiet {
+			if wrong = unmet(); wrong == "" && need != level {
+				if quiet = w.Quiet(ctx, level, until); quiet {
+					wrong = unmet()
+				}
+			}
+		}
+		switch {
+		case !quiet && overdue && w.Now() >= limit().At: // unless a fault that ended meanwhile has moved the deadline
+			return Rest{Restless: true, Limit: l}
+		case !quiet:
+			continue
+		case wrong == "" && calm > 0:
+			w.noteRecovery(began)
+			return Rest{Limit: l}
+		case wrong == "" || overdue && l.At >= deadline().At:
+			return Rest{Unmet: wrong, Limit: l}
 		}
 		// A refused write that is not retried is no longer stuck, so check again after a silence.
-		w.pause(ctx, min(limit.At, w.Now()+FinalWindow), grew)
+		calm = w.Now()
+		w.pause(ctx, min(deadline().At, calm+max(FinalWindow, w.log.Skips().Between(began, calm)/4)), grew, false)
+		calm = w.Now()
 	}
 	return Rest{}
 }

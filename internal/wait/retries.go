@@ -67,7 +67,7 @@ func (t *retries) forget(lastRequest int) {
 // of that back-off: the controller cannot get past it sooner.
 func (t *retries) injectedDue() (retry, backOffEnd time.Duration) {
 	for _, s := range t.streaks {
-		end := s.last + min(max(usualBackOff<<min(s.failures-1, 30), 2*s.longestGap), max(longestBackOff, s.longestGap))
+		end := s.last + max(min(usualBackOff<<min(s.failures-1, 30), longestBackOff), 2*s.longestGap)
 		if t.ended[s.fault] {
 			retry = max(retry, end+Window, s.last+firstRetry)
 		}

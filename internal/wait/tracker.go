@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,6 +30,8 @@ const pollingAfter = 3
 type Tracker struct {
 	ignored     history.Ignored
 	finalWindow time.Duration
+	// backOffLimit is the longest back-off that a deadline waits out.
+	backOffLimit time.Duration
 
 	active  time.Duration // the last sign of work
 	changed time.Duration // the last change that the controller might react to
@@ -48,6 +51,12 @@ type Tracker struct {
 	unrecorded map[uint64]time.Duration
 	recorded   map[uint64]bool
 
+	// open has every request that the server is at work on, routine ones too.
+	open map[int]bool
+	// woke is the controller's last change that followed a silence.
+	woke, builtInChanged time.Duration
+	renewed              map[string]time.Duration
+
 	watches watches
 	retries retries
 }
@@ -55,7 +64,7 @@ type Tracker struct {
 // NewTracker returns a tracker for which changes under ignored are no sign of work.
 func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 	return &Tracker{
-		ignored: ignored, finalWindow: finalWindow,
+		ignored: ignored, finalWindow: finalWindow, backOffLimit: backOffLimit, open: map[int]bool{}, renewed: map[string]time.Duration{},
 		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[history.Attempt]int{},
 		writers: map[types.NamespacedName]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
 		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, missing: map[watch]time.Duration{}},
@@ -95,6 +104,11 @@ func (t *Tracker) change(at time.Duration) {
 }
 
 func (t *Tracker) request(at time.Duration, r *history.Request) {
+	if delete(t.open, r.ID); r.Answer == nil && r.Fault == "" {
+		t.open[r.ID] = true
+	} else if r.Answer != nil && r.Answer.Changed && r.Claim() != "" {
+		t.renewed[history.ProcessName(r.Controller, r.Replica)] = at
+	}
 	if r.Chatter() {
 		return
 	}
@@ -137,7 +151,10 @@ func (t *Tracker) revision(at time.Duration, r *history.Revision) {
 		return
 	}
 	if t.writers[history.IDOf(r.Object).NamespacedName] == history.Controller && at-t.changed >= spontaneousAfter {
-		t.silence = at - t.changed
+		t.silence, t.woke = at-t.changed, at
+	}
+	if group := r.Object.GroupVersionKind().Group; !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
+		t.builtInChanged = at
 	}
 	delete(t.writers, history.IDOf(r.Object).NamespacedName)
 	t.change(at)
@@ -184,7 +201,7 @@ func (t *Tracker) Deadline(since, allowance time.Duration) (at time.Duration, fa
 	since = max(since, t.disturbed, t.retries.recovered)
 	since = max(since, min(max(t.watches.due(), t.watches.caughtUp), since+rewatchLimit))
 	_, backOffEnd := t.retries.injectedDue()
-	if backOffEnd > since+backOffLimit {
+	if backOffEnd > since+t.backOffLimit {
 		return since + allowance, false
 	}
 	return max(since, backOffEnd) + allowance, true

@@ -32,6 +32,11 @@ type Options struct {
 	RealCluster     bool
 	// Debugging lifts every time limit.
 	Debugging bool
+	// Mover lets time be skipped. Without one, RealClock says why.
+	Mover     Mover
+	RealClock error
+	// Patience, if set, is the time for a recovery when the waiting can be skipped. Deadline then bounds only what is not.
+	Patience time.Duration
 }
 
 // A Waiter does all the waiting of a run. It is safe for concurrent use.
@@ -40,6 +45,7 @@ type Waiter struct {
 	system     System
 	options    Options
 	starvation Starvation
+	skipping   skipping
 
 	mu      sync.Mutex
 	tracker *Tracker
@@ -94,14 +100,35 @@ func (w *Waiter) Until(ctx context.Context, limit func() Limit, done func() bool
 		if met = done(); met || timeUp {
 			break
 		}
-		w.pause(ctx, missed.At, grew)
+		w.pause(ctx, missed.At, grew, true)
 	}
 	return met, missed
 }
 
+// Await is Until for something that the controller is to bring about.
+func (w *Waiter) Await(ctx context.Context, limit func() Limit, done func() bool) (met bool, missed Limit) {
+	began := w.Now()
+	if met, missed = w.Until(ctx, limit, done); met {
+		w.noteRecovery(began)
+	}
+	return met, missed
+}
+
+// Restart has the deadline count from now.
+func (w *Waiter) Restart() { w.look(func(t *Tracker) { t.disturbed, t.silence = w.Now(), 0 }) }
+
 // Pass lets time go by.
 func (w *Waiter) Pass(ctx context.Context, until time.Duration) {
-	w.Until(ctx, At(until), func() bool { return false })
+	for ctx.Err() == nil && w.Now() < until {
+		w.pause(ctx, until, nil, false)
+	}
+}
+
+// PassWhile is Pass that also returns once some real time has gone by.
+func (w *Waiter) PassWhile(ctx context.Context, until, realTime time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, realTime)
+	defer cancel()
+	w.Pass(ctx, until)
 }
 
 // Poll is Until for what cannot be watched, such as a port.
@@ -115,8 +142,4 @@ func (w *Waiter) Poll(ctx context.Context, every time.Duration, limit func() Lim
 		w.log.Sleep(ctx, w.Now()+every, nil)
 	}
 	return met, missed
-}
-
-func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan struct{}) {
-	w.log.Sleep(ctx, until, grew)
 }

@@ -17,13 +17,14 @@ steps:
   - apply: notebook.yaml
   - await: {fake: jupyter, op: kernels}
   - inject: {name: overloaded, match: {fake: jupyter, op: kernels}, do: reject, code: 503, times: all}
-  - await: overloaded
-  - assert: {expr: "!get('Notebook', 'test').metadata.?annotations['kubeflow-resource-stopped'].hasValue()", for: 3s} # past the idle time
+  - advance: 70m # past the idle time
+  - assert: "!get('Notebook', 'test').metadata.?annotations['kubeflow-resource-stopped'].hasValue()"
   - fake:
       name: jupyter
       route: kernels
       reply: {body: [{id: a, execution_state: idle, last_activity: "2020-01-01T00:00:00Z"}]}
   - heal: overloaded
+  - advance: 2m # to the next probe
   - assert: get('Notebook', 'test').metadata.?annotations['kubeflow-resource-stopped'].hasValue()
 invariants:
   - name: culled-only-when-idle

@@ -8,6 +8,6 @@ controllers:
   - name: notebook
     command: [../../bin/controllers, --controllers=notebook, "--defect=${DEFECT}"]
     isolate: false # it opens no port, so runs can go in parallel anywhere
-    env: {ENABLE_CULLING: "${CULLING}", CULL_IDLE_TIME: 2s, IDLENESS_CHECK_PERIOD: 200ms}
+    env: {ENABLE_CULLING: "${CULLING}", CULL_IDLE_TIME: 60, IDLENESS_CHECK_PERIOD: 1} # minutes
 manifests: [../../controllers/crds]
 deadline: 10s # this controller has no long timers

@@ -57,6 +57,7 @@ type Cluster struct {
 	// launching guards processes until Start returns.
 	launching sync.Mutex
 	processes map[string]*process.Process
+	clocks    clocks
 	alive     context.Context
 	died      context.CancelCauseFunc
 }
@@ -88,7 +89,7 @@ func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructu
 // is collected late, and threads beyond a plane's share do not spin looking for work.
 func tuning(planes int) []string {
 	share := (runtime.GOMAXPROCS(0) + planes - 1) / planes
-	return []string{"GOGC=200", "GOMAXPROCS=" + strconv.Itoa(share)}
+	return []string{process.NoPings + "=0", "GOGC=200", "GOMAXPROCS=" + strconv.Itoa(share)}
 }
 
 func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, flags []string) error {
@@ -145,7 +146,7 @@ func (c *Cluster) launch(name string, env []string, command ...string) *process.
 	if os.Getenv("KUBEBUILDER_ATTACH_CONTROL_PLANE_OUTPUT") == "true" {
 		log.File = os.Stderr
 	}
-	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, c.tuning...), Output: log})
+	p, err := process.Start(process.Spec{Command: command, Dir: c.dir, Env: append(env, c.tuning...), Output: log, Ahead: movable(name)})
 	if err != nil {
 		c.died(fmt.Errorf("%s: %w", name, err))
 		return nil

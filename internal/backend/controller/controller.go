@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -31,6 +32,7 @@ type Instance interface {
 	Kill()
 	Working() bool
 	Usage() process.Usage
+	Clock() (*clock.Process, error)
 	Dial(ctx context.Context, port int) (net.Conn, error)
 }
 
@@ -215,7 +217,7 @@ func (c *Controller) awaitExit(a *attempt) {
 	}
 	if state := c.options.ClassifyExit(a.began); state != history.Exited {
 		c.end(state, a.Exit())
-		time.AfterFunc(restartAfter, c.restart)
+		c.options.Log.At(c.options.Log.Now()+restartAfter, c.restart)
 		return
 	}
 	tail := c.output.Tail()

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 )
 
 // A Setting is what a controller in this process is given for one start.
@@ -89,6 +91,10 @@ func (*unseen) Pause()                  {}
 func (*unseen) Resume()                 {}
 func (*unseen) Working() bool           { return false }
 func (*unseen) Usage() process.Usage    { return process.Usage{} }
+
+func (*unseen) Clock() (*clock.Process, error) {
+	return nil, errors.New("the harness did not start it as a program")
+}
 
 func (*unseen) Dial(ctx context.Context, port int) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", "127.0.0.1:"+strconv.Itoa(port))

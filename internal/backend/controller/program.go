@@ -13,6 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 )
 
 // Where a pod finds its service account, and controller-runtime its certificate.
@@ -38,6 +39,8 @@ type Program struct {
 	Namespace, PodNamespace string
 	// Sandbox, if set, makes the process see what a pod would, and no network but the API server.
 	Sandbox *process.Sandbox
+	// Clock, if set, is the one that its own is to follow.
+	Clock *clock.Clock
 
 	secrets []secretVolume
 }
@@ -61,6 +64,9 @@ func (p Program) Launch(config *rest.Config, output io.Writer) (Instance, error)
 		if spec.Sandbox, err = p.asPod(config, env); err != nil {
 			return nil, err
 		}
+	}
+	if p.Clock != nil {
+		spec.Ahead, env[process.NoPings] = new(p.Clock.Ahead()), "0"
 	}
 	maps.Copy(env, p.Env)
 	for name, value := range env {

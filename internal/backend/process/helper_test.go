@@ -37,6 +37,11 @@ func TestMain(m *testing.M) {
 		port, _, err2 := ReservePort()
 		fmt.Println(must(dir, err), must(port, err2))
 		_, _ = io.Copy(io.Discard, os.Stdin)
+	case "sleeper": // prints the hours that have passed since its start, and its time of day, at each hour
+		for began := time.Now(); ; time.Sleep(time.Hour) {
+			_ = must(net.Listen("tcp", "127.0.0.1:0")) // so that it sleeps in epoll, as a controller does
+			fmt.Println(int(time.Since(began).Hours()), time.Now().Unix())
+		}
 	case "server": // greets, then echoes
 		listener := must(net.Listen(args[0], args[1]))
 		fmt.Println("listening")
@@ -97,7 +102,11 @@ func check(t testing.TB, err error) {
 func start(t testing.TB, spec Spec) (*Process, transcript) {
 	t.Helper()
 	output, writer := newTranscript(t)
-	defer writer.Close()
+	if spec.Ahead == nil {
+		defer writer.Close()
+	} else { // the process does not get the file itself
+		t.Cleanup(func() { writer.Close() })
+	}
 	spec.Output, spec.Env = writer, append(spec.Env, path())
 	p, err := Start(spec)
 	check(t, err)

@@ -3,6 +3,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 )
 
 // Spec says what to run.
@@ -24,6 +28,8 @@ type Spec struct {
 	Output io.Writer
 	// Sandbox, if set, isolates the program. See Isolation.
 	Sandbox *Sandbox
+	// Ahead, if set, asks for a clock that can be moved, and that starts so far ahead.
+	Ahead *time.Duration
 }
 
 // A Process is a running program and everything it started.
@@ -32,6 +38,9 @@ type Process struct {
 	pid        int
 	exit       string
 	done       chan struct{}
+	// clock is nil if fixed says why it cannot be moved.
+	clock *clock.Process
+	fixed error
 }
 
 // Start runs the program in a process group of its own. When the program or the
@@ -53,16 +62,34 @@ func Start(spec Spec) (*Process, error) {
 			return nil, fmt.Errorf("no sandbox: %w", err)
 		}
 	}
+	fixed := errors.New("it was started on the real clock")
+	if program := found.Path; spec.Ahead != nil {
+		if !filepath.IsAbs(program) {
+			program = filepath.Join(dir, program)
+		}
+		if fixed = clock.Follows(program); fixed != nil {
+			spec.Ahead = nil
+		}
+	}
+	output := &countingWriter{to: cmp.Or(spec.Output, io.Discard)}
+	if spec.Ahead != nil {
+		spec.Output = output
+	}
 	s, err := startSupervisor(spec.Sandbox, spec.Output)
 	if err != nil {
 		return nil, err
 	}
-	started, err := s.ask(order{Path: found.Path, Args: spec.Command, Dir: dir, Env: spec.Env})
+	started, err := s.ask(order{Path: found.Path, Args: spec.Command, Dir: dir, Env: spec.Env, Ahead: spec.Ahead})
 	if err != nil {
 		s.close()
 		return nil, err
 	}
-	p := &Process{supervisor: s, pid: started.Pid, done: make(chan struct{})}
+	p := &Process{supervisor: s, pid: started.Pid, done: make(chan struct{}), fixed: fixed}
+	if started.Fixed != "" {
+		p.fixed = errors.New(started.Fixed)
+	} else if fixed == nil {
+		p.clock, p.fixed = clock.Open(p.pid, started.Clock, output.count.Load)
+	}
 	go p.wait()
 	return p, nil
 }
@@ -75,6 +102,9 @@ func (p *Process) wait() {
 	}
 	p.exit = ended.Exit
 	p.supervisor.close()
+	if p.clock != nil {
+		p.clock.Close()
+	}
 	close(p.done)
 }
 

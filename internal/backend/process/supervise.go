@@ -46,7 +46,14 @@ func supervise(line io.ReadWriter) error {
 
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
-	program, err := launch(o, attributes)
+	var program *os.Process
+	var started report
+	var err error
+	if o.Ahead != nil {
+		program, started, err = launchMovable(o, attributes)
+	} else {
+		program, err = launch(o, attributes)
+	}
 	if err != nil {
 		return err
 	}
@@ -58,7 +65,8 @@ func supervise(line io.ReadWriter) error {
 		<-stop
 		_ = program.Kill()
 	}()
-	_ = reports.Encode(report{Pid: program.Pid}) // with or without a harness, the rest is needed
+	started.Pid = program.Pid
+	_ = reports.Encode(started) // with or without a harness, the rest is needed
 
 	status := reapUntil(program.Pid)
 	_ = syscall.Kill(-program.Pid, syscall.SIGKILL)

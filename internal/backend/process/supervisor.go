@@ -39,6 +39,7 @@ type order struct {
 	Sandbox   *Sandbox
 	Path, Dir string
 	Args, Env []string
+	Ahead     *time.Duration
 }
 
 type report struct {
@@ -48,6 +49,9 @@ type report struct {
 	Error string
 	Pid   int
 	Exit  string
+	// Clock is for clock.Open, unless Fixed says why the clock cannot be moved.
+	Clock int64
+	Fixed string
 }
 
 // startSupervisor returns once the sandbox, if there is one, is ready for a program.

@@ -27,6 +27,8 @@ type Hooks struct {
 	PodsChanged func()
 	// Mistake reports a `where` that cannot be evaluated.
 	Mistake func(error)
+	// Answering, if set, is told of each reply's size before it is logged and sent.
+	Answering func(r *history.Request, bytes int)
 }
 
 // An Engine holds the faults of one run. It is safe for concurrent use.

@@ -59,6 +59,9 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 		r.Fault, answer.Injected = fault, true // or the controller would be blamed for the refusal
 	}
 	answered := sync.OnceFunc(func() {
+		if reply != nil && e.hooks.Answering != nil {
+			e.hooks.Answering(&r, len(reply.Body))
+		}
 		// The log comes first, so that a fault waiting for this answer fires after it.
 		e.log.Answered(r, answer)
 		r.Answer = &answer

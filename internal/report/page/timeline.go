@@ -86,7 +86,7 @@ type row struct {
 // Pack returns a run's timeline, and then its events' details in chunks, each compressed and in base64.
 // Past limit bytes, the details furthest from the end of the story are left empty. reference may be nil.
 func Pack(h *history.History, s, reference *story.Story, logs []history.LogLine, limit int) []string {
-	t := timeline{Events: []event{}, Faults: spans(h), Logs: []logLine{}, End: seconds(h.End), BrokenAtEnd: s.Owed(), Chunk: chunkEvents}
+	t := timeline{Events: []event{}, Faults: spans(h), Logs: []logLine{}, End: seconds(h.End), BrokenAtEnd: s.BrokenAtEnd(), Chunk: chunkEvents}
 	events := ends(s.Events, maxEvents)
 	from, until := s.Span()
 	for _, e := range events {

@@ -60,7 +60,7 @@ type Event struct {
 // A Break is a violation, as far as a story needs it.
 type Break struct {
 	Invariant, Message string
-	// At is zero for something that was owed and never came.
+	// At is zero for something that had to happen and never did.
 	At time.Duration
 }
 

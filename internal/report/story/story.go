@@ -10,8 +10,12 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// width is the most characters of an event that a short story shows.
-const width = 190
+const (
+	// width is the most characters of an event that a short story shows.
+	width = 190
+	// longSkip is the least skipped time that gets a line.
+	longSkip = 5 * time.Second
+)
 
 // A Line is one line of a told story. One with no Actor goes on from the line before.
 type Line struct {
@@ -26,7 +30,15 @@ func (l Line) String() string {
 	if l.Actor == "" {
 		return strings.Repeat(" ", 19) + l.Text
 	}
-	return fmt.Sprintf("%5.2fs %-11s %s", l.At.Seconds(), l.Actor, l.Text)
+	return fmt.Sprintf("%6s %-11s %s", moment(l.At), l.Actor, l.Text)
+}
+
+// moment writes a time of the run.
+func moment(at time.Duration) string {
+	if at >= 100*time.Second {
+		return history.Span(at)
+	}
+	return fmt.Sprintf("%.2fs", at.Seconds())
 }
 
 // A fold is an event with its repeats.
@@ -42,23 +54,42 @@ type fold struct {
 func (s *Story) Tell(logs []history.LogLine, limit int) (lines []Line) {
 	from, until := s.Span()
 	events := slices.DeleteFunc(slices.Clone(s.Events), func(e Event) bool { return e.Weight == Routine && !s.disturbs(e) || e.At > until })
-	folds, dropped := fit(s.fold(merge(events, s.matchingLogs(logs, from, until, false))), limit)
+	all := s.fold(merge(events, s.matchingLogs(logs, from, until, false)))
+	// Which skips show depends on which events do, so make room until both fit.
+	for room := limit; room == limit || len(lines) > limit && room > 0; room-- {
+		folds, dropped := fit(slices.Clone(all), room)
+		lines = s.lines(folds, dropped, until)
+	}
+	return lines
+}
+
+func (s *Story) lines(folds []*fold, dropped int, until time.Duration) (lines []Line) {
+	var told time.Duration
 	for _, f := range folds {
-		lines = append(lines, f.line(width))
+		lines, told = append(append(lines, s.skipped(told, f.At)...), f.line(width)), f.At
 		if f.unseen != "" {
 			lines = append(lines, Line{Text: history.Shorten(f.unseen, width)})
 		}
 	}
-	if dropped > 0 {
+	if lines = append(lines, s.skipped(told, until)...); dropped > 0 {
 		lines = append(lines, Line{Text: fmt.Sprintf("(%d lesser events are left out; -v shows them)", dropped)})
 	}
 	return lines
 }
 
+// skipped has a line if much of the time between two events did not really pass.
+func (s *Story) skipped(from, to time.Duration) []Line {
+	if d := s.history.Skips.Between(from, to); d >= longSkip {
+		return []Line{{Text: "(" + history.Span(d) + " skipped)"}}
+	}
+	return nil
+}
+
 // TellAll leaves out nothing, and shows every changed field.
 func (s *Story) TellAll(logs []history.LogLine) (lines []Line) {
+	var told time.Duration
 	for _, e := range merge(s.Events, s.matchingLogs(logs, 0, history.Never, true)) {
-		lines = append(lines, fold{Event: e, times: 1}.line(1<<20))
+		lines, told = append(append(lines, s.skipped(told, e.At)...), fold{Event: e, times: 1}.line(1<<20)), e.At
 		for _, u := range e.Unseen {
 			lines = append(lines, Line{Text: u.String()})
 		}
@@ -135,7 +166,7 @@ func (f fold) line(width int) Line {
 	if f.times > 1 {
 		times = fmt.Sprintf(", %d times", f.times)
 		if f.last-f.At >= time.Second {
-			times += fmt.Sprintf(" until %.1fs", f.last.Seconds())
+			times += " until " + history.Span(f.last)
 		}
 	}
 	if f.Fault != nil {
@@ -181,7 +212,7 @@ func fit(folds []*fold, limit int) (_ []*fold, dropped int) {
 	return slices.DeleteFunc(folds, func(f *fold) bool { return rank[f] < 0 }), dropped
 }
 
-// Owed reports whether something that was owed had not come by the end.
-func (s *Story) Owed() bool {
+// BrokenAtEnd reports whether something that had to happen had not by the end.
+func (s *Story) BrokenAtEnd() bool {
 	return slices.ContainsFunc(s.breaks, func(b Break) bool { return b.At == 0 })
 }

@@ -75,8 +75,8 @@ func TestRepeatsFoldWithinAChapter(t *testing.T) {
 	)
 	want := []string{
 		"1.00s user        apply Widget/w",
-		"3.00s fault       reject create configmaps a: answered 500, 2 times until 4.0s (in production: overload)",
-		"5.00s controller  create configmaps a refused 422, 2 times until 6.0s: bad name",
+		"3.00s fault       reject create configmaps a: answered 500, 2 times until 4s (in production: overload)",
+		"5.00s controller  create configmaps a refused 422, 2 times until 6s: bad name",
 		"8.00s user        patch Widget/w",
 		"9.00s controller  create configmaps a refused 422: bad name",
 	}

@@ -25,8 +25,16 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 		return s
 	}
 
+	if s.Patience > 0 && s.Deadline == 0 {
+		config.Deadline = 0 // the scenario's own word outranks the config's
+	}
 	s.Settings = merge(config.Settings, s.Settings)
-	s.Deadline = cmp.Or(source.timing.Deadline, d.files.options.Deadline, s.Deadline, scenario.Duration(scenario.DefaultDeadline))
+	s.Clock, s.Patience = cmp.Or(d.files.options.Clock, s.Clock, scenario.Skip), cmp.Or(s.Patience, scenario.Duration(scenario.DefaultPatience))
+	if s.Deadline = cmp.Or(source.timing.Deadline, d.files.options.Deadline, s.Deadline); s.Deadline > 0 {
+		s.Patience = 0
+	} else {
+		s.Deadline = min(s.Patience, scenario.Duration(scenario.DefaultDeadline))
+	}
 	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
 	s.Invariants = append(d.include(nil, s.Include, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {
@@ -46,6 +54,8 @@ func merge(config, own scenario.Settings) scenario.Settings {
 	})
 	merged := scenario.Settings{
 		Deadline:  cmp.Or(own.Deadline, config.Deadline),
+		Patience:  cmp.Or(own.Patience, config.Patience),
+		Clock:     cmp.Or(own.Clock, config.Clock),
 		Quiet:     cmp.Or(own.Quiet, config.Quiet),
 		Kubelet:   cmp.Or(own.Kubelet, config.Kubelet, &scenario.Kubelet{Pace: scenario.Paced}),
 		Disable:   slices.Concat(config.Disable, own.Disable),

@@ -2,6 +2,7 @@ package load
 
 import (
 	"slices"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -46,6 +47,8 @@ func (c *checker) step(s *scenario.Step) {
 		c.kubelet(s.Kubelet)
 	case s.Fake != nil:
 		c.fakeChange(s.Fake)
+	case time.Duration(s.Advance) > scenario.LongestAdvance:
+		c.addf(s.Pos.Of("advance"), "advance can be at most a year (%.0fh)", scenario.LongestAdvance.Hours())
 	}
 }
 

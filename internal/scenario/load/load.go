@@ -27,6 +27,8 @@ type Options struct {
 	Set map[string]string
 	// Deadline overrides that of every scenario.
 	Deadline scenario.Duration
+	// Clock, if set, does too.
+	Clock scenario.ClockMode
 	// Chaos reads a Chaos Mesh manifest. Without it, a chaos step is a mistake.
 	Chaos func(manifest *unstructured.Unstructured, fakes []string) (scenario.Experiment, error)
 	// Output runs the command of a manifest in a folder, and returns what it prints.

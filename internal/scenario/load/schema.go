@@ -204,6 +204,8 @@ var descriptions = map[reflect.Type]map[string]string{
 	reflect.TypeFor[scenario.Settings](): {
 		"deadline":  "How long the controller has after the last step or fault.",
 		"quiet":     "The silence after which a run counts as settled.",
+		"patience":  "How long it has where the waiting can be skipped, and no deadline is given.",
+		"clock":     "Whether to skip the time in which nothing happens.",
 		"disable":   "Built-in invariants to turn off.",
 		"ignore":    "Field paths whose changes do not count, such as a heartbeat.",
 		"mask":      "Field paths that the explorer does not compare.",
@@ -246,6 +248,7 @@ var descriptions = map[reflect.Type]map[string]string{
 		"connect":           "Wait until a Service answers an HTTP request.",
 		"chaos":             "Start Chaos Mesh experiments.",
 		"upgrade":           "Replace the controller's program.",
+		"advance":           "Let this much time pass, for the controller and the cluster.",
 		"refused":           "The refusal that this write must meet.",
 	},
 	reflect.TypeFor[scenario.Fault](): {

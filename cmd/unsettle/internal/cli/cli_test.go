@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 

@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 

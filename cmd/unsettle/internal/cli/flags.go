@@ -23,6 +23,7 @@ type common struct {
 	config   string
 	set      []string
 	deadline string
+	clock    string
 	filter   string
 	selector string
 	out      string
@@ -37,7 +38,8 @@ func (c *common) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&c.config, "config", "", "the config `file` (default: the nearest unsettle.yaml at or above each scenario)")
 	flags.StringArrayVar(&c.set, "set", nil, "set a variable, as `NAME=VALUE`; may be repeated")
-	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's, or 30s)")
+	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's; or 15m on a skipped clock, 30s on the real one)")
+	flags.StringVar(&c.clock, "clock", "", "`skip` the time in which nothing happens, or wait on the real clock (default: the scenario's, or skip)")
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
 	flags.StringVarP(&c.selector, "selector", "l", "", "take only scenarios whose labels fit this `selector`, such as smoke or tier=1,!slow")
@@ -60,6 +62,9 @@ func (c *common) load(paths []string) ([]*load.Source, error) {
 	var err error
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
+	}
+	if options.Clock = scenario.ClockMode(c.clock); c.clock != "" && !slices.Contains(options.Clock.Choices(), c.clock) {
+		problems = append(problems, fmt.Errorf("--clock: want skip or real, not %q", c.clock))
 	}
 	problems = append(problems, c.configure(&options)...)
 	filter, err := regexp.Compile(c.filter)
@@ -135,6 +140,9 @@ func (c *common) replayFile(file string, uses func(name string) bool, more ...st
 	}
 	if c.deadline != "" {
 		words = append(words, "--deadline", c.deadline)
+	}
+	if c.clock != "" {
+		words = append(words, "--clock", c.clock)
 	}
 	return shellescape.QuoteCommand(append(words, c.replayFlags()...))
 }

@@ -8,10 +8,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"

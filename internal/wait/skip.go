@@ -1,0 +1,172 @@
+package wait
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// A Mover moves the clocks of all else that takes part in a run.
+type Mover interface {
+	// Movable returns the clocks of the controllers that are running, by their process's name, or else why there can be no skip.
+	Movable() (map[string]Sleeper, error)
+	// SetTime puts the control plane's time of day ahead.
+	SetTime(ahead time.Duration)
+	// FireTimers lets Kubernetes' own controllers, and the node, do what has become due.
+	FireTimers(ctx context.Context, ahead time.Duration)
+	// PodsMoving is System.PodsBusy, except for stages that wait for the run's clock.
+	PodsMoving() bool
+}
+
+// A Sleeper is a process whose clock can be moved. See clock.Process.
+type Sleeper interface {
+	Next() (next time.Duration, atRest bool)
+	Answering(bytes int)
+	Jump(ctx context.Context, wall, timers time.Duration, serving func() bool)
+}
+
+// skipping is the state of the one goroutine that skips, which is that of the steps.
+type skipping struct {
+	// fired is how far ahead the clock was when the cluster's timers last fired.
+	fired time.Duration
+	// entries is the length of the log at the last skip.
+	entries int
+	// at is when that ended.
+	at time.Duration
+	// sleepers are those of the last try, for other goroutines to read.
+	sleepers atomic.Pointer[map[string]Sleeper]
+}
+
+// Answering tells a process's clock of an answer that is about to be sent to it. A fake cannot tell who calls.
+func (w *Waiter) Answering(r *history.Request, bytes int) {
+	if sleepers := w.skipping.sleepers.Load(); sleepers != nil && r.Actor == history.Controller {
+		for name, s := range *sleepers {
+			if name == history.ProcessName(r.Controller, r.Replica) || r.Controller == "" && len(*sleepers) == 1 {
+				s.Answering(bytes)
+			}
+		}
+	}
+}
+
+// ChooseClock falls back to the real clock for the rest of the run, and says why, if a controller
+// that has started cannot be moved. It must come before any wait beyond Reacted.
+func (w *Waiter) ChooseClock() error {
+	if w.options.RealClock = w.RealClock(); w.options.RealClock != nil {
+		w.options.Mover = nil
+	}
+	return w.options.RealClock
+}
+
+// RealClock is why time cannot be skipped now, or nil.
+func (w *Waiter) RealClock() error {
+	if w.options.Mover == nil {
+		return w.options.RealClock
+	}
+	_, err := w.options.Mover.Movable()
+	return err
+}
+
+// pause returns at a time, or once the log has grown. It skips if it can, and then goes on through
+// what changes nothing unless everyEntry is set.
+func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan struct{}, everyEntry bool) {
+	if w.options.Mover == nil {
+		w.log.Sleep(ctx, until, grew)
+		return
+	}
+	var changed time.Duration
+	w.look(func(t *Tracker) { changed = t.changed })
+	for first := true; ctx.Err() == nil && w.Now() < until; first = false {
+		var still stillness
+		next := w.look(func(t *Tracker) { still = t.stillness() })
+		if closed(grew) && (everyEntry || first || still.changed != changed) {
+			return
+		}
+		sleepers, err := w.options.Mover.Movable()
+		if now := w.Now(); now < still.from {
+			w.log.Sleep(ctx, min(until, still.from), next)
+		} else if err != nil {
+			w.log.Sleep(ctx, min(until, now+Window), next)
+		} else if still.open || w.options.Mover.PodsMoving() || w.unsettled(still) || !w.jump(ctx, until, still, sleepers) {
+			w.log.Sleep(ctx, min(until, now+beat), next)
+		}
+	}
+}
+
+// unsettled reports whether the silence since the last change may only mean that a process has had no core.
+func (w *Waiter) unsettled(still stillness) bool {
+	return w.skipping.at < still.from && w.Now() < still.from+beatsLimit && w.system.Working()
+}
+
+// jump moves every clock on to the next timer, and lets it fire. It reports false if it is too soon for that.
+func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness, sleepers map[string]Sleeper) bool {
+	w.skipping.sleepers.Store(&sleepers)
+	now, before := w.Now(), w.log.Ahead()
+	clusterJump := max(shortestClusterJump, (now-still.builtInChanged)/clusterJumpsPerSilence)
+	length := min(until-now, clusterJump)
+	for _, s := range sleepers {
+		next, atRest := s.Next()
+		for tries := 0; !atRest && tries < 3; tries++ { // Go's monitor thread runs for a moment now and then
+			next, atRest = s.Next()
+		}
+		if !atRest {
+			return false
+		}
+		length = min(length, max(next, shortestJump, min((now-still.changed)/jumpsPerSilence, longestJump), before/jumpsPerRun))
+	}
+	var open bool
+	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open {
+		return false // since it was last looked at
+	}
+	w.log.Skip(length, w.log.Len() == w.skipping.entries)
+	w.skipping.entries, w.skipping.at = w.log.Len(), w.Now()
+	ahead := w.log.Ahead()
+	if ahead == before {
+		return false // one of the harness's own timers is firing
+	}
+	w.options.Mover.SetTime(ahead)
+	// The leader renews its lease first, or a replica that stands by would find it run out.
+	for _, name := range slices.SortedFunc(maps.Keys(sleepers), func(a, b string) int { return cmp.Compare(still.renewed[b], still.renewed[a]) }) {
+		sleepers[name].Jump(ctx, ahead, ahead, func() (open bool) {
+			w.look(func(t *Tracker) { open = len(t.open) > 0 })
+			return open
+		})
+	}
+	if ahead-w.skipping.fired >= clusterJump || w.Now() >= until {
+		w.options.Mover.FireTimers(ctx, ahead)
+		w.skipping.fired = ahead
+	}
+	return true
+}
+
+// stillness is what a skip needs to know of the log.
+type stillness struct {
+	// from is the time from which only timers can make anything happen, unless a request is open.
+	from time.Duration
+	open bool
+	// changed is the last change, and builtInChanged the last to one of Kubernetes' own kinds.
+	changed, builtInChanged time.Duration
+	// renewed has when each process last renewed a lease.
+	renewed map[string]time.Duration
+}
+
+func (t *Tracker) stillness() stillness {
+	from := max(t.active+Window, t.watches.due())
+	for _, written := range t.unrecorded {
+		from = max(from, written+RecordLimit)
+	}
+	return stillness{from, len(t.open) > 0, t.changed, max(t.builtInChanged, t.disturbed), maps.Clone(t.renewed)}
+}
+
+// noteRecovery tells the history if a wait that began at a time has been ended by one of the controller's timers.
+func (w *Waiter) noteRecovery(began time.Duration) {
+	var woke time.Duration
+	w.look(func(t *Tracker) { began, woke = max(began, t.disturbed), t.woke })
+	if woke > began && w.log.Skips().Between(began, woke) >= lateRecovery {
+		w.log.Recovered(history.Recovery{At: woke, After: woke - began})
+	}
+}
