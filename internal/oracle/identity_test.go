@@ -60,7 +60,7 @@ func TestWatchedElsewhere(t *testing.T) {
 		return timeline{in(namespace, sent("watch apps -", accepted)), in("run", by(history.User, sent("create apps a", accepted)))}
 	}
 	wantVerdicts(t, history.Quiet, []verdict{
-		{"its own namespace", "invariants: [{name: owed, eventually: 'false'}]", watching("system").then(sent("watch nodes -", accepted)),
+		{"its own namespace", "invariants: [{name: unmet, eventually: 'false'}]", watching("system").then(sent("watch nodes -", accepted)),
 			"doubt: the controller watches apps only in the namespace system, so it saw nothing of the scenario; put the objects there, or give it ${NAMESPACE}"},
 		{"the run's", "", watching("run"), ""},
 		{"all", "", watching(""), ""},
@@ -71,9 +71,9 @@ func TestNothingIsOwedAfterAbandonedSteps(t *testing.T) {
 	gaveUp := func(abandons bool) timeline {
 		return timeline{{Step: &history.Step{Where: "s:1", Unmet: "not quiet", Abandons: abandons}}}
 	}
-	const owed = "invariants: [{name: owed, eventually: 'false'}]"
+	const unmet = "invariants: [{name: unmet, eventually: 'false'}]"
 	wantVerdicts(t, history.Quiet, []verdict{
-		{"steps were left", owed, gaveUp(true), "doubt: not quiet (s:1)"},
-		{"none were", owed, gaveUp(false), "owed: false does not hold\ndoubt: not quiet (s:1)"},
+		{"steps were left", unmet, gaveUp(true), "doubt: not quiet (s:1)"},
+		{"none were", unmet, gaveUp(false), "unmet: false does not hold\ndoubt: not quiet (s:1)"},
 	})
 }

@@ -40,7 +40,7 @@ func TestEventually(t *testing.T) {
 		{"comes", ready, timeline{app(""), app("ready: 1")}, ""},
 		{"never comes", ready, timeline{app("")}, "i: App/a status.ready is missing, want 1"},
 		{"does not stay", ready, timeline{app("ready: 1"), app("ready: 0")}, "i: App/a status.ready is 0, want 1"},
-		{"not owed", ready, timeline{app("stopped: true")}, ""},
+		{"not wanted", ready, timeline{app("stopped: true")}, ""},
 		{
 			"when negates something missing", invariant(`each: App, when: "!has(self.metadata.annotations.paused)", eventually: self.status.ready`),
 			timeline{app("")}, "i: App/a status.ready is missing, want true",
@@ -149,11 +149,11 @@ func TestNever(t *testing.T) {
 func TestFollowedBy(t *testing.T) {
 	create, remove := sent("create pods p", accepted), sent("delete pods p", accepted)
 	cleans := invariant("after: {verb: create}, followedBy: {verb: delete, where: request.name == trigger.name}")
-	const owed = " was never followed by delete where request.name == trigger.name"
+	const unmet = " was never followed by delete where request.name == trigger.name"
 	wantVerdicts(t, history.Quiet, []verdict{
 		{"followed", cleans, timeline{create, create, remove}, ""},
-		{"preceded", cleans, timeline{remove, create}, "i: create pods p at 2.00s" + owed},
-		{"followed by another", cleans, timeline{create, sent("delete pods q", accepted)}, "i: create pods p at 1.00s" + owed},
+		{"preceded", cleans, timeline{remove, create}, "i: create pods p at 2.00s" + unmet},
+		{"followed by another", cleans, timeline{create, sent("delete pods q", accepted)}, "i: create pods p at 1.00s" + unmet},
 		{"not by itself", invariant("after: {verb: write}, followedBy: {verb: write}"), timeline{create}, "i: create pods p at 1.00s was never followed by write"},
 		{
 			"misspelt resource", invariant("after: {verb: create}, followedBy: {resource: poddds}"), timeline{create},
@@ -185,8 +185,8 @@ func TestStepsAndDoubts(t *testing.T) {
 
 func TestUnmetIsOnlyWhatMayYetCome(t *testing.T) {
 	s := load(t, "invariants: [{name: safe, always: 'false'}, {name: live, eventually: 'false'}]")
-	owed, err := Unmet(timeline{app("")}.history(s, history.Quiet), s)
-	if err != nil || len(owed) != 1 || owed[0].Invariant != "live" {
-		t.Errorf("got %v, %v; want only live", owed, err)
+	unmet, err := Unmet(timeline{app("")}.history(s, history.Quiet), s)
+	if err != nil || len(unmet) != 1 || unmet[0].Invariant != "live" {
+		t.Errorf("got %v, %v; want only live", unmet, err)
 	}
 }

@@ -68,7 +68,7 @@ type Violation struct {
 	Invariant   string `json:"invariant"`
 	Message     string `json:"message"`
 	Description string `json:"description,omitempty"`
-	// At is when it broke. It is zero for something that was owed and never came.
+	// At is when it broke. It is zero for something that had to happen and never did.
 	At time.Duration `json:"at,omitempty"`
 }
 

@@ -1,4 +1,4 @@
-# "The flag" is status.orphanMitigationInProgress. It means that a DELETE is owed to the broker.
+# "The flag" is status.orphanMitigationInProgress. It means that the broker must be sent a DELETE.
 apiVersion: unsettle.dev/v1
 kind: Invariants
 invariants:
@@ -10,7 +10,7 @@ invariants:
       !has(self.metadata.deletionTimestamp)
     always: "!(self.spec.externalID in fakes.broker.instances)"
   - name: p2-no-provision-over-orphan
-    description: Nothing is provisioned while a DELETE is owed for the same id.
+    description: Nothing is provisioned while a DELETE is pending for the same id.
     each: ServiceInstance
     when: self.status.orphanMitigationInProgress
     never: {fake: broker, op: provision, where: request.name == self.spec.externalID}
@@ -63,7 +63,7 @@ invariants:
         request.object.status.deprovisionStatus == 'Required' && !request.object.status.?asyncOpInProgress.orValue(false)
     followedBy: {fake: broker, op: deprovision, where: request.name == trigger.object.spec.externalID}
   - name: p8-server-error-is-mitigated
-    description: After a 5xx the broker may hold something, so a DELETE is owed even before the flag says so.
+    description: After a 5xx the broker may hold something, so a DELETE is needed even before the flag says so.
     after: {fake: broker, op: provision, where: request.code >= 500}
     followedBy: {fake: broker, op: deprovision, where: request.name == trigger.name}
   - name: p9-no-delete-after-refusal

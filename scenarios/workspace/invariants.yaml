@@ -2,7 +2,7 @@ apiVersion: unsettle.dev/v1
 kind: Invariants
 invariants:
   - name: connect-offered
-    description: The web app offers Connect exactly when the state is Running. Only a pod that is failing excuses that.
+    description: The web app offers Connect exactly when the state is Running. It may stay away only while the pod is failing.
     each: Workspace
     when: >-
       !has(self.metadata.deletionTimestamp) && !self.spec.paused &&
