@@ -109,11 +109,12 @@ func (a *Answer) Why() string {
 	return a.Message
 }
 
-// IsWrite reports whether the request asks for a change, which a dry run does not.
+// IsWrite reports whether the request asks for a change, which a dry run does not. For an exec
+// or the like, the call to the fake is the write, and not the API request that carries it.
 func (r *Request) IsWrite() bool {
 	switch r.Verb {
 	case "create", "update", "patch", "delete":
-		return !r.DryRun
+		return !r.DryRun && !r.Streams()
 	}
 	return r.Fake != "" && r.Method != http.MethodGet && r.Method != http.MethodHead
 }

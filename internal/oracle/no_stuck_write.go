@@ -21,7 +21,7 @@ func noStuckWrite(j *judge) *Violation {
 	for _, streak := range streaks(j.h, func(e history.Entry) (counts, fails bool) {
 		r := e.Request
 		// A full quota is the user's to mend. Conflicts from before the faults ended come from a stale cache, which has since caught up.
-		return r.Fake == "" && !r.Streams() && r.IsWrite() && (r.Fault == "" || !r.Refused()),
+		return r.Fake == "" && r.IsWrite() && (r.Fault == "" || !r.Refused()),
 			r.Refused() && r.Answer.Cause != history.Quota && (r.Answer.Code != http.StatusConflict || e.At >= since)
 	}) {
 		if last := streak[len(streak)-1]; last.Answer.At >= since && stillTrying(streak, j.h.End) {

@@ -22,7 +22,7 @@ func singleLeader(j *judge) *Violation {
 		case e.Revision != nil && e.Revision.IsLease():
 			lease := e.Revision.Object
 			holders[lease.GetNamespace()+"/"+lease.GetName()], _, _ = unstructured.NestedString(lease.Object, "spec", "holderIdentity")
-		case r == nil || r.Replica == 0 || !r.IsWrite():
+		case r == nil || r.Replica == 0 || !r.IsWrite() && (!r.Streams() || r.Verb == "get"):
 		case r.Claim() != "":
 			if own := claims[history.ProcessName(r.Controller, r.Replica)]; own != nil && r.Answer != nil && r.Answer.Changed {
 				own[r.Namespace+"/"+r.Name] = r.Claim()

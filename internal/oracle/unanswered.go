@@ -103,6 +103,11 @@ func (d *drafts) fakeFor(r *history.Request) *draft {
 		}
 		f.name = unlike(f.name, taken)
 	}
+	for _, e := range d.h.Entries {
+		if q := e.Request; q != nil && q.Fake == f.name && !slices.Contains(f.ops, q.Op) {
+			f.ops = append(f.ops, q.Op)
+		}
+	}
 	d.fakes = append(d.fakes, f)
 	return f
 }

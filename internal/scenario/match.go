@@ -128,7 +128,7 @@ func (m *Match) fitsVerb(r *history.Request) bool {
 	case "":
 		return r.Verb != string(Watch)
 	case Write:
-		return r.IsWrite() || r.DryRun
+		return r.IsWrite() || r.DryRun || r.Streams() && r.Verb != "get"
 	default:
 		return r.Verb == string(m.Verb)
 	}

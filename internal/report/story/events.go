@@ -200,7 +200,10 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 	case answer.Injected:
 		e.Text += ": no reply"
 	case r.Protocol != "" && r.Op == "":
-		e.Text, e.Weight = e.Text+": "+answer.Message, Progress
+		e.Text, e.Weight = strings.TrimSuffix(r.Asked()+" of "+r.Name, " of ")+": "+answer.Message, Progress
+		if r.Unanswered && r.Protocol != history.TLS {
+			e.Text = strings.TrimSuffix(e.Text, answer.Message) + "no fake answers it"
+		}
 	case r.Protocol == history.Exec || r.Protocol == history.Logs || r.Protocol == history.TCP:
 		e.Text, e.Weight = e.Text+outcome(r), Progress
 	case r.Refused() || answer.Code == 403:
@@ -237,6 +240,8 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 func outcome(r *history.Request) string {
 	if reply, _ := r.Answer.Reply.(map[string]any); r.Protocol == history.Exec {
 		return fmt.Sprintf(": exit %v", reply["exit"])
+	} else if r.Protocol == history.Logs {
+		return " (its log)"
 	}
 	return ""
 }

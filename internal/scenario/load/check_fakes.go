@@ -187,8 +187,8 @@ func (c *checker) output(at position, output scenario.Output) {
 func (c *checker) faultOnFake(f *scenario.Fault) {
 	info := c.fakes[f.Match.Fake]
 	if info.program && !slices.Contains(info.rules, f.Match.Op) &&
-		(cmp.Or(f.Then, f.Do) == scenario.Respond || slices.ContainsFunc([]string{"code", "body", "headers"}, f.Pos.Has)) {
-		c.addf(f.Pos.Of("do"), "a fault on a program can only delay or cut its connection, so it has no code, body or `respond`")
+		(cmp.Or(f.Then, f.Do) == scenario.Respond || f.Pos.Has("body") || f.Pos.Has("headers")) {
+		c.addf(f.Pos.Of("do"), "a fault on a program can only delay or cut its connection, so it has no body, headers or `respond`")
 	}
 	if f.Body != nil && slices.Contains(info.rules, f.Match.Op) && cmp.Or(f.Then, f.Do) == scenario.Respond {
 		text, _ := json.Marshal(f.Body) // unstructured values always marshal

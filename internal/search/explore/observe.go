@@ -103,7 +103,7 @@ func tellApart(calls []call, own string, names snapshot.Names) {
 // isPoint leaves out attempts that the server refused, which come and go with timing.
 func isPoint(r *history.Request) bool {
 	return r.Actor == history.Controller && r.Answer != nil && r.Fault == "" && !r.Chatter() && !r.DryRun &&
-		(r.Op != "" || (r.Fake == "" && !r.Streams() && r.IsWrite() && r.Answer.Code < 300))
+		(r.Op != "" || (r.Fake == "" && r.IsWrite() && r.Answer.Code < 300))
 }
 
 func include(set []string, item string) []string {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -103,7 +104,7 @@ func (p *planner) atCall(t target, watched []string) {
 	fault := func(do, then scenario.Action) scenario.Fault {
 		f := scenario.Fault{Match: t.match, Skip: t.skip, Do: do, Then: then}
 		// A service may promise that its own errors change nothing. A gateway's timeout promises nothing.
-		if do == scenario.LoseReply || then == scenario.LoseReply {
+		if (do == scenario.LoseReply || then == scenario.LoseReply) && t.call.Protocol != history.TCP {
 			f.Code = http.StatusGatewayTimeout
 		} else if do == scenario.Delay {
 			f.By = scenario.Duration(slowWrite)
