@@ -11,8 +11,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// narrowed returns the part of a failed assertion that is true of a state, or nil. Beside the field that a
-// command waited for, others may have been on their way. bound is the assertion with its variables filled in.
+// narrowed returns a failed assertion without the fields that a state lacks, or nil if it lacks none. Beside
+// the field that a command waited for, others may have been on their way. bound has its variables filled in.
 func narrowed(written, bound *scenario.Assert, state *history.State) *scenario.Assert {
 	if written.Resource == nil {
 		return nil
@@ -29,10 +29,18 @@ func narrowed(written, bound *scenario.Assert, state *history.State) *scenario.A
 			}
 		}
 	}
-	if reflect.DeepEqual(part, identityOf(whole)) || reflect.DeepEqual(part, whole) {
+	if reflect.DeepEqual(part, whole) {
 		return nil
 	}
 	return &scenario.Assert{Resource: scenario.NewObjects(part)}
+}
+
+// saysNothing reports whether an assertion is only that an object exists, which a step has applied.
+func saysNothing(a *scenario.Assert, steps []scenario.Step) bool {
+	object := (*a.Resource)[0].Unstructured
+	return reflect.DeepEqual(object, identityOf(object)) && slices.ContainsFunc(steps, func(s scenario.Step) bool {
+		return s.Apply != nil && s.Apply.String() == a.Resource.String()
+	})
 }
 
 var identityKeys = []string{"apiVersion", "kind", "metadata"}

@@ -32,9 +32,10 @@ func TestNarrowed(t *testing.T) {
 	} else if diff := cmp.Diff(want.Resource.Unstructured(), got.Resource.Unstructured()); diff != "" {
 		t.Error(diff)
 	}
-	for _, status := range []string{"{phase: Down}", "{phase: Up}"} {
-		if got := narrowed(pod(status), pod(status), state); got != nil {
-			t.Errorf("%s has no part to keep, but gives %v", status, got.Resource.Unstructured())
-		}
+	if got := narrowed(pod("{phase: Up}"), pod("{phase: Up}"), state); got != nil {
+		t.Errorf("one that the state fits gives %v, and would be replayed for ever", got.Resource.Unstructured())
+	}
+	if bare := narrowed(pod("{phase: Down}"), pod("{phase: Down}"), state); saysNothing(bare, nil) || !saysNothing(bare, []scenario.Step{{Apply: live.Resource}}) {
+		t.Error("that an object exists is worth saying unless a step has applied it")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -21,6 +22,8 @@ const (
 	ApartDir = ".failed"
 	// mostRefuted bounds the replays of one scenario. After so many assertions have failed, the rest go untried.
 	mostRefuted = 4
+	// A replay gives an assertion twice the time that it took in the session, and this much more.
+	assertSlack = 2 * time.Second
 )
 
 // A Keeper replays drafts and writes them.
@@ -48,7 +51,7 @@ type Kept struct {
 func (k *Keeper) Keep(ctx context.Context, draft convert.Draft) (kept Kept, err error) {
 	value, file := draft.Scenario, filepath.Join(k.Dir, draft.Name+".yaml")
 	value.Steps = slices.Clone(value.Steps)
-	source, reason := k.prove(ctx, &value, file, &kept.Refuted)
+	source, reason := k.prove(ctx, &value, file, 2*draft.LongestWait+assertSlack, &kept.Refuted)
 	secrets := redact.In(source.Sample, k.Session)
 	if len(kept.Refuted) > 0 {
 		value.Comment = append(slices.Clip(value.Comment), "Left out, as a replay did not bear it out: "+strings.Join(kept.Refuted, "; ")+".")
@@ -86,7 +89,7 @@ func (k *Keeper) text(value scenario.Scenario, file string) (string, error) {
 }
 
 // prove replays a scenario, leaving out what fails of its assertions, and says why it does not pass, or "".
-func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file string, refuted *[]string) (_ *load.Source, reason string) {
+func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file string, patience time.Duration, refuted *[]string) (_ *load.Source, reason string) {
 	for {
 		text, err := k.text(*value, file)
 		if err != nil {
@@ -96,12 +99,16 @@ func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file strin
 		if err != nil {
 			return source, err.Error()
 		}
-		result := k.Replay(ctx, source)
+		// A short deadline refutes quickly, and what passes within it would with more time too.
+		result := k.Replay(ctx, source.WithTiming(load.Timing{Deadline: min(scenario.Duration(patience), source.Sample.Deadline)}))
+		if result.Verdict() != oracle.Pass && failedAssertion(result, value.Steps) < 0 {
+			result = k.Replay(ctx, source)
+		}
 		failed := failedAssertion(result, value.Steps)
 		if failed < 0 || ctx.Err() != nil {
 			return source, reasonOf(ctx, result)
 		}
-		if part := narrowed(value.Steps[failed].Assert, result.Scenario.Steps[failed].Assert, result.History.Final()); part != nil {
+		if part := narrowed(value.Steps[failed].Assert, result.Scenario.Steps[failed].Assert, result.History.Final()); part != nil && !saysNothing(part, value.Steps) {
 			value.Steps[failed].Assert = part
 			continue
 		}

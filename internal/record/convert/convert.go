@@ -51,6 +51,8 @@ type Draft struct {
 	Scenario scenario.Scenario
 	// Omitted names what the test did and the scenario cannot.
 	Omitted []string
+	// LongestWait is the most time that the controller took over anything that the command waited for.
+	LongestWait time.Duration
 }
 
 // Scenarios returns a draft for each of a session's tests, in the order in which they began.
@@ -76,7 +78,7 @@ func Scenarios(s Session) (drafts []Draft) {
 			value.Steps = nil
 		}
 		if len(value.Steps)+len(b.omitted) > 0 {
-			drafts = append(drafts, Draft{name, value, b.omitted})
+			drafts = append(drafts, Draft{name, value, b.omitted, b.longestWait})
 		}
 	}
 	return drafts
