@@ -2,46 +2,40 @@ package kubelet
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
+	"k8s.io/component-helpers/storage/ephemeral"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
 )
 
 // claimProtection is put on every claim by admission. The controller that
 // lifts it seldom runs beside a test's API server.
 const claimProtection = "kubernetes.io/pvc-protection"
 
-// claimWorker looks after one PersistentVolumeClaim.
-type claimWorker struct {
-	task
+type claimWorker = worker[*corev1.PersistentVolumeClaim]
 
-	// Guarded by k.mu.
-	claim *corev1.PersistentVolumeClaim
-	gone  bool
+func (k *Kubelet) tendClaim(ctx context.Context, w *claimWorker) error {
+	claim, gone := w.latest()
+	switch {
+	case gone:
+		return k.releaseVolume(claim)
+	case claim.DeletionTimestamp != nil && !k.inUse(claim, func(*corev1.Pod) bool { return true }):
+		return k.unprotect(claim)
+	case claim.Status.Phase == corev1.ClaimBound:
+		return k.expand(ctx, w)
+	}
+	b, err := k.bindClaim(claim.Namespace, claim.Name, "")
+	if _, told := w.events[b.why]; b.why.reason != "" && !told {
+		k.record(ctx, w.events, refTo("PersistentVolumeClaim", claim), "", b.why)
+	}
+	return err
 }
 
-func (k *Kubelet) claimChanged(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	w, ok := k.claims[claim.UID]
-	if !ok {
-		w = &claimWorker{task: newTask(k)}
-		k.claims[claim.UID] = w
-		k.goroutines.Go(func() {
-			for ctx.Err() == nil && w.step(ctx) {
-				w.sleep(ctx, time.Time{}, false)
-			}
-			w.retire(func() { delete(k.claims, claim.UID) })
-		})
-	}
-	w.claim = claim
-	w.wake()
+// wakeUsers wakes the pods that have claim. The caller holds k.mu.
+func (k *Kubelet) wakeUsers(claim *corev1.PersistentVolumeClaim) {
 	for _, p := range k.pods {
 		if uses(p.pod, claim) {
 			p.wake()
@@ -49,45 +43,12 @@ func (k *Kubelet) claimChanged(ctx context.Context, claim *corev1.PersistentVolu
 	}
 }
 
-func (k *Kubelet) claimGone(claim *corev1.PersistentVolumeClaim) {
+// inUse reports whether a pod on a node has claim, and matches.
+func (k *Kubelet) inUse(claim *corev1.PersistentVolumeClaim, match func(*corev1.Pod) bool) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if w, ok := k.claims[claim.UID]; ok {
-		w.gone = true
-		w.wake()
-	}
-}
-
-// step does what the claim needs now, and reports whether it still exists.
-func (w *claimWorker) step(ctx context.Context) bool {
-	k := w.k
-	k.mu.Lock()
-	claim, gone := w.claim, w.gone
-	released := claim.DeletionTimestamp != nil && !k.inUse(claim)
-	k.mu.Unlock()
-
-	w.persist(ctx, func() (err error) {
-		switch {
-		case gone:
-			err = k.deleteVolume(claim)
-		case released:
-			err = k.unprotect(claim)
-		case claim.Status.Phase != corev1.ClaimBound:
-			_, err = k.bindClaim(claim.Namespace, claim.Name)
-		}
-		// After a conflict, the watch brings the newer claim.
-		if err != nil && !routine(err) {
-			return fmt.Errorf("kubelet: claim %s/%s: %w", claim.Namespace, claim.Name, err)
-		}
-		return nil
-	})
-	return !gone
-}
-
-// inUse reports whether a pod on a node has claim. The caller holds k.mu.
-func (k *Kubelet) inUse(claim *corev1.PersistentVolumeClaim) bool {
 	for _, w := range k.pods {
-		if w.pod.Spec.NodeName != "" && uses(w.pod, claim) {
+		if w.pod.Spec.NodeName != "" && uses(w.pod, claim) && match(w.pod) {
 			return true
 		}
 	}
@@ -95,107 +56,74 @@ func (k *Kubelet) inUse(claim *corev1.PersistentVolumeClaim) bool {
 }
 
 func uses(pod *corev1.Pod, claim *corev1.PersistentVolumeClaim) bool {
-	return pod.Namespace == claim.Namespace && slices.Contains(claimNames(pod), claim.Name)
+	return pod.Namespace == claim.Namespace && slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return claimName(pod, &v) == claim.Name })
 }
 
-func claimNames(pod *corev1.Pod) []string {
-	var names []string
-	for i := range pod.Spec.Volumes {
-		if source := pod.Spec.Volumes[i].PersistentVolumeClaim; source != nil {
-			names = append(names, source.ClaimName)
-		}
+func claimName(pod *corev1.Pod, volume *corev1.Volume) string {
+	switch {
+	case volume.PersistentVolumeClaim != nil:
+		return volume.PersistentVolumeClaim.ClaimName
+	case volume.Ephemeral != nil:
+		return ephemeral.VolumeClaimName(pod, volume)
 	}
-	return names
+	return ""
 }
 
-// bindClaimsOf binds pod's claims, or names one that is missing. It asks the
-// server, since the watch of claims may be behind the watch of pods.
-func (k *Kubelet) bindClaimsOf(pod *corev1.Pod) (missing string, err error) {
-	for _, name := range claimNames(pod) {
-		claim, err := k.bindClaim(pod.Namespace, name)
-		switch {
-		case apierrors.IsNotFound(err):
-			return name, nil
-		case err != nil:
-			return "", err
-		case claim.DeletionTimestamp != nil && pod.Spec.NodeName == "":
-			return name, nil
-		}
+// claimOf names the claim that a volume waits for, if any. An ephemeral one's takes a controller manager.
+func (k *Kubelet) claimOf(pod *corev1.Pod, volume *corev1.Volume) string {
+	if volume.Ephemeral != nil && k.opts.Cluster == nil {
+		return ""
 	}
-	return "", nil
+	return claimName(pod, volume)
 }
 
-// bindClaim returns the named claim, bound unless it is being deleted.
-func (k *Kubelet) bindClaim(namespace, name string) (*corev1.PersistentVolumeClaim, error) {
+// A binding is how far a claim has come. Its claim is nil if there is none.
+type binding struct {
+	claim *corev1.PersistentVolumeClaim
+	// why is what it waits for, and onlyStatic is set if no volume will be made for it.
+	why        event
+	onlyStatic bool
+}
+
+func (b binding) bound() bool { return b.claim != nil && b.claim.Status.Phase == corev1.ClaimBound }
+
+// bindClaim binds a claim if it can be, for a pod that is to run on node if that is given.
+// It asks the server, since the watch of claims may be behind the watch of pods.
+func (k *Kubelet) bindClaim(namespace, name, node string) (b binding, err error) {
 	k.volumes.Lock()
 	defer k.volumes.Unlock()
-	claims := k.client.PersistentVolumeClaims(namespace)
 	for {
-		claim, err := claims.Get(k.requests, name, metav1.GetOptions{})
-		if err != nil || claim.Status.Phase == corev1.ClaimBound || claim.DeletionTimestamp != nil {
-			return claim, err
+		claim, err := k.client.PersistentVolumeClaims(namespace).Get(k.requests, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return binding{}, nil
 		}
-		if claim.Spec.VolumeName == "" {
-			if err := k.createVolume(claim); err != nil {
-				return nil, err
-			}
-			claim.Spec.VolumeName = volumeName(claim)
-			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, "pv.kubernetes.io/bind-completed", "yes")
-			claim, err = claims.Update(k.requests, claim, metav1.UpdateOptions{})
+		if b = (binding{claim: claim}); err != nil || b.bound() || claim.DeletionTimestamp != nil {
+			return b, err
 		}
-		if err == nil {
-			claim.Status.Phase = corev1.ClaimBound
-			claim.Status.AccessModes = claim.Spec.AccessModes
-			claim.Status.Capacity = capacity(claim)
-			claim, err = claims.UpdateStatus(k.requests, claim, metav1.UpdateOptions{})
-		}
-		if !apierrors.IsConflict(err) {
-			return claim, err
+		if err = k.tryToBind(&b, node); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || k.alive.Err() != nil {
+			return b, err
 		}
 	}
 }
 
-func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
-
-func capacity(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceStorage: claim.Spec.Resources.Requests[corev1.ResourceStorage]}
-}
-
-func (k *Kubelet) createVolume(claim *corev1.PersistentVolumeClaim) error {
-	volumes, name := k.client.PersistentVolumes(), volumeName(claim)
-	_, err := volumes.Create(k.requests, &corev1.PersistentVolume{
-		ObjectMeta: metav1.ObjectMeta{Name: name},
-		Spec: corev1.PersistentVolumeSpec{
-			Capacity:                      capacity(claim),
-			AccessModes:                   claim.Spec.AccessModes,
-			VolumeMode:                    claim.Spec.VolumeMode,
-			StorageClassName:              ptr.Deref(claim.Spec.StorageClassName, ""),
-			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
-			PersistentVolumeSource: corev1.PersistentVolumeSource{
-				CSI: &corev1.CSIPersistentVolumeSource{Driver: nodeName, VolumeHandle: name},
-			},
-			ClaimRef: &corev1.ObjectReference{
-				APIVersion: "v1", Kind: "PersistentVolumeClaim",
-				Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID,
-			},
-		},
-	}, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
+func (k *Kubelet) tryToBind(b *binding, node string) (err error) {
+	claim, claims := b.claim, k.client.PersistentVolumeClaims(b.claim.Namespace)
+	if node != "" {
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnSelectedNode, node)
+	}
+	volume, err := k.volumeFor(b)
+	if volume == nil || err != nil {
 		return err
 	}
-	_, err = volumes.Patch(k.requests, name, types.MergePatchType, []byte(`{"status":{"phase":"Bound"}}`), metav1.PatchOptions{}, "status")
-	return err
-}
-
-func (k *Kubelet) deleteVolume(claim *corev1.PersistentVolumeClaim) error {
-	k.volumes.Lock()
-	defer k.volumes.Unlock()
-	volumes, name := k.client.PersistentVolumes(), volumeName(claim)
-	if err := volumes.Delete(k.requests, name, metav1.DeleteOptions{}); err != nil {
-		return err
+	if claim.Spec.VolumeName == "" {
+		claim.Spec.VolumeName = volume.Name
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
+		if claim, err = claims.Update(k.requests, claim, metav1.UpdateOptions{}); err != nil {
+			return err
+		}
 	}
-	const unprotect = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["kubernetes.io/pv-protection"]}}`
-	_, err := volumes.Patch(k.requests, name, types.StrategicMergePatchType, []byte(unprotect), metav1.PatchOptions{})
+	claim.Status.Phase, claim.Status.AccessModes, claim.Status.Capacity = corev1.ClaimBound, volume.Spec.AccessModes, volume.Spec.Capacity
+	b.claim, err = claims.UpdateStatus(k.requests, claim, metav1.UpdateOptions{})
 	return err
 }
 

@@ -15,6 +15,7 @@ const (
 	errImagePull      = "ErrImagePull"
 	errImageNeverPull = "ErrImageNeverPull"
 	imagePullBackOff  = "ImagePullBackOff"
+	configError       = "CreateContainerConfigError"
 	runContainerError = "RunContainerError"
 	crashLoopBackOff  = "CrashLoopBackOff"
 )
@@ -170,6 +171,11 @@ func (c *container) nextMove(w world, itsTurn bool) move {
 	case c.neverTried() && !itsTurn, c.status.State.Terminated != nil && !c.restarts(w.pod):
 		return stay
 	case c.neverTried() || newImage:
+		return start
+	case c.waitingFor(configError):
+		if c.status.State.Waiting.Message == w.unconfigured[c.status.Name] {
+			return stay
+		}
 		return start
 	case c.waitingFor(errImagePull):
 		return backOffPull

@@ -10,18 +10,29 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// The reasons that come from the scheduler and not from the kubelet.
 const (
-	reasonScheduled        = "Scheduled"
-	reasonFailedScheduling = "FailedScheduling"
+	reasonScheduled          = "Scheduled"
+	reasonFailedScheduling   = "FailedScheduling"
+	reasonNodeNotReady       = "NodeNotReady"
+	reasonFailedBinding      = "FailedBinding"
+	reasonProvisioningFailed = "ProvisioningFailed"
+	reasonWaitForConsumer    = "WaitForFirstConsumer"
+	volumeController         = "persistentvolume-controller"
 )
 
-// An event is what makes two Events of a pod repeats of each other.
+// sources has the reasons that do not come from the kubelet.
+var sources = map[string]string{
+	reasonScheduled: corev1.DefaultSchedulerName, reasonFailedScheduling: corev1.DefaultSchedulerName,
+	reasonNodeNotReady:  "node-controller",
+	reasonFailedBinding: volumeController, reasonProvisioningFailed: volumeController, reasonWaitForConsumer: volumeController,
+}
+
+// An event is what makes two Events of an object repeats of each other.
 type event struct {
 	eventType, reason, message, fieldPath string
 }
 
-// eventLog holds the Events written for one pod.
+// eventLog holds the Events written for one object.
 type eventLog map[event]series
 
 type series struct {
@@ -29,30 +40,40 @@ type series struct {
 	count int32
 }
 
-// record writes events. Like a real kubelet, it lets none hold up the pod.
 func (w *podWorker) record(ctx context.Context, events []event) {
 	pod := w.latest()
-	client := w.k.client.Events(pod.Namespace)
+	w.k.record(ctx, w.events, refTo("Pod", pod), pod.Spec.NodeName, events...)
+}
+
+func refTo(kind string, o metav1.Object) corev1.ObjectReference {
+	return corev1.ObjectReference{
+		APIVersion: "v1", Kind: kind, Namespace: o.GetNamespace(), Name: o.GetName(), UID: o.GetUID(), ResourceVersion: o.GetResourceVersion(),
+	}
+}
+
+// record writes events. Like a real kubelet, it lets none hold up their subject.
+func (k *Kubelet) record(ctx context.Context, log eventLog, about corev1.ObjectReference, node string, events ...event) {
+	client := k.client.Events(about.Namespace)
 	for _, e := range events {
 		if ctx.Err() != nil {
 			return
 		}
 		var err error
-		object := w.events.add(pod, e, time.Now().Add(w.k.opts.Ahead()))
+		object := log.add(about, node, e, k.now().Time)
 		if object.Count == 1 {
-			_, err = client.Create(w.k.requests, object, metav1.CreateOptions{})
+			_, err = client.Create(k.requests, object, metav1.CreateOptions{})
 		} else {
 			// If the Event has expired, this creates it again.
-			_, err = client.Update(w.k.requests, object, metav1.UpdateOptions{})
+			_, err = client.Update(k.requests, object, metav1.UpdateOptions{})
 		}
 		if err != nil && !routine(err) && ctx.Err() == nil {
-			w.k.opts.OnError(fmt.Errorf("kubelet: record %s for pod %s/%s: %w", e.reason, pod.Namespace, pod.Name, err))
+			k.opts.OnError(fmt.Errorf("kubelet: record %s for %s %s/%s: %w", e.reason, strings.ToLower(about.Kind), about.Namespace, about.Name, err))
 		}
 	}
 }
 
 // add counts e and returns the object that now stands for it.
-func (l eventLog) add(pod *corev1.Pod, e event, now time.Time) *corev1.Event {
+func (l eventLog) add(about corev1.ObjectReference, node string, e event, now time.Time) *corev1.Event {
 	s, seen := l[e]
 	if !seen {
 		// The time makes the name unique, even on a clock that has not moved.
@@ -61,23 +82,16 @@ func (l eventLog) add(pod *corev1.Pod, e event, now time.Time) *corev1.Event {
 	s.count++
 	l[e] = s
 
-	source := corev1.EventSource{Component: "kubelet", Host: pod.Spec.NodeName}
-	if e.reason == reasonScheduled || e.reason == reasonFailedScheduling {
-		source = corev1.EventSource{Component: corev1.DefaultSchedulerName}
+	source := corev1.EventSource{Component: "kubelet", Host: node}
+	if other, ok := sources[e.reason]; ok {
+		source = corev1.EventSource{Component: other}
 	}
 	const room = 236 // in a name of 253 characters, beside the suffix
-	prefix := strings.TrimRight(pod.Name[:min(len(pod.Name), room)], ".-")
+	prefix := strings.TrimRight(about.Name[:min(len(about.Name), room)], ".-")
+	about.FieldPath = e.fieldPath
 	return &corev1.Event{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: fmt.Sprintf("%s.%x", prefix, s.first.UnixNano())},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion:      "v1",
-			Kind:            "Pod",
-			Namespace:       pod.Namespace,
-			Name:            pod.Name,
-			UID:             pod.UID,
-			ResourceVersion: pod.ResourceVersion,
-			FieldPath:       e.fieldPath,
-		},
+		ObjectMeta:          metav1.ObjectMeta{Namespace: about.Namespace, Name: fmt.Sprintf("%s.%x", prefix, s.first.UnixNano())},
+		InvolvedObject:      about,
 		Type:                e.eventType,
 		Reason:              e.reason,
 		Message:             e.message,

@@ -19,6 +19,8 @@ const (
 	IgnoreTerm Failure = "ignore-term"
 	// Kill force-deletes a running pod.
 	Kill Failure = "kill"
+	// Evict asks the Eviction API, once, to end a running pod. A disruption budget may refuse.
+	Evict Failure = "evict"
 )
 
 // Lasting failures. Each holds for as long as [Options.Faults] answers true.
@@ -31,6 +33,14 @@ const (
 	Unschedulable Failure = "unschedulable"
 	// StuckTerminating keeps a deleted pod from going.
 	StuckTerminating Failure = "stuck-terminating"
+
+	// Cordon keeps new pods off the node of a running pod. Like the two below, it is
+	// asked of that pod for as long as it holds, even after the pod has gone.
+	Cordon Failure = "cordon"
+	// Drain also evicts the node's pods, as fast as their disruption budgets allow.
+	Drain Failure = "drain"
+	// NodeLoss cuts the node off: it and its pods turn unready, and none of them moves on or goes.
+	NodeLoss Failure = "node-loss"
 )
 
 // Failures lists every Failure.
@@ -38,10 +48,12 @@ func Failures() []Failure {
 	return []Failure{
 		Crash, OOM, PullError, StartError, Liveness, IgnoreTerm, Kill,
 		Unready, Pending, Unschedulable, StuckTerminating,
+		Evict, Cordon, Drain, NodeLoss,
 	}
 }
 
 // Lasting reports whether f is a state that holds and not a single occurrence.
 func (f Failure) Lasting() bool {
-	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating
+	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating ||
+		f == Cordon || f == Drain || f == NodeLoss
 }

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1client "k8s.io/client-go/kubernetes/typed/policy/v1"
+	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -27,14 +29,20 @@ const (
 // The functions are called concurrently and with no lock held. They may call
 // Busy and Recheck, but not Stop.
 type Options struct {
+	// Cluster, if set, describes the nodes and turns on what a real cluster checks.
+	// Without it there is one node, which takes and starts every pod.
+	Cluster *Cluster
+
 	// Pace blocks until a pod may take its next stage, or until ctx ends. It is
 	// called once for each visible stage of each pod, except the binding and
-	// the first status. The stage is chosen after it returns.
+	// the first status. The stage is chosen after it returns. With a Cluster,
+	// it also paces a volume's expansion and a load balancer's address.
 	Pace func(ctx context.Context)
 
 	// Faults reports whether failure strikes now. It must not modify its
 	// arguments. The container is nil for the failures of a whole pod: [Kill],
-	// [Pending], [Unschedulable] and [StuckTerminating].
+	// [Pending], [Unschedulable] and [StuckTerminating], and those that are asked
+	// about only with a Cluster: [Evict], [Cordon], [Drain] and [NodeLoss].
 	//
 	// Each true answer about a momentary failure is acted on exactly once. A
 	// [Failure.Lasting] one may be asked about any number of times. Call
@@ -78,9 +86,11 @@ func (o Options) withDefaults() Options {
 
 // Kubelet is a running fake node.
 type Kubelet struct {
-	opts   Options
-	client corev1client.CoreV1Interface
+	opts    Options
+	client  corev1client.CoreV1Interface
+	storage storagev1client.StorageV1Interface
 
+	alive      context.Context
 	cancel     context.CancelFunc
 	goroutines sync.WaitGroup
 	// requests outlives cancel: the server may still apply a write that its
@@ -90,11 +100,15 @@ type Kubelet struct {
 
 	volumes sync.Mutex // serializes work on claims
 
-	mu        sync.Mutex
-	busy      int // tasks
-	pods      map[types.UID]*podWorker
-	claims    map[types.UID]*claimWorker
-	addresses addressPool
+	mu         sync.Mutex
+	busy       int // tasks
+	pods       map[types.UID]*podWorker
+	claims     *crew[*corev1.PersistentVolumeClaim]
+	nodes      *crew[*corev1.Node]
+	nodeStates map[string]*nodeState
+	addresses  addressPool
+
+	caches
 }
 
 // Start registers a Ready node and runs every pod of the cluster on it, until
@@ -102,6 +116,10 @@ type Kubelet struct {
 func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, error) {
 	if opts.BackOff < 0 {
 		return nil, fmt.Errorf("kubelet: BackOff is %s, must not be negative", opts.BackOff)
+	}
+	layout := cmp.Or(opts.Cluster, &Cluster{})
+	if err := layout.validate(); err != nil {
+		return nil, fmt.Errorf("kubelet: %w", err)
 	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil
@@ -113,19 +131,27 @@ func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, er
 	if err != nil {
 		return nil, fmt.Errorf("kubelet: %w", err)
 	}
-	if err := registerNode(ctx, client.Nodes()); err != nil {
-		return nil, fmt.Errorf("kubelet: register node: %w", err)
-	}
+	// These two cannot fail where the first did not.
+	storage, policy := storagev1client.NewForConfigOrDie(config), policyv1client.NewForConfigOrDie(config)
 
 	k := &Kubelet{
 		opts:   opts.withDefaults(),
-		client: client,
-		pods:   map[types.UID]*podWorker{},
-		claims: map[types.UID]*claimWorker{},
+		client: client, storage: storage,
+		pods:       map[types.UID]*podWorker{},
+		nodeStates: map[string]*nodeState{},
 	}
+	for _, node := range layout.nodes(k.now()) {
+		if err := registerNode(ctx, client.Nodes(), node); err != nil {
+			return nil, fmt.Errorf("kubelet: register node: %w", err)
+		}
+		k.addresses.reserve(addressOf(node))
+	}
+	k.claims = newCrew(k, "claim", k.tendClaim, k.wakeUsers)
+	k.nodes = newCrew(k, "node", k.tendNode, func(*corev1.Node) { k.wakeUnbound() })
+	k.caches = newCaches(k, policy.RESTClient())
 	k.requests, k.abandon = context.WithCancel(context.WithoutCancel(ctx))
-	ctx, k.cancel = context.WithCancel(ctx)
-	if err := k.watchAll(ctx); err != nil {
+	k.alive, k.cancel = context.WithCancel(ctx)
+	if err := k.watchAll(); err != nil {
 		k.Stop()
 		return nil, fmt.Errorf("kubelet: %w", err)
 	}
@@ -160,6 +186,7 @@ func (k *Kubelet) Recheck() {
 		w.recheck = true
 		w.wake()
 	}
+	k.nodes.wakeAll()
 }
 
 // routine reports whether err only says that an object is going or has changed.

@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -19,17 +20,19 @@ const maxBackOff = 30
 // knows comes in as a world. It, not the stored status, is the truth about the
 // containers, so a write that has to be repeated loses nothing.
 type machine struct {
-	ip      string
-	backOff time.Duration
+	ip, hostIP string
+	backOff    time.Duration
 
 	containers  []*container // init containers first, as in the spec
 	refusal     string       // why the pod was last found unschedulable
+	unmounted   string       // why its volumes were last found not to mount
 	startTime   *metav1.Time // nil until the node has admitted the pod
 	sandbox     bool         // the pod has been given its network
 	initialized bool         // stays true when a native sidecar crashes later
 
 	askedKill bool
 	killDue   bool
+	evictDue  bool
 	signalled bool      // the containers have been sent TERM
 	graceEnds time.Time // set if one of them ignores it
 	finished  bool      // the phase is terminal
@@ -39,6 +42,7 @@ type machine struct {
 	now         metav1.Time
 	generation  int64
 	closedGates string
+	lost        bool
 }
 
 // world is everything outside a machine that decides its next stage.
@@ -46,9 +50,18 @@ type world struct {
 	pod *corev1.Pod
 	now time.Time
 	// stampAhead is how far timestamps are ahead of now.
-	stampAhead   time.Duration
-	missingClaim string
-	faults       func(*corev1.Pod, *corev1.Container, Failure) bool
+	stampAhead time.Duration
+	faults     func(*corev1.Pod, *corev1.Container, Failure) bool
+	// strict is set with a Cluster.
+	strict bool
+
+	placement // of a pod that has no node
+	// The rest is of one that has.
+	hostIP string
+	lost   bool
+	// unmounted says why a volume cannot be mounted, and unconfigured why a container's environment cannot be made.
+	unmounted    string
+	unconfigured map[string]string
 }
 
 func (w world) strikes(f Failure, c *container) bool {
@@ -65,6 +78,7 @@ func (w world) stamp() metav1.Time { return metav1.NewTime(w.now.Add(w.stampAhea
 func newMachine(pod *corev1.Pod, ip string, backOff time.Duration) *machine {
 	m := &machine{
 		ip:         ip,
+		hostIP:     cmp.Or(pod.Status.HostIP, hostIP),
 		backOff:    backOff,
 		containers: newContainers(pod),
 		startTime:  pod.Status.StartTime,
@@ -90,17 +104,24 @@ func (m *machine) recheck() {
 // returns the stage's Events.
 func (m *machine) take(w world, p plan) []event {
 	if p.writesStatus() {
-		m.now, m.generation, m.closedGates = w.stamp(), w.pod.Generation, closedGates(w.pod)
+		m.now, m.generation, m.closedGates, m.lost = w.stamp(), w.pod.Generation, closedGates(w.pod), w.lost
 	}
 	s := &stage{world: w, backOff: m.backOff}
 	switch p.action {
 	case bind:
-		s.normal(nil, reasonScheduled, "Successfully assigned %s/%s to %s", w.pod.Namespace, w.pod.Name, nodeName)
+		s.normal(nil, reasonScheduled, "Successfully assigned %s/%s to %s", w.pod.Namespace, w.pod.Name, w.node)
 	case refuse:
 		m.refusal = refusal(w)
 		s.warn(nil, reasonFailedScheduling, "%s", m.refusal)
 	case admit:
-		m.startTime = new(w.stamp())
+		m.startTime, m.hostIP = new(w.stamp()), cmp.Or(w.hostIP, m.hostIP)
+	case failMount:
+		m.unmounted = w.unmounted
+		s.warn(nil, "FailedMount", "%s", m.unmounted)
+	case lose:
+		s.warn(nil, reasonNodeNotReady, "Node is not ready")
+	case evict:
+		m.evictDue = false
 	case advance:
 		m.advance(s, p.moves)
 	case signal:
@@ -120,7 +141,9 @@ func (m *machine) take(w world, p plan) []event {
 // vanish returns the Events of a pod that was force-deleted by someone else.
 func (m *machine) vanish(pod *corev1.Pod) []event {
 	s := &stage{world: world{pod: pod}}
-	m.signal(s)
+	if !m.lost {
+		m.signal(s)
+	}
 	return s.events
 }
 

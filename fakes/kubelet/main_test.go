@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -70,7 +71,7 @@ func newFixture(tb testing.TB) *fixture {
 	f := &fixture{TB: tb, client: corev1client.NewForConfigOrDie(controlPlane()), idle: make(chan struct{}, 1)}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	tb.Cleanup(cancel)
-	f.ctx = ctx
+	f.ctx = logr.NewContext(ctx, logr.Discard()) // a watch that is stopped as it opens is logged as an error
 
 	namespace, err := f.client.Namespaces().Create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}, metav1.CreateOptions{})

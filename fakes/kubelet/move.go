@@ -84,6 +84,11 @@ func (c *container) start(s *stage) {
 	if !c.pull(s) {
 		return
 	}
+	if message := s.unconfigured[spec.Name]; message != "" {
+		s.warn(c, "Failed", "Error: %s", message)
+		c.wait(configError, message)
+		return
+	}
 	if c.hasRun() {
 		c.status.RestartCount++
 	}

@@ -1,7 +1,9 @@
 package kubelet
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -11,15 +13,18 @@ import (
 type action int
 
 const (
-	idle    action = iota
-	bind           // assign the pod to the node
-	refuse         // report it unschedulable
-	admit          // write its first container statuses
-	advance        // move containers on
-	refresh        // follow a change of generation or readiness gate
-	signal         // send TERM
-	stop           // end every container
-	remove         // delete with no grace
+	idle      action = iota
+	bind             // assign the pod to the node
+	refuse           // report it unschedulable
+	admit            // write its first container statuses
+	advance          // move containers on
+	refresh          // follow a change of generation or readiness gate
+	signal           // send TERM
+	stop             // end every container
+	remove           // delete with no grace
+	failMount        // report a volume that cannot be mounted
+	lose             // report it unready, as its node is lost
+	evict            // ask the Eviction API
 )
 
 // A plan is what a pod does next.
@@ -34,11 +39,11 @@ type plan struct {
 
 // paced is false where a real node acts before any controller could react.
 func (p plan) paced() bool {
-	return p.action != idle && p.action != bind && p.action != admit && p.action != signal
+	return !slices.Contains([]action{idle, bind, admit, signal, failMount, lose}, p.action)
 }
 
 func (p plan) writesStatus() bool {
-	return p.action != idle && p.action != bind && p.action != signal && p.action != remove
+	return !slices.Contains([]action{idle, bind, signal, remove, failMount, evict}, p.action)
 }
 
 // plan decides the next stage without taking it, and may be called any number
@@ -49,6 +54,10 @@ func (m *machine) plan(w world) plan {
 	switch {
 	case pod.Spec.NodeName == "":
 		return m.planScheduling(w)
+	case w.lost && !m.lost && m.startTime != nil && !m.finished:
+		return plan{action: lose}
+	case w.lost:
+		return plan{}
 	case m.killDue:
 		return plan{action: remove}
 	case m.removed && len(pod.Finalizers) == 0:
@@ -59,7 +68,9 @@ func (m *machine) plan(w world) plan {
 		return plan{}
 	case m.startTime == nil:
 		return plan{action: admit}
-	case !m.sandbox && (w.missingClaim != "" || w.strikes(Pending, nil)):
+	case !m.sandbox && w.unmounted != "" && w.unmounted != m.unmounted && w.strict:
+		return plan{action: failMount}
+	case !m.sandbox && (w.unmounted != "" || w.strikes(Pending, nil)):
 		return m.orRefresh(w, plan{})
 	case m.workDone(pod):
 		return plan{action: stop}
@@ -68,6 +79,9 @@ func (m *machine) plan(w world) plan {
 	if m.killDue {
 		return plan{action: remove}
 	}
+	if m.evictDue {
+		return plan{action: evict}
+	}
 	return m.planContainers(w)
 }
 
@@ -75,7 +89,9 @@ func (m *machine) planScheduling(w world) plan {
 	switch {
 	case m.finished || w.pod.DeletionTimestamp != nil || len(w.pod.Spec.SchedulingGates) > 0:
 		return plan{}
-	case w.missingClaim == "" && !w.strikes(Unschedulable, nil):
+	case w.strict && w.pod.Spec.SchedulerName != corev1.DefaultSchedulerName:
+		return plan{}
+	case w.misfit == "" && !w.strikes(Unschedulable, nil):
 		return plan{action: bind}
 	case m.refusal != refusal(w):
 		return plan{action: refuse}
@@ -84,10 +100,14 @@ func (m *machine) planScheduling(w world) plan {
 }
 
 func refusal(w world) string {
-	if w.missingClaim != "" {
-		return fmt.Sprintf("0/1 nodes are available: persistentvolumeclaim %q not found.", w.missingClaim)
+	nodes := w.nodes
+	if !w.strict {
+		nodes = 1
 	}
-	return "0/1 nodes are available: 1 Insufficient cpu."
+	if nodes == 0 {
+		return "no nodes available to schedule pods"
+	}
+	return fmt.Sprintf("0/%d nodes are available: %s.", nodes, cmp.Or(w.misfit, fmt.Sprintf("%d Insufficient cpu", nodes)))
 }
 
 func (m *machine) planTermination(w world) plan {
@@ -120,6 +140,7 @@ func (m *machine) askOfRunning(w world) {
 	if steady && !m.askedKill && m.phase() == corev1.PodRunning {
 		m.askedKill = true
 		m.killDue = w.strikes(Kill, nil)
+		m.evictDue = m.evictDue || !m.killDue && w.strict && w.strikes(Evict, nil)
 	}
 }
 
@@ -156,7 +177,7 @@ func (m *machine) planContainers(w world) plan {
 
 // orRefresh returns wait, unless the status has fallen behind the pod.
 func (m *machine) orRefresh(w world, wait plan) plan {
-	if !m.finished && (m.generation != w.pod.Generation || m.closedGates != closedGates(w.pod)) {
+	if !m.finished && (m.generation != w.pod.Generation || m.closedGates != closedGates(w.pod) || m.lost) {
 		return plan{action: refresh}
 	}
 	return wait

@@ -3,26 +3,29 @@ package kubelet
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
 // podWorker drives the machine of one pod, and writes what it does.
 type podWorker struct {
 	task
-	machine *machine
-	events  eventLog
-	gone    context.CancelFunc
+	machine  *machine
+	events   eventLog
+	gone     context.CancelFunc
+	requests corev1.ResourceList
 
 	// Guarded by k.mu.
 	pod     *corev1.Pod // the newest revision seen
 	recheck bool
-	deleted bool // the watch has reported it
+	// promised is the node that it is being bound to.
+	promised string
+	deleted  bool // the watch has reported it
 }
 
 func (k *Kubelet) podChanged(ctx context.Context, pod *corev1.Pod) {
@@ -36,14 +39,16 @@ func (k *Kubelet) podChanged(ctx context.Context, pod *corev1.Pod) {
 	}
 	alive, gone := context.WithCancel(ctx)
 	w := &podWorker{
-		task:    newTask(k),
-		machine: newMachine(pod, k.addresses.take(pod), k.opts.BackOff),
-		events:  eventLog{},
-		gone:    gone,
-		pod:     pod,
+		task:     newTask(k),
+		machine:  newMachine(pod, k.addresses.take(pod), k.opts.BackOff),
+		events:   eventLog{},
+		gone:     gone,
+		pod:      pod,
+		requests: requestsOf(pod),
 	}
 	k.pods[pod.UID] = w
 	w.setBusy(true)
+	k.podMoved(pod)
 	k.goroutines.Go(func() {
 		for alive.Err() == nil {
 			w.step(alive)
@@ -65,12 +70,26 @@ func (k *Kubelet) podGone(pod *corev1.Pod) {
 // observe keeps pod if it is news: the watch runs behind the worker's own
 // writes. The caller holds k.mu.
 func (w *podWorker) observe(pod *corev1.Pod) bool {
-	order, err := resourceversion.CompareResourceVersion(pod.ResourceVersion, w.pod.ResourceVersion)
-	if err == nil && order <= 0 {
+	if !isNewer(pod, w.pod) {
 		return false
 	}
+	before := w.pod
 	w.pod = pod
+	if before.Spec.NodeName != pod.Spec.NodeName || before.Status.Phase != pod.Status.Phase ||
+		before.DeletionTimestamp.IsZero() != pod.DeletionTimestamp.IsZero() || !maps.Equal(before.Labels, pod.Labels) {
+		w.k.podMoved(pod)
+	}
 	return true
+}
+
+// podMoved wakes all that depend on which pods are where. The caller holds k.mu.
+func (k *Kubelet) podMoved(pod *corev1.Pod) {
+	if pod.Spec.NodeName == "" {
+		return
+	}
+	k.wakeUnbound()
+	k.nodes.wakeIf(func(node *corev1.Node) bool { return node.Name == pod.Spec.NodeName })
+	k.claims.wakeIf(func(claim *corev1.PersistentVolumeClaim) bool { return uses(pod, claim) })
 }
 
 func (w *podWorker) latest() *corev1.Pod {
@@ -100,30 +119,45 @@ func (w *podWorker) step(ctx context.Context) {
 		return
 	}
 
-	events := w.machine.take(world, next)
 	if next.action == bind {
-		w.request(ctx, "bind", w.bind)
-		if w.latest().Spec.NodeName == nodeName {
-			w.record(ctx, events)
+		w.request(ctx, "bind", func(pod *corev1.Pod) (err error) {
+			world.node, err = w.schedule(pod)
+			return err
+		})
+		if world.node != "" && w.latest().Spec.NodeName == world.node {
+			w.record(ctx, w.machine.take(world, next))
 		}
 		return
 	}
-	w.record(ctx, events)
-	if next.action == remove {
+	w.record(ctx, w.machine.take(world, next))
+	switch {
+	case next.action == remove:
 		w.request(ctx, "delete", w.remove)
-	} else if next.writesStatus() {
+	case next.action == evict:
+		w.request(ctx, "evict", func(pod *corev1.Pod) error {
+			_, err := w.k.evict(pod)
+			return err
+		})
+	case next.writesStatus():
 		w.request(ctx, "update the status of", w.updateStatus)
 	}
 }
 
 func (w *podWorker) plan(ctx context.Context) (world, plan) {
-	world := world{faults: w.k.opts.Faults}
-	if !w.machine.sandbox {
-		w.request(ctx, "bind the claims of", func(pod *corev1.Pod) (err error) {
-			world.missingClaim, err = w.k.bindClaimsOf(pod)
+	world := world{faults: w.k.opts.Faults, strict: w.k.opts.Cluster != nil}
+	w.request(ctx, "look up the needs of", func(pod *corev1.Pod) (err error) {
+		if world.pod = pod; pod.Spec.NodeName == "" {
+			world.placement, err = w.place(pod, false)
 			return err
-		})
-	}
+		}
+		if !w.machine.sandbox {
+			world.unmounted, err = w.k.unmounted(pod)
+		}
+		if err == nil && world.strict && !w.machine.finished {
+			world.unconfigured, err = w.k.unconfigured(pod)
+		}
+		return err
+	})
 	if ctx.Err() != nil {
 		return world, plan{}
 	}
@@ -132,7 +166,13 @@ func (w *podWorker) plan(ctx context.Context) (world, plan) {
 	// Back-offs are shortened to the scale of Options.BackOff, and so is the time that was skipped.
 	ahead := w.k.opts.Ahead()
 	scaled := time.Duration(float64(ahead) * float64(w.k.opts.BackOff) / float64(realBackOff))
-	world.pod, world.now, world.stampAhead = w.pod, time.Now().Add(scaled), ahead-scaled
+	world.now, world.stampAhead = time.Now().Add(scaled), ahead-scaled
+	if state := w.k.nodeStates[world.pod.Spec.NodeName]; state != nil {
+		world.lost = state.lost
+	}
+	if node := w.k.nodeNamed(world.pod.Spec.NodeName); node != nil {
+		world.hostIP = addressOf(node.object)
+	}
 	if w.recheck {
 		w.recheck = false
 		w.machine.recheck()
@@ -152,11 +192,7 @@ func (w *podWorker) finish(ctx context.Context) {
 	w.retire(func() {
 		delete(w.k.pods, pod.UID)
 		w.k.addresses.release(w.machine.ip)
-		for _, claim := range w.k.claims {
-			if uses(pod, claim.claim) {
-				claim.wake()
-			}
-		}
+		w.k.podMoved(pod)
 	})
 }
 
@@ -174,10 +210,10 @@ func (w *podWorker) request(ctx context.Context, verb string, do func(*corev1.Po
 	})
 }
 
-func (w *podWorker) bind(pod *corev1.Pod) error {
+func (w *podWorker) bind(pod *corev1.Pod, node string) error {
 	err := w.k.client.Pods(pod.Namespace).Bind(w.k.requests, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: nodeName},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}, metav1.CreateOptions{})
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		w.gone() // an unbound pod needs no node to be deleted

@@ -56,7 +56,7 @@ func newSim(spec corev1.PodSpec, f faults, describe func(*corev1.Pod) string) *s
 	}
 	s := &sim{machine: newMachine(pod, "198.51.100.2", realBackOff), faults: faults{}, describe: describe}
 	maps.Copy(s.faults, f)
-	s.world = world{pod: pod, now: time.Unix(1e9, 0), faults: s.faults.strike}
+	s.world = world{pod: pod, placement: placement{node: nodeName}, now: time.Unix(1e9, 0), faults: s.faults.strike}
 	s.show(describe(pod))
 	return s
 }

@@ -20,12 +20,21 @@ func (m *machine) status(pod *corev1.Pod) corev1.PodStatus {
 		return status
 	}
 
+	if m.lost { // the node controller changes only this
+		m.setReadyFalse(&status)
+		return status
+	}
+
 	status.ObservedGeneration = m.generation
 	status.Phase = m.phase()
 	status.StartTime = m.startTime
-	status.HostIP, status.HostIPs = hostIP, []corev1.HostIP{{IP: hostIP}}
+	status.HostIP, status.HostIPs = m.hostIP, []corev1.HostIP{{IP: m.hostIP}}
 	if m.sandbox {
-		status.PodIP, status.PodIPs = m.ip, []corev1.PodIP{{IP: m.ip}}
+		ip := m.ip
+		if pod.Spec.HostNetwork {
+			ip = m.hostIP
+		}
+		status.PodIP, status.PodIPs = ip, []corev1.PodIP{{IP: ip}}
 	}
 	status.InitContainerStatuses, status.ContainerStatuses = nil, nil
 	for _, c := range m.containers {
@@ -49,6 +58,12 @@ func (m *machine) status(pod *corev1.Pod) corev1.PodStatus {
 	m.setCondition(&status, corev1.ContainersReady, containersReady)
 	m.setCondition(&status, corev1.PodScheduled, verdict{holds: true})
 	return status
+}
+
+func (m *machine) setReadyFalse(status *corev1.PodStatus) {
+	if i := conditionIndex(status, corev1.PodReady); i >= 0 && status.Conditions[i].Status != corev1.ConditionFalse {
+		status.Conditions[i].Status, status.Conditions[i].LastTransitionTime = corev1.ConditionFalse, m.now
+	}
 }
 
 func (m *machine) phase() corev1.PodPhase {
@@ -153,4 +168,9 @@ func closedGates(pod *corev1.Pod) string {
 
 func terminal(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+func podReady(pod *corev1.Pod) bool {
+	i := conditionIndex(&pod.Status, corev1.PodReady)
+	return i >= 0 && pod.Status.Conditions[i].Status == corev1.ConditionTrue
 }

@@ -4,18 +4,39 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
 )
 
-func (k *Kubelet) watchAll(ctx context.Context) error {
-	if err := watch(ctx, k, "pods", &corev1.Pod{}, k.podChanged, k.podGone); err != nil {
-		return err
+func (k *Kubelet) watchAll() error {
+	core := k.client.RESTClient()
+	var all errgroup.Group
+	all.Go(func() error { return k.claims.watch("persistentvolumeclaims", &corev1.PersistentVolumeClaim{}) })
+	if c := k.opts.Cluster; c != nil && !c.NoLoadBalancers {
+		all.Go(func() error {
+			return newCrew(k, "service", k.tendService, func(*corev1.Service) {}).watch("services", &corev1.Service{})
+		})
 	}
-	return watch(ctx, k, "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, k.claimChanged, k.claimGone)
+	all.Go(func() error {
+		if k.opts.Cluster != nil { // first, or pods would find no node
+			if err := k.nodes.watch("nodes", &corev1.Node{}); err != nil {
+				return err
+			}
+		}
+		return watch(k, core, "pods", &corev1.Pod{}, k.podChanged, k.podGone)
+	})
+	return all.Wait()
+}
+
+// isNewer is needed as a watch runs behind a worker's own reads and writes.
+func isNewer(a, than metav1.Object) bool {
+	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), than.GetResourceVersion())
+	return err != nil || order > 0
 }
 
 type object interface {
@@ -25,8 +46,9 @@ type object interface {
 
 // watch returns once changed has been given every existing object. An object
 // that is replaced under its name is reported gone.
-func watch[T object](ctx context.Context, k *Kubelet, resource string, kind T, changed func(context.Context, T), gone func(T)) error {
-	source := cache.NewListWatchFromClient(k.client.RESTClient(), resource, metav1.NamespaceAll, fields.Everything())
+func watch[T object](k *Kubelet, client cache.Getter, resource string, kind T, changed func(context.Context, T), gone func(T)) error {
+	ctx := k.alive
+	source := cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())
 	listed := false
 	firstListFailed := make(chan error, 1)
 	list := source.ListWithContextFunc

@@ -43,20 +43,29 @@ type deletions struct {
 	// began has the revision with which each deletion began.
 	began map[types.UID]history.Entry
 	gone  map[types.UID]bool
+	node  map[types.UID]string
 }
 
 func deletionsIn(h *history.History, final *history.State) *deletions {
-	d := &deletions{final, final.All(), permanentStrikes(h), map[types.UID]history.Actor{}, map[types.UID]history.Entry{}, map[types.UID]bool{}}
+	d := &deletions{final, final.All(), permanentStrikes(h), map[types.UID]history.Actor{}, map[types.UID]history.Entry{}, map[types.UID]bool{}, map[types.UID]string{}}
 	for _, e := range h.Entries {
 		if r := e.Revision; r != nil {
 			uid := r.Object.GetUID()
 			d.maker[uid], d.gone[uid] = cmp.Or(d.maker[uid], r.Author), r.Deleted
+			d.node[uid] = nodeOf(r.Object)
 			if _, known := d.began[uid]; !known && r.Object.GetDeletionTimestamp() != nil {
 				d.began[uid] = e
 			}
 		}
 	}
 	return d
+}
+
+func nodeOf(pod *unstructured.Unstructured) (name string) {
+	if history.Is(pod, "Pod") {
+		name, _, _ = unstructured.NestedString(pod.Object, "spec", "nodeName")
+	}
+	return name
 }
 
 // blockedByFault reports whether a permanent fault can be why the object stays.
@@ -66,9 +75,11 @@ func (d *deletions) blockedByFault(object *unstructured.Unstructured) bool {
 		if strike.Fault.Pod == "" {
 			return strike.At >= d.began[uid].At // it stood in the controller's way
 		}
-		return strike.Fault.Action == string(kubelet.StuckTerminating) && slices.ContainsFunc(d.objects, func(pod *unstructured.Unstructured) bool {
+		return slices.ContainsFunc(d.objects, func(pod *unstructured.Unstructured) bool {
+			stuck := strike.Fault.Action == string(kubelet.StuckTerminating) && string(pod.GetUID()) == strike.Fault.Pod ||
+				strike.Fault.Action == string(kubelet.NodeLoss) && nodeOf(pod) != "" && nodeOf(pod) == d.node[types.UID(strike.Fault.Pod)]
 			// A controller may wait for a pod that it made without owning it.
-			return string(pod.GetUID()) == strike.Fault.Pod && (pod == object || d.final.Owns(uid, pod) ||
+			return stuck && (pod == object || d.final.Owns(uid, pod) ||
 				len(object.GetFinalizers()) > 0 && d.maker[pod.GetUID()] != history.User)
 		})
 	})

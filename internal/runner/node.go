@@ -80,6 +80,7 @@ func (n *node) startFake(ctx context.Context, config *rest.Config) error {
 	n.setting.Store(n.scenario.Kubelet)
 	ctx, cancel := context.WithCancel(ctx)
 	k, err := kubelet.Start(ctx, config, kubelet.Options{
+		Cluster: n.scenario.Cluster.ForKubelet(),
 		Pace:    func(context.Context) { n.pace(ctx) },
 		Faults:  n.faults.StrikesPod,
 		Ahead:   n.log.Ahead,
@@ -144,6 +145,9 @@ func (n *node) PodsBusy() bool {
 	}
 	return n.kubelet.Load().Busy()
 }
+
+// lose is called only where the kubelet is fake.
+func (n *node) lose(name string, lost bool) error { return n.kubelet.Load().Lose(name, lost) }
 
 func (n *node) recheck() {
 	if k := n.kubelet.Load(); k != nil {

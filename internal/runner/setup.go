@@ -94,12 +94,20 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		Scenario: s, Log: r.log, Wait: r.wait, Faults: faults, Controllers: r.fleet, SetPace: r.node.setting.Store, ChangeFake: fakes.Change,
 		PauseManager: r.worker.cluster.PauseControllerManager, As: api.As, FollowCRD: r.worker.recorder.Follow,
 		ChaosMesh: backend.hasChaosMesh(), Seed: r.job.Seed, Patient: r.job.Patient, Differs: r.job.Differs, Abort: r.abort,
+		LoseNode: r.node.lose,
 	}
 	if backend.Real != nil {
 		world.Real = r.worker.cluster.Config
 	}
 	if r.steps, err = step.NewTaker(world); err != nil {
 		return err
+	}
+	if backend.Real != nil {
+		r.onTearDown(func() {
+			if err := r.steps.RestoreNodes(context.WithoutCancel(ctx)); err != nil {
+				fmt.Fprintf(r.pool.Progress, "A node is left cordoned: %v\n", err)
+			}
+		})
 	}
 	r.onTearDown(r.fleet.takeWebhooks(faults), r.fleet.stop)
 	go r.wait.MeasureLoad(ctx)

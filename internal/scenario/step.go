@@ -21,6 +21,8 @@ type Step struct {
 	Apply             *Objects       `json:"apply" step:"writes"`
 	Patch             *Patch         `json:"patch" step:"writes"`
 	Delete            *Delete        `json:"delete" step:"writes"`
+	Evict             *Eviction      `json:"evict" step:"writes"`
+	Node              *NodeChange    `json:"node" step:"acts"`
 	Assert            *Assert        `json:"assert" step:"waits"`
 	Inject            *Fault         `json:"inject" step:"acts"`
 	Heal              string         `json:"heal" step:"acts"`

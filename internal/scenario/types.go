@@ -123,6 +123,8 @@ type Settings struct {
 	Kubelet   *Kubelet        `json:"kubelet"`
 	Admission []Injection     `json:"admission"`
 	Fakes     []Fake          `json:"fakes"`
+	// Cluster describes the fake nodes. It may be nil.
+	Cluster *Cluster `json:"cluster"`
 	// DefaultCommand is what a real node runs in containers that name no command.
 	DefaultCommand []string `json:"defaultCommand"`
 }

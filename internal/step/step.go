@@ -16,6 +16,8 @@ var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	"apply":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.apply(ctx, s) },
 	"patch":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.patch(ctx, s) },
 	"delete": func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.delete(ctx, s) },
+	"evict":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.evict(ctx, t.Wait, s) },
+	"node":   func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.nodes.change(ctx, s.Node) },
 	"assert": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return assert(ctx, t.Wait, t.cursor, s.Assert)
 	},

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -27,6 +28,7 @@ type World struct {
 	SetPace      func(*scenario.Kubelet)
 	ChangeFake   func(*scenario.FakeChange) error
 	PauseManager func(paused bool)
+	LoseNode     func(name string, lost bool) error
 
 	// As reaches the API server as an actor, whose writes are recorded.
 	As func(history.Actor) *rest.Config
@@ -62,6 +64,7 @@ type Taker struct {
 	cursor *cursor
 	user   *user
 	chaos  *chaos
+	nodes  *nodes
 	// index is that of the present step.
 	index         int
 	managerPaused bool
@@ -77,6 +80,7 @@ func NewTaker(world World) (*Taker, error) {
 	t.cursor = newCursor(world.Log, versionsIn(client))
 	t.chaos = &chaos{log: t.Log, wait: t.Wait, faults: t.Faults, client: client, mesh: t.ChaosMesh, seed: t.Seed, abort: t.Abort,
 		due: map[string]time.Duration{}, handedOver: map[string]func() error{}}
+	t.nodes = &nodes{client: client, log: t.Log, wait: t.Wait, lose: t.LoseNode, cordoned: sets.New[string](), lost: sets.New[string]()}
 	t.user, err = newUser(world.As(history.User), t.cursor, t.Controllers, t.FollowCRD)
 	return t, err
 }
@@ -130,6 +134,12 @@ func (t *Taker) Finish(ctx context.Context) error {
 	t.Faults.HealTransient()
 	for _, e := range t.Scenario.Experiments() {
 		if err := t.chaos.heal(e.Name()); err != nil {
+			return err
+		}
+	}
+	if len(t.nodes.cordoned)+len(t.nodes.lost) > 0 {
+		t.Log.Add(history.Entry{Step: &history.Step{Where: t.Scenario.Pos.String(), Text: "bring back the nodes", Acts: true}})
+		if err := t.RestoreNodes(ctx); err != nil {
 			return err
 		}
 	}

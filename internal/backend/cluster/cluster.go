@@ -36,7 +36,7 @@ var builtInControllers = []string{
 	"statefulset", "deployment", "replicaset", "daemonset", "job", "cronjob", "ttl-after-finished",
 	"garbagecollector", "namespace", "serviceaccount", "endpoint", "endpointslice", "disruption",
 	"pvc-protection", "pv-protection", "clusterrole-aggregation",
-	"replicationcontroller", "resourcequota", "root-ca-cert-publisher",
+	"replicationcontroller", "resourcequota", "root-ca-cert-publisher", "podgc",
 }
 
 // A Cluster is a running control plane.
@@ -128,6 +128,9 @@ func (c *Cluster) startControllerManager(binaries assets.Binaries) error {
 	}
 	if binaries.Minor >= 21 {
 		command = append(command, "--controllers=endpointslicemirroring,ephemeral-volume")
+	}
+	if binaries.Minor >= 29 { // before, it was part of the node lifecycle controller, which needs heartbeats
+		command = append(command, "--controllers=taint-eviction-controller")
 	}
 	// In these two, it would give every account a Secret that no pod needs.
 	if binaries.Minor != 22 && binaries.Minor != 23 {

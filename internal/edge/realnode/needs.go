@@ -28,6 +28,11 @@ func NeedsOf(s *scenario.Scenario) (needs Needs) {
 		if step.Kubelet != nil {
 			note(&needs.Impossible, "setting the kubelet's pace")
 		}
+		if n := step.Node; n != nil && (n.Do == scenario.Lose || n.Do == scenario.Recover) {
+			note(&needs.Impossible, "the loss of a node")
+		} else if n != nil {
+			note(&needs.Shell, "a node step") // which only a cluster of the harness's own has
+		}
 		if step.Inject == nil || step.Inject.Match.Target() != scenario.OnPod {
 			continue
 		}

@@ -108,7 +108,8 @@ func TestUnpulledLeavesOutInjectedFailures(t *testing.T) {
 func TestEveryFailureIsDoneOrRefused(t *testing.T) {
 	for _, failure := range kubelet.Failures() {
 		s := &scenario.Scenario{Steps: []scenario.Step{on("*", failure)}, Settings: scenario.Settings{Kubelet: &scenario.Kubelet{Pace: scenario.Paced}}}
-		want := slices.Contains([]kubelet.Failure{kubelet.StartError, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.Unready}, failure)
+		want := slices.Contains([]kubelet.Failure{kubelet.StartError, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.Unready,
+			kubelet.Evict, kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss}, failure)
 		if got := NeedsOf(s).Impossible; (got != "") != want {
 			t.Errorf("%s: impossible is %q", failure, got)
 		}

@@ -36,6 +36,8 @@ const (
 type Names struct {
 	replacer *strings.Replacer
 	of       *history.History
+	// places hides which of several nodes and zones a pod came to, as that depends on timing. It may be nil.
+	places *strings.Replacer
 }
 
 // NamesIn learns the random names in a history.
@@ -50,10 +52,10 @@ func NamesIn(h *history.History) Names {
 		name, prefix := e.Revision.Object.GetName(), e.Revision.Object.GetGenerateName()
 		prefix = prefix[:min(len(prefix), generatedPrefix)]
 		if prefix != "" && len(name) == len(prefix)+generatedSuffix {
-			generated[name] = Names{replacerOf(generated), h}.Name(prefix) + "*"
+			generated[name] = Names{replacer: replacerOf(generated)}.Name(prefix) + "*"
 		}
 	}
-	names := Names{replacerOf(generated), h}
+	names := Names{replacer: replacerOf(generated), of: h}
 
 	live := map[string]bool{}
 	for _, object := range final.All() {
@@ -78,7 +80,22 @@ func NamesIn(h *history.History) Names {
 			}
 		}
 	}
-	return Names{replacerOf(generated), h}
+	return Names{replacerOf(generated), h, placesIn(final)}
+}
+
+func placesIn(final *history.State) *strings.Replacer {
+	kind, _ := final.Kinds.Find("Node.")
+	nodes, places := final.List(kind), map[string]string{}
+	for _, node := range nodes {
+		places[node.GetName()] = "<node>"
+		if zone := node.GetLabels()["topology.kubernetes.io/zone"]; zone != "" {
+			places[zone] = "<zone>"
+		}
+	}
+	if _, several := places["fake-node-2"]; !several {
+		return nil
+	}
+	return replacerOf(places)
 }
 
 // replacerOf tries longer names first, as one may contain another.
@@ -112,7 +129,9 @@ func Bare(label string) string { return qualified.ReplaceAllString(label, "$1$2/
 func (n Names) Value(value any) any {
 	switch value := value.(type) {
 	case string:
-		value = n.Name(value)
+		if value = n.Name(value); n.places != nil {
+			value = n.places.Replace(value)
+		}
 		if strings.Count(value, ":") >= 2 {
 			value = timestamp.ReplaceAllString(value, SomeTime)
 		}

@@ -58,6 +58,7 @@ func merge(config, own scenario.Settings) scenario.Settings {
 		Clock:     cmp.Or(own.Clock, config.Clock),
 		Quiet:     cmp.Or(own.Quiet, config.Quiet),
 		Kubelet:   cmp.Or(own.Kubelet, config.Kubelet, &scenario.Kubelet{Pace: scenario.Paced}),
+		Cluster:   cmp.Or(own.Cluster, config.Cluster),
 		Disable:   slices.Concat(config.Disable, own.Disable),
 		Ignore:    slices.Concat(config.Ignore, own.Ignore),
 		Mask:      slices.Concat(config.Mask, own.Mask),

@@ -181,6 +181,7 @@ func (c *checker) program(p scenario.Program, what string) {
 
 func (c *checker) settings(settings scenario.Settings) {
 	c.kubelet(settings.Kubelet)
+	c.cluster(settings.Cluster)
 	for _, injection := range settings.Admission {
 		containers := slices.Concat(injection.InitContainers, injection.Containers)
 		if len(containers) == 0 && !c.faulty(injection.Pos) {

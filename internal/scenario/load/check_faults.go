@@ -55,6 +55,7 @@ func (c *checker) fault(f *scenario.Fault) {
 	}
 	c.faultOptions(f, target)
 	c.faultOnFake(f)
+	c.nodeFault(f)
 }
 
 func (c *checker) newFault(at position, name string) {

@@ -14,7 +14,7 @@ func (c *checker) step(s *scenario.Step) {
 	if !c.oneOf(s.Pos, "a step", stepKeys...) {
 		return
 	}
-	c.onlyIf(s.Writes(), s.Pos, "refused", "apply, patch or delete")
+	c.onlyIf(s.Writes(), s.Pos, "refused", "apply, patch, delete or evict")
 	switch {
 	case s.Apply != nil:
 		c.apply(*s.Apply, s.Refused != nil)
@@ -43,6 +43,10 @@ func (c *checker) step(s *scenario.Step) {
 	case s.Chaos != nil:
 		c.rehome(s.Chaos.Objects)
 		c.chaos(s.Chaos)
+	case s.Node != nil:
+		c.node(s.Node)
+	case s.Evict != nil:
+		c.require(s.Evict.Pos, "evict", "pod")
 	case s.Kubelet != nil:
 		c.kubelet(s.Kubelet)
 	case s.Fake != nil:

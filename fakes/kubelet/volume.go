@@ -1,0 +1,173 @@
+package kubelet
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	volumehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/utils/ptr"
+)
+
+const noProvisioner = "kubernetes.io/no-provisioner"
+
+// volumeFor returns a volume that is bound to the claim, or else notes in b what that waits for.
+func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
+	claim := b.claim
+	switch named := claim.Spec.VolumeName; {
+	case k.opts.Cluster == nil && named != "":
+		return newVolume(claim), nil // taken on trust
+	case k.opts.Cluster == nil:
+		return k.provision(newVolume(claim))
+	case named != "":
+		volume, err := k.persistentVolumes.get("", named, func(*corev1.PersistentVolume) bool { return false })
+		if volume == nil || err != nil {
+			return nil, err
+		}
+		if volume.Spec.ClaimRef != nil && !volumehelpers.IsVolumeBoundToClaim(volume, claim) {
+			b.why = event{eventType: corev1.EventTypeWarning, reason: reasonFailedBinding, message: fmt.Sprintf("volume %q already bound to a different claim.", named)}
+			return nil, nil
+		}
+		return k.reserve(volume, claim)
+	}
+
+	name := volumehelpers.GetPersistentVolumeClaimClass(claim)
+	class, err := k.classes.get("", name, anyWillDo)
+	if err != nil {
+		return nil, err
+	}
+	var node *corev1.Node
+	delayed := class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
+	k.mu.Lock()
+	if w := k.nodeNamed(claim.Annotations[volumehelpers.AnnSelectedNode]); w != nil && delayed {
+		node = w.object
+	}
+	k.mu.Unlock()
+	volumes, err := k.persistentVolumes.list()
+	if err != nil {
+		return nil, err
+	}
+	if volume := matchingVolume(claim, volumes, node, delayed); volume != nil {
+		return k.reserve(volume, claim)
+	}
+
+	b.onlyStatic = class != nil && class.Provisioner == noProvisioner
+	volume := newVolume(claim)
+	switch {
+	case delayed && node == nil:
+		b.why = event{eventType: corev1.EventTypeNormal, reason: reasonWaitForConsumer, message: "waiting for first consumer to be created before binding"}
+	case !volumehelpers.PersistentVolumeClaimHasClass(claim): // where there is no default class, it stands in for one
+		return k.provision(volume)
+	case name == "":
+		b.why = event{eventType: corev1.EventTypeNormal, reason: reasonFailedBinding, message: "no persistent volumes available for this claim and no storage class is set"}
+	case class == nil:
+		b.why = event{eventType: corev1.EventTypeWarning, reason: reasonProvisioningFailed, message: fmt.Sprintf("storageclass.storage.k8s.io %q not found", name)}
+	case b.onlyStatic:
+		b.why = event{eventType: corev1.EventTypeWarning, reason: reasonProvisioningFailed, message: "no volume plugin matched name: " + noProvisioner}
+	default:
+		volume.Spec.PersistentVolumeReclaimPolicy = ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
+		volume.Spec.NodeAffinity = inZoneOf(node)
+		return k.provision(volume)
+	}
+	return nil, nil
+}
+
+// matchingVolume picks among the volumes that exist, as the real controller and the scheduler do.
+func matchingVolume(claim *corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume, node *corev1.Node, delayed bool) *corev1.PersistentVolume {
+	var candidates []*corev1.PersistentVolume
+	for _, v := range volumes {
+		if volumehelpers.CheckAccessModes(claim, v) {
+			candidate := *v
+			candidate.Status.Phase = corev1.VolumeAvailable // nothing marks them so, and a taken one has a claimRef
+			candidates = append(candidates, &candidate)
+		}
+	}
+	match, _ := volumehelpers.FindMatchingVolume(claim, candidates, node, nil, delayed, true) // a bad selector matches none
+	return match
+}
+
+func inZoneOf(node *corev1.Node) *corev1.VolumeNodeAffinity {
+	if node == nil || node.Labels[corev1.LabelTopologyZone] == "" {
+		return nil
+	}
+	return &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
+		MatchExpressions: []corev1.NodeSelectorRequirement{{
+			Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Labels[corev1.LabelTopologyZone]},
+		}},
+	}}}}
+}
+
+func volumeName(claim *corev1.PersistentVolumeClaim) string { return "pvc-" + string(claim.UID) }
+
+func capacity(claim *corev1.PersistentVolumeClaim) corev1.ResourceList {
+	return corev1.ResourceList{corev1.ResourceStorage: claim.Spec.Resources.Requests[corev1.ResourceStorage]}
+}
+
+func newVolume(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	name := volumeName(claim)
+	return &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: name},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity:                      capacity(claim),
+			AccessModes:                   claim.Spec.AccessModes,
+			VolumeMode:                    claim.Spec.VolumeMode,
+			StorageClassName:              volumehelpers.GetPersistentVolumeClaimClass(claim),
+			PersistentVolumeReclaimPolicy: corev1.PersistentVolumeReclaimDelete,
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: nodeName, VolumeHandle: name},
+			},
+			ClaimRef: new(refTo("PersistentVolumeClaim", claim)),
+		},
+	}
+}
+
+func (k *Kubelet) provision(volume *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
+	if _, err := k.client.PersistentVolumes().Create(k.requests, volume, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return nil, err
+	}
+	return k.setPhase(volume.Name, corev1.VolumeBound)
+}
+
+// reserve gives a volume that exists to a claim.
+func (k *Kubelet) reserve(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+	if ref := volume.Spec.ClaimRef; ref == nil || ref.UID != claim.UID {
+		volume = volume.DeepCopy()
+		volume.Spec.ClaimRef = new(refTo("PersistentVolumeClaim", claim))
+		if _, err := k.client.PersistentVolumes().Update(k.requests, volume, metav1.UpdateOptions{}); err != nil {
+			return nil, err
+		}
+	}
+	return k.setPhase(volume.Name, corev1.VolumeBound)
+}
+
+func (k *Kubelet) setPhase(volume string, phase corev1.PersistentVolumePhase) (*corev1.PersistentVolume, error) {
+	patch := fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase)
+	return k.client.PersistentVolumes().Patch(k.requests, volume, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+}
+
+// releaseVolume deletes the volume that was made for a claim that has gone, unless it is to be kept.
+func (k *Kubelet) releaseVolume(claim *corev1.PersistentVolumeClaim) error {
+	k.volumes.Lock()
+	defer k.volumes.Unlock()
+	volumes, name := k.client.PersistentVolumes(), volumeName(claim)
+	if k.opts.Cluster != nil {
+		volume, err := volumes.Get(k.requests, cmp.Or(claim.Spec.VolumeName, name), metav1.GetOptions{})
+		if err != nil || volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.UID != claim.UID {
+			return err
+		}
+		if name = volume.Name; volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
+			_, err = k.setPhase(name, corev1.VolumeReleased)
+			return err
+		}
+	}
+	if err := volumes.Delete(k.requests, name, metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	const unprotect = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["kubernetes.io/pv-protection"]}}`
+	_, err := volumes.Patch(k.requests, name, types.StrategicMergePatchType, []byte(unprotect), metav1.PatchOptions{})
+	return err
+}
