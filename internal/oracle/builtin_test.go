@@ -109,6 +109,9 @@ func TestDeletionCompletes(t *testing.T) {
 	user := func() history.Entry {
 		return stored("apiVersion: v1, kind: Pod, metadata: {name: u, uid: u}, spec: {volumes: [{persistentVolumeClaim: {claimName: c}}]}")
 	}
+	onNode := func(name, node, metadata string) history.Entry {
+		return stored("apiVersion: v1, kind: Pod, spec: {nodeName: " + node + "}, metadata: {name: " + name + ", uid: " + name + ", " + metadata + "}")
+	}
 	claim := func() history.Entry {
 		return stored("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, uid: c, deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [kubernetes.io/pvc-protection]}")
 	}
@@ -123,6 +126,8 @@ func TestDeletionCompletes(t *testing.T) {
 		{"under a permanent delay", "", timeline{pod(deleting), permanent("delay", "")}, held},
 		{"a pod that is made to stay", "", timeline{permanent("stuck-terminating", "p"), pod(deleting)}, ""},
 		{"beside the user's pod that is", "", timeline{by(history.User, user()), permanent("stuck-terminating", "u"), pod(deleting)}, held},
+		{"on a lost node", "", timeline{onNode("u", "a", ""), permanent("node-loss", "u"), onNode("p", "a", deleting)}, ""},
+		{"on another node", "", timeline{by(history.User, onNode("u", "a", "")), permanent("node-loss", "u"), onNode("p", "b", deleting)}, held},
 		{"a claim that the user's pod holds", "", timeline{by(history.User, user()), by(history.User, claim())}, ""},
 		{"a claim that the controller's pod holds", "", timeline{user(), claim()}, "deletion-completes: PersistentVolumeClaim/c was deleted, but is still there, held by kubernetes.io/pvc-protection"},
 		{"after a healed one", "", timeline{fault(history.Fired, true), pod(deleting), fault(history.Ended, true)}, held},

@@ -39,8 +39,6 @@ func mendAbsence(message string, about *unstructured.Unstructured, state *histor
 	return fmt.Sprintf("begin with the step `apply: {apiVersion: v1, kind: %s, metadata: {%s}%s}`", object[0], metadata, object[1])
 }
 
-func mendFit(*unstructured.Unstructured) string { return "" }
-
 var (
 	complaint = regexp.MustCompile(`(?i)must be|not (been )?(set|found|defined|specified|provided|present)|\b(unset|undefined|missing|required|empty|KeyError)\b`)
 	// exception is the last line of a Python traceback, which has no level.

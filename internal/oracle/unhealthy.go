@@ -80,7 +80,7 @@ func (w *healthWatch) look(state *history.State) {
 			w.well[uid] = true
 			delete(w.troubles, uid)
 		} else {
-			w.troubles[uid] = trouble{state.Label(object), why, cmp.Or(mendAbsence(why, object, state), mendFit(object))}
+			w.troubles[uid] = trouble{state.Label(object), why, cmp.Or(mendAbsence(why, object, state), mendFit(why, object, state))}
 		}
 	}
 }

@@ -64,6 +64,10 @@ func TestTake(t *testing.T) {
 		},
 		"the right owner": {entries{owner("id-1"), child(owned, "")}, Snapshot{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
 		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Snapshot{ownerKey: "<uid of a deleted Widget/w>"}},
+		"one of several nodes": {
+			append(status(history.Controller, "{leader: fake-node-2}"), by(history.Kubelet, "Node", "name: fake-node-2, uid: id-7", "")),
+			Snapshot{"Widget/w status.leader": "<node>"},
+		},
 		"times and addresses": {
 			status(history.Controller, fmt.Sprintf(`{at: "2020-01-02T03:04:05Z", unix: %d, url: "http://10.0.0.1:80/a", size: 7, none: 0}`, time.Now().Unix())),
 			Snapshot{
