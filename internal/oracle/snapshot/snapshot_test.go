@@ -117,7 +117,7 @@ func TestTake(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget", Resource: "widgets"}, {Name: "Secret", Resource: "secrets"}, {Name: "Pod"}}, Entries: test.entries})
+			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget", Resource: "widgets"}, {Name: "Secret", Resource: "secrets"}, {Name: "Pod"}, {Name: "Node", Resource: "nodes"}}, Entries: test.entries})
 			for key, want := range test.want {
 				if got[key] != want {
 					t.Errorf("%s is %v, want %v, in %v", key, got[key], want, got)
