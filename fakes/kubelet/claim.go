@@ -83,6 +83,8 @@ type binding struct {
 	// why is what it waits for, and onlyStatic is set if no volume will be made for it.
 	why        event
 	onlyStatic bool
+	// volumes are those that exist, if it came to choosing among them.
+	volumes []*corev1.PersistentVolume
 }
 
 func (b binding) bound() bool { return b.claim != nil && b.claim.Status.Phase == corev1.ClaimBound }

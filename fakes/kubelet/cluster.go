@@ -25,6 +25,8 @@ type Cluster struct {
 	// Labels and Allocatable are laid over the defaults of every node.
 	Labels      map[string]string
 	Allocatable corev1.ResourceList
+	// NoScheduler leaves it to another to give pods their nodes.
+	NoScheduler bool
 	// NoLoadBalancers leaves Services of that type without an address.
 	NoLoadBalancers bool
 }

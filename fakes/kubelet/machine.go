@@ -55,6 +55,8 @@ type world struct {
 	// strict is set with a Cluster.
 	strict bool
 
+	// foreign is set for a pod that another scheduler is to place.
+	foreign   bool
 	placement // of a pod that has no node
 	// The rest is of one that has.
 	hostIP string

@@ -89,7 +89,7 @@ func (m *machine) planScheduling(w world) plan {
 	switch {
 	case m.finished || w.pod.DeletionTimestamp != nil || len(w.pod.Spec.SchedulingGates) > 0:
 		return plan{}
-	case w.strict && w.pod.Spec.SchedulerName != corev1.DefaultSchedulerName:
+	case w.foreign:
 		return plan{}
 	case w.misfit == "" && !w.strikes(Unschedulable, nil):
 		return plan{action: bind}

@@ -147,7 +147,9 @@ func (w *podWorker) plan(ctx context.Context) (world, plan) {
 	world := world{faults: w.k.opts.Faults, strict: w.k.opts.Cluster != nil}
 	w.request(ctx, "look up the needs of", func(pod *corev1.Pod) (err error) {
 		if world.pod = pod; pod.Spec.NodeName == "" {
-			world.placement, err = w.place(pod, false)
+			if world.foreign = !w.k.schedules(pod); !world.foreign {
+				world.placement, err = w.place(pod, false)
+			}
 			return err
 		}
 		if !w.machine.sandbox {

@@ -21,6 +21,11 @@ type placement struct {
 	delayed []string
 }
 
+func (k *Kubelet) schedules(pod *corev1.Pod) bool {
+	c := k.opts.Cluster
+	return c == nil || !c.NoScheduler && pod.Spec.SchedulerName == corev1.DefaultSchedulerName
+}
+
 // place finds a pod's placement. With promise, other pods reckon with it from now on.
 func (w *podWorker) place(pod *corev1.Pod, promise bool) (p placement, err error) {
 	k := w.k
@@ -94,13 +99,9 @@ func (k *Kubelet) claimsOf(s *scheduling) (misfit string, delayed []string, err 
 				return bound == nil || volumehelpers.CheckNodeAffinity(bound, node.Labels) == nil
 			}})
 		case b.why.reason == reasonWaitForConsumer:
-			volumes, err := k.persistentVolumes.list()
-			if err != nil {
-				return "", nil, err
-			}
 			delayed = append(delayed, name)
 			s.volumes = append(s.volumes, volumeLimit{"node(s) didn't find available persistent volumes to bind", func(node *corev1.Node) bool {
-				return !b.onlyStatic || matchingVolume(b.claim, volumes, node, true) != nil
+				return !b.onlyStatic || matchingVolume(b.claim, b.volumes, node, true) != nil
 			}})
 		default:
 			return "pod has unbound immediate PersistentVolumeClaims", nil, nil

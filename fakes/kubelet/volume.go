@@ -3,6 +3,7 @@ package kubelet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -47,11 +48,10 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 		node = w.object
 	}
 	k.mu.Unlock()
-	volumes, err := k.persistentVolumes.list()
-	if err != nil {
+	if b.volumes, err = k.offeredVolumes(); err != nil {
 		return nil, err
 	}
-	if volume := matchingVolume(claim, volumes, node, delayed); volume != nil {
+	if volume := matchingVolume(claim, b.volumes, node, delayed); volume != nil {
 		return k.reserve(volume, claim)
 	}
 
@@ -76,16 +76,22 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 	return nil, nil
 }
 
-// matchingVolume picks among the volumes that exist, as the real controller and the scheduler do.
-func matchingVolume(claim *corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume, node *corev1.Node, delayed bool) *corev1.PersistentVolume {
-	var candidates []*corev1.PersistentVolume
-	for _, v := range volumes {
-		if volumehelpers.CheckAccessModes(claim, v) {
-			candidate := *v
-			candidate.Status.Phase = corev1.VolumeAvailable // nothing marks them so, and a taken one has a claimRef
-			candidates = append(candidates, &candidate)
+// offeredVolumes lists all volumes, and marks those that are free as Available.
+func (k *Kubelet) offeredVolumes() ([]*corev1.PersistentVolume, error) {
+	volumes, err := k.persistentVolumes.list()
+	for i, v := range volumes {
+		if err == nil && v.Spec.ClaimRef == nil && v.Status.Phase != corev1.VolumeAvailable {
+			v = v.DeepCopy()
+			v.Status.Phase = corev1.VolumeAvailable
+			volumes[i], err = k.client.PersistentVolumes().UpdateStatus(k.requests, v, metav1.UpdateOptions{})
 		}
 	}
+	return volumes, err
+}
+
+// matchingVolume picks among the volumes that exist, as the real controller and the scheduler do.
+func matchingVolume(claim *corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume, node *corev1.Node, delayed bool) *corev1.PersistentVolume {
+	candidates := slices.DeleteFunc(slices.Clone(volumes), func(v *corev1.PersistentVolume) bool { return !volumehelpers.CheckAccessModes(claim, v) })
 	match, _ := volumehelpers.FindMatchingVolume(claim, candidates, node, nil, delayed, true) // a bad selector matches none
 	return match
 }

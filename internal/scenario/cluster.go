@@ -16,10 +16,28 @@ type Cluster struct {
 	Zones       int               `json:"zones"`
 	Labels      map[string]string `json:"labels"`
 	Allocatable map[string]string `json:"allocatable"`
+	Scheduler   Scheduler         `json:"scheduler"`
 	// LoadBalancers gives them addresses, unless it is false.
 	LoadBalancers *bool `json:"loadBalancers"`
 	// Lenient asks for one node that takes and starts every pod.
 	Lenient bool `json:"lenient"`
+}
+
+// A Scheduler is what gives pods their nodes. The default is the fake.
+type Scheduler string
+
+// The schedulers. With none, the controller under test is one.
+const (
+	FakeScheduler Scheduler = "fake"
+	RealScheduler Scheduler = "real"
+	NoScheduler   Scheduler = "none"
+)
+
+func (Scheduler) Choices() []string { return words(FakeScheduler, RealScheduler, NoScheduler) }
+
+// ScheduledBy may be called on nil.
+func (c *Cluster) ScheduledBy() Scheduler {
+	return cmp.Or(cmp.Or(c, &Cluster{}).Scheduler, FakeScheduler)
 }
 
 // IsLenient may be called on nil.
@@ -38,7 +56,7 @@ func (c *Cluster) ForKubelet() *kubelet.Cluster {
 	}
 	return &kubelet.Cluster{
 		Nodes: c.Nodes, Zones: c.Zones, Labels: c.Labels, Allocatable: room,
-		NoLoadBalancers: c.LoadBalancers != nil && !*c.LoadBalancers,
+		NoScheduler: c.ScheduledBy() != FakeScheduler, NoLoadBalancers: c.LoadBalancers != nil && !*c.LoadBalancers,
 	}
 }
 

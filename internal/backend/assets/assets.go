@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -24,6 +25,7 @@ const DefaultVersion = "1.34.3"
 const (
 	apiServer         = "kube-apiserver"
 	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
 )
 
 var programs = []string{apiServer, controllerManager}
@@ -108,36 +110,56 @@ func releaseOf(ctx context.Context, server string) string {
 	return fmt.Sprintf("%d.%d.%d", major, minor, patch)
 }
 
+// Scheduler returns the path of a kube-scheduler that fits. Few runs want one, so Ensure installs none.
+func (b Binaries) Scheduler(ctx context.Context, progress io.Writer) (string, error) {
+	if path, err := named("", "TEST_ASSET_KUBE_SCHEDULER"); path != "" || err != nil {
+		return path, err
+	}
+	if beside := filepath.Join(filepath.Dir(b.APIServer), scheduler); exists(beside) {
+		return beside, nil
+	}
+	dir, err := cachedFolder(ctx, releaseOf(ctx, b.APIServer), []string{scheduler}, progress)
+	return filepath.Join(dir, scheduler), err
+}
+
 func cached(ctx context.Context, version string, progress io.Writer) (Binaries, error) {
+	dir, err := cachedFolder(ctx, version, programs, progress)
+	if err != nil {
+		return Binaries{}, err
+	}
+	return binariesIn(dir), nil
+}
+
+func cachedFolder(ctx context.Context, version string, programs []string, progress io.Writer) (string, error) {
 	root, err := cacheDir()
 	if err != nil {
-		return Binaries{}, fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
+		return "", fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
 	}
 	process.ClearStale(root)
 	// Any patch release will do for a minor version, and saves going online.
 	patches, _ := fs.Glob(os.DirFS(root), folderOf(version+".*"))
 	for _, folder := range append([]string{folderOf(version)}, patches...) {
-		if dir := filepath.Join(root, folder); complete(dir) {
-			return binariesIn(dir), nil
+		if dir := filepath.Join(root, folder); complete(dir, programs) {
+			return dir, nil
 		}
 	}
 	dir := filepath.Join(root, folderOf(version))
 	var failures []string
 	for _, fetch := range []route{fromCondaForge, fromOfficialRelease} {
-		err := install(ctx, dir, version, fetch, progress)
-		if err == nil || complete(dir) { // another invocation may have had more luck
-			return binariesIn(dir), nil
+		err := install(ctx, dir, version, programs, fetch, progress)
+		if err == nil || complete(dir, programs) { // another invocation may have had more luck
+			return dir, nil
 		}
 		if ctx.Err() != nil {
-			return Binaries{}, ctx.Err()
+			return "", ctx.Err()
 		}
 		failures = append(failures, err.Error())
 	}
-	return Binaries{}, fmt.Errorf("cannot get Kubernetes %s:\n  %s\n%s", version, strings.Join(failures, "\n  "), advice(root))
+	return "", fmt.Errorf("cannot get Kubernetes %s:\n  %s\n%s", version, strings.Join(failures, "\n  "), advice(root, programs))
 }
 
 // advice looks at the disk itself, as micromamba may fail on a full one without a word.
-func advice(root string) string {
+func advice(root string, programs []string) string {
 	const neededMB = 700
 	var disk syscall.Statfs_t
 	if syscall.Statfs(root, &disk) == nil {
@@ -145,11 +167,12 @@ func advice(root string) string {
 			return fmt.Sprintf("The disk of %s has %d MB free, and installing takes up to %d MB. Make room, or set UNSETTLE_CACHE to a folder on another disk", root, freeMB, neededMB)
 		}
 	}
+	wanted := slices.Compact(append([]string{apiServer}, programs...))
 	remedy := "Install micromamba"
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		remedy = "Choose a release that `micromamba search -c conda-forge kubernetes-server` lists"
 	}
-	return fmt.Sprintf("%s, or put %s and %s in a folder and set KUBEBUILDER_ASSETS to it", remedy, apiServer, controllerManager)
+	return fmt.Sprintf("%s, or put %s in a folder and set KUBEBUILDER_ASSETS to it", remedy, strings.Join(wanted, " and "))
 }
 
 func folderOf(version string) string {
@@ -157,21 +180,21 @@ func folderOf(version string) string {
 }
 
 // A route puts the programs of a release into dir.
-type route func(ctx context.Context, dir, version string, progress io.Writer) error
+type route func(ctx context.Context, dir, version string, programs []string, progress io.Writer) error
 
 // install fills a private folder and moves whole programs out of it, so that an
 // interrupted or a concurrent install never leaves half a program in the cache.
 // Nobody waits for another install: that one may be suspended or stuck.
-func install(ctx context.Context, dir, version string, fetch route, progress io.Writer) error {
+func install(ctx context.Context, dir, version string, programs []string, fetch route, progress io.Writer) error {
 	staging, remove, err := process.TempDirIn(filepath.Dir(dir), "install")
 	if err != nil {
 		return err
 	}
 	defer remove()
-	if err := fetch(ctx, staging, version, progress); err != nil {
+	if err := fetch(ctx, staging, version, programs, progress); err != nil {
 		return err
 	}
-	if complete(dir) { // and perhaps in use
+	if complete(dir, programs) { // and perhaps in use
 		return nil
 	}
 	for _, name := range programs {
@@ -212,9 +235,8 @@ func cacheDir() (string, error) {
 	return filepath.Abs(dir)
 }
 
-func complete(dir string) bool {
-	b := binariesIn(dir)
-	return exists(b.APIServer) && exists(b.ControllerManager)
+func complete(dir string, programs []string) bool {
+	return !slices.ContainsFunc(programs, func(name string) bool { return !exists(filepath.Join(dir, name)) })
 }
 
 func exists(path string) bool {

@@ -15,7 +15,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 )
 
-func fromCondaForge(ctx context.Context, dir, version string, progress io.Writer) error {
+func fromCondaForge(ctx context.Context, dir, version string, programs []string, progress io.Writer) error {
 	micromamba, err := exec.LookPath("micromamba")
 	if err != nil {
 		return errors.New("conda-forge: micromamba is not on PATH")

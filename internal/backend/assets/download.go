@@ -20,7 +20,7 @@ const officialReleases = "https://dl.k8s.io/release"
 
 var downloads = &http.Client{Timeout: 15 * time.Minute}
 
-func fromOfficialRelease(ctx context.Context, dir, version string, progress io.Writer) error {
+func fromOfficialRelease(ctx context.Context, dir, version string, programs []string, progress io.Writer) error {
 	base := os.Getenv("UNSETTLE_DOWNLOAD_URL")
 	if base == "" && runtime.GOOS != "linux" {
 		return errors.New("download: Kubernetes publishes its servers for Linux only")

@@ -47,6 +47,9 @@ func (c *checker) nodeFault(f *scenario.Fault) {
 	if slices.Contains([]kubelet.Failure{kubelet.Evict, kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss}, kubelet.Failure(f.Do)) {
 		c.needsStrictCluster(f.Pos.Of("do"), string(f.Do))
 	}
+	if f.Do == scenario.Action(kubelet.Unschedulable) && c.s.Cluster.ScheduledBy() != scenario.FakeScheduler {
+		c.addf(f.Pos.Of("do"), "unschedulable needs the fake scheduler; cordon the nodes instead")
+	}
 }
 
 func (c *checker) needsStrictCluster(at position, what string) {

@@ -182,7 +182,7 @@ var descriptions = map[reflect.Type]map[string]string{
 	reflect.TypeFor[scenario.Config](): {
 		"vars":        "Values for ${NAME}. --set outranks them, and one without a value must be set.",
 		"controllers": "The programs under test.",
-		"standIns": "Kinds of other projects, as group/version/Kind, that get a CRD which takes any fields.",
+		"standIns":    "Kinds of other projects, as group/version/Kind, that get a CRD which takes any fields.",
 		"manifests":   "Files, folders, kustomizations or commands whose objects are installed.",
 		"kubernetes":  "The release to run, such as 1.34.3.",
 	},
