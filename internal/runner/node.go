@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/admission"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
@@ -39,6 +40,8 @@ type node struct {
 	// Once it has started, either kubelet or real is set.
 	kubelet atomic.Pointer[kubelet.Kubelet]
 	real    atomic.Pointer[realnode.Node]
+	// scheduler is the real one, if the run has it.
+	scheduler atomic.Pointer[process.Process]
 	// stop leaves the pods as they are. It may be called again.
 	stop    func()
 	setting atomic.Pointer[scenario.Kubelet]

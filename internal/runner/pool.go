@@ -153,7 +153,7 @@ func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, erro
 	return w, err
 }
 
-// build keeps the compiler's time out of a run.
+// build keeps the time for compiling and installing out of a run.
 func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
 	var programs []scenario.Program
 	for _, c := range s.Config.Controllers {
@@ -171,7 +171,8 @@ func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
 			return err
 		}
 	}
-	return nil
+	_, _, err := p.scheduler(ctx, s)
+	return err
 }
 
 // command returns a program's command, without its args, building it if the config says to.

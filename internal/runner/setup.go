@@ -85,6 +85,9 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if r.onTearDown(stopNode...); err != nil {
 		return err
 	}
+	if err := r.startScheduler(ctx); err != nil {
+		return err
+	}
 	if err := noteBefore(ctx, r.log, api.As(history.Setup), s); err != nil {
 		return err
 	}

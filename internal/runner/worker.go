@@ -9,7 +9,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/recorder"
@@ -58,9 +57,7 @@ func (p *Pool) startWorker(ctx context.Context, config *scenario.Config, fit str
 }
 
 func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config) error {
-	binaries, err := once(ctx, &p.preparing, p.binaries, config.Kubernetes, func() (assets.Binaries, error) {
-		return p.Backend.Binaries.Ensure(ctx, config.Kubernetes, p.Progress)
-	})
+	binaries, err := p.controlPlane(ctx, config)
 	if err != nil {
 		return err
 	}

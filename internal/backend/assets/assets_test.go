@@ -188,3 +188,21 @@ func TestTestAssetsComeFirst(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheSchedulerIsInstalledOnlyOnRequest(t *testing.T) {
+	m := newMirror(t, "")
+	given := filepath.Join(t.TempDir(), apiServer)
+	check(t, os.WriteFile(given, []byte("#!/bin/sh\necho Kubernetes v1.32.1\n"), 0o755))
+	path, err := Binaries{APIServer: given}.Scheduler(t.Context(), io.Discard)
+	check(t, err)
+	expectProgram(t, path, "v1.32.1 "+scheduler)
+
+	// Its folder does not pass for a whole control plane's.
+	b, err := Ensure(t.Context(), "1.32.1", io.Discard)
+	check(t, err)
+	expectProgram(t, b.ControllerManager, "v1.32.1 "+controllerManager)
+	before := m.requests.Load()
+	if again, err := b.Scheduler(t.Context(), io.Discard); err != nil || again != path || m.requests.Load() != before {
+		t.Errorf("the second time: %s, %v, after %d more requests", again, err, m.requests.Load()-before)
+	}
+}
