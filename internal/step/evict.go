@@ -18,7 +18,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
-// evictEvery is the wait after a refusal.
+// evictEvery is the shortest wait after a refusal.
 const evictEvery = 500 * time.Millisecond
 
 // evict returns once the pod is gone or going.
@@ -44,23 +44,27 @@ func podsThatFit(log *history.Log, selector *scenario.PodSelector) []*corev1.Pod
 }
 
 // evictAll asks again after a refusal, as kubectl drain does, until the deadline.
-func evictAll(ctx context.Context, w *wait.Waiter, client dynamic.Interface, pods func() []*corev1.Pod) (err error) {
-	w.Poll(ctx, evictEvery, w.Deadline(w.Now(), 0), func() bool {
-		err = nil
+func evictAll(ctx context.Context, w *wait.Waiter, client dynamic.Interface, pods func() []*corev1.Pod) error {
+	began := w.Now()
+	for limit := w.Deadline(began, 0); ctx.Err() == nil; {
+		var refusal error
+		overdue := w.Now() >= limit().At
 		for _, pod := range pods() {
-			failure := requestEviction(ctx, client, pod)
-			if failure == nil || apierrors.IsNotFound(failure) || apierrors.IsConflict(failure) { // or it has gone meanwhile
+			err := requestEviction(ctx, client, pod)
+			if err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) { // or it has gone meanwhile
 				continue
 			}
-			if _, refused := errors.AsType[*apierrors.StatusError](failure); !refused {
-				err = failure
-				return true
+			if _, refused := errors.AsType[*apierrors.StatusError](err); !refused {
+				return err
 			}
-			err = unmet(fmt.Sprintf("could not evict Pod/%s by the deadline: %v", pod.Name, failure))
+			refusal = unmet(fmt.Sprintf("could not evict Pod/%s by the deadline: %v", pod.Name, err))
 		}
-		return err == nil
-	})
-	return err
+		if refusal == nil || overdue {
+			return refusal
+		}
+		w.Pass(ctx, w.Now()+max(evictEvery, (w.Now()-began)/4))
+	}
+	return ctx.Err()
 }
 
 func requestEviction(ctx context.Context, client dynamic.Interface, pod *corev1.Pod) error {
