@@ -24,6 +24,9 @@ type system struct {
 }
 
 func (s system) Working() bool {
+	if scheduler := s.scheduler.Load(); scheduler != nil && scheduler.Working() {
+		return true
+	}
 	return slices.ContainsFunc(s.fleet.controllers, (*controller.Controller).Working) || s.cluster.Working() || s.fleet.fakes.Working()
 }
 
@@ -70,6 +73,9 @@ func realClock(job Job, c *cluster.Cluster) error {
 	sample := job.Source.Sample
 	if sample.Clock == scenario.Real || job.Drive != nil {
 		return errRealClock
+	}
+	if sample.Cluster.ScheduledBy() == scenario.RealScheduler {
+		return fmt.Errorf("%w, with the real scheduler", errRealClock)
 	}
 	for _, spec := range sample.Config.Controllers {
 		// In a sample, the ports that a run hands out are all 1.

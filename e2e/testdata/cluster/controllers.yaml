@@ -13,6 +13,10 @@ steps:
         kind: Job
         metadata: {name: once}
         spec: {ttlSecondsAfterFinished: 0, template: {spec: {restartPolicy: Never, containers: [{name: c, image: job}]}}}
+      - apiVersion: batch/v1
+        kind: CronJob
+        metadata: {name: often}
+        spec: {schedule: "*/5 * * * *", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: job}]}}}}}
       - apiVersion: rbac.authorization.k8s.io/v1
         kind: ClusterRole
         metadata: {name: whole}
@@ -28,3 +32,5 @@ steps:
   - assert: get('Service', 'web').status.loadBalancer.ingress[0].ip != '' && size(list('EndpointSlice').filter(s, s.metadata.name.startsWith('web-'))) == 1
   - apply: {apiVersion: v1, kind: Service, metadata: {name: second}, spec: {ports: [{port: 80}]}}
     refused: 403
+  - advance: 6m
+  - assert: has(get('CronJob', 'often').status.lastSuccessfulTime)

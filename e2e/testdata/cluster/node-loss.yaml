@@ -1,6 +1,6 @@
 apiVersion: unsettle.dev/v1
 kind: Scenario
-description: The pods of a lost node turn unready and cannot go, until it is back.
+description: The pods of a lost node turn unready and cannot go, until it is back. After five minutes they are deleted.
 cluster: {nodes: 2}
 steps:
   - apply: db.yaml
@@ -14,7 +14,9 @@ steps:
   - inject: {name: dead, match: {pod: db-1}, do: node-loss, permanent: true}
   - assert: condition(get('Node', get('Pod', 'db-1').spec.nodeName), 'Ready').status == 'Unknown'
   - assert: condition(get('Pod', 'db-1'), 'Ready').status == 'False'
-  - delete: {kind: Pod, name: db-1}
+  - advance: 4m
+  - assert: "!has(get('Pod', 'db-1').metadata.deletionTimestamp)"
+  - advance: 2m
 invariants:
   - name: stays-terminating
     eventually: has(get('Pod', 'db-1').metadata.deletionTimestamp)

@@ -20,7 +20,11 @@ func fromCondaForge(ctx context.Context, dir, version string, programs []string,
 	if err != nil {
 		return errors.New("conda-forge: micromamba is not on PATH")
 	}
-	fmt.Fprintf(progress, "Installing Kubernetes %s from conda-forge (first use only)\n", version)
+	what := "Kubernetes"
+	if len(programs) == 1 {
+		what = programs[0]
+	}
+	fmt.Fprintf(progress, "Installing %s %s from conda-forge (first use only)\n", what, version)
 	prefix := filepath.Join(dir, "env")
 	var output strings.Builder
 	p, err := process.Start(process.Spec{
