@@ -1,13 +1,13 @@
 name: unsettle
-description: Run or explore scenarios against a Kubernetes controller, and keep the report.
+description: Hunt for bugs in a Kubernetes controller, or run or explore its scenarios, and keep the report.
 
 inputs:
   command:
-    description: run or explore.
+    description: hunt, run or explore.
     default: run
   paths:
-    description: Scenario files or folders, one on each line.
-    default: scenarios
+    description: Files or folders, one on each line. By default, hunt takes the project's samples, and the others take scenarios.
+    default: ""
   config:
     description: The config file. By default, the nearest unsettle.yaml.
     default: ""
@@ -97,8 +97,8 @@ runs:
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_OUT: ${{ inputs.out }}
       run: |
-        if [[ $INPUT_COMMAND != run && $INPUT_COMMAND != explore ]]; then
-          echo "::error::The input 'command' must be run or explore."
+        if [[ $INPUT_COMMAND != hunt && $INPUT_COMMAND != run && $INPUT_COMMAND != explore ]]; then
+          echo "::error::The input 'command' must be hunt, run or explore."
           exit 2
         fi
         words=("$INPUT_COMMAND" "--out=$INPUT_OUT")
@@ -107,6 +107,7 @@ runs:
         add --set= "$INPUT_SET"
         add "" "$INPUT_ARGS"
         words+=(--)
+        [[ -n $INPUT_PATHS || $INPUT_COMMAND == hunt ]] || INPUT_PATHS=scenarios
         add "" "$INPUT_PATHS"
 
         echo "$RUNNER_TEMP/unsettle/bin" >> "$GITHUB_PATH"

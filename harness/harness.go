@@ -1,5 +1,5 @@
 // Package harness runs unsettle's scenarios from Go: in `go test` with [Test], or
-// anywhere with [Load] or [Build]. Package specs adapts it to Ginkgo.
+// anywhere with [Load] or [Build]. [Hunt] needs no scenario. Package specs adapts it to Ginkgo.
 //
 // Runs are made on envtest or, with USE_EXISTING_CLUSTER=true, on the kubeconfig's cluster.
 // The explorer, kind and Chaos Mesh belong to the command.
@@ -28,6 +28,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
 
 // Options say what to test and how. The zero value takes it all from unsettle.yaml.
@@ -93,10 +94,12 @@ func Load(options Options, paths ...string) (*Suite, error) {
 	return loadSuite(options, paths, map[string][]byte{})
 }
 
-func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite, error) {
+// loadingBy says how to read files by the options.
+func loadingBy(options Options, texts map[string][]byte) (load.Options, error) {
 	loading := load.Options{
 		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
 		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output,
+		MissingConfig: scaffold.Options{Output: process.Output}.ConfigAt,
 	}
 	if options.RealClock {
 		loading.Clock = scenario.Real
@@ -104,7 +107,7 @@ func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite
 	if env := options.Environment; env != nil {
 		manifests, err := manifestsOf(env)
 		if err != nil {
-			return nil, fmt.Errorf("Options.Environment: %w", err)
+			return loading, fmt.Errorf("Options.Environment: %w", err)
 		}
 		loading.MoreManifests = func(given []*unstructured.Unstructured) []*unstructured.Unstructured {
 			return lackedBy(given, manifests)
@@ -114,21 +117,34 @@ func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite
 		}
 	}
 	switch {
-	case len(paths) == 0:
-		return nil, errors.New("there is no scenario to run")
 	case options.Parallel < 0 || options.Deadline < 0:
-		return nil, errors.New("Options.Parallel and Options.Deadline cannot be negative")
+		return loading, errors.New("Options.Parallel and Options.Deadline cannot be negative")
 	case options.Manifests != nil && (options.Config != "" || len(options.InProcess) == 0):
-		return nil, errors.New("Options.Manifests goes with Options.InProcess, in place of Options.Config")
+		return loading, errors.New("Options.Manifests goes with Options.InProcess, in place of Options.Config")
 	case options.Manifests != nil:
 		loading.Config, _ = filepath.Abs("Options") // without a working directory, reading reports it
 		texts[loading.Config] = configText(loading.InProcess, options.Manifests)
+	}
+	return loading, nil
+}
+
+func loadSuite(options Options, paths []string, texts map[string][]byte) (*Suite, error) {
+	if len(paths) == 0 {
+		return nil, errors.New("there is no scenario to run")
+	}
+	loading, err := loadingBy(options, texts)
+	if err != nil {
+		return nil, err
 	}
 	sources, err := load.Load(paths, loading)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range loading.InProcess {
+	return newSuite(options, sources)
+}
+
+func newSuite(options Options, sources []*load.Source) (*Suite, error) {
+	for _, name := range slices.Sorted(maps.Keys(options.InProcess)) {
 		if !slices.ContainsFunc(sources, func(s *load.Source) bool {
 			return slices.ContainsFunc(s.Sample.Config.Controllers, func(c scenario.Controller) bool { return c.Name == name })
 		}) {
@@ -166,9 +182,21 @@ func (c Case) Run(ctx context.Context) Result {
 	return resultOf(c.suite.save(pool.Run(ctx, job)))
 }
 
-func (s *Suite) begin(job *runner.Job) (_ *runner.Pool, err error) {
+func (s *Suite) begin(job *runner.Job) (*runner.Pool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	pool, err := s.start()
+	if err != nil {
+		return nil, err
+	}
+	if s.report.Runs++; s.output != nil {
+		job.Dir = s.output.RunDir(s.report.Runs, job.Source)
+	}
+	return pool, nil
+}
+
+// start opens the output and makes the pool, unless that has been done.
+func (s *Suite) start() (_ *runner.Pool, err error) {
 	if s.options.Out != "" && s.output == nil {
 		if s.output, err = report.NewOutput(s.options.Out); err != nil {
 			return nil, err
@@ -191,9 +219,6 @@ func (s *Suite) begin(job *runner.Job) (_ *runner.Pool, err error) {
 			return nil, err
 		}
 		s.pool = pool
-	}
-	if s.report.Runs++; s.output != nil {
-		job.Dir = s.output.RunDir(s.report.Runs, job.Source)
 	}
 	return s.pool, nil
 }

@@ -120,12 +120,16 @@ type Step struct {
 	Differs string `json:"differs,omitempty"`
 	// Unmet says what a step waited for in vain.
 	Unmet string `json:"unmet,omitempty"`
+	// Declined is the server's refusal of a write that it was allowed to refuse.
+	Declined string `json:"declined,omitempty"`
 	// Abandons is set if that left some of the user's steps untaken, on which invariants may count.
 	Abandons bool `json:"abandons,omitempty"`
 }
 
 // Failed reports whether this is the failure of a step, and not its start.
-func (s *Step) Failed() bool { return s.Broken != "" || s.Differs != "" || s.Unmet != "" }
+func (s *Step) Failed() bool {
+	return s.Broken != "" || s.Differs != "" || s.Unmet != "" || s.Declined != ""
+}
 
 // A Revision is one stored state of an object.
 type Revision struct {

@@ -33,6 +33,8 @@ type Schema struct {
 	Format Format
 	// Required is set if the server refuses the parent without this value, or with null.
 	Required bool
+	// Props is the part of a CRD that it was made from, if any.
+	Props *apiextensionsv1.JSONSchemaProps
 }
 
 // A Format is a sort of scalar that can be written in several ways.
@@ -108,6 +110,7 @@ func schemaOfProps(props *apiextensionsv1.JSONSchemaProps) *Schema {
 		List:   props.Type == "array",
 		Keys:   props.XListMapKeys,
 		Set:    ptr.Deref(props.XListType, "") == "set",
+		Props:  props,
 	}
 	switch {
 	case props.Type == "number":

@@ -185,7 +185,7 @@ func TestStepsAndDoubts(t *testing.T) {
 
 func TestUnmetIsOnlyWhatMayYetCome(t *testing.T) {
 	s := load(t, "invariants: [{name: safe, always: 'false'}, {name: live, eventually: 'false'}]")
-	unmet, err := Unmet(timeline{app("")}.history(s, history.Quiet), s)
+	unmet, err := Comparisons{}.Unmet(timeline{app("")}.history(s, history.Quiet), s)
 	if err != nil || len(unmet) != 1 || unmet[0].Invariant != "live" {
 		t.Errorf("got %v, %v; want only live", unmet, err)
 	}

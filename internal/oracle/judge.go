@@ -43,6 +43,8 @@ type judge struct {
 	s *scenario.Scenario
 	// final is the state at the end.
 	final *history.State
+	// others are the runs that checks compare it with.
+	others Comparisons
 	// err is the first expression that could not be evaluated.
 	err error
 }
@@ -51,9 +53,15 @@ func newJudge(h *history.History, s *scenario.Scenario) *judge {
 	return &judge{h: h, s: s, final: h.Final()}
 }
 
-// Judge checks a finished run. The error is a *scenario.Mistake.
+// Judge checks a finished run that is compared with no other. The error is a *scenario.Mistake.
 func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
+	return Comparisons{}.Judge(h, s)
+}
+
+// Judge checks a finished run. The error is a *scenario.Mistake.
+func (c Comparisons) Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 	j := newJudge(h, s)
+	j.others = c
 	if doubt := watchedElsewhere(h); doubt != "" {
 		j.doubtf("%s", doubt)
 	} else {
@@ -65,9 +73,12 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 		j.builtIns(atTheEnd)
 	}
 	j.builtIns(throughout)
+	j.checks()
 	j.restless()
-	j.idleFaults()
-	j.idleInvariants()
+	if Declined(h) == "" {
+		j.idleFaults()
+		j.idleInvariants()
+	}
 	j.Notes = slices.Concat(unanswered(h), blocked(h), j.Notes)
 	for _, recovery := range h.Recoveries {
 		j.Notes = append(j.Notes, "the controller "+recovery.String())
@@ -93,11 +104,12 @@ func Rejudge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 }
 
 // Unmet lists what the controller must still put right before a run can pass.
-func Unmet(h *history.History, s *scenario.Scenario) ([]Violation, error) {
+func (c Comparisons) Unmet(h *history.History, s *scenario.Scenario) ([]Violation, error) {
 	j := newJudge(h, s)
-	if j.hadItsChance() {
+	if j.others = c; j.hadItsChance() {
 		j.invariants(atTheEnd)
 		j.builtIns(atTheEnd)
+		j.unmetChecks()
 	}
 	return j.Violations, j.err
 }
@@ -146,6 +158,8 @@ func (j *judge) steps() {
 			j.violatef(Assertion, e.At, "%s (%s)", step.Broken, step.Where)
 		case step.Unmet != "":
 			j.doubtf("%s (%s)", step.Unmet, step.Where)
+		case step.Declined != "":
+			j.Notes = append(j.Notes, fmt.Sprintf("the run ended early, as %s (%s)", step.Declined, step.Where))
 		}
 	}
 }

@@ -44,6 +44,8 @@ type Judgement struct {
 	Doubts     []Doubt
 	// Notes are warnings that bear on no verdict.
 	Notes []string
+	// Departures are what the checks saw. Each is also among the Violations, the Doubts or the Notes.
+	Departures []Departure
 }
 
 // Verdict sums the judgement up.

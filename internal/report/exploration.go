@@ -50,9 +50,13 @@ func (e Exploration) Hiding(secrets *redact.Secrets) Exploration {
 	return hidden
 }
 
-// FoundFile is the path of a finding's scenario.
-func (o *Output) FoundFile(source *load.Source, name string) string {
-	stem := filepath.Join(o.dir, "found", fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
+// FoundFile is the path of a finding's scenario, or of a note's.
+func (o *Output) FoundFile(source *load.Source, name string, note bool) string {
+	folder := "found"
+	if note {
+		folder = "notes"
+	}
+	stem := filepath.Join(o.dir, folder, fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
 	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil })
 }
 

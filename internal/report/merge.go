@@ -14,6 +14,9 @@ func Merge(reports []Report) (merged Report, err error) {
 		merged.Seconds, merged.Runs = max(merged.Seconds, r.Seconds), merged.Runs+r.Runs
 		merged.NotRun, merged.Interrupted = merged.NotRun+r.NotRun, merged.Interrupted || r.Interrupted
 		merged.Results = append(merged.Results, r.Results...)
+		if merged.Hunt, err = merged.Hunt.with(r.Hunt); err != nil {
+			return merged, err
+		}
 		for _, e := range r.Explorations {
 			i := slices.IndexFunc(merged.Explorations, func(have Exploration) bool {
 				return have.File == e.File && have.Scenario == e.Scenario && len(have.Shards) > 0 && len(e.Shards) > 0
@@ -55,14 +58,20 @@ func (e *Exploration) absorb(other Exploration) error {
 	}
 	e.Masked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Masked, other.Masked))))
 	e.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Notes, other.Notes))))
-	for _, f := range other.Findings {
-		if i := slices.IndexFunc(e.Findings, func(have Finding) bool { return have.Name == f.Name || have.Symptoms.SameCause(f.Symptoms) }); i >= 0 {
-			e.Findings[i] = surer(e.Findings[i], f)
+	e.Findings = oneForEachCause(e.Findings, other.Findings)
+	return nil
+}
+
+func oneForEachCause(findings, more []Finding) []Finding {
+	findings = slices.Clone(findings)
+	for _, f := range more {
+		if i := slices.IndexFunc(findings, func(have Finding) bool { return have.Name == f.Name || have.Symptoms.SameCause(f.Symptoms) }); i >= 0 {
+			findings[i] = surer(findings[i], f)
 		} else {
-			e.Findings = append(e.Findings, f)
+			findings = append(findings, f)
 		}
 	}
-	return nil
+	return findings
 }
 
 // surer keeps the better reproduced of two shards' findings of one failure.
@@ -77,13 +86,15 @@ func surer(a, b Finding) Finding {
 }
 
 // MissingShards lists the parts of a split search that the exploration lacks.
-func (e *Exploration) MissingShards() (missing []string) {
-	if len(e.Shards) == 0 {
+func (e *Exploration) MissingShards() []string { return missingShards(e.Shards) }
+
+func missingShards(shards []string) (missing []string) {
+	if len(shards) == 0 {
 		return nil
 	}
-	count := shardCount(e.Shards[0])
+	count := shardCount(shards[0])
 	for i := range count {
-		if shard := (coverage.Shard{Index: i + 1, Count: count}).String(); !slices.Contains(e.Shards, shard) {
+		if shard := (coverage.Shard{Index: i + 1, Count: count}).String(); !slices.Contains(shards, shard) {
 			missing = append(missing, shard)
 		}
 	}

@@ -34,7 +34,7 @@ var signatures = map[string]*regexp.Regexp{
 	".xml":  regexp.MustCompile(`<testsuites name="unsettle"`),
 	".md":   regexp.MustCompile(`^<!-- Written by unsettle -->`),
 	".html": regexp.MustCompile(`<meta name="generator" content="unsettle">`),
-	".yaml": regexp.MustCompile(`^# Found by unsettle explore`),
+	".yaml": regexp.MustCompile(`^# (Found|Noted) by unsettle (explore|hunt)`),
 	".log":  regexp.MustCompile(`^` + logHeader),
 }
 

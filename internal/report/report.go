@@ -23,6 +23,7 @@ type Report struct {
 	Runs         int           `json:"runs"`
 	Results      []Result      `json:"results"`
 	Explorations []Exploration `json:"explorations,omitempty"`
+	Hunt         *Hunt         `json:"hunt,omitempty"`
 	// NotRun is how many runs --fail-fast left out.
 	NotRun      int  `json:"notRun,omitempty"`
 	Interrupted bool `json:"interrupted,omitempty"`
@@ -186,6 +187,9 @@ func (r Report) Gaps() (gaps []string) {
 		if missing := e.MissingShards(); len(missing) > 0 {
 			gaps = append(gaps, fmt.Sprintf("Missing: shard %s of %s", strings.Join(missing, ", "), e.File))
 		}
+	}
+	if missing := r.Hunt.MissingShards(); len(missing) > 0 {
+		gaps = append(gaps, fmt.Sprintf("Missing: shard %s of the hunt", strings.Join(missing, ", ")))
 	}
 	return gaps
 }

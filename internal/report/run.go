@@ -45,6 +45,9 @@ func NewRunHiding(r *runner.Result, replay string, secrets *redact.Secrets) *Run
 	if r.History != nil {
 		run.Dir, run.Replay = r.Dir, secrets.Text(replay)
 	}
+	if fresh := r.Comparisons.Fresh; len(fresh) > 0 && run.Verdict == oracle.Violated {
+		run.Reference = secrets.With(fresh[0]).History(fresh[0])
+	}
 	switch run.Verdict {
 	case oracle.Skipped:
 		run.Reasons = []string{secrets.Text(r.Skip)}
@@ -79,6 +82,9 @@ func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.
 		violation := Violation{Invariant: v.Invariant, Message: secrets.Text(v.Message), At: v.At}
 		if i := slices.IndexFunc(s.Invariants, func(i scenario.Invariant) bool { return i.Name == v.Invariant }); i >= 0 {
 			violation.Description = secrets.Text(s.Invariants[i].Description)
+		}
+		if check := scenario.Check(v.Invariant); slices.Contains(s.Checks, check) {
+			violation.Description = check.Rule()
 		}
 		list = append(list, violation)
 	}

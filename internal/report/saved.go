@@ -171,7 +171,11 @@ func (r Report) withPaths(change func(string) string) Report {
 		r.Explorations[i].Findings = append([]Finding{}, e.Findings...)
 		for j, f := range e.Findings {
 			r.Explorations[i].Findings[j].File = change(f.File)
+			if f.Run != "" {
+				r.Explorations[i].Findings[j].Run = change(f.Run)
+			}
 		}
 	}
+	r.Hunt = r.Hunt.withPaths(change)
 	return r
 }

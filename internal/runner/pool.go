@@ -16,6 +16,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -34,6 +35,10 @@ type Job struct {
 	Differs func(step int, h *history.History) string
 	// Drive, if set, plays the user in place of the scenario's steps, and must end with its context.
 	Drive func(context.Context, Stage) error
+	// Then, if set, is called after the steps.
+	Then func(context.Context, Stage)
+	// Comparisons are the runs that the scenario's checks compare it with. The pool makes those that are needed and not given.
+	Comparisons oracle.Comparisons
 }
 
 // Options say where and how a Pool runs its jobs.
@@ -66,7 +71,8 @@ type Pool struct {
 	// watches has what each controller of each scenario was last seen to watch.
 	watches sync.Map
 	// told has the notices that were given once.
-	told sync.Map
+	told     sync.Map
+	compared comparisonCache
 }
 
 // NewPool returns a pool with no control plane yet.
@@ -100,6 +106,9 @@ func (p *Pool) Run(ctx context.Context, job Job) *Result {
 		return &Result{Job: job, Skip: why}
 	}
 	if err := p.build(ctx, job.Source.Sample); err != nil {
+		return &Result{Job: job, Err: err}
+	}
+	if err := p.compare(ctx, &job); err != nil {
 		return &Result{Job: job, Err: err}
 	}
 	select {

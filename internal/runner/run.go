@@ -68,7 +68,7 @@ func (r *run) perform(ctx context.Context) *Result {
 		return result
 	}
 	if err == nil {
-		result.Judgement, result.Err = oracle.Judge(h, r.scenario)
+		result.Judgement, result.Err = r.job.Comparisons.Judge(h, r.scenario)
 	}
 	if r.fleet != nil {
 		r.onTearDownLast(func() { result.Logs = r.fleet.logs() })
@@ -87,13 +87,16 @@ func (r *run) play(ctx context.Context) (h *history.History, err error) {
 	if !goOn || r.freezesAtStep() {
 		return nil, err
 	}
+	if r.job.Then != nil {
+		r.job.Then(ctx, r.stage)
+	}
 	if err := r.steps.Finish(ctx); err != nil {
 		return nil, err
 	}
 	rest := r.wait.Rest(ctx, wait.Final, since, func() string {
 		var unmet []oracle.Violation
 		h = r.log.History(history.Quiet)
-		if unmet, err = oracle.Unmet(h, r.scenario); err != nil || len(unmet) == 0 {
+		if unmet, err = r.job.Comparisons.Unmet(h, r.scenario); err != nil || len(unmet) == 0 {
 			return ""
 		}
 		return unmet[0].Message

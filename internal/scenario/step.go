@@ -38,6 +38,8 @@ type Step struct {
 	Upgrade           *Upgrade       `json:"upgrade" step:"acts"`
 
 	Refused *Refusal `json:"refused"`
+	// MayBeRefused makes a refusal of the write the end of the run, and no failure.
+	MayBeRefused bool `json:"mayBeRefused"`
 	// Comment goes above the step when it is written.
 	Comment string `json:"-"`
 }

@@ -225,6 +225,7 @@ type Scenario struct {
 	Include    []Path      `json:"include"`
 	Steps      []Step      `json:"steps"`
 	Invariants []Invariant `json:"invariants"`
+	Checks     []Check     `json:"checks"`
 
 	// Comment has the lines that open the file when it is written.
 	Comment []string `json:"-"`

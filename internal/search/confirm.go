@@ -5,11 +5,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
-
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const (
@@ -83,8 +84,10 @@ func (s *Search) weigh(c *cause, name string, a *Attempt, f *Finding, outcome co
 	switch {
 	case outcome == coverage.Left && c.open == nil:
 		c.open = a
-	case outcome != coverage.Left && s.Points[name] != "":
-		s.Points[name] = outcome
+	case outcome != coverage.Left:
+		if s.Outcomes[name] = outcome; s.Points[name] != "" {
+			s.Points[name] = outcome
+		}
 	}
 	if f != nil && (c.best == nil || f.Reproduced > c.best.Reproduced) {
 		c.best = f
@@ -96,7 +99,30 @@ func (s *Search) weigh(c *cause, name string, a *Attempt, f *Finding, outcome co
 
 func (s *Search) report(c *cause, f *Finding) {
 	c.reported, c.trials = f, c.trials-1
-	s.announce(f)
+	switch {
+	case s.Wary && f.Replays == 0:
+		s.addNote(s.demoted(f, "there was no time left to confirm it"))
+	case s.Wary && f.Reproduced < f.Replays:
+		s.addNote(s.demoted(f, "it does not happen every time"))
+	default:
+		s.announce(f)
+	}
+}
+
+// Know runs a known failure. If it still fails, what fails in the same way is put down to it.
+func (s *Search) Know(source *load.Source) {
+	r := s.runJob(runner.Job{Source: source, Dir: s.LogDir(source)})
+	if r.Verdict() != oracle.Violated {
+		return
+	}
+	f := &Finding{Result: r, Secrets: redact.In(source.Sample, r.History)}
+	f.Finding = coverage.Finding{Name: source.Sample.Name, File: source.File(), Reproduced: 1, Replays: 1, Symptoms: symptomsOf(r, nil)}
+	f.Account = accountOf(source.ID(), r, f.Symptoms, f.Secrets)
+	f.Known = f.Secrets.Text(source.Sample.KnownFailure.Link)
+	s.update(func() {
+		s.causes = append(s.causes, &cause{symptoms: f.Symptoms, reported: f})
+		s.announce(f)
+	})
 }
 
 // close reports what there is to say of a cause once no more runs will be made.
@@ -106,7 +132,7 @@ func (s *Search) close(c *cause) {
 	case c.best != nil:
 		s.report(c, c.best)
 	case c.open != nil:
-		s.report(c, s.finding(c.open.Suspect, symptomsOf(c.open.Result, c.open.Fields), c.open.Result))
+		s.report(c, s.finding(c.open.Suspect, symptomsOf(c.open.Result, c.open.Fields), c.open.Result, ""))
 	default:
 		s.Notes = append(s.Notes, fmt.Sprintf("dismissed %d suspect(s) of %s, such as %q: with the full deadline, none failed while its control passed", c.trials, c.symptoms[0], c.example))
 		return
@@ -117,11 +143,11 @@ func (s *Search) close(c *cause) {
 // confirm runs a suspect as `unsettle run` would, and if that fails too, shrinks and replays it.
 // The outcome is Left if the runs gave no answer.
 func (s *Search) confirm(c *cause, a Attempt) (*Finding, coverage.Outcome) {
-	symptoms := symptomsOf(a.Result, a.Fields)
-	first := s.run(s.named(a.Suspect, symptoms), 0, runner.Job{}, true)
+	g, symptoms := a.Suspect.Ground(), symptomsOf(a.Result, a.Fields)
+	first := s.run(g, s.named(a.Suspect, symptoms, a.Result), load.Timing{}, runner.Job{}, true)
 	last := first
 	if first.Verdict() == oracle.Violated {
-		last = s.control(a.Suspect, 0)
+		last = s.control(a.Suspect, load.Timing{})
 	}
 	switch {
 	case outcomeOf(last) == coverage.Undecided && !last.BadFile():
@@ -138,46 +164,51 @@ func (s *Search) confirm(c *cause, a Attempt) (*Finding, coverage.Outcome) {
 	}
 	invariant, shrunk := invariantOf(symptoms[0]), false
 	small := a.Suspect.Shrink(invariant, func(t Trial) bool {
-		fails := breaks(s.run(t.Scenario(), s.Quick, runner.Job{}, false), invariant) && s.control(t, s.Quick).Verdict() == oracle.Pass
+		fails := breaks(s.run(g, t.Scenario(), g.Quick, runner.Job{}, false), invariant) && s.control(t, g.Quick).Verdict() == oracle.Pass
 		shrunk = shrunk || fails
 		return fails
 	})
 	if shrunk {
-		if f := s.replay(small, symptoms); f != nil && f.Reproduced == f.Replays {
+		if f := s.replay(small, symptoms, first); f != nil && f.Reproduced == f.Replays {
 			return f, coverage.Suspect
 		}
 	}
-	return s.replay(a.Suspect, symptoms, first), coverage.Suspect
+	return s.replay(a.Suspect, symptoms, first, first), coverage.Suspect
 }
 
 // control runs a trial's control, unless that has been done. One that passed in a short time needs no longer run.
-func (s *Search) control(t Trial, deadline scenario.Duration) *runner.Result {
+func (s *Search) control(t Trial, timing load.Timing) *runner.Result {
 	value := t.Control()
+	if len(value.Steps) == 0 {
+		return &runner.Result{History: &history.History{}}
+	}
 	var text string
-	if source, err := s.derive(value); err == nil { // run reports an error
+	if source, err := s.derive(t.Ground(), value, false); err == nil { // run reports an error
 		text = string(source.Text())
 	}
 	s.mu.Lock()
 	r := s.controls[text]
 	s.mu.Unlock()
 	if r == nil {
-		if r = s.run(value, deadline, runner.Job{}, false); r.Verdict() == oracle.Pass {
+		if r = s.run(t.Ground(), value, timing, runner.Job{}, false); r.Verdict() == oracle.Pass {
 			s.update(func() { s.controls[text] = r })
 		}
 	}
 	return r
 }
 
-// replay runs the very scenario that would be handed over, until there are enough results.
-func (s *Search) replay(t Trial, symptoms coverage.Symptoms, results ...*runner.Result) *Finding {
-	results = append(s.repeat(replays-len(results), s.named(t, symptoms), func(int) runner.Job { return runner.Job{} }), results...)
+// replay runs the very scenario that would be handed over, until there are enough results. like is a run that failed so.
+func (s *Search) replay(t Trial, symptoms coverage.Symptoms, like *runner.Result, results ...*runner.Result) *Finding {
+	results = append(s.Repeat(replays-len(results), t.Ground(), s.named(t, symptoms, like), func(int) runner.Job { return runner.Job{} }), results...)
 	made := len(results) - len(having(results, oracle.Error))
 	failures := slices.DeleteFunc(results, func(r *runner.Result) bool { return !breaks(r, invariantOf(symptoms[0])) })
-	control := s.control(t, 0)
+	control := s.control(t, load.Timing{})
 	if len(failures) == 0 || control.Verdict() != oracle.Pass {
 		return nil
 	}
-	f := s.finding(t, symptoms, failures[0])
-	f.Reference, f.Reproduced, f.Replays = control, len(failures), made
+	f := s.finding(t, symptoms, failures[0], "")
+	if f.Reproduced, f.Replays = len(failures), made; control.Source != nil {
+		f.Reference = control
+	}
 	return f
 }

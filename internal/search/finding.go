@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -27,7 +28,9 @@ type Finding struct {
 	Secrets *redact.Secrets
 	Needs   []string
 
-	value scenario.Scenario
+	command string
+	trial   Trial
+	value   scenario.Scenario
 }
 
 // Text is the finding's file, without its secrets. replay is the command that runs it.
@@ -38,7 +41,10 @@ func (f *Finding) Text(replay string) (string, error) {
 		broken = append(broken, v.Invariant+": "+line)
 	}
 	value := f.value
-	value.Comment = []string{"Found by unsettle explore; " + f.Confidence() + ".", strings.Join(broken, "; "), "Replay: " + f.Secrets.Text(replay)}
+	value.Comment = []string{"Found by unsettle " + f.command + "; " + f.Confidence() + ".", strings.Join(broken, "; "), "Replay: " + f.Secrets.Text(replay)}
+	if f.Perhaps != "" {
+		value.Comment[0], value.Comment[1] = "Noted by unsettle "+f.command+". It is no finding, as "+f.Perhaps+".", f.Check+": "+f.Actual
+	}
 	source, err := f.Result.Source.Derive(value, f.File)
 	if err != nil {
 		return "", err
@@ -47,33 +53,74 @@ func (f *Finding) Text(replay string) (string, error) {
 	return text, nil
 }
 
-func (s *Search) finding(t Trial, symptoms coverage.Symptoms, r *runner.Result) *Finding {
-	f := &Finding{Result: r, Secrets: redact.In(s.Source.Sample, r.History), value: s.named(t, symptoms)}
-	if source, err := s.derive(f.value); err == nil { // Text reports an error
-		r.Source = source
+// finding is a note if perhaps says why it may be meant.
+func (s *Search) finding(t Trial, symptoms coverage.Symptoms, r *runner.Result, perhaps string) *Finding {
+	g, own := t.Ground(), *r
+	f := &Finding{Result: &own, Secrets: redact.In(r.Source.Sample, r.History), command: s.Command, trial: t, value: s.named(t, symptoms, r)}
+	if source, err := s.derive(g, f.value, perhaps != ""); err == nil { // Text reports an error
+		own.Source = source
 	}
-	_, f.Needs = f.Secrets.Scenario(string(r.Source.Text()))
-	f.Finding = coverage.Finding{Name: f.value.Name, File: s.FoundFile(f.value.Name), Faults: f.Secrets.Text(t.Name()), Symptoms: symptoms}
+	if own.Dir == "" && perhaps != "" {
+		own.Dir = s.LogDir(own.Source)
+	}
+	_, f.Needs = f.Secrets.Scenario(string(own.Source.Text()))
+	f.Finding = coverage.Finding{Name: f.value.Name, File: s.FoundFile(g.Source, f.value.Name, perhaps != ""), Faults: f.Secrets.Text(t.Name()), Symptoms: symptoms}
+	f.Account = accountOf(t.Name(), &own, symptoms, f.Secrets)
+	f.Perhaps = f.Secrets.Text(perhaps)
 	return f
 }
 
 func (s *Search) announce(f *Finding) {
+	f.Seconds = time.Since(s.began).Round(time.Second / 10).Seconds()
 	s.Findings = append(s.Findings, f)
+	if s.Found(f); s.StopAtFirst && f.Known == "" {
+		s.stop()
+	}
+}
+
+// note keeps an oddity, unless one with the same cause has been kept.
+func (s *Search) note(a Attempt) {
+	symptoms, perhaps := symptomsOf(a.Result, a.Fields), a.Perhaps
+	if len(a.Result.Violations) == 0 {
+		d := a.Result.Departures[0]
+		symptoms, perhaps = symptomsOfDeparture(d), d.Perhaps
+	}
+	if i := slices.IndexFunc(s.Noted, func(note *Finding) bool { return note.Symptoms.SameCause(symptoms) }); i >= 0 {
+		s.Noted[i].Alike++
+		return
+	}
+	f := s.finding(a.Suspect, symptoms, a.Result, perhaps)
+	f.Reproduced, f.Replays = 1, 1
+	s.addNote(f)
+}
+
+func (s *Search) addNote(f *Finding) {
+	s.Noted = append(s.Noted, f)
 	s.Found(f)
+}
+
+// demoted makes a note of a finding.
+func (s *Search) demoted(f *Finding, why string) *Finding {
+	note := s.finding(f.trial, f.Symptoms, f.Result, why)
+	note.Reference, note.Reproduced, note.Replays = f.Reference, f.Reproduced, f.Replays
+	return note
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pN]+`)
 
-// named is a trial's scenario, named for its first symptom.
-func (s *Search) named(t Trial, symptoms coverage.Symptoms) scenario.Scenario {
+// named is a trial's scenario, named for its first symptom. r is a run that had it.
+func (s *Search) named(t Trial, symptoms coverage.Symptoms, r *runner.Result) scenario.Scenario {
 	value := t.Scenario()
 	invariant, detail, _ := strings.Cut(symptoms[0], ": ")
 	if value.Name += "-" + invariant; detail != "" {
 		// The detail may be long, and two may begin alike.
-		words := []rune(strings.ToLower(notInName.ReplaceAllString(strings.TrimPrefix(s.Secrets.Text(detail), "assert "), "-")))
+		words := []rune(strings.ToLower(notInName.ReplaceAllString(strings.TrimPrefix(redact.In(r.Source.Sample, r.History).Text(detail), "assert "), "-")))
 		value.Name += fmt.Sprintf("-%s-%04x", strings.Trim(string(words[:min(len(words), 40)]), "-"), crc32.ChecksumIEEE([]byte(detail))%0x10000)
 	}
 	value.Description = "Breaks " + invariant + " with: " + cmp.Or(t.Name(), "no added fault")
+	if s.Wary {
+		value.Description = t.Name()
+	}
 	return value
 }
 
@@ -91,16 +138,48 @@ func symptomsOf(r *runner.Result, fields []string) (symptoms coverage.Symptoms) 
 	}
 	for _, v := range slices.SortedStableFunc(slices.Values(r.Violations), func(a, b oracle.Violation) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.At, b.At)) }) {
 		i := slices.IndexFunc(r.History.Entries, func(e history.Entry) bool { return e.Step != nil && e.Step.Failed() })
-		if v.Invariant == oracle.Assertion && i >= 0 {
+		if d, ok := departureOf(r, v.Invariant); ok {
+			symptoms = append(symptoms, symptomsOfDeparture(d)...)
+		} else if v.Invariant == oracle.Assertion && i >= 0 {
 			symptoms = append(symptoms, v.Invariant+": "+r.History.Entries[i].Step.Text)
 		} else if v.Invariant != oracle.State || len(fields) == 0 {
 			symptoms = append(symptoms, v.Invariant)
+		}
+	}
+	if len(fields) == 0 {
+		for _, d := range stateDifferences(r) {
+			fields = append(fields, d.Field())
+		}
+		if len(fields) > 0 {
+			symptoms = slices.DeleteFunc(symptoms, func(symptom string) bool { return symptom == oracle.State })
 		}
 	}
 	for _, field := range fields {
 		symptoms = union(symptoms, coverage.Symptoms{oracle.State + ": " + field})
 	}
 	return symptoms
+}
+
+// rewriting are the checks that one bug breaks together, as each only makes the controller look again in another way.
+var rewriting = []scenario.Check{scenario.Deterministic, scenario.RestartChangesNothing, scenario.IdleChangesNothing}
+
+func symptomsOfDeparture(d oracle.Departure) coverage.Symptoms {
+	symptoms := coverage.Symptoms{string(d.Check) + ": " + d.Cause}
+	for _, check := range rewriting {
+		if slices.Contains(rewriting, d.Check) {
+			symptoms = union(symptoms, coverage.Symptoms{string(check) + ": " + d.Cause})
+		}
+	}
+	return symptoms
+}
+
+func departureOf(r *runner.Result, check string) (oracle.Departure, bool) {
+	for _, d := range r.Departures {
+		if string(d.Check) == check {
+			return d, true
+		}
+	}
+	return oracle.Departure{}, false
 }
 
 func invariantOf(symptom string) string { return strings.SplitN(symptom, ": ", 2)[0] }

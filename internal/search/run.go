@@ -19,22 +19,27 @@ import (
 // maxErrors, in a row, end a search whose environment keeps failing.
 const maxErrors = 10
 
-// run makes a run, with the given deadline or else the scenario's own. One that may be shown gets a folder.
-func (s *Search) run(value scenario.Scenario, deadline scenario.Duration, job runner.Job, shown bool) *runner.Result {
-	source, err := s.derive(value)
+// RunOnce makes a quick run that is no trial, for a generator to learn from.
+func (s *Search) RunOnce(g *Ground, value scenario.Scenario, job runner.Job) *runner.Result {
+	return s.run(g, value, g.Quick, job, false)
+}
+
+// run makes a run, with the given times or else the scenario's own. One that may be shown gets a folder.
+func (s *Search) run(g *Ground, value scenario.Scenario, timing load.Timing, job runner.Job, shown bool) *runner.Result {
+	source, err := s.derive(g, value, false)
 	if err != nil {
-		return &runner.Result{Job: runner.Job{Source: s.Source}, Err: err}
+		return &runner.Result{Job: runner.Job{Source: g.Source}, Err: err}
 	}
-	if job.Source = source.WithTiming(load.Timing{Deadline: deadline}); shown {
+	if job.Source = source.WithTiming(timing); shown {
 		job.Dir = s.LogDir(source)
 	}
 	return s.runJob(job)
 }
 
 // derive keeps room for a finding's opening comment, so that the lines which messages cite stay right.
-func (s *Search) derive(value scenario.Scenario) (*load.Source, error) {
+func (s *Search) derive(g *Ground, value scenario.Scenario, note bool) (*load.Source, error) {
 	value.Comment = make([]string, commentLines)
-	return s.Source.Derive(value, s.FoundFile(value.Name))
+	return g.Source.Derive(value, s.FoundFile(g.Source, value.Name, note))
 }
 
 // runJob makes a second run if the harness or its environment failed the first.
@@ -59,12 +64,12 @@ func (s *Search) runJob(job runner.Job) (r *runner.Result) {
 	return r
 }
 
-// repeat makes n runs at once, any of which may be shown.
-func (s *Search) repeat(n int, value scenario.Scenario, job func(i int) runner.Job) []*runner.Result {
+// Repeat makes n runs at once, any of which may be shown.
+func (s *Search) Repeat(n int, g *Ground, value scenario.Scenario, job func(i int) runner.Job) []*runner.Result {
 	results := make([]*runner.Result, n)
 	var group sync.WaitGroup
 	for i := range n {
-		group.Go(func() { results[i] = s.run(value, 0, job(i), true) })
+		group.Go(func() { results[i] = s.run(g, value, load.Timing{}, job(i), true) })
 	}
 	group.Wait()
 	return results
@@ -72,14 +77,14 @@ func (s *Search) repeat(n int, value scenario.Scenario, job func(i int) runner.J
 
 // Learn runs an undisturbed trial n times. Unless they all pass it returns nil: they are then a finding, or block the search.
 func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Result {
-	results := s.repeat(n, t.Scenario(), job)
-	s.Secrets = redact.In(s.Source.Sample, results[0].History)
+	source, results := t.Ground().Source, s.Repeat(n, t.Ground(), t.Scenario(), job)
+	s.Secrets = redact.In(source.Sample, results[0].History)
 	failures, passes, errors := having(results, oracle.Violated), having(results, oracle.Pass), having(results, oracle.Error)
 	switch {
 	case len(passes) == n:
 		return results
 	case len(failures) > 0:
-		f := s.finding(t, symptomsOf(failures[0], nil), failures[0])
+		f := s.finding(t, symptomsOf(failures[0], nil), failures[0], "")
 		if f.Reproduced, f.Replays = len(failures), n-len(errors); len(passes) > 0 {
 			f.Reference = passes[0]
 		}
@@ -88,7 +93,7 @@ func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Res
 		s.Blocked = cmp.Or(slices.Concat(having(results, oracle.Inconclusive), errors, results)...)
 		if s.Blocked.Err == nil || s.Blocked.BadFile() {
 			// Its messages cite lines of a file that is never saved, so the user's own is run.
-			if r := s.runJob(runner.Job{Source: s.Source, Dir: s.Blocked.Dir}); r.Verdict() == s.Blocked.Verdict() && s.ctx.Err() == nil {
+			if r := s.runJob(runner.Job{Source: source, Dir: s.Blocked.Dir}); r.Verdict() == s.Blocked.Verdict() && s.ctx.Err() == nil {
 				s.Blocked = r
 			}
 		}
@@ -101,12 +106,16 @@ func having(results []*runner.Result, verdict oracle.Verdict) []*runner.Result {
 }
 
 func outcomeOf(r *runner.Result) coverage.Outcome {
-	switch r.Verdict() {
-	case oracle.Pass:
-		return coverage.Passed
-	case oracle.Violated:
+	switch verdict := r.Verdict(); {
+	case verdict == oracle.Violated:
 		return coverage.Suspect
-	case oracle.Inconclusive:
+	case len(r.Departures) > 0:
+		return coverage.Noted
+	case verdict == oracle.Pass && oracle.Declined(r.History) != "":
+		return coverage.Refused
+	case verdict == oracle.Pass:
+		return coverage.Passed
+	case verdict == oracle.Inconclusive:
 		states := map[string]history.FaultState{}
 		for _, e := range r.History.Entries {
 			if e.Fault != nil && e.Fault.State != history.Ended {

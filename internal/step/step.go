@@ -64,11 +64,14 @@ type (
 	// restless is an unmet after which the run still waits: a controller that
 	// never stops is wrong whatever the later steps would have been.
 	restless string
+	// declined: the server refused a write, as the step allows it to.
+	declined string
 )
 
 func (b broken) Error() string   { return string(b) }
 func (d differs) Error() string  { return string(d) }
 func (u unmet) Error() string    { return string(u) }
+func (d declined) Error() string { return string(d) }
 func (r restless) Error() string { return string(r) }
 
 // missed is the failure of a step that was to see something within a limit, and began at since.

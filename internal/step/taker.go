@@ -111,6 +111,8 @@ func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 			entry.Broken, goOn = string(err), true
 		case differs:
 			entry.Differs, goOn = string(err), true
+		case declined:
+			entry.Declined, entry.Abandons = string(err), true
 		case restless:
 			entry.Unmet, entry.Abandons, goOn = string(err), abandons(), true
 		case unmet:

@@ -85,6 +85,8 @@ func (u *user) write(ctx context.Context, step *scenario.Step, what string, kind
 		return nil
 	case want != nil:
 		return broken(fmt.Sprintf("%s was refused with %d %q, want %d %q", what, code, message, cmp.Or(want.Code, code), want.Message))
+	case step.MayBeRefused && cause != history.WebhookDown && (code < http.StatusInternalServerError || cause == history.WebhookDenied):
+		return declined(fmt.Sprintf("the API server refused to %s: %s", what, message))
 	case cause == history.WebhookDown || cause == history.WebhookDenied:
 		// The controller is down, or its answer may depend on timing: the file need not be wrong.
 		return unmet(fmt.Sprintf("could not %s: %s", what, message))

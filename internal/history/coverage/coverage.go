@@ -43,10 +43,13 @@ const (
 	Unfired   Outcome = "unfired"
 	Undecided Outcome = "undecided"
 	Left      Outcome = "left"
+	// Noted is odd, but perhaps meant. Refused is a story whose objects the server did not take.
+	Noted   Outcome = "noted"
+	Refused Outcome = "refused"
 )
 
 // Decided reports whether the trial said anything of the controller.
-func (o Outcome) Decided() bool { return o == Passed || o == Suspect }
+func (o Outcome) Decided() bool { return o == Passed || o == Suspect || o == Noted }
 
 // A Finding is a failure that a search wrote a scenario for.
 type Finding struct {
@@ -60,6 +63,7 @@ type Finding struct {
 	// Alike is how many other faults failed in the same way.
 	Alike    int      `json:"alike"`
 	Symptoms Symptoms `json:"symptoms,omitempty"`
+	Account
 }
 
 // Confidence says how far the finding can be trusted.

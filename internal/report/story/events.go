@@ -140,7 +140,7 @@ func Of(h *history.History, breaks []Break) *Story {
 func (e *Event) step(step *history.Step) {
 	e.Actor, e.Step, e.Text = history.User, step, step.Text
 	if step.Failed() {
-		e.Text, e.Detail = cmp.Or(step.Text, "the last wait"), " failed: "+cmp.Or(step.Broken, step.Differs, step.Unmet)
+		e.Text, e.Detail = cmp.Or(step.Text, "the last wait"), " failed: "+cmp.Or(step.Broken, step.Differs, step.Unmet, step.Declined)
 		e.Failed, e.Weight = true, Cause
 	} else if step.Acts && !strings.HasPrefix(step.Text, "inject ") {
 		e.Weight = Cause

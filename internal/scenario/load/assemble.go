@@ -35,6 +35,9 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 	} else {
 		s.Deadline = min(s.Patience, scenario.Duration(scenario.DefaultDeadline))
 	}
+	if restless := source.timing.Restless; restless > 0 && restless < s.Deadline {
+		s.Deadline, s.Patience = restless, max(s.Patience, s.Deadline)
+	}
 	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
 	s.Invariants = append(d.include(nil, s.Include, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {

@@ -216,6 +216,9 @@ func (c *checker) kubelet(k *scenario.Kubelet) {
 // invariants returns their names, with those of the built-in ones.
 func (c *checker) invariants() sets.Set[string] {
 	names := sets.New(scenario.BuiltIn("").Choices()...)
+	for _, check := range c.s.Checks {
+		names.Insert(string(check))
+	}
 	for i, invariant := range c.s.Invariants {
 		if invariant.Name != "" && names.Has(invariant.Name) {
 			c.addf(invariant.Pos, "another invariant is already named %q", invariant.Name)

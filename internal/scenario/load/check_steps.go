@@ -15,6 +15,7 @@ func (c *checker) step(s *scenario.Step) {
 		return
 	}
 	c.onlyIf(s.Writes(), s.Pos, "refused", "apply, patch, delete or evict")
+	c.onlyIf(s.Writes() && s.Refused == nil, s.Pos, "mayBeRefused", "apply, patch, delete or evict, and no `refused`")
 	switch {
 	case s.Apply != nil:
 		c.apply(*s.Apply, s.Refused != nil)

@@ -65,7 +65,11 @@ func (s *Source) read(text []byte, file string) (*Source, error) {
 func (s *Source) Text() []byte { return s.text }
 
 // Timing replaces a scenario's deadline and its final silence, where they are set.
-type Timing struct{ Deadline, Quiet scenario.Duration }
+type Timing struct {
+	Deadline, Quiet scenario.Duration
+	// Restless shortens the real time for a run that does not come to rest, and leaves the time that may be skipped as it is.
+	Restless scenario.Duration
+}
 
 // WithTiming returns a source that runs with other times. Its text stays as it is.
 func (s *Source) WithTiming(timing Timing) *Source {

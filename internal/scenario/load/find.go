@@ -90,6 +90,7 @@ func (d *decoder) findConfig(doc document) (document, bool) {
 		path.Abs, _ = filepath.Abs(d.files.options.Config)
 	} else if named := doc.get("config"); named != nil {
 		d.in(doc, func() { path = d.pathAt(named) })
+		d.workOut(path)
 	} else if path.Abs = NearestConfig(filepath.Dir(doc.file)); path.Abs == "" {
 		d.addf(doc.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
 		return document{}, false
@@ -102,6 +103,16 @@ func (d *decoder) findConfig(doc document) (document, bool) {
 		return document{}, false
 	}
 	return configs[0], true
+}
+
+// workOut stands in for a config that was never written. A hunt that has none names it in the files that it finds.
+func (d *decoder) workOut(path scenario.Path) {
+	_, known := d.files.contents[path.Abs]
+	if _, err := os.Stat(path.Abs); errors.Is(err, fs.ErrNotExist) && !known && d.files.options.Texts[path.Abs] == nil && d.files.options.MissingConfig != nil {
+		if text := d.files.options.MissingConfig(path.Abs); text != nil {
+			d.read(path, func(string) ([]byte, error) { return text, nil })
+		}
+	}
 }
 
 // configsAt looks through a file once, as it may hold each of the scenarios that name it.

@@ -37,6 +37,8 @@ type Options struct {
 	InProcess []string
 	// MoreManifests, if set, returns what to install besides the manifests that a config gives.
 	MoreManifests func(given []*unstructured.Unstructured) []*unstructured.Unstructured
+	// MissingConfig, if set, returns the text for a config that a scenario names and that does not exist, or nil.
+	MissingConfig func(path string) []byte
 	// Texts stand in for files, by absolute path.
 	Texts map[string][]byte
 }

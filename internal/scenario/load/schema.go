@@ -231,6 +231,7 @@ var descriptions = map[reflect.Type]map[string]string{
 		"include":      "Files of kind Invariants.",
 		"steps":        "What happens, in order. Each step has one action.",
 		"invariants":   "What must hold, beside the built-in invariants.",
+		"checks":       "The checks of unsettle hunt to judge the run by.",
 		"labels":       "For selecting scenarios on the command line.",
 		"knownFailure": "Where the failure is tracked. A violation then does not fail the build.",
 	},
@@ -253,6 +254,7 @@ var descriptions = map[reflect.Type]map[string]string{
 		"chaos":             "Start Chaos Mesh experiments.",
 		"upgrade":           "Replace the controller's program.",
 		"advance":           "Let this much time pass, for the controller and the cluster.",
+		"mayBeRefused":      "If the server refuses this write, the run ends there and passes.",
 		"refused":           "The refusal that this write must meet.",
 	},
 	reflect.TypeFor[scenario.Fault](): {

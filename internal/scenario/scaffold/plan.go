@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -26,6 +27,15 @@ type Plan struct {
 
 	// template is the config, or one to fill in.
 	template []byte
+}
+
+// ConfigAt returns the config that Write would put at a path. It is nil if Write would put none there, or one to fill in.
+func (o Options) ConfigAt(path string) []byte {
+	if filepath.Base(path) != configFile {
+		return nil
+	}
+	plan, _ := Survey(filepath.Dir(path), o) // it then has no config
+	return plan.Config
 }
 
 // Survey looks at the project in dir. It writes nothing.

@@ -2,6 +2,7 @@
 package explore
 
 import (
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
@@ -28,6 +31,11 @@ type explorer struct {
 	Options
 	*script
 	search *search.Search
+	ground *search.Ground
+	// notes and masked are for the search's Result, and grid and pruned for its coverage.
+	notes, masked []string
+	grid          []coverage.Cell
+	pruned        int
 	// baselines have what the references agree on, by the index of each settle.
 	baselines map[int]*oracle.Baseline
 	points    []point
@@ -35,16 +43,47 @@ type explorer struct {
 	outcomes map[string]coverage.Outcome
 }
 
-// Explore learns the search's scenario, and gives it the trials of every generator.
-func (o Options) Explore(s *search.Search) {
-	x := &explorer{Options: o, script: newScript(s.Source), search: s, outcomes: map[string]coverage.Outcome{}}
-	if !x.learn() {
+func (o Options) explorer(s *search.Search, source *load.Source) *explorer {
+	return &explorer{Options: o, script: newScript(source), search: s, ground: &search.Ground{Source: source}, outcomes: map[string]coverage.Outcome{}}
+}
+
+// Explore learns a scenario, and gives the search the trials of every generator.
+func (o Options) Explore(s *search.Search, source *load.Source) {
+	x := o.explorer(s, source)
+	if !x.learn(func(job func(int) runner.Job) []*runner.Result { return s.Learn(trial{explorer: x}, references, job) }) {
 		return
 	}
+	s.Notes, s.Masked = x.notes, x.masked
+	s.Expect(x.grid, x.pruned)
 	for _, generate := range generators {
 		maps.Copy(x.outcomes, s.Try(generate(x)))
 	}
 	s.Doubts = x.doubts()
+}
+
+// Singles learns a scenario for another search, and returns a trial for each of its points, or none unless it passes.
+// They take each sort of fault at each sort of place in turn, the likeliest first, so that any few are a fair sample.
+func (o Options) Singles(s *search.Search, source *load.Source) (trials []search.Trial) {
+	x := o.explorer(s, source)
+	if !x.learn(func(job func(int) runner.Job) []*runner.Result {
+		results := s.Repeat(references, x.ground, trial{explorer: x}.Scenario(), job)
+		if slices.ContainsFunc(results, func(r *runner.Result) bool { return r.Verdict() != oracle.Pass }) {
+			return nil
+		}
+		return results
+	}) {
+		return nil
+	}
+	seen, turn := map[string]int{}, map[string]int{}
+	for _, p := range x.points {
+		sort := fmt.Sprint(p.Fault, p.inject.Match.Target(), p.inject.Match.Op)
+		turn[p.Point] = seen[sort] + p.likelihood
+		seen[sort]++
+	}
+	for _, p := range slices.SortedStableFunc(slices.Values(x.points), func(a, b point) int { return turn[a.Point] - turn[b.Point] }) {
+		trials = append(trials, trial{explorer: x, faults: []point{p}})
+	}
+	return trials
 }
 
 // doubts names the calls for which no fault that makes them fail could be decided. The

@@ -17,10 +17,10 @@ const (
 	baseDeadline = 3 * time.Second
 )
 
-// learn runs the scenario as written, to find its points and what varies by itself.
-func (x *explorer) learn() bool {
-	s, settled := x.search, make([]map[int]*history.History, references)
-	results := s.Learn(trial{explorer: x}, references, func(i int) runner.Job {
+// learn runs the scenario as written, to find its points and what varies by itself. repeat makes the runs, and returns none unless all pass.
+func (x *explorer) learn(repeat func(job func(int) runner.Job) []*runner.Result) bool {
+	sample, settled := x.ground.Source.Sample, make([]map[int]*history.History, references)
+	results := repeat(func(i int) runner.Job {
 		settled[i] = map[int]*history.History{}
 		return runner.Job{Patient: true, Differs: func(step int, h *history.History) string {
 			settled[i][step] = h
@@ -38,8 +38,8 @@ func (x *explorer) learn() bool {
 			longest = max(longest, o.busy)
 		}
 	}
-	if quick := scenario.Duration(baseDeadline+2*longest) + s.Source.Sample.Quiet; quick < s.Source.Sample.Deadline {
-		s.Quick = quick
+	if quick := scenario.Duration(baseDeadline+2*longest) + sample.Quiet; quick < sample.Deadline {
+		x.ground.Quick.Deadline = quick
 	}
 	x.learnStates(settled)
 	x.dropPassingAssertions(results)
@@ -48,9 +48,9 @@ func (x *explorer) learn() bool {
 }
 
 func (x *explorer) learnStates(settled []map[int]*history.History) {
-	s, sample := x.search, x.search.Source.Sample
+	sample := x.ground.Source.Sample
 	if slices.ContainsFunc(sample.Steps, func(s scenario.Step) bool { return s.Inject != nil && s.Inject.Permanent }) {
-		s.Notes = append(s.Notes, "states were not compared, as a permanent fault keeps changing them")
+		x.notes = append(x.notes, "states were not compared, as a permanent fault keeps changing them")
 		return
 	}
 	x.baselines = map[int]*oracle.Baseline{}
@@ -60,9 +60,9 @@ func (x *explorer) learnStates(settled []map[int]*history.History) {
 			histories = append(histories, run[step])
 		}
 		x.baselines[step] = oracle.NewBaseline(histories, slices.Concat(sample.Ignore, sample.Mask, x.Masks))
-		s.Masked = append(s.Masked, x.baselines[step].Noise()...)
+		x.masked = append(x.masked, x.baselines[step].Noise()...)
 	}
-	s.Masked = slices.Compact(slices.Sorted(slices.Values(s.Masked)))
+	x.masked = slices.Compact(slices.Sorted(slices.Values(x.masked)))
 }
 
 // dropPassingAssertions leaves out the assertions that hold only on the way to the end
@@ -76,7 +76,7 @@ func (x *explorer) dropPassingAssertions(results []*runner.Result) {
 					holds, _ = oracle.Holds(r.Scenario.Steps[i].Assert, state) // the run passed, so it can be evaluated
 				}
 				if !holds {
-					x.search.Notes = append(x.search.Notes, fmt.Sprintf("left out %q: it holds only for a while, and a fault may rightly skip that", &x.shown[i]))
+					x.notes = append(x.notes, fmt.Sprintf("left out %q: it holds only for a while, and a fault may rightly skip that", &x.shown[i]))
 				}
 				return !holds
 			})

@@ -56,9 +56,7 @@ type planner struct {
 	// hold outlasts the phase, so that all of it happens under the fault.
 	hold time.Duration
 	// site is where the points that are added next strike.
-	site   string
-	grid   []coverage.Cell
-	pruned int
+	site string
 }
 
 // plan finds every point. seen has each reference run's phases.
@@ -85,7 +83,6 @@ func (x *explorer) plan(seen [][]observation) {
 		p.atPods(runs)
 		p.atSteps()
 	}
-	x.search.Expect(p.grid, p.pruned)
 }
 
 // add takes a point if it is worth trying, and otherwise counts it as pruned.

@@ -147,16 +147,17 @@ func breaking(fits func(*scenario.Scenario) bool) scriptedPool {
 func hasShortDeadline(s *scenario.Scenario) bool { return s.Deadline.Or(0) < scenario.DefaultDeadline }
 
 // searching fills in the options that a test leaves out.
-func searching(t *testing.T, pool scriptedPool, steps []string, o search.Options, generate func(*search.Search)) *search.Result {
+func searching(t *testing.T, pool scriptedPool, steps []string, o search.Options, generate func(*search.Search, *load.Source)) *search.Result {
 	t.Helper()
-	o.Pool, o.Source = pool, sourceOf(t, steps)
-	o.FoundFile = func(name string) string { return "/found/" + name + ".yaml" }
+	o.Pool, o.Command = pool, "explore"
+	o.FoundFile = func(_ *load.Source, name string, _ bool) string { return "/found/" + name + ".yaml" }
 	o.LogDir = func(*load.Source) string { return "" }
 	o.Progress = func(string, coverage.Counts, int) {}
 	if o.Found == nil {
 		o.Found = func(*search.Finding) {}
 	}
-	return search.Run(t.Context(), o, generate)
+	source := sourceOf(t, steps)
+	return search.Run(t.Context(), o, func(s *search.Search) { generate(s, source) })
 }
 
 func explore(t *testing.T, pool scriptedPool, steps []string, options search.Options) *search.Result {
@@ -167,8 +168,9 @@ func explore(t *testing.T, pool scriptedPool, steps []string, options search.Opt
 // learnt returns an explorer that is ready to generate pairs too.
 func learnt(t *testing.T, steps []string) (x *explorer) {
 	t.Helper()
-	searching(t, scriptedPool{}, steps, search.Options{Until: time.Now().Add(time.Hour)}, func(s *search.Search) {
-		if x = (&explorer{script: newScript(s.Source), search: s}); !x.learn() {
+	searching(t, scriptedPool{}, steps, search.Options{Until: time.Now().Add(time.Hour)}, func(s *search.Search, source *load.Source) {
+		x = Options{}.explorer(s, source)
+		if !x.learn(func(job func(int) runner.Job) []*runner.Result { return s.Learn(trial{explorer: x}, references, job) }) {
 			t.Fatalf("blocked by %+v", s.Blocked)
 		}
 	})

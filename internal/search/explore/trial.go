@@ -38,6 +38,8 @@ func (t trial) Name() string {
 	return strings.Join(names, " + ")
 }
 
+func (t trial) Ground() *search.Ground { return t.ground }
+
 func (t trial) Scenario() scenario.Scenario {
 	value := t.value
 	value.Steps, _ = t.layOut()

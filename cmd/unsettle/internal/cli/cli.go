@@ -45,7 +45,7 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 4 the harness or its environment failed.`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newRunCommand(), newExploreCommand(), newReportCommand(),
+	root.AddCommand(newHuntCommand(), newRunCommand(), newExploreCommand(), newReportCommand(),
 		newRecordCommand(), newInitCommand(), newLintCommand(), newSchemaCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		addCompletions(cmd)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
@@ -20,18 +19,17 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search/explore"
 )
 
-type exploreFlags struct {
-	common
-	budget string
-	shard  string
-	seed   uint64
-	masks  []string
-}
+const (
+	// A scenario that makes the controller do something new gets this many times the time of one that does not.
+	noveltyWeight = 4
+	// shortestTurn is the least time in which a scenario can be learned, and a fault tried in it.
+	shortestTurn = 30 * time.Second
+)
 
 func newExploreCommand() *cobra.Command {
-	var flags exploreFlags
+	var flags searchFlags
 	cmd := &cobra.Command{
-		Use:   "explore FILE...",
+		Use:   "explore PATH...",
 		Short: "Search for faults that break a passing scenario",
 		Long: `explore runs each scenario as written to learn its fault points, and then tries
 a fault at each. What fails is replayed, shrunk, and written to found/ under
@@ -43,23 +41,13 @@ a fault at each. What fails is replayed, shrunk, and written to found/ under
 			return flags.explore(cmd.Context(), paths, cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
 	}
-	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.budget, "budget", "", "end the whole command within this `time`, going on to pairs of faults (default: every single fault)")
-	cmd.Flags().StringVar(&flags.shard, "shard", "", "try only part `I/N` of the faults")
-	cmd.Flags().Uint64Var(&flags.seed, "seed", 1, "the order in which pairs are tried")
-	cmd.Flags().StringArrayVar(&flags.masks, "mask", nil, "do not compare this `path` or Kind.path; may be repeated")
+	flags.register(cmd, "", "end the whole command within this `time`, going on to pairs of faults (default: every single fault)", "faults", "the order in which pairs are tried")
 	return cmd
 }
 
-func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
+func (f *searchFlags) explore(ctx context.Context, paths []string, stdout, stderr io.Writer) error {
 	began := time.Now()
-	var options search.Options
-	budget, err := durationFlag("budget", f.budget)
-	if f.shard != "" && err == nil {
-		if options.Shard, err = coverage.ParseShard(f.shard); err != nil {
-			err = fmt.Errorf("--shard: %w", err)
-		}
-	}
+	options, err := f.loop(began)
 	if err != nil {
 		return err
 	}
@@ -67,23 +55,11 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 	if err != nil {
 		return err
 	}
-	end, bounded := began.Add(time.Duration(budget)), ctx
-	if budget > 0 {
-		var cancel func()
-		bounded, cancel = context.WithDeadline(ctx, end)
-		defer cancel()
-	}
-	if err := s.startPool(bounded, runner.DefaultParallel()); err != nil {
-		if ctx.Err() == nil && bounded.Err() != nil {
-			fmt.Fprintln(stderr, "The --budget ran out before the cluster had started")
-			return exitInconclusive
-		}
+	end := options.Until
+	if err := s.startWithin(ctx, end); err != nil {
 		return err
 	}
 	defer s.pool.Close()
-	if err := s.begin(); err != nil {
-		return err
-	}
 	s.skip(func(source *load.Source) string {
 		if known := source.Sample.KnownFailure; known != nil {
 			return "only a passing scenario can be explored, and this is a known failure: " + known.Link
@@ -91,6 +67,15 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 		return s.pool.Skips(source)
 	})
 
+	novel := len(s.sources)
+	if !end.IsZero() && len(s.sources) > 1 {
+		ranking, cancel := context.WithTimeout(ctx, time.Until(end)/noveltyWeight)
+		ordered, repeats := search.ByNovelty(ranking, s.pool.Run, s.sources)
+		cancel()
+		s.sources, novel, s.report.Runs = ordered, len(ordered)-repeats, len(ordered)
+	}
+
+	options.Command = "explore"
 	var logged atomic.Int64
 	options.Pool, options.LogDir = s.pool, func(source *load.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
 	for i, source := range s.sources {
@@ -101,27 +86,49 @@ func (f *exploreFlags) explore(ctx context.Context, paths []string, stdout, stde
 			s.report.NotRun = len(s.sources) - i
 			break
 		}
-		if options.Source = source; budget > 0 {
-			options.Until = time.Now().Add(time.Until(end) / time.Duration(len(s.sources)-i))
+		if !end.IsZero() {
+			turn := turnOf(i, novel, len(s.sources), time.Until(end), options.Shard.Count > 0)
+			if turn == 0 {
+				s.add(report.NewRun(&runner.Result{Job: runner.Job{Source: source}, Skip: "no time is left, and it makes the controller do nothing that the others do not"}, ""))
+				continue
+			}
+			options.Until = time.Now().Add(turn)
 		}
-		s.search(ctx, options, explore.Options{Seed: f.seed, Masks: f.masks}.Explore)
+		s.explore(ctx, options, source, explore.Options{Seed: f.seed, Masks: f.masks})
 	}
-	took := time.Since(began)
-	fmt.Fprintf(stdout, "%s in %.1fs, %.0f a minute\n", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
-	s.report.Interrupted = ctx.Err() != nil
-	return s.finish(took)
+	return s.finishSearch(ctx, began)
 }
 
-// search makes one search, and prints and saves what comes of it as it goes.
-func (s *session) search(ctx context.Context, options search.Options, generate func(*search.Search)) {
-	source, began, progress := options.Source, time.Now(), newProgress(s.stderr, options.Source.ID())
+// turnOf is the time for the ith of n scenarios, of which the first are novel. It is 0 for one that is
+// to be left out, which in a shard none is: the shards must explore the same scenarios.
+func turnOf(i, novel, n int, left time.Duration, sharded bool) time.Duration {
+	weight, novelLeft := 1, max(0, novel-i)
+	if i < novel {
+		weight = noveltyWeight
+	}
+	turn := left * time.Duration(weight) / time.Duration(novelLeft*noveltyWeight+n-i-novelLeft)
+	switch {
+	case sharded || turn >= shortestTurn:
+	case i < novel:
+		turn = min(shortestTurn, left/time.Duration(novelLeft))
+	case left < shortestTurn:
+		return 0
+	default:
+		turn = shortestTurn
+	}
+	return max(turn, 1)
+}
+
+// explore makes one search, and prints and saves what comes of it as it goes.
+func (s *session) explore(ctx context.Context, options search.Options, source *load.Source, explorer explore.Options) {
+	began, progress := time.Now(), newProgress(s.stderr, source.ID())
 	options.Progress = progress.show
-	options.FoundFile = func(name string) string { return s.output.FoundFile(source, name) }
+	options.FoundFile = s.output.FoundFile
 	options.Found = func(f *search.Finding) {
 		progress.clear()
 		s.addFinding(f)
 	}
-	r := search.Run(ctx, options, generate)
+	r := search.Run(ctx, options, func(loop *search.Search) { explorer.Explore(loop, source) })
 	progress.clear()
 	if s.report.Runs += r.Runs; r.Blocked != nil {
 		fmt.Fprintln(s.stdout, "The scenario must pass before it can be explored:")

@@ -14,6 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
 
 const verboseUsage = "show every event, changed field and log line of every run"
@@ -57,9 +58,21 @@ func needPaths(cmd *cobra.Command, args []string) error {
 
 // load checks the flags, and reads the scenarios that they select.
 func (c *common) load(paths []string) ([]*load.Source, error) {
+	options, selected, err := c.loading()
+	if err != nil {
+		return nil, err
+	}
+	sources, err := load.Load(paths, options)
+	if err != nil {
+		return nil, err
+	}
+	return selected(sources)
+}
+
+// loading checks the flags. selected keeps the scenarios that they select, and fails if that is none.
+func (c *common) loading() (options load.Options, selected func([]*load.Source) ([]*load.Source, error), err error) {
 	set, problems := variables(c.set)
-	options := load.Options{Config: c.config, Set: set, Output: process.Output, Texts: c.texts}
-	var err error
+	options = load.Options{Config: c.config, Set: set, Output: process.Output, Texts: c.texts, MissingConfig: scaffold.Options{Output: process.Output}.ConfigAt}
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
 	}
@@ -75,14 +88,10 @@ func (c *common) load(paths []string) ([]*load.Source, error) {
 	if err != nil {
 		problems = append(problems, fmt.Errorf("--selector: %w", err))
 	}
-	if len(problems) > 0 {
-		return nil, errors.Join(problems...)
-	}
+	return options, func(sources []*load.Source) ([]*load.Source, error) { return c.selected(sources, filter, selector) }, errors.Join(problems...)
+}
 
-	sources, err := load.Load(paths, options)
-	if err != nil {
-		return nil, err
-	}
+func (c *common) selected(sources []*load.Source, filter *regexp.Regexp, selector labels.Selector) ([]*load.Source, error) {
 	found := len(sources)
 	sources = slices.DeleteFunc(sources, func(s *load.Source) bool {
 		return !filter.MatchString(s.ID()) && !filter.MatchString(s.Sample.Name)

@@ -40,7 +40,7 @@ left as it is.`,
 				printList(out, "To do:", result.ToDo)
 			}
 			scenarios := shellescape.Quote(result.Scenarios)
-			fmt.Fprintf(out, "\nNext, see that the controller comes up healthy, and then look for bugs:\n  unsettle run %s\n  unsettle explore %[1]s\n", scenarios)
+			fmt.Fprintf(out, "\nNext, see that the controller comes up healthy, and then look for bugs:\n  unsettle run %s\n  unsettle hunt\n", scenarios)
 			return nil
 		},
 	}

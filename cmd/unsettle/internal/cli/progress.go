@@ -52,6 +52,10 @@ func (p *progress) show(stage string, now coverage.Counts, suspects int) {
 		}
 		line += ", " + report.Count(suspects, "suspect")
 	}
+	p.write(stage, line)
+}
+
+func (p *progress) write(stage, line string) {
 	switch {
 	case p.width > 10:
 		fmt.Fprint(p.out, "\r\x1b[K", history.Shorten(line, p.width-1))

@@ -93,6 +93,14 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 			exits = append(exits, exitInconclusive)
 		}
 	}
+	if r.Hunt != nil {
+		for _, finding := range r.Hunt.Findings {
+			fmt.Fprintf(stdout, "%s  %s\n", finding.Headline(), escape.Terminal(scenario.Display(finding.File)))
+		}
+		if fmt.Fprint(stdout, r.Hunt); len(r.Hunt.MissingShards()) > 0 {
+			exits = append(exits, exitInconclusive)
+		}
+	}
 	for _, gap := range r.Gaps() {
 		fmt.Fprintln(stdout, escape.Terminal(gap))
 	}

@@ -19,7 +19,7 @@ import (
 // checkpointShare keeps rewriting report.json to one part in this many of the time.
 const checkpointShare = 50
 
-// A session is what `run` and `explore` share: scenarios, workers, and a report to fill.
+// A session is what `run`, `explore` and `hunt` share: scenarios, workers, and a report to fill.
 type session struct {
 	*console
 	flags   *common
@@ -34,11 +34,16 @@ type session struct {
 	unsaved error
 }
 
-func (c *common) open(paths []string, stdout, stderr io.Writer) (s *session, err error) {
-	s = &session{console: newConsole(stdout, c.verbose), flags: c, stderr: stderr, began: time.Now()}
-	if s.sources, err = c.load(paths); err != nil {
+func (c *common) open(paths []string, stdout, stderr io.Writer) (*session, error) {
+	sources, err := c.load(paths)
+	if err != nil {
 		return nil, printable(err)
 	}
+	return c.session(sources, stdout, stderr)
+}
+
+func (c *common) session(sources []*load.Source, stdout, stderr io.Writer) (s *session, err error) {
+	s = &session{console: newConsole(stdout, c.verbose), flags: c, stderr: stderr, began: time.Now(), sources: sources}
 	if s.output, err = report.NewOutput(c.out); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}

@@ -1,0 +1,125 @@
+// Package campaign makes a hunt, and puts what comes of it into a report. The command and the Go API share it.
+package campaign
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/hunt"
+)
+
+// DefaultBudget is the time that a hunt takes unless it is given another.
+const DefaultBudget = 10 * time.Minute
+
+// A Campaign is one hunt.
+type Campaign struct {
+	// Loop needs only its Pool, Until, Shard and StopAtFirst, and Hunt all but its Keep.
+	Loop search.Options
+	Hunt hunt.Options
+
+	Output *report.Output
+	// Report is filled as the hunt goes.
+	Report *report.Report
+	// Replay returns the command that runs a file, which uses the variables for which uses is true.
+	Replay func(file string, uses func(name string) bool) string
+	// Found is told of each finding once it has been saved. It may read the Report.
+	Found func(report.Finding, *report.Run)
+
+	mu      sync.Mutex
+	folders int
+	unsaved error
+}
+
+// Run hunts. It returns the hunt's own result, which says whether it can be trusted, and the first failure to save.
+func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
+	began, h := time.Now(), &report.Hunt{Seed: c.Hunt.Seed}
+	if c.Report.Hunt = h; c.Loop.Shard.Count > 0 {
+		h.Shards = []string{c.Loop.Shard.String()}
+	}
+	c.Loop.FoundFile, c.Loop.LogDir, c.Loop.Found, c.Hunt.Keep = c.Output.FoundFile, c.folder, c.found, c.keep
+	r := hunt.Run(ctx, c.Loop, c.Hunt)
+
+	h.Subjects, h.Stories, h.Left, h.Fields = r.Subjects, r.Stories, r.Left, r.Fields
+	h.Findings, h.Notes = accounts(r.Findings), accounts(r.Noted)
+	for _, why := range c.Hunt.LeftOut {
+		h.Remarks = append(h.Remarks, "left out "+why)
+	}
+	h.Remarks = append(h.Remarks, r.Notes...)
+	c.Report.Runs += r.Runs
+
+	source := c.Hunt.Sources()[0]
+	result := &runner.Result{Job: runner.Job{Source: source}, Err: r.Err, Took: time.Since(began)}
+	for _, doubt := range r.Doubts {
+		result.Doubts = append(result.Doubts, oracle.Doubt{Message: doubt})
+	}
+	own = report.NewRun(result, "")
+	own.Scenario, own.ID, own.File, own.Line = "hunt", "", scenario.Display(source.Sample.Config.Pos.File), 0
+	own.Description, own.Labels, own.KnownFailure = "", nil, nil
+	own.Retell()
+	if own.FailsBuild() || len(h.Findings) == 0 {
+		c.Report.Results = append(c.Report.Results, own.Result)
+	}
+	return own, c.unsaved
+}
+
+func accounts(findings []*search.Finding) (list []report.Finding) {
+	for _, f := range findings {
+		list = append(list, report.Finding(f.Finding))
+	}
+	return list
+}
+
+func (c *Campaign) folder(source *load.Source) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.folders++
+	return c.Output.RunDir(c.folders, source)
+}
+
+// keep saves a run that coverage leads to.
+func (c *Campaign) keep(r *runner.Result) {
+	r.Dir = c.folder(r.Source)
+	saved, err := c.Output.SaveRun(report.NewRun(r, ""))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r.Dir, c.Report.Hunt.Runs, c.unsaved = saved.Dir, append(c.Report.Hunt.Runs, saved), cmp.Or(c.unsaved, err)
+}
+
+// found saves a finding or a note: its file, unless that is the user's own, and its run.
+func (c *Campaign) found(f *search.Finding) {
+	replay := c.Replay(f.File, f.Result.Source.Uses)
+	for _, name := range f.Needs {
+		replay += " --set " + name + "=..."
+	}
+	var unwritten error
+	if f.Known == "" {
+		var text string
+		if text, unwritten = f.Text(replay); unwritten == nil {
+			unwritten = c.Output.SaveFinding(report.Finding(f.Finding), text)
+		}
+	}
+	run := report.NewRunHiding(f.Result, replay, f.Secrets)
+	if f.Reference != nil {
+		run.Reference = f.Secrets.With(f.Reference.History).History(f.Reference.History)
+	}
+	saved, err := c.Output.SaveRun(run)
+	f.Run = saved.Dir
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	h := c.Report.Hunt
+	if c.unsaved = cmp.Or(c.unsaved, unwritten, err); f.Perhaps != "" {
+		h.Notes, h.Runs = append(h.Notes, report.Finding(f.Finding)), append(h.Runs, saved)
+		return
+	}
+	h.Findings, c.Report.Results = append(h.Findings, report.Finding(f.Finding)), append(c.Report.Results, saved)
+	c.Found(report.Finding(f.Finding), run)
+}

@@ -1,0 +1,89 @@
+package coverage
+
+// An Account tells a finding, or a note, in words. None of it holds a secret.
+type Account struct {
+	// Title could head an issue: what was done, and what came of it.
+	Title string `json:"title,omitempty"`
+	// Check names the check or the invariant.
+	Check string `json:"check,omitempty"`
+	// Did has a line for each step.
+	Did []string `json:"did,omitempty"`
+	// Expected is the rule, and Actual what happened.
+	Expected    string       `json:"expected,omitempty"`
+	Actual      string       `json:"actual,omitempty"`
+	Differences []Difference `json:"differences,omitempty"`
+	// Perhaps is set on a note. It is why the oddity may be meant.
+	Perhaps string `json:"perhaps,omitempty"`
+	// Known is the link of the knownFailure that covers it. File is then the user's own.
+	Known string `json:"known,omitempty"`
+	// Run is the folder of a saved run that shows it.
+	Run string `json:"run,omitempty"`
+	// Seconds is how far into the search it was confirmed.
+	Seconds float64 `json:"seconds,omitempty"`
+}
+
+// A Difference is one field of the two runs or states that were compared. With no Field, it is the whole object.
+// A side is short JSON, or "missing".
+type Difference struct {
+	Object   string `json:"object"`
+	Field    string `json:"field,omitempty"`
+	Expected string `json:"expected"`
+	Actual   string `json:"actual"`
+}
+
+// A Family is a sort of story.
+type Family string
+
+// The families.
+const (
+	Inputs  Family = "inputs"
+	Changes Family = "changes"
+	World   Family = "world"
+	Time    Family = "time"
+	Faults  Family = "faults"
+)
+
+// Families are in the order in which they are shown.
+var Families = []Family{Inputs, Changes, World, Time, Faults}
+
+// A Story is one scenario that a hunt tried.
+type Story struct {
+	Name    string  `json:"name"`
+	Family  Family  `json:"family"`
+	Subject string  `json:"subject"`
+	Outcome Outcome `json:"outcome"`
+	// Why explains an outcome of refused, unfired or undecided.
+	Why string `json:"why,omitempty"`
+	// Run is the folder of its saved run. Only the first story of each sort, and of each field, has one.
+	Run string `json:"run,omitempty"`
+}
+
+// A Field is one of a subject's, and what came of setting it.
+type Field struct {
+	Kind   string `json:"kind"`
+	Path   string `json:"path"`
+	Effect Effect `json:"effect"`
+	// Why is the server's refusal.
+	Why string `json:"why,omitempty"`
+	// Run is the folder of a saved run in which it was set.
+	Run string `json:"run,omitempty"`
+}
+
+// An Effect is what came of a field's values.
+type Effect string
+
+// The effects, from the one that says least.
+const (
+	// Untried fields were left for lack of time, or to another shard.
+	Untried Effect = "untried"
+	// AllRefused: the server took none of its values.
+	AllRefused Effect = "refused"
+	// Batched: it was tried only together with others, which between them changed something.
+	Batched Effect = "batched"
+	// NoEffect: no value changed what the controller made or said.
+	NoEffect  Effect = "no-effect"
+	HasEffect Effect = "effect"
+)
+
+// Effects are in the order above.
+var Effects = []Effect{Untried, AllRefused, Batched, NoEffect, HasEffect}

@@ -1,0 +1,51 @@
+package scenario
+
+// A Check is a rule that holds for a sound controller whatever it is for. A scenario lists those that it is judged by.
+type Check string
+
+// The checks.
+const (
+	FollowsSpec           Check = "follows-spec"
+	RestoresChildren      Check = "restores-children"
+	OrderFree             Check = "order-free"
+	NeighboursApart       Check = "neighbours-apart"
+	StartsAfresh          Check = "starts-afresh"
+	RestartChangesNothing Check = "restart-changes-nothing"
+	IdleChangesNothing    Check = "idle-changes-nothing"
+	Deterministic         Check = "deterministic"
+	TellsTheUser          Check = "tells-the-user"
+)
+
+// Choices lists the values.
+func (Check) Choices() []string {
+	return words(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
+}
+
+var rules = map[Check]string{
+	FollowsSpec:           "An object that was changed ends as one that was created that way, or says why not.",
+	RestoresChildren:      "A child that was deleted comes back, or its owner reports the loss.",
+	OrderFree:             "When what an object needs comes late, it ends as if that had been there from the start.",
+	NeighboursApart:       "A second object of a kind gets children of its own, and leaves those of the first alone.",
+	StartsAfresh:          "An object that was deleted and created again ends as one that was created for the first time.",
+	RestartChangesNothing: "Restarting a controller that has nothing to do changes no child, and replaces no pod.",
+	IdleChangesNothing:    "Time alone changes no child, and replaces no pod, unless something asks for that.",
+	Deterministic:         "The same input does not make the controller rewrite a child again and again.",
+	TellsTheUser:          "When a child is refused or the pods keep failing, the object's status or an event says so.",
+}
+
+// Rule says in a sentence what the check expects.
+func (c Check) Rule() string { return rules[c] }
+
+var builtInRules = map[BuiltIn]string{
+	ConditionsValid:   "The conditions that the controller writes are ones that its CRD allows.",
+	NoCrash:           "The controller neither panics nor exits.",
+	Settles:           "The controller comes to rest when nothing changes.",
+	NoStuckWrite:      "The controller does not go on sending a write that the server refuses.",
+	DeletionCompletes: "An object that was deleted goes, with all that it owns.",
+	NoForbidden:       "The controller's roles allow all that it does.",
+	NoRace:            "The controller has no data race.",
+	SingleLeader:      "Only the replica that holds the lease writes.",
+}
+
+// Rule says in a sentence what the invariant expects.
+func (b BuiltIn) Rule() string { return builtInRules[b] }

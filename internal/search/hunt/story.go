@@ -1,0 +1,285 @@
+package hunt
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+)
+
+// A story is one thing that happens to a subject. It is a trial, and writes its own scenario.
+type story struct {
+	*base
+	family coverage.Family
+	// sort is the same for stories that differ only in their objects.
+	sort string
+	rank int
+	// edits make its input of the sample.
+	edits []edit
+	write func(story) draft
+	// then, if set, is given the result of its trial, to plan the stories that follow from it.
+	then func(*runner.Result)
+
+	// Shrinking sets the rest. without are objects to leave out, and together applies the others in one step.
+	without  scenario.Objects
+	together bool
+	// steps, unless it is 0, is how many are kept. only, if set, is the one invariant or check that is.
+	steps int
+	only  string
+}
+
+// A draft is what a story does, and what it is judged by.
+type draft struct {
+	// did reads as in "after the controller restarts".
+	did        string
+	steps      []scenario.Step
+	checks     []scenario.Check
+	disable    []scenario.BuiltIn
+	admission  []scenario.Injection
+	invariants []scenario.Invariant
+	// endsElsewhere is set if it does not end with the sample in a healthy world, on which the user's `eventually` may count.
+	endsElsewhere bool
+	// perhaps, if set, is why whatever it breaks may be meant.
+	perhaps string
+	// hindersDeletion is set if it gives the controller a reason to hold on to what is deleted.
+	hindersDeletion bool
+}
+
+func (s story) Name() string { return s.label + ": " + s.write(s).did }
+
+func (s story) Ground() *search.Ground { return s.ground }
+
+func (s story) Control() scenario.Scenario { return scenario.Scenario{} }
+
+func (s story) Scenario() scenario.Scenario {
+	d, value := s.write(s), s.value
+	value.Steps, value.Checks = d.steps[:cmp.Or(s.steps, len(d.steps))], d.checks
+	value.Admission, value.Disable = slices.Concat(value.Admission, d.admission), slices.Concat(value.Disable, d.disable)
+	if !s.hasStatus {
+		value.Checks = filter(value.Checks, func(c scenario.Check) bool { return c != scenario.TellsTheUser })
+	} else if slices.Contains(value.Checks, scenario.TellsTheUser) && len(s.edits) > 0 {
+		// The server may refuse a child because of the input. That is the user's mistake, so long as they are told.
+		value.Disable = append(value.Disable, scenario.NoStuckWrite)
+	}
+	value.Invariants = append(filter(value.Invariants, func(i scenario.Invariant) bool {
+		return i.Eventually == nil || !d.endsElsewhere && len(s.edits) == 0
+	}), d.invariants...)
+	if s.only != "" {
+		value.Checks = filter(value.Checks, func(c scenario.Check) bool { return string(c) == s.only })
+		value.Invariants = filter(value.Invariants, func(i scenario.Invariant) bool { return i.Name == s.only })
+	}
+	// The loader takes an empty list for a mistake, and the writer leaves out only a nil one.
+	value.Checks, value.Invariants = orNil(value.Checks), orNil(value.Invariants)
+	return value
+}
+
+func orNil[T any](items []T) []T {
+	if len(items) == 0 {
+		return nil
+	}
+	return items
+}
+
+// Try compares the run with single fresh runs that other stories share. A confirmation makes its own.
+func (s story) Try(run func(runner.Job) *runner.Result) search.Attempt {
+	value, others := s.Scenario(), oracle.Comparisons{Varying: s.varying}
+	needs := oracle.Needs(&value)
+	if needs.Fresh {
+		others.Fresh = []*history.History{s.freshRun(value)}
+	}
+	if earlier := value; needs.Before > 0 {
+		earlier.Steps = value.Steps[:needs.Before]
+		others.Before = []*history.History{s.freshRun(earlier)}
+	}
+	r := run(runner.Job{Comparisons: others})
+	// The user's invariants were written for other steps, and may find nothing to look at in these.
+	r.Doubts = filter(r.Doubts, func(d oracle.Doubt) bool {
+		return !slices.ContainsFunc(value.Invariants, func(i scenario.Invariant) bool { return i.Name == d.Invariant })
+	})
+	a := search.Attempt{Result: r, Suspect: s}
+	if r.Verdict() == oracle.Violated {
+		a.Perhaps = s.perhaps(r)
+	}
+	return a
+}
+
+var protecting = regexp.MustCompile(`(?i)protect|prevent|delet|retain|terminat`)
+
+// perhaps says why a run's violations are no finding, or is "".
+func (s story) perhaps(r *runner.Result) string {
+	d := s.write(s)
+	only := func(names ...string) bool {
+		return !slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return !slices.Contains(names, v.Invariant) })
+	}
+	guess := slices.IndexFunc(s.edits, func(e edit) bool { return e.guess })
+	heldOn := only(string(scenario.DeletionCompletes), oracle.Assertion)
+	switch {
+	case d.perhaps != "" && only(d.invariants[0].Name):
+		return d.perhaps
+	case guess >= 0 && !only(comparing...):
+		return fmt.Sprintf("%s is a guess, which may make no sense for the field", s.edits[guess])
+	case len(s.edits) > 0 && only(string(scenario.NoStuckWrite)):
+		return "the input may be at fault, and the controller has no status in which to say so"
+	case heldOn && slices.ContainsFunc(s.edits, func(e edit) bool { return protecting.MatchString(e.path.String()) }):
+		return "the input may ask for that"
+	case heldOn && (d.hindersDeletion || len(s.edits) > 0) && oracle.SceneOf(r.History).Complaint() != "":
+		return oracle.SceneOf(r.History).Complaint()
+	}
+	return realClock(r)
+}
+
+// comparing are the checks that hold for any input that the controller takes, whatever it means.
+var comparing = []string{
+	string(scenario.FollowsSpec), string(scenario.RestoresChildren), string(scenario.StartsAfresh), string(scenario.Deterministic),
+	string(scenario.RestartChangesNothing), string(scenario.NeighboursApart),
+}
+
+// realClock makes a note of a run whose only fault is that something did not come, in a time that could not be skipped.
+func realClock(r *runner.Result) string {
+	if r.History.RealClock == "" || slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool {
+		waited := v.Invariant == string(scenario.DeletionCompletes) || v.Invariant == oracle.Assertion || v.Invariant == oracle.State
+		return !waited
+	}) {
+		return ""
+	}
+	return oracle.RealClock
+}
+
+// Shrink takes out edits, objects and the last steps. It leaves the waits between steps, without which a sound controller might fail too.
+func (s story) Shrink(invariant string, fails func(search.Trial) bool) search.Trial {
+	s.only = invariant
+	tried := false
+	take := func(change func(*story)) bool {
+		candidate := s
+		if change(&candidate); !fails(candidate) {
+			return false
+		}
+		s, tried = candidate, true
+		return true
+	}
+	for len(s.edits) > 1 {
+		half := len(s.edits) / 2
+		if !take(func(c *story) { c.edits = c.edits[:half] }) && !take(func(c *story) { c.edits = c.edits[half:] }) {
+			break
+		}
+	}
+	for i := len(s.edits) - 1; i >= 0 && len(s.edits) > 2; i-- {
+		take(func(c *story) { c.edits = slices.Delete(slices.Clone(c.edits), i, i+1) })
+	}
+	if len(s.edits) == 1 && s.family != coverage.Inputs && s.family != coverage.Changes {
+		take(func(c *story) { c.edits = nil })
+	}
+	// What never comes may be missing only because of what was taken out.
+	isCheck, isUsers := scenario.Check(invariant).Rule() != "", slices.ContainsFunc(s.value.Invariants, func(i scenario.Invariant) bool { return i.Name == invariant })
+	if awaited := isUsers || invariant == string(scenario.DeletionCompletes) || invariant == oracle.Assertion; len(s.others) > 0 {
+		if !awaited && !take(func(c *story) { c.without = c.others }) && len(s.others) > 1 && len(s.others) <= mostOfAnything {
+			for _, o := range s.others {
+				take(func(c *story) { c.without = append(slices.Clone(c.without), o) })
+			}
+		}
+		if len(s.without) < len(s.others) {
+			take(func(c *story) { c.together = true })
+		}
+	}
+	steps := s.write(s).steps
+	for n := 1; n < len(steps); n++ {
+		// A check needs all of its steps but the last wait.
+		last := n == len(steps)-1 && (!steps[n].Acts() || steps[n].Advance > 0)
+		if (last || !isCheck && !isUsers && steps[n-1].Acts() && steps[n-1].Inject == nil) && take(func(c *story) { c.steps = n }) {
+			break
+		}
+	}
+	if !tried && len(s.write(s).checks)+len(s.value.Invariants) > 1 {
+		take(func(*story) {}) // it has fewer invariants, if nothing else
+	}
+	return s
+}
+
+// input is the subject as the story first creates it.
+func (s story) input() scenario.Object { return edited(s.subject, s.edits...) }
+
+// with describes the story's edits, as in " with spec.replicas: 2".
+func (s story) with() string {
+	var words []string
+	for _, e := range s.edits {
+		words = append(words, e.String())
+	}
+	if len(words) == 0 {
+		return ""
+	}
+	return " with " + strings.Join(words, " and ")
+}
+
+// after says what happens to the story's input.
+func (s story) after(format string, args ...any) string {
+	if len(s.edits) == 0 {
+		return "after " + fmt.Sprintf(format, args...)
+	}
+	return strings.TrimSpace(s.with()) + ", after " + fmt.Sprintf(format, args...)
+}
+
+// references are the objects that are created beside the subject.
+func (s story) references() scenario.Objects {
+	objects := filter(s.others, func(o scenario.Object) bool { return s.without.Index(o.Unstructured) < 0 })
+	for _, e := range s.edits {
+		for _, o := range e.needs {
+			if objects.Index(o.Unstructured) < 0 {
+				objects = append(objects, o)
+			}
+		}
+	}
+	return objects
+}
+
+// create returns the steps that make the references and a form of the subject.
+func (s story) create(subject scenario.Object) []scenario.Step {
+	return s.createAll(append(s.references(), subject))
+}
+
+func (s story) createAll(objects scenario.Objects) []scenario.Step {
+	objects = scenario.ObjectsAfter([]scenario.Step{{Apply: &objects}}, nil)
+	steps := scenario.Creating(objects)
+	if s.together {
+		steps = []scenario.Step{{Apply: &objects}}
+	}
+	steps[len(steps)-1].MayBeRefused = len(s.edits) > 0
+	return slices.Concat(s.opening, steps, s.closing)
+}
+
+// refTo names an object in a step.
+func (b *base) refTo(o scenario.Object) scenario.Ref {
+	kind := b.ground.Source.Sample.Kinds.Qualified(o.GetKind(), o.GroupVersionKind().Group)
+	return scenario.Ref{Kind: strings.TrimSuffix(kind, "."), Name: o.GetName(), Namespace: o.GetNamespace()}
+}
+
+func (b *base) change(from, to scenario.Object) scenario.Step {
+	return scenario.Step{Patch: &scenario.Patch{Ref: b.refTo(from), Merge: mergePatch(from.Object, to.Object)}, MayBeRefused: true}
+}
+
+// remove deletes an object, and waits until it has gone.
+func (b *base) remove(o scenario.Object) []scenario.Step {
+	ref := b.refTo(o)
+	gone, _ := scenario.NewExpr(fmt.Sprintf("get('%s', '%s') == null", ref.Kind, strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/"))) // names have no quotes
+	return []scenario.Step{{Delete: &scenario.Delete{Ref: ref}, MayBeRefused: true}, {Assert: &scenario.Assert{Expr: gone}}}
+}
+
+func apply(objects ...scenario.Object) scenario.Step {
+	return scenario.Step{Apply: new(scenario.Objects(objects)), MayBeRefused: true}
+}
+
+var (
+	settle  = scenario.Step{Settle: &scenario.Settle{}}
+	restart = scenario.Step{Controller: &scenario.Control{Do: scenario.Restart}}
+)
+
+func then(steps []scenario.Step, more ...scenario.Step) []scenario.Step {
+	return slices.Concat(steps, more)
+}
