@@ -25,7 +25,7 @@ linters:
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/oracle, desc: reading comes before judging}
         nothing-runs:
-          files: ["**/internal/{clock,kinds,suggest,history,scenario,redact,oracle,outcome,report}/**", "!$test"]
+          files: ["**/internal/{clock,kinds,suggest,history,scenario,redact,oracle,finished,report}/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/backend, desc: "reading, judging and reporting run nothing"}
             - {pkg: github.com/unsettle-k8s/unsettle/internal/edge, desc: "reading, judging and reporting run nothing"}

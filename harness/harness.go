@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -177,7 +178,7 @@ func (c Case) Run(ctx context.Context) Result {
 	job := runner.Job{Source: c.source}
 	pool, err := c.suite.begin(&job)
 	if err != nil {
-		return resultOf(report.NewRun(&runner.Result{Job: job, Err: err}, "").Result)
+		return resultOf(report.NewRun(job.Unmade(err), "").Result)
 	}
 	return resultOf(c.suite.save(pool.Run(ctx, job)))
 }
@@ -223,7 +224,7 @@ func (s *Suite) start() (_ *runner.Pool, err error) {
 	return s.pool, nil
 }
 
-func (s *Suite) save(result *runner.Result) report.Result {
+func (s *Suite) save(result *finished.Run) report.Result {
 	run := report.NewRun(result, "")
 	s.mu.Lock()
 	defer s.mu.Unlock()

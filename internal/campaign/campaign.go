@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
@@ -56,7 +56,7 @@ func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
 	c.Report.Runs += r.Runs
 
 	source := c.Hunt.Sources()[0]
-	result := &runner.Result{Job: runner.Job{Source: source}, Err: r.Err, Took: time.Since(began)}
+	result := &finished.Run{Source: source, Err: r.Err, Took: time.Since(began)}
 	for _, doubt := range r.Doubts {
 		result.Doubts = append(result.Doubts, oracle.Doubt{Message: doubt})
 	}
@@ -85,7 +85,7 @@ func (c *Campaign) folder(source *load.Source) string {
 }
 
 // keep saves a run that coverage leads to.
-func (c *Campaign) keep(r *runner.Result) {
+func (c *Campaign) keep(r *finished.Run) {
 	r.Dir = c.folder(r.Source)
 	saved, err := c.Output.SaveRun(report.NewRun(r, ""))
 	c.mu.Lock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/record/convert"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -20,7 +21,7 @@ import (
 type Recording struct {
 	convert.Session
 	// Result judges the whole session by the invariants.
-	Result *runner.Result
+	Result *finished.Run
 	// Ran is set if the command was started, and Code is then its exit code.
 	Ran  bool
 	Code int

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/record/convert"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -26,15 +26,15 @@ const (
 	assertSlack = 2 * time.Second
 )
 
-// A Keeper replays drafts and writes them.
-type Keeper struct {
+// A Writer replays drafts and writes them.
+type Writer struct {
 	// Source has the config, and Session the secrets to hide.
 	Source  *load.Source
 	Session *history.History
 	// Dir is absolute.
 	Dir string
 	// Replay makes one run.
-	Replay func(context.Context, *load.Source) *runner.Result
+	Replay func(context.Context, *load.Source) *finished.Run
 }
 
 // Kept is what became of a draft. Its texts hold no secrets.
@@ -48,28 +48,28 @@ type Kept struct {
 }
 
 // Keep replays a draft, and writes it to a new file. When ctx has ended, it is written apart without a replay.
-func (k *Keeper) Keep(ctx context.Context, draft convert.Draft) (kept Kept, err error) {
-	value, file := draft.Scenario, filepath.Join(k.Dir, draft.Name+".yaml")
+func (w *Writer) Keep(ctx context.Context, draft convert.Draft) (kept Kept, err error) {
+	value, file := draft.Scenario, filepath.Join(w.Dir, draft.Name+".yaml")
 	value.Steps = slices.Clone(value.Steps)
-	source, reason := k.prove(ctx, &value, file, 2*draft.LongestWait+assertSlack, &kept.Refuted)
-	secrets := redact.In(source.Sample, k.Session)
+	source, reason := w.prove(ctx, &value, file, 2*draft.LongestWait+assertSlack, &kept.Refuted)
+	secrets := redact.In(source.Sample, w.Session)
 	if len(kept.Refuted) > 0 {
 		value.Comment = append(slices.Clip(value.Comment), "Left out, as a replay did not bear it out: "+strings.Join(kept.Refuted, "; ")+".")
 	}
-	text, err := k.text(value, file)
+	text, err := w.text(value, file)
 	if err != nil {
 		return kept, err
 	}
 	hidden := secrets.StandIns(text)
 	if reason == "" && hidden != text {
-		if why := k.try(ctx, hidden, file); why != "" {
+		if why := w.try(ctx, hidden, file); why != "" {
 			reason = "it passes with its true secrets, which --set must give; with stand-ins, " + why
 		}
 	}
 	if reason != "" {
-		kept.Reason, file = secrets.Text(reason), filepath.Join(k.Dir, ApartDir, filepath.Base(file))
+		kept.Reason, file = secrets.Text(reason), filepath.Join(w.Dir, ApartDir, filepath.Base(file))
 		value.Comment = slices.Concat([]string{"Set apart: " + kept.Reason}, value.Comment)
-		if text, err = k.text(value, file); err != nil {
+		if text, err = w.text(value, file); err != nil {
 			return kept, err
 		}
 		hidden, _ = secrets.Scenario(text)
@@ -80,8 +80,8 @@ func (k *Keeper) Keep(ctx context.Context, draft convert.Draft) (kept Kept, err 
 }
 
 // text also writes a scenario that has mistakes.
-func (k *Keeper) text(value scenario.Scenario, file string) (string, error) {
-	source, err := k.Source.Derive(value, file)
+func (w *Writer) text(value scenario.Scenario, file string) (string, error) {
+	source, err := w.Source.Derive(value, file)
 	if source == nil {
 		return "", fmt.Errorf("writing %s: %w", scenario.Display(file), err)
 	}
@@ -89,20 +89,20 @@ func (k *Keeper) text(value scenario.Scenario, file string) (string, error) {
 }
 
 // prove replays a scenario, leaving out what fails of its assertions, and says why it does not pass, or "".
-func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file string, patience time.Duration, refuted *[]string) (_ *load.Source, reason string) {
+func (w *Writer) prove(ctx context.Context, value *scenario.Scenario, file string, patience time.Duration, refuted *[]string) (_ *load.Source, reason string) {
 	for {
-		text, err := k.text(*value, file)
+		text, err := w.text(*value, file)
 		if err != nil {
-			return k.Source, err.Error()
+			return w.Source, err.Error()
 		}
-		source, err := k.Source.LoadText([]byte(text), file)
+		source, err := w.Source.LoadText([]byte(text), file)
 		if err != nil {
 			return source, err.Error()
 		}
 		// A short deadline refutes quickly, and what passes within it would with more time too.
-		result := k.Replay(ctx, source.WithTiming(load.Timing{Deadline: min(scenario.Duration(patience), source.Sample.Deadline)}))
+		result := w.Replay(ctx, source.WithTiming(load.Timing{Deadline: min(scenario.Duration(patience), source.Sample.Deadline)}))
 		if result.Verdict() != oracle.Pass && failedAssertion(result, value.Steps) < 0 {
-			result = k.Replay(ctx, source)
+			result = w.Replay(ctx, source)
 		}
 		failed := failedAssertion(result, value.Steps)
 		if failed < 0 || ctx.Err() != nil {
@@ -129,16 +129,16 @@ func (k *Keeper) prove(ctx context.Context, value *scenario.Scenario, file strin
 }
 
 // try replays a scenario's text, and says why it does not pass, or "".
-func (k *Keeper) try(ctx context.Context, text, file string) (reason string) {
-	source, err := k.Source.LoadText([]byte(text), file)
+func (w *Writer) try(ctx context.Context, text, file string) (reason string) {
+	source, err := w.Source.LoadText([]byte(text), file)
 	if err != nil {
 		return err.Error()
 	}
-	return reasonOf(ctx, k.Replay(ctx, source))
+	return reasonOf(ctx, w.Replay(ctx, source))
 }
 
 // failedAssertion is the index of the assertion at which a run stopped, or -1.
-func failedAssertion(r *runner.Result, steps []scenario.Step) int {
+func failedAssertion(r *finished.Run, steps []scenario.Step) int {
 	if r.Err != nil || r.History == nil {
 		return -1
 	}
@@ -156,7 +156,7 @@ func failedAssertion(r *runner.Result, steps []scenario.Step) int {
 }
 
 // reasonOf hides the replay's own secrets, which the session's need not be.
-func reasonOf(ctx context.Context, r *runner.Result) string {
+func reasonOf(ctx context.Context, r *finished.Run) string {
 	secrets := redact.In(r.Source.Sample, r.History)
 	switch verdict := r.Verdict(); {
 	case verdict == oracle.Pass:

@@ -9,18 +9,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/record/convert"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 const password = "hunter2-hunter2"
 
-// keeper's replays break the first step for which fails is true.
-func keeper(t *testing.T, fails func(scenario.Step) bool) *Keeper {
+// writer's replays break the first step for which fails is true.
+func writer(t *testing.T, fails func(scenario.Step) bool) *Writer {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{"unsettle.yaml": "kind: Config\ncontrollers: [{name: main, command: [sh]}]", "s.yaml": "kind: Scenario\nsteps: [{settle: {}}]"} {
@@ -32,8 +32,8 @@ func keeper(t *testing.T, fails func(scenario.Step) bool) *Keeper {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Keeper{Source: sources[0], Dir: filepath.Join(dir, "recorded"), Replay: func(ctx context.Context, source *load.Source) *runner.Result {
-		r := &runner.Result{Job: runner.Job{Source: source}, Scenario: source.Sample, History: &history.History{}, Err: ctx.Err()}
+	return &Writer{Source: sources[0], Dir: filepath.Join(dir, "recorded"), Replay: func(ctx context.Context, source *load.Source) *finished.Run {
+		r := &finished.Run{Source: source, Scenario: source.Sample, History: &history.History{}, Err: ctx.Err()}
 		for _, step := range source.Sample.Steps {
 			if r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{}}); fails(step) {
 				r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Broken: "no"}})
@@ -88,13 +88,13 @@ func TestKeep(t *testing.T) {
 			if test.interrupted {
 				cancel()
 			}
-			k := keeper(t, test.fails)
-			kept, err := k.Keep(ctx, test.draft)
-			text, _ := os.ReadFile(filepath.Join(k.Dir, test.file))
+			w := writer(t, test.fails)
+			kept, err := w.Keep(ctx, test.draft)
+			text, _ := os.ReadFile(filepath.Join(w.Dir, test.file))
 			if err != nil || kept.Steps != test.steps || !strings.Contains(string(text), test.text) || strings.Contains(string(text), password) {
 				t.Errorf("got %+v, %v; want %d steps, and %q but no secret in %s:\n%s", kept, err, test.steps, test.text, test.file, text)
 			}
-			if _, err := load.Load([]string{k.Dir}, load.Options{}); (err == nil) != (kept.Reason == "") {
+			if _, err := load.Load([]string{w.Dir}, load.Options{}); (err == nil) != (kept.Reason == "") {
 				t.Errorf("the reason is %q, and loading the folder gives %v", kept.Reason, err)
 			}
 		})

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -55,10 +55,10 @@ func (s Style) paint(c color, text string) string {
 }
 
 // Full is a result's story as plain text, with no secret in it. replay is the command that runs it again, or "".
-func Full(r *runner.Result, replay string) string { return NewRun(r, replay).Text(Style{}) }
+func Full(r *finished.Run, replay string) string { return NewRun(r, replay).Text(Style{}) }
 
 // Brief is a result on one line of plain text.
-func Brief(r *runner.Result) string { return NewRun(r, "").Brief(Style{}) }
+func Brief(r *finished.Run) string { return NewRun(r, "").Brief(Style{}) }
 
 // Brief renders a result on one line.
 func (r Result) Brief(style Style) string {

@@ -17,11 +17,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -55,7 +55,7 @@ func newOutput(t testing.TB) *Output {
 }
 
 // failure is a run of some writes, which has text wherever a scenario, an object or a log could put it.
-func failure(s *load.Source, dir, text string, writes int) *runner.Result {
+func failure(s *load.Source, dir, text string, writes int) *finished.Run {
 	h := &history.History{FormatVersion: history.FormatVersion, End: time.Duration(writes+2) * time.Second}
 	create := func(name string, answer history.Answer) {
 		h.Entries = append(h.Entries, history.Entry{At: time.Duration(len(h.Entries)) * time.Second, Request: &history.Request{
@@ -67,8 +67,8 @@ func failure(s *load.Source, dir, text string, writes int) *runner.Result {
 	for i := range writes {
 		create(fmt.Sprint("job-", i), history.Answer{Code: 201, Changed: true})
 	}
-	return &runner.Result{
-		Job: runner.Job{Source: s, Dir: dir}, History: h,
+	return &finished.Run{
+		Source: s, Dir: dir, History: h,
 		Logs:      []history.LogLine{{At: time.Second, Process: "main", Text: "ERROR " + strings.ReplaceAll(text, "\n", " ")}},
 		Judgement: oracle.Judgement{Notes: []string{text}, Violations: []oracle.Violation{{Invariant: "ready", Message: text}}},
 	}
@@ -144,8 +144,8 @@ func everything(t *testing.T, s *load.Source, text string) map[string]string {
 	result, err := output.SaveRun(run)
 	must(t, err)
 	r := Report{Explorations: []Exploration{e}, Results: []Result{
-		result, NewRunHiding(&runner.Result{Job: runner.Job{Source: s}, Err: errors.New(text)}, "", secrets).Result,
-		NewRun(&runner.Result{Job: runner.Job{Source: s}, Skip: text}, "").Result,
+		result, NewRunHiding(&finished.Run{Source: s, Err: errors.New(text)}, "", secrets).Result,
+		NewRun(&finished.Run{Source: s, Skip: text}, "").Result,
 	}}
 	must(t, output.SaveReport(r))
 	files := contents(t, output.dir)
@@ -316,7 +316,7 @@ func BenchmarkSaveRun(b *testing.B) {
 	must(b, err)
 	s, output := source(b), newOutput(b)
 	for b.Loop() {
-		_, err := output.SaveRun(NewRun(&runner.Result{Job: runner.Job{Source: s, Dir: output.RunDir(1, s)}, History: run.History, Logs: run.Logs}, ""))
+		_, err := output.SaveRun(NewRun(&finished.Run{Source: s, Dir: output.RunDir(1, s), History: run.History, Logs: run.Logs}, ""))
 		must(b, err)
 	}
 }

@@ -3,11 +3,11 @@ package report
 import (
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -22,7 +22,7 @@ type Run struct {
 }
 
 // NewRun copies a result without its secrets. replay is the command that runs it again, or "".
-func NewRun(r *runner.Result, replay string) *Run {
+func NewRun(r *finished.Run, replay string) *Run {
 	s := r.Scenario
 	if s == nil {
 		s = r.Source.Sample
@@ -31,7 +31,7 @@ func NewRun(r *runner.Result, replay string) *Run {
 }
 
 // NewRunHiding is NewRun for a result that may quote the secrets of other runs too.
-func NewRunHiding(r *runner.Result, replay string, secrets *redact.Secrets) *Run {
+func NewRunHiding(r *finished.Run, replay string, secrets *redact.Secrets) *Run {
 	s := r.Source.Sample
 	run := &Run{History: secrets.History(r.History), Logs: secrets.Logs(r.Logs), Result: Result{
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,

@@ -10,6 +10,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -22,7 +23,7 @@ type Backend struct {
 	APIServerFlags []string
 	// OnFailure, if set, is called when a run has not passed, before anything is
 	// torn down. config reaches the cluster as an administrator.
-	OnFailure func(result *Result, config *rest.Config)
+	OnFailure func(result *finished.Run, config *rest.Config)
 	// Freeze ends a run at its first failed assertion, and keeps everything that
 	// the harness runs still for as long as OnFailure takes.
 	Freeze bool

@@ -15,6 +15,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -39,6 +40,11 @@ type Job struct {
 	Then func(context.Context, Stage)
 	// Comparisons are the runs that the scenario's checks compare it with. The pool makes those that are needed and not given.
 	Comparisons oracle.Comparisons
+}
+
+// Unmade is the job's run, if an error kept it from being made.
+func (j Job) Unmade(err error) *finished.Run {
+	return &finished.Run{Source: j.Source, Dir: j.Dir, Seed: j.Seed, Comparisons: j.Comparisons, Err: err}
 }
 
 // Options say where and how a Pool runs its jobs.
@@ -101,25 +107,27 @@ func (p *Pool) Skips(source *load.Source) string {
 }
 
 // Run makes one run, once a worker is free. It is safe for concurrent use.
-func (p *Pool) Run(ctx context.Context, job Job) *Result {
+func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 	if why := p.Skips(job.Source); why != "" {
-		return &Result{Job: job, Skip: why}
+		skipped := job.Unmade(nil)
+		skipped.Skip = why
+		return skipped
 	}
 	if err := p.build(ctx, job.Source.Sample); err != nil {
-		return &Result{Job: job, Err: err}
+		return job.Unmade(err)
 	}
 	if err := p.compare(ctx, &job); err != nil {
-		return &Result{Job: job, Err: err}
+		return job.Unmade(err)
 	}
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()
 	case <-ctx.Done():
-		return &Result{Job: job, Err: context.Cause(ctx)}
+		return job.Unmade(context.Cause(ctx))
 	}
 	w, err := p.take(ctx, job.Source.Sample.Config)
 	if err != nil {
-		return &Result{Job: job, Err: err}
+		return job.Unmade(err)
 	}
 	result, reusable := w.run(ctx, p, job)
 	if !reusable {

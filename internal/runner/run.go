@@ -10,6 +10,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -39,7 +40,7 @@ type run struct {
 func newRun(w *worker, pool *Pool, job Job) *run { return &run{worker: w, pool: pool, job: job} }
 
 // perform is the whole story of a run.
-func (r *run) perform(ctx context.Context) *Result {
+func (r *run) perform(ctx context.Context) *finished.Run {
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.tearDown()
 	sample := r.job.Source.Sample
@@ -62,7 +63,8 @@ func (r *run) perform(ctx context.Context) *Result {
 		h = r.log.History(history.CutShort)
 	}
 
-	result := &Result{Job: r.job, Scenario: r.scenario, History: h, Took: r.log.Real(r.log.Now()), Err: err}
+	result := r.job.Unmade(err)
+	result.Scenario, result.History, result.Took = r.scenario, h, r.log.Real(r.log.Now())
 	if why, impossible := errors.AsType[step.Impossible](err); impossible {
 		result.Skip, result.Err = string(why), nil
 		return result
@@ -122,7 +124,7 @@ func (r *run) freezesAtStep() bool {
 }
 
 // showFailure lets the user look at a run that did not pass, before anything is torn down.
-func (r *run) showFailure(result *Result) {
+func (r *run) showFailure(result *finished.Run) {
 	backend := &r.pool.Backend
 	if result.Verdict() == oracle.Pass {
 		return

@@ -14,6 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/recorder"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -123,7 +124,7 @@ func (w *worker) stop() {
 }
 
 // run makes a run and cleans up after it. The worker is reusable if that left no trace.
-func (w *worker) run(outer context.Context, pool *Pool, job Job) (result *Result, reusable bool) {
+func (w *worker) run(outer context.Context, pool *Pool, job Job) (result *finished.Run, reusable bool) {
 	ctx, cancel := context.WithCancelCause(outer)
 	defer cancel(nil)
 	defer context.AfterFunc(w.alive, func() { cancel(context.Cause(w.alive)) })()

@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -22,7 +22,7 @@ const maxTitle = 256
 var filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
 
 // accountOf tells of a run by its first symptom. did says what was done.
-func accountOf(did string, r *runner.Result, symptoms coverage.Symptoms, secrets *redact.Secrets) coverage.Account {
+func accountOf(did string, r *finished.Run, symptoms coverage.Symptoms, secrets *redact.Secrets) coverage.Account {
 	a := coverage.Account{Check: invariantOf(symptoms[0]), Run: r.Dir}
 	a.Expected = cmp.Or(scenario.Check(a.Check).Rule(), scenario.BuiltIn(a.Check).Rule(), "The scenario's "+a.Check+" holds.")
 	for _, i := range r.Source.Sample.Invariants {
@@ -53,7 +53,7 @@ func accountOf(did string, r *runner.Result, symptoms coverage.Symptoms, secrets
 }
 
 // stateDifferences lists what a `settle` that failed wanted, and did not get.
-func stateDifferences(r *runner.Result) (differences []oracle.Difference) {
+func stateDifferences(r *finished.Run) (differences []oracle.Difference) {
 	taken := 0
 	for i, e := range r.History.Entries {
 		if e.Step == nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -177,10 +178,10 @@ func (s *Search) confirm(c *cause, a Attempt) (*Finding, coverage.Outcome) {
 }
 
 // control runs a trial's control, unless that has been done. One that passed in a short time needs no longer run.
-func (s *Search) control(t Trial, timing load.Timing) *runner.Result {
+func (s *Search) control(t Trial, timing load.Timing) *finished.Run {
 	value := t.Control()
 	if len(value.Steps) == 0 {
-		return &runner.Result{History: &history.History{}}
+		return &finished.Run{History: &history.History{}}
 	}
 	var text string
 	if source, err := s.derive(t.Ground(), value, false); err == nil { // run reports an error
@@ -198,10 +199,10 @@ func (s *Search) control(t Trial, timing load.Timing) *runner.Result {
 }
 
 // replay runs the very scenario that would be handed over, until there are enough results. like is a run that failed so.
-func (s *Search) replay(t Trial, symptoms coverage.Symptoms, like *runner.Result, results ...*runner.Result) *Finding {
+func (s *Search) replay(t Trial, symptoms coverage.Symptoms, like *finished.Run, results ...*finished.Run) *Finding {
 	results = append(s.Repeat(replays-len(results), t.Ground(), s.named(t, symptoms, like), func(int) runner.Job { return runner.Job{} }), results...)
 	made := len(results) - len(having(results, oracle.Error))
-	failures := slices.DeleteFunc(results, func(r *runner.Result) bool { return !breaks(r, invariantOf(symptoms[0])) })
+	failures := slices.DeleteFunc(results, func(r *finished.Run) bool { return !breaks(r, invariantOf(symptoms[0])) })
 	control := s.control(t, load.Timing{})
 	if len(failures) == 0 || control.Verdict() != oracle.Pass {
 		return nil

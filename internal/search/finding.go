@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -23,7 +23,7 @@ const commentLines = 3
 type Finding struct {
 	coverage.Finding
 	// Result is a run of that file in which it failed, and Reference one of its control, if there was one.
-	Result, Reference *runner.Result
+	Result, Reference *finished.Run
 	// Secrets are what its run may quote. Needs has those that a replay must be given with --set.
 	Secrets *redact.Secrets
 	Needs   []string
@@ -54,7 +54,7 @@ func (f *Finding) Text(replay string) (string, error) {
 }
 
 // finding is a note if perhaps says why it may be meant.
-func (s *Search) finding(t Trial, symptoms coverage.Symptoms, r *runner.Result, perhaps string) *Finding {
+func (s *Search) finding(t Trial, symptoms coverage.Symptoms, r *finished.Run, perhaps string) *Finding {
 	g, own := t.Ground(), *r
 	f := &Finding{Result: &own, Secrets: redact.In(r.Source.Sample, r.History), command: s.Command, trial: t, value: s.named(t, symptoms, r)}
 	if source, err := s.derive(g, f.value, perhaps != ""); err == nil { // Text reports an error
@@ -109,7 +109,7 @@ func (s *Search) demoted(f *Finding, why string) *Finding {
 var notInName = regexp.MustCompile(`[^\pL\pN]+`)
 
 // named is a trial's scenario, named for its first symptom. r is a run that had it.
-func (s *Search) named(t Trial, symptoms coverage.Symptoms, r *runner.Result) scenario.Scenario {
+func (s *Search) named(t Trial, symptoms coverage.Symptoms, r *finished.Run) scenario.Scenario {
 	value := t.Scenario()
 	invariant, detail, _ := strings.Cut(symptoms[0], ": ")
 	if value.Name += "-" + invariant; detail != "" {
@@ -126,7 +126,7 @@ func (s *Search) named(t Trial, symptoms coverage.Symptoms, r *runner.Result) sc
 
 // symptomsOf lists how a run failed: first what the controller did wrong, then what it left
 // undone, then the step that gave up on it, and the fields in which it differed from other runs.
-func symptomsOf(r *runner.Result, fields []string) (symptoms coverage.Symptoms) {
+func symptomsOf(r *finished.Run, fields []string) (symptoms coverage.Symptoms) {
 	rank := func(v oracle.Violation) int {
 		switch {
 		case v.Invariant == oracle.Assertion || v.Invariant == oracle.State:
@@ -173,7 +173,7 @@ func symptomsOfDeparture(d oracle.Departure) coverage.Symptoms {
 	return symptoms
 }
 
-func departureOf(r *runner.Result, check string) (oracle.Departure, bool) {
+func departureOf(r *finished.Run, check string) (oracle.Departure, bool) {
 	for _, d := range r.Departures {
 		if string(d.Check) == check {
 			return d, true
@@ -184,7 +184,7 @@ func departureOf(r *runner.Result, check string) (oracle.Departure, bool) {
 
 func invariantOf(symptom string) string { return strings.SplitN(symptom, ": ", 2)[0] }
 
-func breaks(r *runner.Result, invariant string) bool {
+func breaks(r *finished.Run, invariant string) bool {
 	return r.Err == nil && slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return v.Invariant == invariant })
 }
 

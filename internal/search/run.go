@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -20,15 +21,15 @@ import (
 const maxErrors = 10
 
 // RunOnce makes a quick run that is no trial, for a generator to learn from.
-func (s *Search) RunOnce(g *Ground, value scenario.Scenario, job runner.Job) *runner.Result {
+func (s *Search) RunOnce(g *Ground, value scenario.Scenario, job runner.Job) *finished.Run {
 	return s.run(g, value, g.Quick, job, false)
 }
 
 // run makes a run, with the given times or else the scenario's own. One that may be shown gets a folder.
-func (s *Search) run(g *Ground, value scenario.Scenario, timing load.Timing, job runner.Job, shown bool) *runner.Result {
+func (s *Search) run(g *Ground, value scenario.Scenario, timing load.Timing, job runner.Job, shown bool) *finished.Run {
 	source, err := s.derive(g, value, false)
 	if err != nil {
-		return &runner.Result{Job: runner.Job{Source: g.Source}, Err: err}
+		return &finished.Run{Source: g.Source, Err: err}
 	}
 	if job.Source = source.WithTiming(timing); shown {
 		job.Dir = s.LogDir(source)
@@ -43,7 +44,7 @@ func (s *Search) derive(g *Ground, value scenario.Scenario, note bool) (*load.So
 }
 
 // runJob makes a second run if the harness or its environment failed the first.
-func (s *Search) runJob(job runner.Job) (r *runner.Result) {
+func (s *Search) runJob(job runner.Job) (r *finished.Run) {
 	for range 2 {
 		if r = s.Pool.Run(s.ctx, job); r.Err != nil && s.ctx.Err() != nil {
 			break
@@ -65,8 +66,8 @@ func (s *Search) runJob(job runner.Job) (r *runner.Result) {
 }
 
 // Repeat makes n runs at once, any of which may be shown.
-func (s *Search) Repeat(n int, g *Ground, value scenario.Scenario, job func(i int) runner.Job) []*runner.Result {
-	results := make([]*runner.Result, n)
+func (s *Search) Repeat(n int, g *Ground, value scenario.Scenario, job func(i int) runner.Job) []*finished.Run {
+	results := make([]*finished.Run, n)
 	var group sync.WaitGroup
 	for i := range n {
 		group.Go(func() { results[i] = s.run(g, value, load.Timing{}, job(i), true) })
@@ -76,7 +77,7 @@ func (s *Search) Repeat(n int, g *Ground, value scenario.Scenario, job func(i in
 }
 
 // Learn runs an undisturbed trial n times. Unless they all pass it returns nil: they are then a finding, or block the search.
-func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Result {
+func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*finished.Run {
 	source, results := t.Ground().Source, s.Repeat(n, t.Ground(), t.Scenario(), job)
 	s.Secrets = redact.In(source.Sample, results[0].History)
 	failures, passes, errors := having(results, oracle.Violated), having(results, oracle.Pass), having(results, oracle.Error)
@@ -101,11 +102,11 @@ func (s *Search) Learn(t Trial, n int, job func(i int) runner.Job) []*runner.Res
 	return nil
 }
 
-func having(results []*runner.Result, verdict oracle.Verdict) []*runner.Result {
-	return slices.DeleteFunc(slices.Clone(results), func(r *runner.Result) bool { return r.Verdict() != verdict })
+func having(results []*finished.Run, verdict oracle.Verdict) []*finished.Run {
+	return slices.DeleteFunc(slices.Clone(results), func(r *finished.Run) bool { return r.Verdict() != verdict })
 }
 
-func outcomeOf(r *runner.Result) coverage.Outcome {
+func outcomeOf(r *finished.Run) coverage.Outcome {
 	switch verdict := r.Verdict(); {
 	case verdict == oracle.Violated:
 		return coverage.Suspect

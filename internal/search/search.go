@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -27,7 +28,7 @@ type Trial interface {
 	Ground() *Ground
 	Scenario() scenario.Scenario
 	// Try makes a run of the Scenario, and judges it.
-	Try(run func(runner.Job) *runner.Result) Attempt
+	Try(run func(runner.Job) *finished.Run) Attempt
 	// Control is the Scenario with nothing disturbed. Unless it passes, a failure proves nothing.
 	// It has no steps if the Scenario needs none.
 	Control() scenario.Scenario
@@ -45,7 +46,7 @@ type Ground struct {
 
 // An Attempt is what came of trying a Trial.
 type Attempt struct {
-	Result *runner.Result
+	Result *finished.Run
 	// Suspect is the trial that failed, with what it was compared to written into its scenario.
 	Suspect Trial
 	// Fields are those in which it differed from other runs, the most telling first.
@@ -58,7 +59,7 @@ type Attempt struct {
 type Options struct {
 	// Pool makes runs, Size at a time.
 	Pool interface {
-		Run(context.Context, runner.Job) *runner.Result
+		Run(context.Context, runner.Job) *finished.Run
 		Size() int
 	}
 	// Command is the one that found files name.
@@ -82,7 +83,7 @@ type Options struct {
 // A Result is what came of a search.
 type Result struct {
 	// Blocked is the reference run that did not pass, if that is no finding.
-	Blocked  *runner.Result
+	Blocked  *finished.Run
 	Coverage coverage.Counts
 	// Grid places the planned trials of every shard, and Points has the outcomes of this one's.
 	Grid   []coverage.Cell
@@ -124,7 +125,7 @@ type Search struct {
 	toldWhy bool
 	causes  []*cause
 	// controls are those that passed, by their text.
-	controls map[string]*runner.Result
+	controls map[string]*finished.Run
 	// errors are of runs that the harness or its environment failed; the last inARow came with no other run between.
 	errors []error
 	inARow int
@@ -133,7 +134,7 @@ type Search struct {
 // Run calls generate, which gives trials to Try, and waits for what they raised to be confirmed.
 // When ctx ends or the time is up it returns what it has, with unconfirmed suspects among the findings.
 func Run(ctx context.Context, options Options, generate func(*Search)) *Result {
-	s := &Search{Options: options, ctx: ctx, slots: make(chan struct{}, options.Pool.Size()), stage: "learning", controls: map[string]*runner.Result{}}
+	s := &Search{Options: options, ctx: ctx, slots: make(chan struct{}, options.Pool.Size()), stage: "learning", controls: map[string]*finished.Run{}}
 	s.Points, s.Outcomes, s.Secrets, s.began = map[string]coverage.Outcome{}, map[string]coverage.Outcome{}, redact.In(&scenario.Scenario{Config: &scenario.Config{}}, nil), time.Now()
 	s.ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
@@ -216,7 +217,7 @@ func (s *Search) Done() <-chan struct{} { return s.ctx.Done() }
 func (s *Search) attempt(t Trial) Attempt {
 	g := t.Ground()
 	try := func(timing load.Timing) Attempt {
-		return t.Try(func(job runner.Job) *runner.Result { return s.run(g, t.Scenario(), timing, job, false) })
+		return t.Try(func(job runner.Job) *finished.Run { return s.run(g, t.Scenario(), timing, job, false) })
 	}
 	a := try(g.Quick)
 	if outcomeOf(a.Result) == coverage.Undecided && a.Result.Err == nil && g.Quick.Deadline > 0 {

@@ -7,13 +7,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // ByNovelty runs each scenario once, and orders them so that each makes the controller do the most that none before it has.
 // The last repeats of them make it do nothing new. One that could not be run before ctx ended counts as new.
-func ByNovelty(ctx context.Context, run func(context.Context, runner.Job) *runner.Result, sources []*load.Source) (ordered []*load.Source, repeats int) {
+func ByNovelty(ctx context.Context, run func(context.Context, runner.Job) *finished.Run, sources []*load.Source) (ordered []*load.Source, repeats int) {
 	signatures := make([]sets.Set[string], len(sources))
 	var group sync.WaitGroup
 	for i, source := range sources {

@@ -120,20 +120,20 @@ func mention(writes []write, namespace string) bool {
 
 // share gives each object from outside to the tests that may need it, and returns the writes that none does.
 func share(tests []*test, outside []write) (rest []write) {
-	for _, life := range lives(outside) {
+	for _, object := range byObject(outside) {
 		var taken time.Duration
-		for _, t := range needing(tests, life) {
-			t.writes, taken = append(t.writes, filter(life, func(w write) bool { return w.at < t.until })...), max(taken, t.until)
+		for _, t := range needing(tests, object) {
+			t.writes, taken = append(t.writes, filter(object, func(w write) bool { return w.at < t.until })...), max(taken, t.until)
 		}
-		if slices.ContainsFunc(life, func(w write) bool { return w.at >= taken && !w.removes() }) {
-			rest = append(rest, life...)
+		if slices.ContainsFunc(object, func(w write) bool { return w.at >= taken && !w.removes() }) {
+			rest = append(rest, object...)
 		}
 	}
 	return rest
 }
 
-// lives groups writes by object. One that is made again is another.
-func lives(writes []write) (all [][]write) {
+// byObject groups writes by object. One that is made again is another.
+func byObject(writes []write) (all [][]write) {
 	index := map[history.ObjectID]int{}
 	for _, w := range writes {
 		if _, known := index[w.id]; !known || w.creates() && w.stored() {
@@ -146,13 +146,13 @@ func lives(writes []write) (all [][]write) {
 
 // needing picks, of the tests that ran while an object was there, those that it names, or else those that name it.
 // An object that nothing names, or that was made before any of them, may be needed by all.
-func needing(tests []*test, life []write) []*test {
-	first, last, gone := life[0], life[len(life)-1], forever
-	if first.creates() && last.removes() || !slices.ContainsFunc(life, write.stored) {
+func needing(tests []*test, object []write) []*test {
+	first, last, gone := object[0], object[len(object)-1], forever
+	if first.creates() && last.removes() || !slices.ContainsFunc(object, write.stored) {
 		gone = last.at
 	}
 	during := filter(tests, func(t *test) bool { return t.from <= gone && first.at < t.until })
-	if named := filter(during, func(t *test) bool { return mention(life, t.namespace) }); len(named) > 0 {
+	if named := filter(during, func(t *test) bool { return mention(object, t.namespace) }); len(named) > 0 {
 		return named
 	}
 	naming := filter(during, func(t *test) bool {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -50,7 +51,7 @@ func (o Options) explorer(s *search.Search, source *load.Source) *explorer {
 // Explore learns a scenario, and gives the search the trials of every generator.
 func (o Options) Explore(s *search.Search, source *load.Source) {
 	x := o.explorer(s, source)
-	if !x.learn(func(job func(int) runner.Job) []*runner.Result { return s.Learn(trial{explorer: x}, references, job) }) {
+	if !x.learn(func(job func(int) runner.Job) []*finished.Run { return s.Learn(trial{explorer: x}, references, job) }) {
 		return
 	}
 	s.Notes, s.Masked = x.notes, x.masked
@@ -65,9 +66,9 @@ func (o Options) Explore(s *search.Search, source *load.Source) {
 // They take each sort of fault at each sort of place in turn, the likeliest first, so that any few are a fair sample.
 func (o Options) Singles(s *search.Search, source *load.Source) (trials []search.Trial) {
 	x := o.explorer(s, source)
-	if !x.learn(func(job func(int) runner.Job) []*runner.Result {
+	if !x.learn(func(job func(int) runner.Job) []*finished.Run {
 		results := s.Repeat(references, x.ground, trial{explorer: x}.Scenario(), job)
-		if slices.ContainsFunc(results, func(r *runner.Result) bool { return r.Verdict() != oracle.Pass }) {
+		if slices.ContainsFunc(results, func(r *finished.Run) bool { return r.Verdict() != oracle.Pass }) {
 			return nil
 		}
 		return results

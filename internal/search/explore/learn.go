@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -18,7 +19,7 @@ const (
 )
 
 // learn runs the scenario as written, to find its points and what varies by itself. repeat makes the runs, and returns none unless all pass.
-func (x *explorer) learn(repeat func(job func(int) runner.Job) []*runner.Result) bool {
+func (x *explorer) learn(repeat func(job func(int) runner.Job) []*finished.Run) bool {
 	sample, settled := x.ground.Source.Sample, make([]map[int]*history.History, references)
 	results := repeat(func(i int) runner.Job {
 		settled[i] = map[int]*history.History{}
@@ -67,7 +68,7 @@ func (x *explorer) learnStates(settled []map[int]*history.History) {
 
 // dropPassingAssertions leaves out the assertions that hold only on the way to the end
 // of their phase. A controller may rightly skip such a state when it is disturbed.
-func (x *explorer) dropPassingAssertions(results []*runner.Result) {
+func (x *explorer) dropPassingAssertions(results []*finished.Run) {
 	for _, r := range results {
 		check := func(p *phase, state *history.State) {
 			p.waits = slices.DeleteFunc(p.waits, func(i int) bool {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -58,23 +59,23 @@ type scriptedPool struct {
 	// leaks says whether it makes one too many in a scenario, and leaksLate whether it does so after 2s.
 	leaks, leaksLate func(*scenario.Scenario) bool
 	// judge may change the result of a run.
-	judge func(*runner.Result)
+	judge func(*finished.Run)
 	// hangs says whether a run lasts until it is cancelled.
 	hangs func(*scenario.Scenario) bool
 }
 
 func (scriptedPool) Size() int { return 2 }
 
-func (p scriptedPool) Run(ctx context.Context, job runner.Job) *runner.Result {
+func (p scriptedPool) Run(ctx context.Context, job runner.Job) *finished.Run {
 	if p.hangs != nil && p.hangs(job.Source.Sample) {
 		<-ctx.Done()
 	}
 	if ctx.Err() != nil {
-		return &runner.Result{Job: job, Err: ctx.Err()}
+		return job.Unmade(ctx.Err())
 	}
 	s := job.Source.Sample
 	h := &history.History{Namespace: "run-1", Kinds: s.Kinds}
-	r := &runner.Result{Job: job, Scenario: s, History: h}
+	r := &finished.Run{Source: job.Source, Dir: job.Dir, Seed: job.Seed, Scenario: s, History: h}
 	h.Entries = []history.Entry{
 		{Request: &history.Request{Verb: "list", Resource: "services", AnyVersion: true}},
 		{Watch: &history.Watch{Resource: "services"}},
@@ -137,7 +138,7 @@ func does(s *scenario.Scenario, action scenario.Action) bool {
 
 // breaking is a pool whose runs break the invariant "sound" when they fit.
 func breaking(fits func(*scenario.Scenario) bool) scriptedPool {
-	return scriptedPool{judge: func(r *runner.Result) {
+	return scriptedPool{judge: func(r *finished.Run) {
 		if fits(r.Scenario) {
 			r.Violations = append(r.Violations, oracle.Violation{Invariant: "sound"})
 		}
@@ -170,7 +171,7 @@ func learnt(t *testing.T, steps []string) (x *explorer) {
 	t.Helper()
 	searching(t, scriptedPool{}, steps, search.Options{Until: time.Now().Add(time.Hour)}, func(s *search.Search, source *load.Source) {
 		x = Options{}.explorer(s, source)
-		if !x.learn(func(job func(int) runner.Job) []*runner.Result { return s.Learn(trial{explorer: x}, references, job) }) {
+		if !x.learn(func(job func(int) runner.Job) []*finished.Run { return s.Learn(trial{explorer: x}, references, job) }) {
 			t.Fatalf("blocked by %+v", s.Blocked)
 		}
 	})

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
@@ -61,7 +61,7 @@ func TestOddScenariosAreSearchedAndShrunk(t *testing.T) {
 }
 
 func TestStepsThatTheRunnerAddsAreNotTheScenarios(t *testing.T) {
-	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *runner.Result) {
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *finished.Run) {
 		r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Text: "added", Acts: true}})
 		if does(r.Scenario, scenario.Reject) {
 			r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Unmet: "why"}})
@@ -84,18 +84,18 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 		}
 	}
 	rejectsA := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) && failsCallTo("a")(s) }
-	doubt := func(r *runner.Result) { r.Doubts = []oracle.Doubt{{Message: "why"}} }
-	unfire := func(r *runner.Result) {
+	doubt := func(r *finished.Run) { r.Doubts = []oracle.Doubt{{Message: "why"}} }
+	unfire := func(r *finished.Run) {
 		r.History.Entries = slices.DeleteFunc(r.History.Entries, func(e history.Entry) bool { return e.Fault != nil && e.Fault.State == history.Fired })
 		doubt(r)
 	}
-	fail := func(r *runner.Result) { r.Err = errors.New("no etcd") }
+	fail := func(r *finished.Run) { r.Err = errors.New("no etcd") }
 	var once sync.Once
 	const passed, undecided = coverage.Passed, coverage.Undecided
 	for name, test := range map[string]struct {
 		steps           []string
 		when            func(*scenario.Scenario) bool
-		change          func(*runner.Result)
+		change          func(*finished.Run)
 		reject, restart coverage.Outcome
 		doubt, note     string
 	}{
@@ -105,10 +105,10 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 		"one call is never decided": {threePhases, failsCallTo("b"), doubt, passed, passed, "create services b, after apply ConfigMap/b", "was undecided: why"},
 		"one fault is undecided":    {onePhase, rejectsA, doubt, undecided, passed, "", "was undecided: why"},
 		"a step needs more time":    {onePhase, hasShortDeadline, doubt, passed, passed, "", ""},
-		"one run is in error":       {onePhase, rejectsA, func(r *runner.Result) { once.Do(func() { fail(r) }) }, passed, passed, "", "after 1 run(s) in error"},
+		"one run is in error":       {onePhase, rejectsA, func(r *finished.Run) { once.Do(func() { fail(r) }) }, passed, passed, "", "after 1 run(s) in error"},
 		"one fault always is":       {onePhase, rejectsA, fail, undecided, passed, "", "after 2 run(s) in error"},
 	} {
-		x := explore(t, scriptedPool{judge: func(r *runner.Result) {
+		x := explore(t, scriptedPool{judge: func(r *finished.Run) {
 			if !r.Patient && test.when(r.Scenario) {
 				test.change(r)
 			}
@@ -123,7 +123,7 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 }
 
 func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
-	x := explore(t, scriptedPool{judge: func(r *runner.Result) {
+	x := explore(t, scriptedPool{judge: func(r *finished.Run) {
 		if !r.Patient {
 			r.Err = errors.New("no etcd")
 		}
@@ -135,7 +135,7 @@ func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
 
 func TestAFailedAssertionIsCutAfterItsStep(t *testing.T) {
 	steps := []string{apply("a"), settleStep, apply("b"), "assert: size(list('Service')) > 0", settleStep, apply("c")}
-	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *runner.Result) {
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *finished.Run) {
 		i := slices.IndexFunc(r.History.Entries, func(e history.Entry) bool { return e.Step != nil && strings.HasPrefix(e.Step.Text, "assert") })
 		if i >= 0 && injects(r.Scenario, func(f *scenario.Fault) bool { return f.Do == scenario.Reject && f.Match.Name == "b" }) {
 			r.History.Entries = append(r.History.Entries[:i+1], history.Entry{Step: &history.Step{Text: r.History.Entries[i].Step.Text, Broken: "false"}})

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -52,7 +53,7 @@ func (t trial) Control() scenario.Scenario {
 }
 
 // Try waits at each settle for the references' state, and wants it to last to the end of the run.
-func (t trial) Try(run func(runner.Job) *runner.Result) search.Attempt {
+func (t trial) Try(run func(runner.Job) *finished.Run) search.Attempt {
 	_, origins := t.layOut()
 	compare := func(step int, h *history.History) []oracle.Difference {
 		if t.baselines[step] == nil {

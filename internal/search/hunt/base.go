@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -118,7 +119,7 @@ func (b *base) finish() []scenario.Step {
 }
 
 // learn makes a second plain run, and returns a base for each subject of the two, or else why there is none.
-func (b *base) learn(first *runner.Result) (bases []*base, why string) {
+func (b *base) learn(first *finished.Run) (bases []*base, why string) {
 	b.plain, b.history, b.signature = oracle.SceneOf(first.History), first.History, search.Signature(first.History)
 	if trouble := b.plain.Trouble(); trouble != "" {
 		return nil, strings.Join(append([]string{"it did not become healthy: " + trouble}, first.Notes...), "; ")
@@ -228,7 +229,7 @@ func (b *base) freshRun(value scenario.Scenario) *history.History {
 	return run.(func() *history.History)()
 }
 
-func (b *base) runFresh(value scenario.Scenario) *runner.Result {
+func (b *base) runFresh(value scenario.Scenario) *finished.Run {
 	fresh := value.Fresh(b.ground.Source.Sample.Kinds)
 	fresh.Steps = append(fresh.Steps, b.finish()...)
 	return b.search.RunOnce(b.ground, fresh, runner.Job{})

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
@@ -94,7 +94,7 @@ func fullest(steps []scenario.Step, source *load.Source) []scenario.Step {
 // planPlain plans the run from which a base is learned. Every shard makes it.
 func (b *base) planPlain(rank int) {
 	s := b.plainStory()
-	s.rank, s.then = rank, func(r *runner.Result) {
+	s.rank, s.then = rank, func(r *finished.Run) {
 		why := b.afterPlain(r, rank)
 		b.hunt.change(func() {
 			if why != "" {
@@ -106,7 +106,7 @@ func (b *base) planPlain(rank int) {
 }
 
 // afterPlain plans the stories for the subjects of a plain run, or another plain run that may do better. It says why if it does neither.
-func (b *base) afterPlain(r *runner.Result, rank int) (why string) {
+func (b *base) afterPlain(r *finished.Run, rank int) (why string) {
 	retry := func(change func(*base)) string {
 		next := *b
 		next.retried = true
@@ -185,7 +185,7 @@ func (h *hunt) planOwn(source *load.Source, like *base) {
 	s := story{base: b, family: coverage.Faults, sort: "as it is written", write: func(story) draft {
 		return draft{did: "as it is written", steps: value.Steps, checks: value.Checks}
 	}}
-	s.then = func(r *runner.Result) {
+	s.then = func(r *finished.Run) {
 		if rank := 3; r.Verdict() == oracle.Pass {
 			if h.isNew(search.Signature(r.History)) {
 				h.change(func() { rank, b.weight = 0, favoured })

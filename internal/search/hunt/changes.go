@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
@@ -45,7 +45,7 @@ func changes(from story) []story {
 		}
 		back.sort = "B to A"
 	}
-	there.then = func(r *runner.Result) {
+	there.then = func(r *finished.Run) {
 		if r.Verdict() != oracle.Pass || len(r.Departures) > 0 || oracle.Declined(r.History) != "" {
 			return
 		}

@@ -3,6 +3,7 @@ package hunt
 import (
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -69,7 +70,7 @@ type faulty struct {
 
 func (f faulty) Name() string { return f.opening + "\"" + f.Trial.Name() + "\"" }
 
-func (f faulty) Try(run func(runner.Job) *runner.Result) search.Attempt {
+func (f faulty) Try(run func(runner.Job) *finished.Run) search.Attempt {
 	a := f.Trial.Try(run)
 	if a.Suspect = (faulty{a.Suspect, f.opening}); a.Result.Verdict() == oracle.Violated {
 		a.Perhaps = realClock(a.Result)

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -30,7 +31,7 @@ type Options struct {
 	// Masks are paths not to compare, beside the scenarios' own.
 	Masks history.Ignored
 	// Keep saves a run, to which it may give a Dir. Tried is told of each story. Both may be called from several goroutines.
-	Keep  func(*runner.Result)
+	Keep  func(*finished.Run)
 	Tried func(coverage.Story)
 }
 
@@ -106,7 +107,7 @@ type watched struct {
 	*item
 }
 
-func (w watched) Try(run func(runner.Job) *runner.Result) search.Attempt {
+func (w watched) Try(run func(runner.Job) *finished.Run) search.Attempt {
 	a := w.Trial.Try(run)
 	r := a.Result
 	if r.Err != nil && w.search.Over() {
@@ -141,7 +142,7 @@ func (w watched) Try(run func(runner.Job) *runner.Result) search.Attempt {
 }
 
 // whyUndecided is why a run says nothing of the controller, or "".
-func whyUndecided(r *runner.Result) string {
+func whyUndecided(r *finished.Run) string {
 	switch {
 	case r.Err != nil:
 		return r.Err.Error()

@@ -5,9 +5,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
@@ -90,7 +90,7 @@ func (b *base) inputStory(rank int, splits bool, edits ...edit) story {
 	s := story{base: b, family: coverage.Inputs, sort: "an input", rank: rank, edits: edits, write: func(s story) draft {
 		return draft{did: "after it is created" + s.with(), steps: then(s.create(s.input()), s.finish()...), checks: []scenario.Check{scenario.TellsTheUser}}
 	}}
-	s.then = func(r *runner.Result) {
+	s.then = func(r *finished.Run) {
 		effect, healthy := s.effectIn(r)
 		for _, e := range edits {
 			if b.noteField(e, effect, "", r.Dir); len(edits) > 1 && splits && effect != coverage.NoEffect {
@@ -106,7 +106,7 @@ func (b *base) inputStory(rank int, splits bool, edits ...edit) story {
 }
 
 // effectIn says what an input's edits did, and whether the subject was healthy with them.
-func (s story) effectIn(r *runner.Result) (effect coverage.Effect, healthy bool) {
+func (s story) effectIn(r *finished.Run) (effect coverage.Effect, healthy bool) {
 	if effect = coverage.HasEffect; len(s.edits) > 1 {
 		effect = coverage.Batched
 	}
@@ -133,7 +133,7 @@ func (s story) effectIn(r *runner.Result) (effect coverage.Effect, healthy bool)
 }
 
 // followUp plans the stories for an input that has an effect. They come sooner if it made the controller do something new.
-func (s story) followUp(r *runner.Result) {
+func (s story) followUp(r *finished.Run) {
 	from := story{base: s.base, edits: s.edits, rank: s.rank + 2}
 	if s.isNew(search.Signature(r.History)) {
 		from.rank = s.rank

@@ -6,8 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
@@ -24,7 +24,7 @@ type item struct {
 	order   uint64
 	trial   search.Trial
 	edits   []edit
-	then    func(*runner.Result)
+	then    func(*finished.Run)
 	prepare func()
 	// again lets it be planned under a name that has been.
 	again bool

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -26,7 +27,7 @@ type story struct {
 	edits []edit
 	write func(story) draft
 	// then, if set, is given the result of its trial, to plan the stories that follow from it.
-	then func(*runner.Result)
+	then func(*finished.Run)
 
 	// Shrinking sets the rest. without are objects to leave out, and together applies the others in one step.
 	without  scenario.Objects
@@ -89,7 +90,7 @@ func orNil[T any](items []T) []T {
 }
 
 // Try compares the run with single fresh runs that other stories share. A confirmation makes its own.
-func (s story) Try(run func(runner.Job) *runner.Result) search.Attempt {
+func (s story) Try(run func(runner.Job) *finished.Run) search.Attempt {
 	value, others := s.Scenario(), oracle.Comparisons{Varying: s.varying}
 	needs := oracle.Needs(&value)
 	if needs.Fresh {
@@ -114,7 +115,7 @@ func (s story) Try(run func(runner.Job) *runner.Result) search.Attempt {
 var protecting = regexp.MustCompile(`(?i)protect|prevent|delet|retain|terminat`)
 
 // perhaps says why a run's violations are no finding, or is "".
-func (s story) perhaps(r *runner.Result) string {
+func (s story) perhaps(r *finished.Run) string {
 	d := s.write(s)
 	only := func(names ...string) bool {
 		return !slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return !slices.Contains(names, v.Invariant) })
@@ -143,7 +144,7 @@ var comparing = []string{
 }
 
 // realClock makes a note of a run whose only fault is that something did not come, in a time that could not be skipped.
-func realClock(r *runner.Result) string {
+func realClock(r *finished.Run) string {
 	if r.History.RealClock == "" || slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool {
 		waited := v.Invariant == string(scenario.DeletionCompletes) || v.Invariant == oracle.Assertion || v.Invariant == oracle.State
 		return !waited

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
@@ -89,7 +89,7 @@ func (f *searchFlags) explore(ctx context.Context, paths []string, stdout, stder
 		if !end.IsZero() {
 			turn := turnOf(i, novel, len(s.sources), time.Until(end), options.Shard.Count > 0)
 			if turn == 0 {
-				s.add(report.NewRun(&runner.Result{Job: runner.Job{Source: source}, Skip: "no time is left, and it makes the controller do nothing that the others do not"}, ""))
+				s.add(report.NewRun(&finished.Run{Source: source, Skip: "no time is left, and it makes the controller do nothing that the others do not"}, ""))
 				continue
 			}
 			options.Until = time.Now().Add(turn)
@@ -151,7 +151,7 @@ func (s *session) explore(ctx context.Context, options search.Options, source *l
 	s.report.Explorations = append(s.report.Explorations, e)
 
 	// The scenario's own result says whether the search can be trusted.
-	own := &runner.Result{Job: runner.Job{Source: source}, Err: r.Err, Took: time.Since(began)}
+	own := &finished.Run{Source: source, Err: r.Err, Took: time.Since(began)}
 	for _, doubt := range r.Doubts {
 		own.Doubts = append(own.Doubts, oracle.Doubt{Message: doubt})
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -30,18 +31,18 @@ func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
 }
 
 // A poolFunc ends each run as it says.
-type poolFunc func(*runner.Result)
+type poolFunc func(*finished.Run)
 
 func (poolFunc) Size() int { return 1 }
 
-func (end poolFunc) Run(_ context.Context, job runner.Job) *runner.Result {
-	r := &runner.Result{Job: job, Scenario: job.Source.Sample, History: &history.History{Namespace: "run-1"}}
+func (end poolFunc) Run(_ context.Context, job runner.Job) *finished.Run {
+	r := &finished.Run{Source: job.Source, Dir: job.Dir, Seed: job.Seed, Scenario: job.Source.Sample, History: &history.History{Namespace: "run-1"}}
 	end(r)
 	return r
 }
 
 // restarts reports whether a run is of the trial "restart when idle".
-func restarts(r *runner.Result) bool {
+func restarts(r *finished.Run) bool {
 	return slices.ContainsFunc(r.Source.Sample.Steps, func(s scenario.Step) bool { return s.Controller != nil && s.Controller.Do == scenario.Restart })
 }
 
@@ -53,16 +54,16 @@ func TestExitCodesOfASearch(t *testing.T) {
 		want  exit
 		text  string
 	}{
-		"all passed":       {trial: func(*runner.Result) {}, want: exitPass, text: "0 findings"},
-		"an empty shard":   {trial: func(*runner.Result) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
-		"none was decided": {trial: func(r *runner.Result) { r.Doubts = []oracle.Doubt{{Message: "why"}} }, want: exitInconclusive, text: "was undecided: why"},
-		"all runs failed":  {trial: func(r *runner.Result) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
-		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r *runner.Result) {
+		"all passed":       {trial: func(*finished.Run) {}, want: exitPass, text: "0 findings"},
+		"an empty shard":   {trial: func(*finished.Run) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
+		"none was decided": {trial: func(r *finished.Run) { r.Doubts = []oracle.Doubt{{Message: "why"}} }, want: exitInconclusive, text: "was undecided: why"},
+		"all runs failed":  {trial: func(r *finished.Run) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
+		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r *finished.Run) {
 			if restarts(r) {
 				r.Err = errors.New("no etcd")
 			}
 		}},
-		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r *runner.Result) {
+		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r *finished.Run) {
 			if restarts(r) && r.Differs != nil {
 				r.Violations = broken
 			} else if restarts(r) {
@@ -84,7 +85,7 @@ func exploreWith(t *testing.T, s *session, shard coverage.Shard, trial poolFunc)
 	t.Helper()
 	s.search(t.Context(), search.Options{
 		Source: s.sources[0], Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
-		Pool: poolFunc(func(r *runner.Result) {
+		Pool: poolFunc(func(r *finished.Run) {
 			if !r.Patient {
 				trial(r)
 			}
@@ -96,7 +97,7 @@ func exploreWith(t *testing.T, s *session, shard coverage.Shard, trial poolFunc)
 func TestAFindingReplaysAsPrinted(t *testing.T) {
 	var stdout strings.Builder
 	s := openSession(t, &stdout, "A=x y", "B=z")
-	if got := exploreWith(t, s, coverage.Shard{}, func(r *runner.Result) {
+	if got := exploreWith(t, s, coverage.Shard{}, func(r *finished.Run) {
 		if restarts(r) {
 			r.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b", Message: "at " + r.Source.Sample.Steps[1].Pos.String()}}
 		}

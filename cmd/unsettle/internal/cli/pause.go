@@ -14,16 +14,16 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/report"
-	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // onFailure saves kind's logs, once for each scenario, and pauses if asked to.
-func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*runner.Result, *rest.Config) {
+func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*finished.Run, *rest.Config) {
 	var exported []*load.Source
 	lines := sync.OnceValue(func() <-chan struct{} { return linesOf(b.command.InOrStdin()) })
-	return func(result *runner.Result, config *rest.Config) {
+	return func(result *finished.Run, config *rest.Config) {
 		if b.started != nil && result.Dir != "" && !slices.Contains(exported, result.Source) {
 			exported = append(exported, result.Source)
 			dir := filepath.Join(result.Dir, "kind")

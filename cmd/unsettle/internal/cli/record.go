@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/record"
 	"github.com/unsettle-k8s/unsettle/internal/record/convert"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -192,9 +193,9 @@ func (s *session) keep(ctx context.Context, dir string, r *record.Recording) err
 		return nil
 	}
 	fmt.Fprintf(s.stderr, "Replaying %s\n", report.Count(len(drafts), "scenario"))
-	keeper := record.Keeper{Source: s.sources[0], Session: r.History, Dir: dir, Replay: func(ctx context.Context, source *load.Source) *runner.Result {
+	writer := record.Writer{Source: s.sources[0], Session: r.History, Dir: dir, Replay: func(ctx context.Context, source *load.Source) *finished.Run {
 		if ctx.Err() != nil {
-			return &runner.Result{Job: runner.Job{Source: source}, Err: ctx.Err()}
+			return &finished.Run{Source: source, Err: ctx.Err()}
 		}
 		return s.pool.Run(ctx, runner.Job{Source: source})
 	}}
@@ -204,7 +205,7 @@ func (s *session) keep(ctx context.Context, dir string, r *record.Recording) err
 	replays.SetLimit(min(s.pool.Size(), cmp.Or(s.flags.parallel, (len(drafts)+runsPerWorker-1)/runsPerWorker)))
 	for _, draft := range drafts {
 		replays.Go(func() error {
-			kept, err := keeper.Keep(ctx, draft)
+			kept, err := writer.Keep(ctx, draft)
 			if err != nil {
 				return err
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
@@ -131,7 +132,7 @@ type tally struct {
 	order []int
 }
 
-func (t *tally) add(n int, r *runner.Result) report.Result {
+func (t *tally) add(n int, r *finished.Run) report.Result {
 	replay := t.flags.replay(r.Source)
 	if r.Seed != 0 {
 		replay += " --jitter --seed " + strconv.FormatUint(r.Seed, 10)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
@@ -66,7 +67,7 @@ func (s *session) skip(why func(*load.Source) string) {
 	s.sources = slices.DeleteFunc(s.sources, func(source *load.Source) bool {
 		reason := why(source)
 		if reason != "" {
-			s.add(report.NewRun(&runner.Result{Job: runner.Job{Source: source}, Skip: reason}, ""))
+			s.add(report.NewRun(&finished.Run{Source: source, Skip: reason}, ""))
 		}
 		return reason != ""
 	})

@@ -1,4 +1,5 @@
-package runner
+// Package finished has what is left of a run once it is over. Searches and reports read that, and need no runner for it.
+package finished
 
 import (
 	"errors"
@@ -7,11 +8,17 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
-// A Result is what came of one run.
-type Result struct {
-	Job
+// A Run is what came of running one scenario.
+type Run struct {
+	// Source, Dir, Seed and Comparisons are those of the runner.Job that asked for it.
+	Source      *load.Source
+	Dir         string
+	Seed        uint64
+	Comparisons oracle.Comparisons
+
 	oracle.Judgement
 	// Err is what kept the run from being judged.
 	Err error
@@ -27,8 +34,8 @@ type Result struct {
 	Took time.Duration
 }
 
-// Verdict sums the result up.
-func (r *Result) Verdict() oracle.Verdict {
+// Verdict sums the run up.
+func (r *Run) Verdict() oracle.Verdict {
 	switch {
 	case r.Skip != "":
 		return oracle.Skipped
@@ -39,7 +46,7 @@ func (r *Result) Verdict() oracle.Verdict {
 }
 
 // BadFile reports whether the error is a mistake in the scenario that only running could reveal.
-func (r *Result) BadFile() bool {
+func (r *Run) BadFile() bool {
 	_, ok := errors.AsType[*scenario.Mistake](r.Err)
 	return ok
 }
