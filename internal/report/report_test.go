@@ -79,7 +79,7 @@ func TestAFailureFitsAScreen(t *testing.T) {
 	text := Full(r, "unsettle run s.yaml")
 	for _, want := range []string{
 		"/s  ready: not ready", "apply not ready", "key refused 403", "log         ERROR not ready", "job-99", "lesser events are left out",
-		"Still broken 1m42s after the last step.", "Replay: unsettle run s.yaml",
+		"Still broken 1m 42s after the last step.", "Replay: unsettle run s.yaml",
 	} {
 		if !strings.Contains(text, want) || strings.Count(text, "\n") != screenful {
 			t.Errorf("want %d lines with %q, got:\n%s", screenful, want, text)
@@ -137,7 +137,7 @@ func everything(t *testing.T, s *load.Source, text string) map[string]string {
 	e := Exploration{
 		Points: map[string]coverage.Outcome{text: coverage.Suspect}, Grid: []coverage.Cell{{Point: text, Phase: text, Site: text, Fault: "reject"}},
 		Scenario: s.Sample.Name, Masked: []string{text}, Notes: []string{text},
-		Findings: []Finding{{File: output.FoundFile(s, "s"), Faults: text, Replays: 1, Symptoms: coverage.Symptoms{text}}},
+		Findings: []Finding{{File: output.FoundFile(s, "s", false), Faults: text, Replays: 1, Symptoms: coverage.Symptoms{text}}},
 	}.Hiding(secrets)
 	finding, run := e.Findings[0], NewRunHiding(failed, "unsettle run --set A="+text, secrets)
 	run.Reference = secrets.History(failure(s, "", text, 2).History)
@@ -263,12 +263,12 @@ func TestOnlyTheHarnessOwnFilesAreReplaced(t *testing.T) {
 	if again := save(); again != dir {
 		t.Errorf("its own %s was passed over for %s", dir, again)
 	}
-	found := output.FoundFile(s, "s")
+	found := output.FoundFile(s, "s", false)
 	mine := []string{filepath.Join(dir, "main.log"), found}
 	for _, path := range mine {
 		must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("mine"), 0o600)))
 	}
-	if save() == dir || output.FoundFile(s, "s") == found {
+	if save() == dir || output.FoundFile(s, "s", false) == found {
 		t.Error("another's file was not avoided")
 	}
 	for _, name := range []string{jsonFile, junitFile, markdownFile, pageFile} {
