@@ -13,7 +13,7 @@ controllers:
   - name: notebook
     command: ["${BIN}", --metrics-addr=0, "${PROBES}"]
     # Both spellings of the culling settings, in whole minutes.
-    env: {ENABLE_CULLING: "${CULLING}", CULL_IDLE_TIME: "0", IDLE_TIME: "0", IDLENESS_CHECK_PERIOD: "0", CULLING_CHECK_PERIOD: "1"}
+    env: {ENABLE_CULLING: "${CULLING}", CULL_IDLE_TIME: 60, IDLE_TIME: 60, IDLENESS_CHECK_PERIOD: 1, CULLING_CHECK_PERIOD: 1}
 manifests: ["${CRDS}"]
 fakes:
   # Some builds poll the notebook's Service even with culling off. This points
