@@ -2,7 +2,7 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DIST_ENV ?= CGO_ENABLED=0
 DIST_FLAGS ?= -trimpath
-DIST_STAMP = -ldflags '-s -w -X github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/cli.stampedVersion=$(VERSION)'
+DIST_STAMP = -ldflags '-s -w -X github.com/unsettle-k8s/unsettle/internal/version.stamped=$(VERSION)'
 
 .PHONY: dist schema
 

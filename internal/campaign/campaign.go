@@ -95,21 +95,7 @@ func (c *Campaign) keep(r *finished.Run) {
 
 // found saves a finding or a note: its file, unless that is the user's own, and its run.
 func (c *Campaign) found(f *search.Finding) {
-	replay := c.Replay(f.File, f.Result.Source.Uses)
-	for _, name := range f.Needs {
-		replay += " --set " + name + "=..."
-	}
-	var unwritten error
-	if f.Known == "" {
-		var text string
-		if text, unwritten = f.Text(replay); unwritten == nil {
-			unwritten = c.Output.SaveFinding(report.Finding(f.Finding), text)
-		}
-	}
-	run := report.NewRunHiding(f.Result, replay, f.Secrets)
-	if f.Reference != nil {
-		run.Reference = f.Secrets.With(f.Reference.History).History(f.Reference.History)
-	}
+	run, unwritten := SaveFinding(c.Output, f, c.Replay)
 	saved, err := c.Output.SaveRun(run)
 	f.Run = saved.Dir
 

@@ -30,6 +30,8 @@ type Run struct {
 	History  *history.History
 	// Logs is what the controllers printed, in order.
 	Logs []history.LogLine
+	// Versions has a line for each program that took part, as far as its version is known.
+	Versions []string
 	// Took leaves out starting the control plane and cleaning up.
 	Took time.Duration
 }

@@ -107,6 +107,11 @@ func (r *Run) Text(style Style) string {
 		rest, _ := strings.CutPrefix(r.Story, r.Label())
 		return style.paint(labelColors[r.Label()], r.Label()) + style.paint(plain, rest)
 	}
+	return r.narrate(style)
+}
+
+// narrate tells the story whatever the verdict.
+func (r *Run) narrate(style Style) string {
 	var told *story.Story
 	if r.History != nil && (r.Verdict != oracle.Error || style.Verbose) {
 		told = r.story()

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -57,11 +58,13 @@ func (o *Output) FoundFile(source *load.Source, name string, note bool) string {
 		folder = "notes"
 	}
 	stem := filepath.Join(o.dir, folder, fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
-	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil })
+	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil && checkOurs(issueFile(path)) == nil })
 }
 
-// SaveFinding writes a finding's scenario.
-func (o *Output) SaveFinding(f Finding, text string) error { return writeText(f.File, text) }
+// SaveFinding writes a finding's scenario, and its issue beside that.
+func (o *Output) SaveFinding(f Finding, text, issue string) error {
+	return errors.Join(writeText(f.File, text), writeText(issueFile(f.File), issue))
+}
 
 // String is the line that introduces a finding.
 func (f Finding) String() string {

@@ -18,7 +18,7 @@ const markdownLimit = 400 << 10
 // Markdown is a summary for a CI job's page.
 func (r Report) Markdown() string {
 	var text, stories strings.Builder
-	fmt.Fprintf(&text, "<!-- Written by unsettle -->\n## unsettle: %s\n\n", r.Tally())
+	fmt.Fprintf(&text, "%s\n## unsettle: %s\n\n", markdownHeader, r.Tally())
 	for _, gap := range r.Gaps() {
 		fmt.Fprintf(&text, "**%s.**\n\n", escape.Markdown(gap))
 	}

@@ -28,11 +28,13 @@ const (
 	referenceFile = "reference.json"
 )
 
+const markdownHeader = "<!-- Written by unsettle -->"
+
 // signatures fit the start of the files that the harness writes, by their extensions. It replaces no others.
 var signatures = map[string]*regexp.Regexp{
 	".json": regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace)"`),
 	".xml":  regexp.MustCompile(`<testsuites name="unsettle"`),
-	".md":   regexp.MustCompile(`^<!-- Written by unsettle -->`),
+	".md":   regexp.MustCompile(`^` + markdownHeader),
 	".html": regexp.MustCompile(`<meta name="generator" content="unsettle">`),
 	".yaml": regexp.MustCompile(`^# (Found|Noted) by unsettle (explore|hunt)`),
 	".log":  regexp.MustCompile(`^` + logHeader),

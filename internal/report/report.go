@@ -56,6 +56,8 @@ type Result struct {
 	Replay string `json:"replay,omitempty"`
 	// Story is what the console shows of a run that did not pass.
 	Story string `json:"story,omitempty"`
+	// Issue is a finding's Markdown for the controller's tracker.
+	Issue string `json:"issue,omitempty"`
 	// Dir holds the run's history and logs. In the file it is relative to the report.
 	Dir string `json:"dir,omitempty"`
 	// Processes names the logs in Dir.

@@ -19,6 +19,8 @@ type Run struct {
 	Logs    []history.LogLine
 	// Reference is the same steps with no fault added, for a finding.
 	Reference *history.History
+	// Versions are known only while the run is new.
+	Versions []string
 }
 
 // NewRun copies a result without its secrets. replay is the command that runs it again, or "".
@@ -33,7 +35,7 @@ func NewRun(r *finished.Run, replay string) *Run {
 // NewRunHiding is NewRun for a result that may quote the secrets of other runs too.
 func NewRunHiding(r *finished.Run, replay string, secrets *redact.Secrets) *Run {
 	s := r.Source.Sample
-	run := &Run{History: secrets.History(r.History), Logs: secrets.Logs(r.Logs), Result: Result{
+	run := &Run{History: secrets.History(r.History), Logs: secrets.Logs(r.Logs), Versions: r.Versions, Result: Result{
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,
 		Description: secrets.Text(s.Description), Labels: s.Labels,
 		Verdict: r.Verdict(), Seconds: Seconds(r.Took), Violations: []Violation{},

@@ -78,6 +78,7 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 	}
 	if began {
 		result.Notes = slices.Concat(r.steps.Notes(), result.Notes)
+		result.Versions = r.versions(ctx)
 		r.showFailure(result)
 	}
 	return result

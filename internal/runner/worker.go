@@ -28,6 +28,8 @@ type worker struct {
 	// webhooks must listen where the API server can reach it.
 	webhooks *webhook.Gateway
 	admin    kubernetes.Interface
+	// release is the API server's version, if it told.
+	release string
 
 	// alive ends, with the cause, when the worker can no longer be trusted.
 	alive context.Context
@@ -108,10 +110,14 @@ func (w *worker) connect(ctx context.Context, real *RealCluster) (err error) {
 		return err
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
-	if w.admin, err = kubernetes.NewForConfig(config); err == nil && real != nil && real.Shell != nil {
-		err = cluster.AwaitNodes(ctx, w.admin)
+	if w.admin, err = kubernetes.NewForConfig(config); err != nil {
+		return err
 	}
-	return err
+	w.release = releaseOf(ctx, w.admin)
+	if real != nil && real.Shell != nil {
+		return cluster.AwaitNodes(ctx, w.admin)
+	}
+	return nil
 }
 
 // stop also undoes a start that failed half-way.

@@ -54,7 +54,7 @@ type Story struct {
 	Outcome Outcome `json:"outcome"`
 	// Why explains an outcome of refused, unfired or undecided.
 	Why string `json:"why,omitempty"`
-	// Run is the folder of its saved run. Only the first story of each sort, and of each field, has one.
+	// Run is the folder of its saved run. In a long hunt, not every story that passed has one.
 	Run string `json:"run,omitempty"`
 }
 

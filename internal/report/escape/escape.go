@@ -41,13 +41,62 @@ func Markdown(text string) string {
 	return strings.ReplaceAll(text, "www.", `www\.`)
 }
 
+// Code returns a Markdown code span that the text cannot close.
+func Code(text string) string {
+	text = strings.Join(strings.Fields(Printable(text)), " ")
+	ticks := "`"
+	for strings.Contains(text, ticks) {
+		ticks += "`"
+	}
+	if len(ticks) > 1 || text == "" {
+		text = " " + text + " "
+	}
+	return ticks + text + ticks
+}
+
+var plainWord = regexp.MustCompile(`^\(?(\pL+([-']\pL+)*|\d{1,6}(\.\d+)?[hms]?)\)?$`)
+
+// Prose is for the middle of a line in a tracker, where even an escaped @name or #1 notifies someone.
+// It puts whatever is not a plain word in a code span.
+func Prose(text string) string {
+	var words, code []string
+	closeSpan := func(punctuation string) {
+		if len(code) > 0 {
+			words, code = append(words, Code(strings.Join(code, " "))+punctuation), nil
+		}
+	}
+	for field := range strings.FieldsSeq(Printable(text)) {
+		word, punctuation := field, ""
+		if last := len(field) - 1; last > 0 && strings.Contains(".,;:", field[last:]) {
+			word, punctuation = field[:last], field[last:]
+		}
+		// A quotation stays in one piece.
+		quoting := strings.Count(strings.Join(code, ""), `"`)%2 == 1
+		switch stillQuoting := quoting != (strings.Count(word, `"`)%2 == 1); {
+		case !quoting && plainWord.MatchString(word):
+			closeSpan("")
+			words = append(words, field)
+		case punctuation != "" && !stillQuoting:
+			code = append(code, word)
+			closeSpan(punctuation)
+		default:
+			code = append(code, field)
+		}
+	}
+	closeSpan("")
+	return strings.Join(words, " ")
+}
+
 // Fenced returns a Markdown code block that the text cannot close.
-func Fenced(text string) string {
+func Fenced(text string) string { return FencedAs("text", text) }
+
+// FencedAs is Fenced for a language.
+func FencedAs(language, text string) string {
 	fence := "```"
 	for strings.Contains(text, fence) {
 		fence += fence
 	}
-	return fence + "text\n" + strings.TrimSuffix(Printable(text), "\n") + "\n" + fence + "\n"
+	return fence + language + "\n" + strings.TrimSuffix(Printable(text), "\n") + "\n" + fence + "\n"
 }
 
 var (

@@ -16,6 +16,10 @@ func TestHostileTextStaysText(t *testing.T) {
 		{"markup", Markdown, "<img> ![a](b) `c` *d* &amp; @e $f$", "\\<img\\> \\!\\[a\\](b) \\`c\\` \\*d\\* \\&amp; \\@e \\$f\\$"},
 		{"a bare link", Markdown, "https://a.example www.b.example", `https\://a.example www\.b.example`},
 		{"a fence", Fenced, "```\n<b>\n", "``````text\n```\n<b>\n``````\n"},
+		{"a span", Code, "a\n`b``", "``` a `b`` ```"},
+		{"a sentence", Prose, `Pod/a's spec.x is "not so, yet", after 5m (twice).`, "`Pod/a's spec.x` is `\"not so, yet\"`, after 5m (twice)."},
+		{"mentions and links", Prose, "ask @a about #1 or GH-2: www.b.example and :smile: <b>", "ask `@a` about `#1` or `GH-2`: `www.b.example` and `:smile`: `<b>`"},
+		{"a span that is closed early", Prose, "a ` <img> ` b", "a `` ` <img> ` `` b"},
 		{"a message", CommandData, "5%0A\n::error::x\r", "5%250A%0A: :error::x\uFFFD"},
 		{"a property", CommandProperty, "a,line=1::b\n", "a%2Cline=1%3A%3Ab%0A"},
 	} {

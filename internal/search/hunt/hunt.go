@@ -24,6 +24,9 @@ import (
 // generators each plan the first stories for a subject. More follow from what those show.
 var generators = []func(*base){inputs, world, passing, faults}
 
+// Past keptStories, a run that passes is saved only if it is the first of its sort, or of its field.
+const keptStories = 200
+
 // Options steer a hunt.
 type Options struct {
 	Starts
@@ -121,12 +124,12 @@ func (w watched) Try(run func(runner.Job) *finished.Run) search.Attempt {
 			shows = append(shows, fmt.Sprint(w.subject.GetKind(), e.path, len(w.edits) == 1))
 		}
 	}
-	first := false
+	keep := false
 	w.hunt.change(func() {
-		first = !w.shown.HasAll(shows...)
+		keep = len(w.stories) < keptStories || r.Verdict() != oracle.Pass || !w.shown.HasAll(shows...)
 		w.shown.Insert(shows...)
 	})
-	if first && r.History != nil {
+	if keep && r.History != nil {
 		kept := *r
 		w.Keep(&kept)
 		story.Run, r = kept.Dir, &kept

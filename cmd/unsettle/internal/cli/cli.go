@@ -2,18 +2,17 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
+	"github.com/unsettle-k8s/unsettle/internal/version"
 )
 
 // An exit is an exit code, returned as an error by a command that has said all it has to.
@@ -100,18 +99,11 @@ func addCompletions(cmd *cobra.Command) {
 	})
 }
 
-// stampedVersion is set by `make dist`. Other builds have the version that Go gives them.
-var stampedVersion string
-
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			version := "(devel)"
-			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-				version = info.Main.Version
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "unsettle %s, with Kubernetes %s by default\n", cmp.Or(stampedVersion, version), assets.DefaultVersion)
+			fmt.Fprintf(cmd.OutOrStdout(), "unsettle %s, with Kubernetes %s by default\n", version.Own(), assets.DefaultVersion)
 		},
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/campaign"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -165,22 +166,10 @@ func (s *session) explore(ctx context.Context, options search.Options, source *l
 }
 
 func (s *session) addFinding(f *search.Finding) {
-	replay := s.flags.replayFile(f.File, f.Result.Source.Uses)
-	for _, name := range f.Needs {
-		replay += " --set " + name + "=..."
-	}
-	shown := report.Finding(f.Finding)
-	text, err := f.Text(replay)
-	if err == nil {
-		err = s.output.SaveFinding(shown, text)
-	}
-	if fmt.Fprint(s.stdout, shown); f.Replays == 0 {
-		fmt.Fprintln(s.stdout, escape.Terminal("  Replay: "+f.Secrets.Text(replay)))
+	run, err := campaign.SaveFinding(s.output, f, func(file string, uses func(string) bool) string { return s.flags.replayFile(file, uses) })
+	if fmt.Fprint(s.stdout, report.Finding(f.Finding)); f.Replays == 0 {
+		fmt.Fprintln(s.stdout, escape.Terminal("  Replay: "+run.Replay))
 	} else {
-		run := report.NewRunHiding(f.Result, replay, f.Secrets)
-		if f.Reference != nil {
-			run.Reference = f.Secrets.With(f.Reference.History).History(f.Reference.History)
-		}
 		s.add(run)
 	}
 	s.checkpoint(err)
