@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 // A Protocol is how a controller reached for something beyond the API server.
@@ -69,10 +71,15 @@ func (r *Request) Asked() string {
 // Unanswered returns, once each, the calls that no fake had an answer for. It leaves out
 // a host that a fake answered at another time, as when a call came before its pod.
 func (h *History) Unanswered() (calls []*Request) {
-	seen, served := map[string]bool{}, map[string]bool{}
+	seen, served, assigned := map[string]bool{}, map[string]bool{}, map[string]bool{}
 	for _, e := range h.Entries {
 		switch r := e.Request; {
+		case e.Revision != nil:
+			if address := addressOf(e.Revision.Object); address != "" {
+				assigned[address] = true
+			}
 		case r == nil:
+		case r.Fake == "" && r.Pod == "" && assigned[r.Host]: // its pod or Service is gone, so no fake is lacking
 		case r.Unanswered || r.Fake != "" && r.Op == "": // older histories lack the mark
 			if key := r.Fake + " " + r.Asked(); !seen[key] {
 				seen[key], calls = true, append(calls, r)
@@ -82,6 +89,17 @@ func (h *History) Unanswered() (calls []*Request) {
 		}
 	}
 	return slices.DeleteFunc(calls, func(r *Request) bool { return r.Fake == "" && served[r.Address()] })
+}
+
+// addressOf is the address that the cluster gave a pod or a Service.
+func addressOf(object *unstructured.Unstructured) (address string) {
+	switch {
+	case Is(object, "Pod"):
+		address, _, _ = unstructured.NestedString(object.Object, "status", "podIP")
+	case Is(object, "Service"):
+		address, _, _ = unstructured.NestedString(object.Object, "spec", "clusterIP")
+	}
+	return address
 }
 
 func (r *Request) outsideAction() string {

@@ -135,12 +135,24 @@ func (d *drafts) selector(pod *unstructured.Unstructured) (name, where string) {
 	return plainName(d.anyRun(name), "pods"), "pods: " + d.quote(name+"*")
 }
 
-// anyRun makes a pattern fit in another run's namespace too.
+// anyRun makes a pattern fit in another run too, where the namespace and the generated names differ.
 func (d *drafts) anyRun(pattern string) string {
-	if d.h.Namespace == "" {
-		return pattern
+	if d.h.Namespace != "" {
+		pattern = strings.ReplaceAll(pattern, d.h.Namespace, "*")
 	}
-	return strings.ReplaceAll(pattern, d.h.Namespace, "*")
+	for _, e := range d.h.Entries {
+		if r := e.Revision; r != nil && isGenerated(r.Object) {
+			pattern = strings.ReplaceAll(pattern, r.Object.GetName(), r.Object.GetGenerateName()+"*")
+		}
+	}
+	return strings.ReplaceAll(pattern, "**", "*")
+}
+
+// isGenerated is false for a StatefulSet's pod, which has a generateName too, but is named by its number.
+func isGenerated(object *unstructured.Unstructured) bool {
+	const randomLetters = 5
+	prefix := object.GetGenerateName()
+	return prefix != "" && len(object.GetName()) == len(prefix)+randomLetters
 }
 
 // quote writes a pattern for YAML, in which ${ would begin a variable.
