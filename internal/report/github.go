@@ -51,6 +51,9 @@ func (r Report) Markdown() string {
 			fmt.Fprintf(&stories, "\n### Explored %s\n\n%s", escape.Markdown(e.Scenario), escape.Fenced(summary))
 		}
 	}
+	if r.Hunt != nil {
+		fmt.Fprintf(&stories, "\n### The hunt\n\n%s", escape.Fenced(r.Hunt.String()))
+	}
 	return text.String() + stories.String()
 }
 

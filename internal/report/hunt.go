@@ -66,14 +66,19 @@ func count[T any](items []T, fits func(T) bool) (n int) {
 	return n
 }
 
-// String sums the hunt up: its findings, its coverage and its first notes.
-func (h *Hunt) String() string {
+// tally reads as in "2 findings, 1 known, 3 notes".
+func (h *Hunt) tally() string {
 	known := count(h.Findings, func(f Finding) bool { return f.Known != "" })
-	text := fmt.Sprintf("HUNTED %s  %s", history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "nothing"), 100), Count(len(h.Findings)-known, "finding"))
+	text := Count(len(h.Findings)-known, "finding")
 	if known > 0 {
 		text += fmt.Sprintf(", %d known", known)
 	}
-	text += ", " + Count(len(h.Notes), "note")
+	return text + ", " + Count(len(h.Notes), "note")
+}
+
+// String sums the hunt up: its findings, its coverage and its first notes.
+func (h *Hunt) String() string {
+	text := fmt.Sprintf("HUNTED %s  %s", history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "nothing"), 100), h.tally())
 	for _, f := range h.Findings {
 		text += fmt.Sprintf("\n  %s: %s", f.Check, scenario.Display(f.File))
 	}

@@ -14,6 +14,8 @@ import (
 // shownDifferences is how many fields an issue lists. The most telling come first.
 const shownDifferences = 20
 
+const homePage = "[unsettle](https://github.com/unsettle-k8s/unsettle)"
+
 // A Recipe is how someone else reproduces a finding.
 type Recipe struct {
 	// Root is the project's folder. Scenario is the finding's file as it would read there, and Replay runs that.
@@ -46,7 +48,7 @@ func (f Finding) Issue(run *Run, recipe Recipe) string {
 	say("## The story\n\n%s", escape.Fenced(public(told.narrate(Style{}))))
 	say("## To reproduce\n\nSave this as %s in the project's folder. Its %s says how the controller is started.\n", escape.Code(name), escape.Code("config"))
 	say("%s\n%s", escape.FencedAs("yaml", public(recipe.Scenario)), escape.FencedAs("sh", public(recipe.Replay)))
-	say("It shows by %s; %s.\n\n## Versions\n", escape.Code(f.Check), coverage.Finding(f).Confidence())
+	say("This is the check %s of %s, a test harness for controllers; %s.\n\n## Versions\n", escape.Code(f.Check), homePage, coverage.Finding(f).Confidence())
 	for _, version := range run.Versions {
 		say("- %s", escape.Code(public(version)))
 	}

@@ -56,7 +56,7 @@ func TestAnothersMarkdownIsNotReplaced(t *testing.T) {
 func TestHostileTextStaysTextInAnIssue(t *testing.T) {
 	issue, _ := issueOf(t, t.TempDir(), "<img src=x> ` @admin ``` #12 [a](b)\n```\n# heading\x1b\n<!-- https://evil.example")
 	prose, fence := "", ""
-	for line := range strings.Lines(strings.TrimPrefix(issue, markdownHeader)) {
+	for line := range strings.Lines(strings.NewReplacer(markdownHeader, "", homePage, "").Replace(issue)) {
 		if ticks := regexp.MustCompile("^(```+)[a-z]+\n").FindStringSubmatch(line); ticks != nil && fence == "" {
 			fence = ticks[1]
 		} else if fence == "" {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -24,7 +25,14 @@ func (r Report) writePage(w io.Writer) error {
 	for _, result := range r.Fixed() {
 		p.Warnings = append(p.Warnings, result.Name()+" "+result.fixedNotice())
 	}
-	results := r.worstFirst()
+	results := listed(r.worstFirst())
+	if r.Hunt != nil {
+		results = slices.DeleteFunc(results, Result.isHunt)
+	}
+	own := len(results)
+	if r.Hunt != nil {
+		results = append(results, Report{Results: r.Hunt.Runs}.worstFirst()...)
+	}
 	if len(results) > listedRuns {
 		p.Warnings = append(p.Warnings, "Only report.json has the last "+Count(len(results)-listedRuns, "result"))
 		results = results[:listedRuns]
@@ -33,7 +41,10 @@ func (r Report) writePage(w io.Writer) error {
 	seen := map[string]bool{}
 	for i, result := range results {
 		p.Runs = append(p.Runs, pageRun(result))
-		if seen[result.Likeness()] {
+		if i >= own {
+			r.Hunt.retitle(&p.Runs[i], result.Dir)
+		}
+		if seen[result.Likeness()] || i >= own {
 			repeats = append(repeats, i)
 		} else {
 			firsts, seen[result.Likeness()] = append(firsts, i), true
@@ -45,10 +56,11 @@ func (r Report) writePage(w io.Writer) error {
 		if result.Dir == "" {
 			continue
 		}
-		if result.Verdict == oracle.Pass {
+		plain := result.Verdict == oracle.Pass && i < own // a hunt has kept only the runs that it leads to
+		if plain {
 			passing--
 		}
-		if room <= 0 || (result.Verdict == oracle.Pass && passing < 0) {
+		if room <= 0 || (plain && passing < 0) {
 			view.Missing = "The timeline was left out to keep this file small. `unsettle report DIR --run REGEX --out OTHER` draws it from " + scenario.Display(result.Dir)
 			continue
 		}
@@ -62,24 +74,25 @@ func (r Report) writePage(w io.Writer) error {
 			if run.Reference != nil {
 				reference = story.Of(run.Reference, nil)
 			}
-			view.Conclusions, view.Data = run.conclusions(told), page.Pack(run.History, told, reference, run.Logs, timelineBytes/2)
+			view.Conclusions, view.Data = append(run.conclusions(told), view.Conclusions...), page.Pack(run.History, told, reference, run.Logs, timelineBytes/2)
 			room -= len(strings.Join(view.Data, ""))
 		}
 	}
 	for _, e := range r.Explorations {
-		view := page.Exploration{Name: e.Scenario, Summary: e.String(), Grid: page.NewGrid(e.Grid, e.Points)}
-		for _, f := range e.Findings {
-			view.Findings = append(view.Findings, page.Finding{Name: f.Name, Text: f.String() + "  " + scenario.Display(f.File)})
-		}
-		p.Explorations = append(p.Explorations, view)
+		p.Explorations = append(p.Explorations, page.Exploration{
+			Name: e.Scenario, Summary: e.String(), Findings: results.findings(e.Findings), Grid: page.NewGrid(e.Grid, e.Points),
+		})
+	}
+	if r.Hunt != nil {
+		p.Tally, p.Hunt = r.Hunt.tally(), r.pageHunt(results)
 	}
 	return p.Write(w)
 }
 
 func pageRun(r Result) page.Run {
 	run := page.Run{
-		Label: r.Label(), Name: r.Name(), Scenario: r.Scenario, File: r.File, Description: r.Description, Seconds: r.Seconds,
-		Reasons: r.Reasons, Notes: r.Notes, Replay: r.Replay, Story: r.Story,
+		Label: r.Label(), Name: r.Name(), File: r.File, Description: r.Description, Seconds: r.Seconds,
+		Reasons: r.Reasons, Notes: r.Notes, Replay: r.Replay, Story: r.Story, Issue: r.Issue,
 	}
 	for _, v := range r.Violations {
 		run.Violations = append(run.Violations, page.Violation{Invariant: v.Invariant, Message: v.Message, Description: v.Description})

@@ -6,9 +6,9 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
@@ -22,15 +22,18 @@ type Page struct {
 	Warnings     []string
 	Runs         []Run
 	Explorations []Exploration
+	Hunt         *Hunt
 }
 
 // A Run is one result.
 type Run struct {
-	Label, Name, Scenario, File, Description string
-	Seconds                                  float64
-	Violations                               []Violation
-	Reasons, Conclusions, Notes              []string
-	Replay, Story                            string
+	Label, Name, File, Description string
+	Seconds                        float64
+	Violations                     []Violation
+	Reasons, Conclusions, Notes    []string
+	Replay, Story, Issue           string
+	// Unlisted runs are reached only from the hunt.
+	Unlisted bool
 	// Link is the address of a known failure.
 	Link string
 	// Data is what Pack returned, and Missing says why there is none.
@@ -48,33 +51,54 @@ type Exploration struct {
 	Grid          Grid
 }
 
-// A Finding has the Scenario name of its Run.
-type Finding struct{ Name, Text string }
-
 var (
 	//go:embed page.html
 	markup string
+	//go:embed hunt.html
+	huntMarkup string
 	//go:embed page.css
 	style string
+	//go:embed clock.js
+	clockScript string
 	//go:embed page.js
-	script string
+	pageScript string
+
+	script = `"use strict";` + "\n" + clockScript + pageScript
 
 	layout = template.Must(template.New("").Funcs(template.FuncMap{
 		"text":   escape.Printable,
 		"lower":  strings.ToLower,
+		"count":  count,
+		"runID":  RunID,
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
 		"digest": func() string {
 			sum := sha256.Sum256([]byte(script))
 			return base64.StdEncoding.EncodeToString(sum[:])
 		},
-	}).Parse(markup))
+	}).Parse(markup + strings.TrimSpace(huntMarkup)))
 )
 
 // Write writes the file.
 func (p Page) Write(w io.Writer) error { return layout.Execute(w, p) }
 
-// RunOf is the index of a finding's run, or -1.
-func (p Page) RunOf(f Finding) int {
-	return slices.IndexFunc(p.Runs, func(r Run) bool { return r.Scenario == f.Name })
+// RunID is that of the section of Runs[i].
+func RunID(i int) string { return fmt.Sprint("run-", i) }
+
+// First is the ID of the section to show when the address names none.
+func (p Page) First() string {
+	switch {
+	case p.Hunt != nil:
+		return "hunt"
+	case len(p.Explorations) > 0 && (len(p.Runs) == 0 || p.Runs[0].Label != "FAIL"):
+		return "exploration-0"
+	}
+	return RunID(0)
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

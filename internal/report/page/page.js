@@ -1,13 +1,10 @@
-"use strict";
 
 // Text from a run goes into the page only as text nodes and attribute values.
 
-const ROW_HEIGHT = 22;
 const FILTERS = ["actor", "object", "text"];
 const LANES = ["user", "controller", "built-in controllers", "kubelet", "fakes", "faults"];
 
 const printable = (text) => String(text).replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
-const time = (seconds) => seconds.toFixed(3) + "s";
 const classesOf = (event) => `${event.sort ?? ""} ${event.breaks ? "breaks" : ""}`;
 // A struck request is the fault's doing, and a fake is called by the controller.
 const actorOf = (event) => (event.sort === "fault" || event.lane === "faults" ? "fault" : event.lane.replace(/^controller | controllers$/, "").replace("fakes", "controller"));
@@ -24,31 +21,6 @@ async function unpack(packed) {
   const bytes = new Uint8Array(binary.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-}
-
-// firstAt is the index of the first item for which reached holds, in a list sorted by it.
-function firstAt(list, reached) {
-  let low = 0;
-  for (let high = list.length; low < high; ) {
-    const middle = (low + high) >> 1;
-    if (reached(list[middle])) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
-
-// A run is mostly waiting, so a gap takes room by its logarithm.
-function makeScale(times) {
-  const places = [0];
-  for (let i = 1; i < times.length; i++) places.push(places[i - 1] + Math.log1p((times[i] - times[i - 1]) / 0.003));
-  const length = places.at(-1) || 1;
-  return (at) => {
-    const i = firstAt(times, (t) => t >= at);
-    if (i === 0) return 0;
-    if (i === times.length) return 100;
-    const part = (at - times[i - 1]) / (times[i] - times[i - 1]);
-    return (100 * (places[i - 1] + part * (places[i] - places[i - 1]))) / length;
-  };
 }
 
 // outline writes a value much as YAML does, which reads better than JSON in a narrow pane.
@@ -82,6 +54,8 @@ class Viewer {
     this.list = this.find(".events");
     this.id = section.id;
     this.shown = [];
+    this.skipped = makeSkipped(run.skips ?? []);
+    this.find(".heads").hidden = !run.skips;
     section.append(this.root);
     if (run.cut) this.root.prepend(element("p", "warning", run.cut));
     run.events.forEach((event, index) => (event.index = index));
@@ -153,6 +127,16 @@ class Viewer {
     await this.filter();
   }
 
+  // The style sheet gives a row two lines on a narrow screen.
+  get rowHeight() {
+    return parseInt(getComputedStyle(this.list).getPropertyValue("--row"));
+  }
+
+  // bothTimes is for a run that skipped some.
+  bothTimes(at) {
+    return this.run.skips ? `${time(at)} (${time(at - this.skipped(at))} real)` : time(at);
+  }
+
   find(selector) {
     return this.root.querySelector(selector);
   }
@@ -185,7 +169,7 @@ class Viewer {
     this.times = [...new Set(times)].sort((a, b) => a - b);
     this.scale = makeScale(this.times);
     this.find("output").value = `${this.shown.length} of ${this.run.events.length} events`;
-    this.list.firstChild.style.height = this.shown.length * ROW_HEIGHT + "px";
+    this.drawRows();
     this.drawLanes();
     const split = this.find(".split");
     split.style.setProperty("--above", split.getBoundingClientRect().top + scrollY + "px");
@@ -208,13 +192,16 @@ class Viewer {
     };
     box.replaceChildren();
     const axis = addLane("time, gaps shortened");
-    const room = Math.max(8, 4400 / axis.clientWidth); // a label takes 44 pixels
+    const room = Math.max(8, (100 * 7 * (1 + time(this.run.end, 2).length)) / axis.clientWidth); // a letter takes 7 pixels
     let last = -100;
     for (const at of this.times) {
       if (this.scale(at) < last + room || this.scale(at) > 102 - room) continue;
       last = this.scale(at);
-      axis.append(this.place(element("div", "tick", at.toFixed(2) + "s"), at));
+      axis.append(this.place(element("div", "tick", time(at, 2)), at));
     }
+
+    const overlay = element("div", "overlay");
+    this.drawBreaks(overlay, addLane);
 
     const tracks = new Map(this.lanes.map((lane) => [lane, addLane(lane)]));
     const taken = new Set(); // marks that would cover one another are drawn once
@@ -224,11 +211,10 @@ class Viewer {
       taken.add(spot);
       const mark = this.place(element("div", "mark " + classesOf(event)), event.at);
       mark.dataset.event = event.index;
-      mark.title = printable(`${time(event.at)} ${event.text}`);
+      mark.title = printable(`${this.bothTimes(event.at)} ${event.text}`);
       tracks.get(event.lane).append(mark);
     }
 
-    const overlay = element("div", "overlay");
     // A fault has a row of its own, unless the faults' lane is free for it.
     let free = tracks.get("faults").childElementCount === 0 && tracks.get("faults");
     for (const fault of this.run.faults) {
@@ -245,7 +231,7 @@ class Viewer {
 
     addLane("");
     const violations = this.run.events.filter((event) => event.breaks).map((event) => [event.at, "breaks " + event.breaks.join(", ")]);
-    if (this.run.brokenAtEnd) violations.push([this.run.end, `still broken at ${this.run.end.toFixed(1)}s`]);
+    if (this.run.brokenAtEnd) violations.push([this.run.end, `still broken at ${time(this.run.end, 1)}`]);
     for (const [at, text] of violations) {
       overlay.append(this.place(element("div", this.scale(at) < 30 ? "violation early" : "violation", element("span", "", text)), at));
     }
@@ -256,16 +242,42 @@ class Viewer {
     box.append(overlay);
   }
 
+  // drawBreaks cuts through the lanes wherever time was skipped. Where lengths would cover one another, the longest is written.
+  drawBreaks(overlay, addLane) {
+    const gaps = this.times.slice(1).map((until, i) => ({ at: (this.times[i] + until) / 2, length: this.skipped(until) - this.skipped(this.times[i]) }));
+    const breaks = gaps.filter((gap) => gap.length >= LEAST_BREAK).sort((a, b) => b.length - a.length);
+    if (breaks.length === 0) return;
+    const track = addLane("skipped");
+    const width = track.clientWidth;
+    const [cuts, labels] = [[], []];
+    for (const { at, length } of breaks) {
+      const [x, text] = [(this.scale(at) * width) / 100, span(length)];
+      if (cuts.some((other) => Math.abs(other - x) < 10)) continue;
+      cuts.push(x);
+      overlay.append(this.place(element("div", "break"), at));
+      const half = 4 * text.length + 6;
+      const middle = Math.max(half - 8, Math.min(x, width + 14 - half));
+      if (labels.some((other) => Math.abs(other.middle - middle) < other.half + half)) continue;
+      labels.push({ middle, half });
+      track.appendChild(element("div", "length", text)).style.left = middle + "px";
+    }
+  }
+
   // drawRows draws only the rows in view, so that a long run opens as fast as a short one.
   drawRows() {
-    const first = Math.max(0, Math.floor(this.list.scrollTop / ROW_HEIGHT) - 10);
-    const rows = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / ROW_HEIGHT) + 20).map((event, i) => {
-      const tag = event.breaks ? "breaks" : event.stale ? "stale view" : "";
-      const row = element("div", "event " + classesOf(event), element("span", "at", time(event.at)),
+    const height = this.rowHeight;
+    this.list.firstChild.style.height = this.shown.length * height + "px";
+    const first = Math.max(0, Math.floor(this.list.scrollTop / height) - 10);
+    const rows = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / height) + 20).map((event, i) => {
+      const skipped = this.skipped(event.at) - this.skipped(this.shown[first + i - 1]?.at ?? 0);
+      const tag = event.breaks ? "breaks" : event.stale ? "stale view" : skipped >= LEAST_BREAK ? span(skipped) + " skipped" : "";
+      const times = [event.at, ...(this.run.skips ? [event.at - this.skipped(event.at)] : [])].map((at) => element("span", "at", time(at)));
+      const row = element("div", "event " + classesOf(event), ...times,
         element("span", "actor", actorOf(event)), element("span", "text", event.text), element("span", "tag", tag));
+      row.classList.toggle("later", skipped >= LEAST_BREAK);
       Object.assign(row, { id: `${this.id}-event-${event.index}`, role: "option", ariaSelected: event === this.chosen, ariaPosInSet: first + i + 1, ariaSetSize: this.shown.length });
       row.dataset.event = event.index;
-      row.style.top = (first + i) * ROW_HEIGHT + "px";
+      row.style.top = (first + i) * height + "px";
       return row;
     });
     this.list.firstChild.replaceChildren(...rows);
@@ -273,7 +285,7 @@ class Viewer {
 
   drawComparison() {
     if (!this.run.comparison) return;
-    const say = (event) => `${event.at.toFixed(2)}s ${actorOf(event)}: ${event.text}`;
+    const say = (event) => `${time(event.at, 2)} ${actorOf(event)}: ${event.text}`;
     const body = this.find(".comparison tbody");
     for (const row of this.run.comparison) {
       if (row.parting) body.append(element("tr", "parting", element("td", "", "Here they part"), element("td", "")));
@@ -289,7 +301,7 @@ class Viewer {
   }
 
   move(press) {
-    const page = Math.floor(this.list.clientHeight / ROW_HEIGHT);
+    const page = Math.floor(this.list.clientHeight / this.rowHeight);
     const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, Home: -Infinity, End: Infinity }[press.key];
     if (!step) return;
     press.preventDefault();
@@ -301,7 +313,7 @@ class Viewer {
     this.chosen = event;
     const row = this.shown.indexOf(event);
     if (row >= 0) {
-      const [top, room] = [row * ROW_HEIGHT, this.list.clientHeight - ROW_HEIGHT];
+      const [top, room] = [row * this.rowHeight, this.list.clientHeight - this.rowHeight];
       this.list.scrollTop = showLeadUp ? top - room * 0.65 : Math.max(top - room, Math.min(top, this.list.scrollTop));
       this.list.setAttribute("aria-activedescendant", `${this.id}-event-${event.index}`);
     }
@@ -347,7 +359,7 @@ class Viewer {
   *describe(event, details) {
     const { where, cause, unseen, changes, request, object } = details ?? {};
     const block = (value) => element("pre", "", outline(value).trimStart());
-    yield element("h3", "", `${time(event.at)} · ${actorOf(event)}`);
+    yield element("h3", "", `${this.bothTimes(event.at)} · ${actorOf(event)}`);
     yield element("pre", "", event.text);
     if (event.breaks) yield element("p", "broke", element("strong", "", (request ? "This request breaks " : "This breaks ") + event.breaks.join(", ")));
     if (!details) yield element("p", "quiet", "Its details were left out to keep this file small. They are in history.json.");
@@ -388,6 +400,10 @@ class Viewer {
 // viewers has a promise for each section that has been shown, of its Viewer if it has one.
 const viewers = new Map();
 
+// exits has the link by which a search's section was last left, so that one comes back to the same place.
+const exits = new Map();
+const main = document.querySelector("main");
+
 async function makeViewer(section) {
   const [timeline, ...chunks] = [...section.querySelectorAll("data")].map((data) => {
     data.remove();
@@ -398,15 +414,15 @@ async function makeViewer(section) {
 
 async function show() {
   const { id, view } = readAddress();
-  const sections = [...document.querySelectorAll("main > section")];
-  const first = document.querySelector("section > h2 > .fail") ? sections[0] : document.getElementById("exploration-0") ?? sections[0];
-  const section = sections.find((s) => s.id === id) ?? first;
+  const sections = [...main.children];
+  const section = sections.find((s) => s.id === id) ?? document.getElementById(main.dataset.first);
   if (!section) return;
   const arrives = section.hidden || !viewers.has(section);
   for (const other of sections) other.hidden = other !== section;
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#" + section.id ? "true" : null;
-  if (arrives && id) section.focus({ preventScroll: true });
-  if (arrives) scrollTo(0, 0);
+  const exit = exits.get(section);
+  if (arrives && (id || exit)) (exit?.link ?? section).focus({ preventScroll: true });
+  if (arrives) scrollTo(0, exit?.scrollY ?? 0);
   if (!viewers.has(section)) viewers.set(section, makeViewer(section));
   try {
     await (await viewers.get(section))?.restore(view);
@@ -414,6 +430,26 @@ async function show() {
     section.append(element("p", "warning", "This browser could not draw the timeline: " + error));
   }
 }
+
+// copy falls back on a selection where there is no clipboard to write to, as over plain HTTP.
+async function copy(issue) {
+  const [text, status] = [issue.querySelector("pre"), issue.querySelector("[role=status]")];
+  try {
+    await navigator.clipboard.writeText(text.textContent);
+    status.textContent = "Copied.";
+  } catch {
+    text.parentNode.open = true;
+    getSelection().selectAllChildren(text);
+    status.textContent = "It is selected: press Ctrl+C or ⌘C.";
+  }
+}
+
+for (const button of document.querySelectorAll(".copy")) button.hidden = false;
+main.addEventListener("click", ({ target }) => {
+  const link = target.closest('a[href^="#run-"]');
+  if (link) exits.set(link.closest("section"), { link, scrollY });
+  if (target.matches(".copy")) copy(target.parentNode);
+});
 
 const theme = document.getElementById("theme");
 theme.hidden = false;

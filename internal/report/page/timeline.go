@@ -29,6 +29,8 @@ type timeline struct {
 	Events []event   `json:"events"`
 	Faults []span    `json:"faults"`
 	Logs   []logLine `json:"logs"`
+	// Skips each have a start and a length.
+	Skips [][2]float64 `json:"skips,omitempty"`
 	// BrokenAtEnd is set if something was still broken at the End.
 	BrokenAtEnd bool    `json:"brokenAtEnd"`
 	End         float64 `json:"end"`
@@ -87,6 +89,9 @@ type row struct {
 // Past limit bytes, the details furthest from the end of the story are left empty. reference may be nil.
 func Pack(h *history.History, s, reference *story.Story, logs []history.LogLine, limit int) []string {
 	t := timeline{Events: []event{}, Faults: spans(h), Logs: []logLine{}, End: seconds(h.End), BrokenAtEnd: s.BrokenAtEnd(), Chunk: chunkEvents}
+	for _, skip := range h.Skips {
+		t.Skips = append(t.Skips, [2]float64{seconds(skip.At), seconds(skip.For)})
+	}
 	events := ends(s.Events, maxEvents)
 	from, until := s.Span()
 	for _, e := range events {

@@ -148,9 +148,13 @@ func (f *reportFlags) read(dirs []string) (merged report.Report, err error) {
 		return merged, err
 	}
 	found := len(merged.Results)
-	merged.Results = slices.DeleteFunc(merged.Results, func(r report.Result) bool {
+	unwanted := func(r report.Result) bool {
 		return !filter.MatchString(r.Scenario) && !filter.MatchString(r.Name()) && (r.Dir == "" || !filter.MatchString(filepath.Base(r.Dir)))
-	})
+	}
+	merged.Results = slices.DeleteFunc(merged.Results, unwanted)
+	if merged.Hunt != nil && len(merged.Results) == 0 { // it may want the run of a story or a note
+		merged.Results, merged.Hunt = slices.DeleteFunc(merged.Hunt.Runs, unwanted), nil
+	}
 	merged.Explorations = slices.DeleteFunc(merged.Explorations, func(e report.Exploration) bool { return !filter.MatchString(e.Scenario) })
 	if len(merged.Results) == 0 {
 		return merged, fmt.Errorf("--run %s fits none of the %d results", f.filter, found)

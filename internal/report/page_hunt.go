@@ -1,0 +1,118 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/report/page"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// listed are the results that have a section on the page, in its order.
+type listed []Result
+
+// find returns the first result that fits, and the ID of its section, or "".
+func (l listed) find(fits func(Result) bool) (Result, string) {
+	if i := slices.IndexFunc(l, fits); i >= 0 {
+		return l[i], page.RunID(i)
+	}
+	return Result{}, ""
+}
+
+func (l listed) idOf(dir string) string {
+	_, id := l.find(func(r Result) bool { return dir != "" && r.Dir == dir })
+	return id
+}
+
+func (l listed) findings(findings []Finding) (views []page.Finding) {
+	for _, f := range findings {
+		// Earlier releases named a finding's run only by its scenario.
+		run, id := l.find(func(r Result) bool { return f.Run != "" && r.Dir == f.Run })
+		if id == "" && f.Perhaps == "" {
+			run, id = l.find(func(r Result) bool { return r.Scenario == f.Name && r.Verdict == oracle.Violated })
+		}
+		view := page.Finding{
+			Account: f.Account, Label: f.label(), Confidence: coverage.Finding(f).Confidence(), File: scenario.Display(f.File),
+			Replay: run.Replay, Issue: run.Issue, Link: webLink(f.Known),
+		}
+		view.Run, view.Title = id, cmp.Or(f.Title, f.Faults, "With no fault added")
+		if f.Alike > 0 {
+			view.Confidence += fmt.Sprintf(", and %d more like it", f.Alike)
+		}
+		views = append(views, view)
+	}
+	slices.SortStableFunc(views, func(a, b page.Finding) int { return cmp.Compare(min(1, len(a.Known)), min(1, len(b.Known))) })
+	return views
+}
+
+func (f Finding) label() string {
+	switch {
+	case f.Known != "":
+		return "KNOWN"
+	case f.Perhaps != "":
+		return "NOTE"
+	case f.Replays == 0:
+		return "SUSPECT"
+	}
+	return "FOUND"
+}
+
+// isHunt reports whether this is no run, but says whether a hunt can be trusted.
+func (r Result) isHunt() bool { return r.Scenario == "hunt" && r.ID == "" && r.Dir == "" }
+
+// pageHunt is never labelled as passed unless all of the hunt was made, and could be judged.
+func (r Report) pageHunt(runs listed) *page.Hunt {
+	h := r.Hunt
+	view := &page.Hunt{
+		Subjects: history.Shorten(strings.Join(h.Subjects, ", "), 200), Remarks: h.Remarks,
+		Findings: runs.findings(h.Findings), Notes: runs.findings(h.Notes),
+		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields),
+	}
+	var worst string
+	for _, result := range r.worstFirst() {
+		if result.isHunt() && result.FailsBuild() {
+			worst, view.Reasons = cmp.Or(worst, result.Label()), withNew(view.Reasons, result.Reasons)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }):
+		view.Label = "FAIL"
+	case worst == "" && (r.Interrupted || len(h.MissingShards()) > 0):
+		view.Label, view.Reasons = "INCONCLUSIVE", []string{"Nothing new was found, but this is only a part of the hunt."}
+	default:
+		view.Label = cmp.Or(worst, "PASS")
+	}
+	for i, story := range h.Stories {
+		view.Stories[i].Run = runs.idOf(story.Run)
+	}
+	for i, field := range h.Fields {
+		view.Fields[i].Run = runs.idOf(field.Run)
+	}
+	return view
+}
+
+// retitle names one of the hunt's own Runs for the story or the note that it shows, and labels it as the hunt judged it.
+func (h *Hunt) retitle(view *page.Run, dir string) {
+	view.Unlisted = true
+	if i := slices.IndexFunc(h.Notes, func(note Finding) bool { return note.Run == dir }); i >= 0 {
+		view.Label, view.Conclusions = "NOTE", []string{"No finding, as " + h.Notes[i].Perhaps + "."}
+		return
+	}
+	view.Name, view.File, view.Description = cmp.Or(view.Description, view.Name), "", "" // its file was never written
+	i := slices.IndexFunc(h.Stories, func(story coverage.Story) bool { return story.Run == dir })
+	if i < 0 {
+		return
+	}
+	story := h.Stories[i]
+	view.Name, view.Description = story.Name, story.Why
+	if story.Outcome == coverage.Passed && view.Label == "FAIL" {
+		view.Conclusions = []string{"The hunt dismissed this: it passed when it was run again with the full deadline."}
+	}
+	labels := map[coverage.Outcome]string{coverage.Passed: "PASS", coverage.Noted: "NOTE", coverage.Refused: "REFUSED", coverage.Suspect: "FAIL"}
+	view.Label = cmp.Or(labels[story.Outcome], "UNDECIDED")
+}
