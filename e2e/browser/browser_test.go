@@ -4,10 +4,12 @@ package browser
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +17,9 @@ import (
 	"github.com/go-rod/rod/lib/input"
 	"github.com/go-rod/rod/lib/launcher"
 	"github.com/go-rod/rod/lib/proto"
+	"github.com/go-rod/rod/lib/utils"
+
+	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
 // root is the repository, where every command runs.
@@ -36,27 +41,65 @@ type tab struct {
 	t testing.TB
 }
 
+// chromium is started by the first test, and shared by all.
+var (
+	launched *launcher.Launcher
+	chromium = sync.OnceValues(func() (*rod.Browser, error) {
+		program, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
+		if err != nil {
+			return nil, fmt.Errorf("install Chromium, or name it in $CHROMIUM: %w", err)
+		}
+		l := launcher.New().Bin(program).Leakless(false).NoSandbox(os.Geteuid() == 0).
+			Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("host-resolver-rules", "MAP * ~NOTFOUND")
+		address, err := l.Launch()
+		if err != nil {
+			return nil, err
+		}
+		launched = l
+		browser := rod.New().ControlURL(address).NoDefaultDevice()
+		return browser, browser.Connect()
+	})
+)
+
+func TestMain(m *testing.M) {
+	if m.Run(); launched != nil {
+		if browser, err := chromium(); err != nil || browser.Close() != nil {
+			launched.Kill()
+		}
+		launched.Cleanup()
+	}
+}
+
+// newTab fails its test if a script throws.
 func newTab(t testing.TB) tab {
 	t.Helper()
-	program, err := exec.LookPath(cmp.Or(os.Getenv("CHROMIUM"), "chromium"))
-	if err != nil {
-		t.Fatalf("install Chromium, or name it in $CHROMIUM: %v", err)
-	}
-	chromium := launcher.New().Bin(program).Leakless(false).NoSandbox(os.Geteuid() == 0).
-		Set("disable-gpu").Set("disable-quic").Set("disable-component-update").Set("host-resolver-rules", "MAP * ~NOTFOUND")
-	address, err := chromium.Launch()
+	browser, err := chromium()
 	must(t, err)
-	browser := rod.New().ControlURL(address).NoDefaultDevice().WithPanic(func(problem any) {
+	page, err := browser.Page(proto.TargetCreateTarget{})
+	must(t, err)
+	p := tab{page, t}.in(t)
+	must(t, proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(p))
+	listening, stop := p.WithCancel()
+	listen := listening.EachEvent(func(e *proto.RuntimeExceptionThrown) {
+		t.Errorf("the page threw: %s", e.ExceptionDetails.Exception.Description)
+	})
+	var listener sync.WaitGroup
+	listener.Go(listen)
+	t.Cleanup(func() {
+		stop()
+		listener.Wait()
+		_ = page.Close() // the browser goes in any case
+	})
+	p.MustSetViewport(1280, 860, 1, false)
+	return p
+}
+
+// in returns the same tab for a subtest.
+func (p tab) in(t testing.TB) tab {
+	return tab{p.WithPanic(func(problem any) {
 		t.Helper()
 		t.Fatal(problem)
-	})
-	t.Cleanup(func() {
-		if browser.Close() != nil {
-			chromium.Kill()
-		}
-		chromium.Cleanup()
-	})
-	return tab{browser.MustConnect().MustPage().MustSetViewport(1280, 860, 1, false), t}
+	}), t}
 }
 
 func (p tab) open(out string) {
@@ -64,10 +107,15 @@ func (p tab) open(out string) {
 	p.Timeout(patience).MustNavigate("file://" + filepath.Join(out, "report.html")).MustWaitLoad()
 }
 
+// eager looks again sooner than rod would.
+func eager() utils.Sleeper {
+	return utils.BackoffSleeper(5*time.Millisecond, 100*time.Millisecond, nil)
+}
+
 // find waits for an element in the section on show, whose text fits a pattern.
 func (p tab) find(selector, pattern string) *rod.Element {
 	p.t.Helper()
-	found, err := p.Timeout(patience).ElementR("section:not([hidden]) "+selector, pattern)
+	found, err := p.Timeout(patience).Sleeper(eager).ElementR("section:not([hidden]) "+selector, pattern)
 	if err != nil {
 		p.t.Fatalf("no %s has %s: %v. The page says:\n%s", selector, pattern, err, p.MustElement("body").MustText())
 	}
@@ -112,10 +160,11 @@ func failing(t *testing.T, args ...string) string {
 
 func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 	p := newTab(t)
-	p.open(failing(t, "run", "scenarios/notebook/status-writes-dropped.yaml", "--set", "DEFECT=null-conditions", "--deadline", "5s"))
+	p.open(failing(t, "run", "scenarios/notebook/status-writes-dropped.yaml", "--set", "DEFECT=null-conditions"))
 	p.find(".details", "conditions: null")
 	p.find(".caption", "dropped: reject")
 	p.find(".violation", "still broken")
+	p.find(".length", `^\d`)
 	p.shoot("notebook")
 	for _, lane := range []string{"user", "controller", "built-in controllers", "kubelet", "fakes"} {
 		p.find(".lane > span", "^"+lane+"$")
@@ -139,7 +188,7 @@ func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 func TestTheKeyboardAndTheDark(t *testing.T) {
 	p := newTab(t)
 	scheme := func(value string) string {
-		must(t, proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: value}}}.Call(p))
+		p.prefer(value)
 		return p.MustEval(`() => getComputedStyle(document.body).backgroundColor`).Str()
 	}
 	p.open(failing(t, "run", "scenarios/workspace/init-crash.yaml", "--set", "DEFECT=ignore-init-containers", "--deadline", "5s"))
@@ -184,7 +233,8 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	build.Dir = root
 	must(t, build.Run())
 	p := newTab(t)
-	p.open(failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2"))
+	out := failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2")
+	p.open(out)
 	p.find("[name=actor]", "^").MustSelect("user")
 	p.find(".comparison .parting + tr", "fault: .*patch configmaps order").MustElement("button").MustClick()
 	p.find(".event[aria-selected=true]", "patch configmaps order")
@@ -197,8 +247,26 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	p.find(".grid td.suspect", "✕")
 	p.find(".grid td.passed", "✓")
 	p.find(".grid th", "^reject$")
+	p.find(".diff", `ConfigMap/order data.done\s+"true"\s+missing`)
 	p.shoot("exploration")
 	p.wantNoSideScroll()
+
+	issue := p.copyIssue()
+	files, _ := filepath.Glob(filepath.Join(out, "found/*.md"))
+	if len(files) != 1 {
+		t.Fatalf("want one issue beside the found file, got %q", files)
+	}
+	saved, err := os.ReadFile(files[0])
+	must(t, err)
+	repository, _ := filepath.Abs(root)
+	if issue != string(saved) || strings.Contains(issue, out) || strings.Contains(issue, repository) {
+		t.Errorf("want what is saved, and no path of this machine; got:\n%s", issue)
+	}
+	for _, want := range []string{"config: e2e/testdata/harness/unsettle.yaml", "\nunsettle run harness-forgetful", "`Kubernetes v1.", "`subject: github.com/"} {
+		if !strings.Contains(issue, want) {
+			t.Errorf("%q is not in:\n%s", want, issue)
+		}
+	}
 }
 
 func TestHostileTextStaysText(t *testing.T) {
@@ -207,7 +275,10 @@ func TestHostileTextStaysText(t *testing.T) {
 	p.open(synthetic(t, hostile, 1, 10))
 	p.find(".event", "<img id=forged").MustClick()
 	p.find(".details .log", "<img id=forged")
-	if p.MustHas("#forged") || p.MustInfo().Title == "forged" {
+	forged := p.MustHas("#forged")
+	p.open(saved(t, func(s *saver) report.Report { return s.hunt(hostile, true) }))
+	p.find(".finding h4", "<img id=forged")
+	if forged || p.MustHas("#forged") || p.MustInfo().Title == "forged" {
 		t.Error("text from a run became markup")
 	}
 }

@@ -43,12 +43,13 @@ func TestTheAddressHoldsTheView(t *testing.T) {
 	address := p.wantAddress("&event=" + *p.find(chosen, "^").MustAttribute("data-event"))
 	rows, details := p.texts(".event"), p.texts(".details")
 
-	fresh := tab{p.Browser().MustPage(address), t}
+	fresh := newTab(t)
+	fresh.MustNavigate(address)
 	fresh.find(".details", "Nearby logs")
 	if !slices.Equal(fresh.texts(".event"), rows) || !slices.Equal(fresh.texts(".details"), details) {
 		t.Errorf("%s shows %q, want %q", address, fresh.texts(".event"), rows)
 	}
-	fresh.MustClose()
+	p.MustActivate()
 
 	p.Timeout(patience).MustElement(`nav a[href="#run-1"]`).MustClick()
 	p.find("h2", "a&b1")

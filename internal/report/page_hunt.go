@@ -75,7 +75,7 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 	}
 	var worst string
 	for _, result := range r.worstFirst() {
-		if result.isHunt() && result.FailsBuild() {
+		if result.FailsBuild() {
 			worst, view.Reasons = cmp.Or(worst, result.Label()), withNew(view.Reasons, result.Reasons)
 		}
 	}

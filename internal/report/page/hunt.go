@@ -74,6 +74,15 @@ type family struct {
 	Left        int
 }
 
+// Shares has what was left too.
+func (f family) Shares() []tally {
+	counts := map[Mark]int{}
+	for _, story := range f.Stories {
+		counts[story.Mark]++
+	}
+	return append(tallies(storyMarks, counts), tally{Mark{Class: string(coverage.Left)}, f.Left})
+}
+
 type markedStory struct {
 	coverage.Story
 	Mark

@@ -56,6 +56,8 @@ class Viewer {
     this.shown = [];
     this.skipped = makeSkipped(run.skips ?? []);
     this.find(".heads").hidden = !run.skips;
+    this.find(".list").classList.toggle("long", run.end >= 100);
+    this.find(".list").classList.toggle("really-long", run.end - this.skipped(run.end) >= 100);
     section.append(this.root);
     if (run.cut) this.root.prepend(element("p", "warning", run.cut));
     run.events.forEach((event, index) => (event.index = index));
@@ -132,9 +134,8 @@ class Viewer {
     return parseInt(getComputedStyle(this.list).getPropertyValue("--row"));
   }
 
-  // bothTimes is for a run that skipped some.
   bothTimes(at) {
-    return this.run.skips ? `${time(at)} (${time(at - this.skipped(at))} real)` : time(at);
+    return this.skipped(at) > 0 ? `${time(at)} (${time(at - this.skipped(at))} real)` : time(at);
   }
 
   find(selector) {
@@ -195,7 +196,7 @@ class Viewer {
     const room = Math.max(8, (100 * 7 * (1 + time(this.run.end, 2).length)) / axis.clientWidth); // a letter takes 7 pixels
     let last = -100;
     for (const at of this.times) {
-      if (this.scale(at) < last + room || this.scale(at) > 102 - room) continue;
+      if (this.scale(at) < last + room || this.scale(at) > 102 - room || axis.lastChild?.textContent === time(at, 2)) continue;
       last = this.scale(at);
       axis.append(this.place(element("div", "tick", time(at, 2)), at));
     }
@@ -229,7 +230,7 @@ class Viewer {
       overlay.append(this.place(element("div", "band"), fault.fired, fault.until));
     }
 
-    addLane("");
+    addLane(element("span", "legend", element("span", "cause", "◆"), " fault ", element("span", "broke", "■"), " failed"));
     const violations = this.run.events.filter((event) => event.breaks).map((event) => [event.at, "breaks " + event.breaks.join(", ")]);
     if (this.run.brokenAtEnd) violations.push([this.run.end, `still broken at ${time(this.run.end, 1)}`]);
     for (const [at, text] of violations) {
@@ -247,7 +248,7 @@ class Viewer {
     const gaps = this.times.slice(1).map((until, i) => ({ at: (this.times[i] + until) / 2, length: this.skipped(until) - this.skipped(this.times[i]) }));
     const breaks = gaps.filter((gap) => gap.length >= LEAST_BREAK).sort((a, b) => b.length - a.length);
     if (breaks.length === 0) return;
-    const track = addLane("skipped");
+    const track = addLane("skipped time");
     const width = track.clientWidth;
     const [cuts, labels] = [[], []];
     for (const { at, length } of breaks) {
@@ -271,8 +272,8 @@ class Viewer {
     const rows = this.shown.slice(first, first + Math.ceil(this.list.clientHeight / height) + 20).map((event, i) => {
       const skipped = this.skipped(event.at) - this.skipped(this.shown[first + i - 1]?.at ?? 0);
       const tag = event.breaks ? "breaks" : event.stale ? "stale view" : skipped >= LEAST_BREAK ? span(skipped) + " skipped" : "";
-      const times = [event.at, ...(this.run.skips ? [event.at - this.skipped(event.at)] : [])].map((at) => element("span", "at", time(at)));
-      const row = element("div", "event " + classesOf(event), ...times,
+      const real = this.run.skips ? [element("span", "at real", time(event.at - this.skipped(event.at)))] : [];
+      const row = element("div", "event " + classesOf(event), element("span", "at", time(event.at)), ...real,
         element("span", "actor", actorOf(event)), element("span", "text", event.text), element("span", "tag", tag));
       row.classList.toggle("later", skipped >= LEAST_BREAK);
       Object.assign(row, { id: `${this.id}-event-${event.index}`, role: "option", ariaSelected: event === this.chosen, ariaPosInSet: first + i + 1, ariaSetSize: this.shown.length });
