@@ -75,7 +75,7 @@ func newTab(t testing.TB) tab {
 	t.Helper()
 	browser, err := chromium()
 	must(t, err)
-	page, err := browser.Page(proto.TargetCreateTarget{})
+	page, err := browser.Page(proto.TargetCreateTarget{NewWindow: true}) // a tab behind another is not drawn
 	must(t, err)
 	p := tab{page, t}.in(t)
 	must(t, proto.EmulationSetFocusEmulationEnabled{Enabled: true}.Call(p))
@@ -145,9 +145,10 @@ func (p tab) shoot(name string) {
 	}
 }
 
-// failing runs a command that must find a violation, and returns its --out.
+// failing runs a command that must find a violation, and returns its --out. Commands mostly wait, so their tests go side by side.
 func failing(t *testing.T, args ...string) string {
 	t.Helper()
+	t.Parallel()
 	out := t.TempDir()
 	cmd := exec.CommandContext(t.Context(), "bin/unsettle", append(args, "--out", out)...)
 	cmd.Dir, cmd.Env = root, append(os.Environ(), "GITHUB_ACTIONS=")
@@ -159,8 +160,9 @@ func failing(t *testing.T, args ...string) string {
 }
 
 func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
+	out := failing(t, "run", "scenarios/notebook/status-writes-dropped.yaml", "--set", "DEFECT=null-conditions")
 	p := newTab(t)
-	p.open(failing(t, "run", "scenarios/notebook/status-writes-dropped.yaml", "--set", "DEFECT=null-conditions"))
+	p.open(out)
 	p.find(".details", "conditions: null")
 	p.find(".caption", "dropped: reject")
 	p.find(".violation", "still broken")
@@ -186,12 +188,13 @@ func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 }
 
 func TestTheKeyboardAndTheDark(t *testing.T) {
+	out := failing(t, "run", "scenarios/workspace/init-crash.yaml", "--set", "DEFECT=ignore-init-containers", "--deadline", "5s")
 	p := newTab(t)
 	scheme := func(value string) string {
 		p.prefer(value)
 		return p.MustEval(`() => getComputedStyle(document.body).backgroundColor`).Str()
 	}
-	p.open(failing(t, "run", "scenarios/workspace/init-crash.yaml", "--set", "DEFECT=ignore-init-containers", "--deadline", "5s"))
+	p.open(out)
 	p.find(".findings", "though its watch then delivered: Pod/ws-test-0 init container setup")
 	p.find(".details", "Changes to Workspace/test")
 	light, dark := scheme("light"), scheme("dark")
@@ -213,8 +216,9 @@ func TestTheKeyboardAndTheDark(t *testing.T) {
 }
 
 func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {
+	out := failing(t, "run", "scenarios/serviceinstance/plan-change-race.yaml", "--set", "DEFECT=plan-from-spec", "--deadline", "5s")
 	p := newTab(t)
-	p.open(failing(t, "run", "scenarios/serviceinstance/plan-change-race.yaml", "--set", "DEFECT=plan-from-spec", "--deadline", "5s"))
+	p.open(out)
 	p.find(".details", `breaks p7-delete-carries-failed-plan[^]*DELETE .*plan_id=large`)
 	p.shoot("serviceinstance")
 	p.find("[name=actor]", "^").MustSelect("controller")
@@ -232,8 +236,8 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	build := exec.Command("go", "build", "-o", "bin/", "./e2e/subject")
 	build.Dir = root
 	must(t, build.Run())
-	p := newTab(t)
 	out := failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2")
+	p := newTab(t)
 	p.open(out)
 	p.find("[name=actor]", "^").MustSelect("user")
 	p.find(".comparison .parting + tr", "fault: .*patch configmaps order").MustElement("button").MustClick()

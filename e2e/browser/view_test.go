@@ -49,7 +49,6 @@ func TestTheAddressHoldsTheView(t *testing.T) {
 	if !slices.Equal(fresh.texts(".event"), rows) || !slices.Equal(fresh.texts(".details"), details) {
 		t.Errorf("%s shows %q, want %q", address, fresh.texts(".event"), rows)
 	}
-	p.MustActivate()
 
 	p.Timeout(patience).MustElement(`nav a[href="#run-1"]`).MustClick()
 	p.find("h2", "a&b1")
