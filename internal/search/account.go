@@ -43,7 +43,11 @@ func accountOf(did string, r *finished.Run, symptoms coverage.Symptoms, secrets 
 	a.Actual = secrets.Text(a.Actual)
 	a.Title = history.Shorten(strings.TrimPrefix(secrets.Text(did)+", "+a.Actual, ", "), maxTitle)
 	for _, step := range r.Source.Sample.Steps {
-		a.Did = append(a.Did, secrets.Text(step.String()))
+		text := step.String()
+		if f := step.Inject; f != nil { // its name alone says nothing
+			text += ": " + string(f.Do) + " " + f.Match.String()
+		}
+		a.Did = append(a.Did, secrets.Text(text))
 	}
 	for _, d := range differences {
 		object, field := snapshot.Split(secrets.Text(d.Key))

@@ -248,7 +248,7 @@ class Viewer {
     const gaps = this.times.slice(1).map((until, i) => ({ at: (this.times[i] + until) / 2, length: this.skipped(until) - this.skipped(this.times[i]) }));
     const breaks = gaps.filter((gap) => gap.length >= LEAST_BREAK).sort((a, b) => b.length - a.length);
     if (breaks.length === 0) return;
-    const track = addLane("skipped time");
+    const track = addLane("skipped");
     const width = track.clientWidth;
     const [cuts, labels] = [[], []];
     for (const { at, length } of breaks) {
