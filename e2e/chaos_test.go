@@ -99,11 +99,11 @@ var _ = DescribeTable("--pause-on-failure leaves the cluster as it was at the fa
 )
 
 var _ = It("runs on an existing cluster, skips what that cannot do, and leaves nothing there", func() {
-	config, stop, err := clustertest.New()
+	c, err := clustertest.New()
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(stop)
+	DeferCleanup(c.Stop)
 	kubeconfig := filepath.Join(GinkgoT().TempDir(), "kubeconfig")
-	Expect(cluster.WriteKubeconfig(kubeconfig, config, "default")).To(Succeed())
+	Expect(cluster.WriteKubeconfig(kubeconfig, c.Config, "default")).To(Succeed())
 
 	i := unsettle("run", "scenarios/serviceinstance/plan-change-race.yaml", "scenarios/workspace/init-crash.yaml",
 		"--cluster", "existing", "--kubeconfig", kubeconfig, "--context", "unsettle")

@@ -24,15 +24,15 @@ var stopControlPlane = func() {}
 
 // controlPlane is started on first use, so the machine's tests run without it.
 var controlPlane = sync.OnceValue(func() *rest.Config {
-	config, stop, err := clustertest.New()
+	c, err := clustertest.New()
 	if err != nil {
 		log.Fatal(err)
 	}
-	stopControlPlane = stop
-	config = rest.CopyConfig(config)
+	stopControlPlane = c.Stop
+	config := rest.CopyConfig(c.Config)
 	config.QPS, config.ContentType = -1, runtime.ContentTypeProtobuf
 	if err := admitPods(context.Background(), corev1client.NewForConfigOrDie(config), "default"); err != nil {
-		stop()
+		c.Stop()
 		log.Fatal(err)
 	}
 	return config

@@ -29,13 +29,14 @@ import (
 var apiServer *rest.Config
 
 func TestMain(m *testing.M) {
-	config, stop, err := clustertest.New()
+	c, err := clustertest.New()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	defer stop()
-	apiServer = config
+	defer c.Stop()
+	c.PauseControllerManager(true) // it would put a ConfigMap of its own among the tests'
+	apiServer = c.Config
 	m.Run()
 }
 

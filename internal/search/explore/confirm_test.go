@@ -8,7 +8,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -36,8 +35,8 @@ func TestDismissal(t *testing.T) {
 		"its control fails too":                 func(s *scenario.Scenario) bool { return does(s, scenario.Reject) || len(s.Steps) == 2 },
 	} {
 		t.Run(name, func(t *testing.T) {
-			x := explore(t, scriptedPool{judge: func(r *finished.Run) {
-				if !r.Patient {
+			x := explore(t, scriptedPool{judge: func(r *attempt) {
+				if !r.isReference {
 					breaking(fails).judge(r)
 				}
 			}}, onePhase, search.Options{})
@@ -91,7 +90,7 @@ func TestSymptomsTellCausesApart(t *testing.T) {
 		"a later symptom alone":                     {map[scenario.Action][]string{scenario.LoseReply: {"valid", "stuck", "ready"}, scenario.Reject: {"stuck"}}, 1},
 		"two bugs with one consequence":             {map[scenario.Action][]string{scenario.LoseReply: {"valid", "ready"}, scenario.Reject: {"no-crash", "ready"}}, 2},
 	} {
-		x := explore(t, scriptedPool{judge: func(r *finished.Run) {
+		x := explore(t, scriptedPool{judge: func(r *attempt) {
 			for action, names := range test.broken {
 				for _, name := range names {
 					if does(r.Scenario, action) {
@@ -158,14 +157,14 @@ func TestAScenarioThatDoesNotPassIsNotSearched(t *testing.T) {
 	if f := onlyFinding(t, x); f.Faults != "" || x.Runs != references {
 		t.Errorf("found %q in %d runs", f.Faults, x.Runs)
 	}
-	x = explore(t, scriptedPool{judge: func(r *finished.Run) { r.Doubts = []oracle.Doubt{{Message: "why"}} }}, onePhase, search.Options{})
+	x = explore(t, scriptedPool{judge: func(r *attempt) { r.Doubts = []oracle.Doubt{{Message: "why"}} }}, onePhase, search.Options{})
 	if x.Blocked == nil || filepath.Dir(x.Blocked.Source.File()) == "/found" || x.Coverage.Tried != 0 {
 		t.Errorf("blocked by %+v, want a run of the user's own file", x.Blocked)
 	}
 }
 
 func TestASuspectIsFiledUnderWhatItsConfirmationShows(t *testing.T) {
-	x := explore(t, scriptedPool{judge: func(r *finished.Run) {
+	x := explore(t, scriptedPool{judge: func(r *attempt) {
 		if does(r.Scenario, scenario.LoseReply) || (does(r.Scenario, scenario.Reject) && !hasShortDeadline(r.Scenario)) {
 			r.Violations = []oracle.Violation{{Invariant: "valid", At: 1}}
 		}

@@ -59,9 +59,14 @@ type scriptedPool struct {
 	// leaks says whether it makes one too many in a scenario, and leaksLate whether it does so after 2s.
 	leaks, leaksLate func(*scenario.Scenario) bool
 	// judge may change the result of a run.
-	judge func(*finished.Run)
+	judge func(*attempt)
 	// hangs says whether a run lasts until it is cancelled.
 	hangs func(*scenario.Scenario) bool
+}
+
+type attempt struct {
+	*finished.Run
+	isReference bool
 }
 
 func (scriptedPool) Size() int { return 2 }
@@ -111,7 +116,7 @@ func (p scriptedPool) Run(ctx context.Context, job runner.Job) *finished.Run {
 		h.End = s.Quiet.Or(0)
 	}
 	if p.judge != nil {
-		p.judge(r)
+		p.judge(&attempt{r, job.Patient})
 	}
 	return r
 }
@@ -138,7 +143,7 @@ func does(s *scenario.Scenario, action scenario.Action) bool {
 
 // breaking is a pool whose runs break the invariant "sound" when they fit.
 func breaking(fits func(*scenario.Scenario) bool) scriptedPool {
-	return scriptedPool{judge: func(r *finished.Run) {
+	return scriptedPool{judge: func(r *attempt) {
 		if fits(r.Scenario) {
 			r.Violations = append(r.Violations, oracle.Violation{Invariant: "sound"})
 		}

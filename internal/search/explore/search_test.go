@@ -37,7 +37,7 @@ func TestEveryTrialLoads(t *testing.T) {
 					t.Fatal("there is nothing to try")
 				}
 				for _, trial := range trials {
-					if _, err := x.search.Source.Derive(trial.Scenario(), "/found/s.yaml"); err != nil {
+					if _, err := trial.Ground().Source.Derive(trial.Scenario(), "/found/s.yaml"); err != nil {
 						t.Fatalf("%s: %v", trial.Name(), err)
 					}
 				}
@@ -61,7 +61,7 @@ func TestOddScenariosAreSearchedAndShrunk(t *testing.T) {
 }
 
 func TestStepsThatTheRunnerAddsAreNotTheScenarios(t *testing.T) {
-	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *finished.Run) {
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *attempt) {
 		r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Text: "added", Acts: true}})
 		if does(r.Scenario, scenario.Reject) {
 			r.History.Entries = append(r.History.Entries, history.Entry{Step: &history.Step{Unmet: "why"}})
@@ -108,9 +108,9 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 		"one run is in error":       {onePhase, rejectsA, func(r *finished.Run) { once.Do(func() { fail(r) }) }, passed, passed, "", "after 1 run(s) in error"},
 		"one fault always is":       {onePhase, rejectsA, fail, undecided, passed, "", "after 2 run(s) in error"},
 	} {
-		x := explore(t, scriptedPool{judge: func(r *finished.Run) {
-			if !r.Patient && test.when(r.Scenario) {
-				test.change(r)
+		x := explore(t, scriptedPool{judge: func(r *attempt) {
+			if !r.isReference && test.when(r.Scenario) {
+				test.change(r.Run)
 			}
 		}}, test.steps, search.Options{})
 		has := func(texts []string, want string) bool {
@@ -123,8 +123,8 @@ func TestASearchIsTrustedAsFarAsItDecided(t *testing.T) {
 }
 
 func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
-	x := explore(t, scriptedPool{judge: func(r *finished.Run) {
-		if !r.Patient {
+	x := explore(t, scriptedPool{judge: func(r *attempt) {
+		if !r.isReference {
 			r.Err = errors.New("no etcd")
 		}
 	}}, threePhases, search.Options{})
@@ -135,7 +135,7 @@ func TestASearchGivesUpOnABrokenEnvironment(t *testing.T) {
 
 func TestAFailedAssertionIsCutAfterItsStep(t *testing.T) {
 	steps := []string{apply("a"), settleStep, apply("b"), "assert: size(list('Service')) > 0", settleStep, apply("c")}
-	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *finished.Run) {
+	f := onlyFinding(t, explore(t, scriptedPool{judge: func(r *attempt) {
 		i := slices.IndexFunc(r.History.Entries, func(e history.Entry) bool { return e.Step != nil && strings.HasPrefix(e.Step.Text, "assert") })
 		if i >= 0 && injects(r.Scenario, func(f *scenario.Fault) bool { return f.Do == scenario.Reject && f.Match.Name == "b" }) {
 			r.History.Entries = append(r.History.Entries[:i+1], history.Entry{Step: &history.Step{Text: r.History.Entries[i].Step.Text, Broken: "false"}})

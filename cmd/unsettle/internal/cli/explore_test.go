@@ -30,19 +30,27 @@ func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
 	return s
 }
 
-// A poolFunc ends each run as it says.
-type poolFunc func(*finished.Run)
+// An attempt is a run with the job that asked for it.
+type attempt struct {
+	*finished.Run
+	job runner.Job
+}
+
+// A poolFunc ends each run as it says, but for the reference runs, which pass.
+type poolFunc func(attempt)
 
 func (poolFunc) Size() int { return 1 }
 
 func (end poolFunc) Run(_ context.Context, job runner.Job) *finished.Run {
-	r := &finished.Run{Source: job.Source, Dir: job.Dir, Seed: job.Seed, Scenario: job.Source.Sample, History: &history.History{Namespace: "run-1"}}
-	end(r)
+	r := job.Unmade(nil)
+	if r.Scenario, r.History = job.Source.Sample, (&history.History{Namespace: "run-1"}); !job.Patient {
+		end(attempt{r, job})
+	}
 	return r
 }
 
 // restarts reports whether a run is of the trial "restart when idle".
-func restarts(r *finished.Run) bool {
+func restarts(r attempt) bool {
 	return slices.ContainsFunc(r.Source.Sample.Steps, func(s scenario.Step) bool { return s.Controller != nil && s.Controller.Do == scenario.Restart })
 }
 
@@ -54,17 +62,17 @@ func TestExitCodesOfASearch(t *testing.T) {
 		want  exit
 		text  string
 	}{
-		"all passed":       {trial: func(*finished.Run) {}, want: exitPass, text: "0 findings"},
-		"an empty shard":   {trial: func(*finished.Run) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
-		"none was decided": {trial: func(r *finished.Run) { r.Doubts = []oracle.Doubt{{Message: "why"}} }, want: exitInconclusive, text: "was undecided: why"},
-		"all runs failed":  {trial: func(r *finished.Run) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
-		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r *finished.Run) {
+		"all passed":       {trial: func(attempt) {}, want: exitPass, text: "0 findings"},
+		"an empty shard":   {trial: func(attempt) {}, shard: coverage.Shard{Index: 1, Count: 1000}, want: exitPass, text: "3 in other shards"},
+		"none was decided": {trial: func(r attempt) { r.Doubts = []oracle.Doubt{{Message: "why"}} }, want: exitInconclusive, text: "was undecided: why"},
+		"all runs failed":  {trial: func(r attempt) { r.Err = errors.New("no etcd") }, want: exitError, text: "no etcd"},
+		"one fault's runs failed": {want: exitPass, text: "in error, the first with: no etcd", trial: func(r attempt) {
 			if restarts(r) {
 				r.Err = errors.New("no etcd")
 			}
 		}},
-		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r *finished.Run) {
-			if restarts(r) && r.Differs != nil {
+		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r attempt) {
+			if restarts(r) && r.job.Differs != nil {
 				r.Violations = broken
 			} else if restarts(r) {
 				r.Doubts = []oracle.Doubt{{Message: "the machine was too busy"}}
@@ -83,21 +91,16 @@ func TestExitCodesOfASearch(t *testing.T) {
 
 func exploreWith(t *testing.T, s *session, shard coverage.Shard, trial poolFunc) exit {
 	t.Helper()
-	s.search(t.Context(), search.Options{
-		Source: s.sources[0], Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
-		Pool: poolFunc(func(r *finished.Run) {
-			if !r.Patient {
-				trial(r)
-			}
-		}),
-	}, explore.Options{}.Explore)
+	s.explore(t.Context(), search.Options{
+		Command: "explore", Pool: trial, Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
+	}, s.sources[0], explore.Options{})
 	return codeOf(s.finish(0))
 }
 
 func TestAFindingReplaysAsPrinted(t *testing.T) {
 	var stdout strings.Builder
 	s := openSession(t, &stdout, "A=x y", "B=z")
-	if got := exploreWith(t, s, coverage.Shard{}, func(r *finished.Run) {
+	if got := exploreWith(t, s, coverage.Shard{}, func(r attempt) {
 		if restarts(r) {
 			r.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b", Message: "at " + r.Source.Sample.Steps[1].Pos.String()}}
 		}

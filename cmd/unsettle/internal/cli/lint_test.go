@@ -39,7 +39,7 @@ func TestLint(t *testing.T) {
 func TestInitSaysWhatComesNext(t *testing.T) {
 	enter(t)
 	wantExit(t, "init", exitPass, "Wrote scenarios/first.yaml\nKept unsettle.yaml")
-	wantExit(t, "init", exitPass, "unsettle run scenarios\n  unsettle explore scenarios")
+	wantExit(t, "init", exitPass, "unsettle run scenarios\n  unsettle hunt")
 	wantExit(t, "init nowhere", exitUsage, "nowhere is not a folder")
 }
 

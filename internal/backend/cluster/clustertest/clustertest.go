@@ -13,25 +13,21 @@ import (
 )
 
 // New starts a control plane, installing the binaries if need be.
-func New() (config *rest.Config, stop func(), err error) {
+func New() (*cluster.Cluster, error) {
 	binaries, err := assets.Ensure(context.Background(), "", os.Stderr)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	c, err := cluster.Start(context.Background(), binaries, nil, 1)
-	if err != nil {
-		return nil, nil, err
-	}
-	return c.Config, c.Stop, nil
+	return cluster.Start(context.Background(), binaries, nil, 1)
 }
 
 // Start is New for one test.
 func Start(tb testing.TB) *rest.Config {
 	tb.Helper()
-	config, stop, err := New()
+	c, err := New()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	tb.Cleanup(stop)
-	return config
+	tb.Cleanup(c.Stop)
+	return c.Config
 }
