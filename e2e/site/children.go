@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -66,7 +67,11 @@ func (r *reconciler) page(ctx context.Context, site *Site, colour string) error 
 		} else if habits.Has("follows-spec-legally") {
 			meta.SetStatusCondition(&site.Status.Conditions, metav1.Condition{Type: "ChangeIgnored", Status: metav1.ConditionTrue, Reason: "Greeting", Message: "the greeting is set once"})
 		}
-		page.Data = map[string]string{"greeting": greeting, "colour": colour}
+		names := slices.Collect(maps.Keys(site.Spec.Env))
+		if !habits.Has("deterministic") {
+			slices.Sort(names)
+		}
+		page.Data = map[string]string{"greeting": greeting, "colour": colour, "variables": strings.Join(names, ",")}
 	})
 }
 
@@ -103,13 +108,9 @@ func (r *reconciler) deployment(ctx context.Context, site *Site) (*appsv1.Deploy
 		if habits.Has("restart-changes-nothing") {
 			template.Annotations = map[string]string{"example.com/made-by": process}
 		}
-		names := slices.Collect(maps.Keys(site.Spec.Env))
-		if !habits.Has("deterministic") {
-			slices.Sort(names)
-		}
 		server := &template.Spec.Containers[0]
 		deployment.Spec.Replicas, server.Image, server.Env = &site.Spec.Replicas, site.Spec.Image, nil
-		for _, name := range names {
+		for _, name := range slices.Sorted(maps.Keys(site.Spec.Env)) {
 			server.Env = append(server.Env, corev1.EnvVar{Name: name, Value: site.Spec.Env[name]})
 		}
 	})

@@ -16,9 +16,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 )
 
 var habits = sets.New(strings.Split(os.Getenv("HABITS"), ",")...)
@@ -45,7 +47,8 @@ func run() error {
 	addToScheme(mgr.GetScheme())
 	r := &reconciler{Client: mgr.GetClient(), events: mgr.GetEventRecorder("site"), firstUID: map[types.NamespacedName]types.UID{}}
 	sites := ctrl.NewControllerManagedBy(mgr).For(&Site{}).
-		Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).Owns(&corev1.ConfigMap{}).Owns(&corev1.Secret{})
+		Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).Owns(&corev1.Secret{}).
+		Owns(&corev1.ConfigMap{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})) // an edit to the page goes unheard
 	if !either("order-free") {
 		sites = sites.Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.usersOfTheme))
 	}

@@ -112,12 +112,17 @@ func TestDeletionCompletes(t *testing.T) {
 	onNode := func(name, node, metadata string) history.Entry {
 		return stored("apiVersion: v1, kind: Pod, spec: {nodeName: " + node + "}, metadata: {name: " + name + ", uid: " + name + ", " + metadata + "}")
 	}
+	namespace := func() history.Entry {
+		return stored("apiVersion: v1, kind: Namespace, metadata: {name: other, uid: other, deletionTimestamp: '2020-01-01T00:00:00Z'}")
+	}
 	claim := func() history.Entry {
 		return stored("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, uid: c, deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [kubernetes.io/pvc-protection]}")
 	}
 	wantVerdicts(t, history.Quiet, []verdict{
 		{"held", "", timeline{pod(deleting)}, held},
 		{"gone", "", timeline{pod(deleting), gone(pod(deleting))}, ""},
+		{"a namespace that has been emptied", "", timeline{namespace()}, ""},
+		{"one that has not", "", timeline{by(history.User, stored("apiVersion: v1, kind: Pod, metadata: {name: p, namespace: other}")), namespace()}, "deletion-completes: Namespace/other was deleted, but is still there"},
 		{"outlives its owner", "", timeline{app(""), pod(owned), gone(app(""))}, "deletion-completes: Pod/p outlives its owner App/a"},
 		{"orphaned", "", timeline{app(""), pod(owned), pod(""), gone(app(""))}, ""},
 		{"has another owner", "", timeline{app(""), pod("ownerReferences: [{uid: a}, {uid: b}]"), gone(app(""))}, ""},

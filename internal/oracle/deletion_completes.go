@@ -100,9 +100,13 @@ func (d *deletions) onlyWaits(object *unstructured.Unstructured) bool {
 		}
 	}
 	if history.Is(object, "Namespace") {
-		return waitsFor(func(other *unstructured.Unstructured) bool {
-			return other.GetNamespace() == object.GetName() && other.GetDeletionTimestamp() != nil
+		isIn := func(other *unstructured.Unstructured) bool { return other.GetNamespace() == object.GetName() }
+		// Kubernetes waits out half of its pods' grace period before it looks at an emptied namespace again.
+		emptied := !slices.ContainsFunc(d.objects, func(other *unstructured.Unstructured) bool {
+			maker := d.maker[other.GetUID()]
+			return isIn(other) && !history.Is(other, "Event") && (maker == history.User || maker == history.Controller)
 		})
+		return emptied || waitsFor(func(other *unstructured.Unstructured) bool { return isIn(other) && other.GetDeletionTimestamp() != nil })
 	}
 	return len(object.GetFinalizers()) > 0
 }

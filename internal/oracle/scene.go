@@ -160,6 +160,18 @@ func (s *Scene) Trouble() string {
 	return ""
 }
 
+// Unready quotes a subject whose status says that it is not ready, even if nothing has failed. It is "" if none does.
+func (s *Scene) Unready() string {
+	for _, subject := range s.Subjects {
+		status, _ := subject.Object["status"].(map[string]any)
+		why, _ := whatStatusSays(status)
+		if what, _, _ := strings.Cut(why, " "); readyType.MatchString(what) || summaryField.MatchString(strings.TrimPrefix(what, "status.")) {
+			return fmt.Sprintf("for %s, %s", s.Label(subject), history.Shorten(why, 300))
+		}
+	}
+	return ""
+}
+
 // refusal returns a write since the user's last that the server found wrong, and that the controller found no way round.
 func (s *Scene) refusal() *history.Request {
 	var refused []*history.Request

@@ -47,7 +47,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	all, timing := system{r.worker.cluster, r.fleet, r.node}, wait.Options{
 		RealClock: realClock(r.job, r.worker.cluster), Patience: time.Duration(s.Patience),
 		Deadline: time.Duration(s.Deadline), Quiet: time.Duration(s.Quiet), Ignore: s.Ignore,
-		RealCluster: backend.Real != nil, Debugging: hasExternal(s.Config),
+		RealCluster: backend.Real != nil, Debugging: hasExternal(s.Config), Hasty: r.job.Hasty,
 	}
 	var followed *clock.Clock
 	if timing.RealClock == nil {

@@ -12,15 +12,20 @@ import (
 )
 
 const (
-	// Runs mostly wait, so workers outnumber cores.
-	workersPerCore = 4
-	workerBytes    = 600 << 20
-	maxWorkers     = 24
+	// Runs mostly wait, so workers outnumber cores. Those of a search are hasty, and wait less.
+	workersPerCore, searchersPerCore = 4, 2
+	workerBytes                      = 600 << 20
+	maxWorkers                       = 24
 )
 
 // DefaultParallel is how many workers this machine's cores and memory allow.
-func DefaultParallel() int {
-	workers := min(workersPerCore*runtime.GOMAXPROCS(0), maxWorkers)
+func DefaultParallel() int { return parallel(workersPerCore) }
+
+// SearchParallel is DefaultParallel for a search.
+func SearchParallel() int { return parallel(searchersPerCore) }
+
+func parallel(perCore int) int {
+	workers := min(perCore*runtime.GOMAXPROCS(0), maxWorkers)
 	if free, ok := freeMemory(); ok {
 		return max(1, min(workers, int(free/workerBytes)))
 	}

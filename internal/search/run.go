@@ -25,13 +25,13 @@ func (s *Search) RunOnce(g *Ground, value scenario.Scenario, job runner.Job) *fi
 	return s.run(g, value, g.Quick, job, false)
 }
 
-// run makes a run, with the given times or else the scenario's own. One that may be shown gets a folder.
+// run makes a run, with the given times or else the scenario's own. One that may be shown gets a folder, and the rest are hasty.
 func (s *Search) run(g *Ground, value scenario.Scenario, timing load.Timing, job runner.Job, shown bool) *finished.Run {
 	source, err := s.derive(g, value, false)
 	if err != nil {
 		return &finished.Run{Source: g.Source, Err: err}
 	}
-	if job.Source = source.WithTiming(timing); shown {
+	if job.Source, job.Hasty = source.WithTiming(timing), !shown; shown {
 		job.Dir = s.LogDir(source)
 	}
 	return s.runJob(job)

@@ -12,7 +12,7 @@ func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bo
 		var known bool
 		var podsIdle <-chan struct{}
 		grew := w.look(func(t *Tracker) {
-			if at, known = t.QuietAt(level); level == Final && t.silence == 0 {
+			if at, known = t.QuietAt(level); level == Final && t.silence == 0 && !w.options.Hasty {
 				watched = t.active + min(t.finalWindow, FinalWindow)
 			}
 			podsIdle = w.podsIdle

@@ -37,6 +37,8 @@ type Options struct {
 	RealClock error
 	// Patience, if set, is the time for a recovery when the waiting can be skipped. Deadline then bounds only what is not.
 	Patience time.Duration
+	// Hasty lets the silence that ends a run be skipped.
+	Hasty bool
 }
 
 // A Waiter does all the waiting of a run. It is safe for concurrent use.

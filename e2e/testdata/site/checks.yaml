@@ -76,12 +76,10 @@ kind: Scenario
 name: deterministic
 vars: {HABITS: deterministic}
 checks: [deterministic]
-disable: [settles]
-deadline: 5s
 steps:
   - apply: {apiVersion: example.com/v1, kind: Site, metadata: {name: shop}, spec: {image: "busybox:1.37", env: {A: a, B: b, C: c, D: d, E: e, F: f, G: g, H: h}}}
   - settle: {}
-  - advance: 2h
+  - advance: 1h
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -54,7 +55,7 @@ func newGate(installed []*unstructured.Unstructured) *gate {
 	return g
 }
 
-// refusal says why the object cannot be created, or is "". What a webhook would say cannot be known here.
+// refusal says why the object cannot be created, or is "". What a webhook would say, or a variable hold, cannot be known here.
 func (g *gate) refusal(object *unstructured.Unstructured) string {
 	gvk := object.GroupVersionKind()
 	kind, known := g.catalog.ForObject(object)
@@ -74,7 +75,8 @@ func (g *gate) refusal(object *unstructured.Unstructured) string {
 		g.checks[gvk] = checkOf(g.crds[gvk.GroupKind()], gvk.Version)
 	}
 	for _, err := range g.checks[gvk](object.DeepCopy().Object) {
-		if err.Type != field.ErrorTypeRequired || !g.mutates(kind) {
+		text, _ := err.BadValue.(string)
+		if hasVariable := strings.Contains(text, "${"); !hasVariable && (err.Type != field.ErrorTypeRequired || !g.mutates(kind)) {
 			return "the CRD refuses it: " + err.Error()
 		}
 	}

@@ -71,7 +71,7 @@ func (h *hunt) newBase(source *load.Source, steps []scenario.Step) *base {
 	}
 	b := &base{
 		hunt: h, ground: &search.Ground{Source: source, Quick: load.Timing{Restless: restless}}, weight: 1, fresh: &sync.Map{},
-		value:   scenario.Scenario{Name: value.Name, Vars: value.Vars, Settings: value.Settings, Invariants: value.Invariants},
+		value:   scenario.Scenario{Name: value.Name, Vars: value.Vars, Settings: value.Settings, Invariants: orNil(slices.Concat(value.Invariants, specifications(source.Sample.Fakes)))},
 		subject: objects[len(objects)-1], others: objects[:len(objects)-1],
 	}
 	applies := func(s scenario.Step) bool { return s.Apply != nil }
@@ -121,8 +121,12 @@ func (b *base) finish() []scenario.Step {
 // learn makes a second plain run, and returns a base for each subject of the two, or else why there is none.
 func (b *base) learn(first *finished.Run) (bases []*base, why string) {
 	b.plain, b.history, b.signature = oracle.SceneOf(first.History), first.History, search.Signature(first.History)
-	if trouble := b.plain.Trouble(); trouble != "" {
-		return nil, strings.Join(append([]string{"it did not become healthy: " + trouble}, first.Notes...), "; ")
+	if trouble := cmp.Or(b.plain.Trouble(), b.plain.Unready()); trouble != "" {
+		notes := first.Notes
+		if !slices.ContainsFunc(notes, func(note string) bool { return strings.Contains(note, "did not become healthy") }) {
+			notes = append([]string{"it did not become healthy: " + trouble}, notes...)
+		}
+		return nil, strings.Join(notes, "; ")
 	}
 	if !slices.ContainsFunc(first.History.Entries, func(e history.Entry) bool {
 		return e.Request != nil && e.Request.Actor == history.Controller && e.Request.IsWrite() && !e.Request.Chatter()

@@ -268,8 +268,14 @@ func (b *base) change(from, to scenario.Object) scenario.Step {
 // remove deletes an object, and waits until it has gone.
 func (b *base) remove(o scenario.Object) []scenario.Step {
 	ref := b.refTo(o)
-	gone, _ := scenario.NewExpr(fmt.Sprintf("get('%s', '%s') == null", ref.Kind, strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/"))) // names have no quotes
+	gone := expr(fmt.Sprintf("get('%s', '%s') == null", ref.Kind, strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/")))
 	return []scenario.Step{{Delete: &scenario.Delete{Ref: ref}, MayBeRefused: true}, {Assert: &scenario.Assert{Expr: gone}}}
+}
+
+// expr compiles an expression of the hunt's own. The names in those have no quotes.
+func expr(text string) *scenario.Expr {
+	compiled, _ := scenario.NewExpr(text) // loading the story tells of a mistake
+	return compiled
 }
 
 func apply(objects ...scenario.Object) scenario.Step {

@@ -33,12 +33,11 @@ func passing(b *base) {
 	}
 	if kind, _ := b.history.Kinds.ForObject(b.subject.Unstructured); b.hasStatus {
 		stories = append(stories, from.as(coverage.Time, "a needless write", 2, func(s story) draft {
-			needless, _ := scenario.NewExpr("request.code == 200 && !request.changed") // it compiles
 			return draft{
 				did: "after it is created and the controller restarts", steps: then(s.create(s.subject), s.pause(), restart), perhaps: "many controllers write a status whether or not it has changed",
 				invariants: []scenario.Invariant{{
 					Name: "no-needless-write", Description: "A status is written only when it has changed.",
-					Never: &scenario.Match{Verb: scenario.Write, Resource: b.history.Kinds.Qualified(kind.Resource, kind.Group) + "/status", Where: needless},
+					Never: &scenario.Match{Verb: scenario.Write, Resource: b.history.Kinds.Qualified(kind.Resource, kind.Group) + "/status", Where: expr("request.code == 200 && !request.changed")},
 				}},
 			}
 		}))

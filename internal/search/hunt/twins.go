@@ -37,7 +37,7 @@ func twinStories(from story) (stories []story) {
 	add("a twin", "a second one", func(s story) scenario.Objects {
 		return scenario.Objects{edited(s.twin(), edit{path: path{"metadata", "name"}, value: s.subject.GetName() + "-twin"})}
 	})
-	if live := from.live(from.subject); live.GetNamespace() != "" && from.watchesEverywhere(live) {
+	if live := from.live(from.subject); live.GetNamespace() != "" && from.asks(live, func(r *history.Request) bool { return r.Namespace == "" && r.Name == "" }) {
 		add("a namesake", "one of the same name in another namespace", func(s story) scenario.Objects {
 			objects := scenario.Objects{newObject("Namespace", otherNamespace, nil)}
 			for _, o := range append(s.references(), s.twin()) {
@@ -49,14 +49,6 @@ func twinStories(from story) (stories []story) {
 		})
 	}
 	return stories
-}
-
-func (b *base) watchesEverywhere(o *unstructured.Unstructured) bool {
-	kind, _ := b.history.Kinds.ForObject(o)
-	return slices.ContainsFunc(b.history.Entries, func(e history.Entry) bool {
-		r := e.Request
-		return r != nil && r.Actor == history.Controller && r.GroupResource() == kind.GroupResource() && r.Namespace == "" && r.Name == ""
-	})
 }
 
 var (

@@ -20,7 +20,7 @@ func world(b *base) {
 	if b.share(recreations(from)...); b.isReferred() {
 		return // the stories of the object that names it cover the rest
 	}
-	b.share(slices.Concat(childStories(from, b.plain, b.plain.Children), referenceStories(from), serviceStories(from), twinStories(from), podStories(from), namespaceStories(from))...)
+	b.share(slices.Concat(childStories(from, b.plain, b.plain.Children), referenceStories(from), serviceStories(from), twinStories(from), podStories(from), namespaceStories(from), foregroundStories(from))...)
 }
 
 // childStories delete each of some children, and edit it.
@@ -87,7 +87,7 @@ func referenceStories(from story) (stories []story) {
 			continue
 		}
 		later := 0
-		if !scenario.Names(from.subject.Unstructured, reference.Unstructured) && !from.reads(live) {
+		if !scenario.Names(from.subject.Unstructured, reference.Unstructured) && !from.asks(live, func(r *history.Request) bool { return r.Name == "" || r.Name == live.GetName() }) {
 			later = 4
 		}
 		add := func(sort string, rank int, write func(story) draft) {
@@ -126,52 +126,11 @@ func referenceStories(from story) (stories []story) {
 	return stories
 }
 
-// reads reports whether the controller asked for an object, or for all of its kind, in the plain run.
-func (b *base) reads(o *unstructured.Unstructured) bool {
+// asks reports whether the controller made a request for an object's kind in the plain run.
+func (b *base) asks(o *unstructured.Unstructured, fits func(*history.Request) bool) bool {
 	kind, _ := b.history.Kinds.ForObject(o)
 	return slices.ContainsFunc(b.history.Entries, func(e history.Entry) bool {
 		r := e.Request
-		return r != nil && r.Actor == history.Controller && r.GroupResource() == kind.GroupResource() && (r.Name == "" || r.Name == o.GetName())
+		return r != nil && r.Actor == history.Controller && r.GroupResource() == kind.GroupResource() && fits(r)
 	})
-}
-
-// serviceStories take away, for a while, each fake that the controller calls.
-func serviceStories(from story) (stories []story) {
-	if from.realClock {
-		return nil
-	}
-	called, polled := map[string]bool{}, map[string]bool{}
-	for _, e := range from.history.Entries {
-		if r := e.Request; r != nil && r.Fake != "" {
-			called[r.Fake], polled[r.Fake] = true, from.history.Skips.Between(0, e.At) > from.slowness
-		}
-	}
-	for _, fake := range slices.Sorted(maps.Keys(called)) {
-		away := scenario.Step{Inject: &scenario.Fault{Name: "outage", Match: scenario.Match{Fake: fake}, Do: scenario.Reject, Code: 503, Times: scenario.All}}
-		back, checks := []scenario.Step{{Advance: lateBy}, {Heal: "outage"}}, []scenario.Check{scenario.OrderFree}
-		stories = append(stories, from.as(coverage.World, "a service comes late", 1, func(s story) draft {
-			return draft{did: "after " + fake + " is down for its first five minutes", steps: slices.Concat([]scenario.Step{away}, s.create(s.subject), back), checks: checks, endsElsewhere: true}
-		}))
-		if polled[fake] {
-			stories = append(stories, from.as(coverage.World, "a service is away", 0, func(s story) draft {
-				return draft{did: "after " + fake + " is down for five minutes", steps: slices.Concat(then(s.create(s.subject), s.pause(), away), back), checks: checks, endsElsewhere: true}
-			}))
-		}
-	}
-	return stories
-}
-
-// namespaceStories delete the namespace with all that is in it.
-func namespaceStories(from story) []story {
-	if live := from.live(from.subject); live.GetNamespace() != from.history.Namespace {
-		return nil
-	}
-	return []story{from.as(coverage.World, "the namespace is deleted", 1, func(s story) draft {
-		return draft{
-			did: "after its namespace is deleted", endsElsewhere: true, hindersDeletion: true,
-			steps: then(s.create(s.subject), s.pause(), scenario.Step{Delete: &scenario.Delete{Ref: scenario.Ref{Kind: "Namespace", Name: "${NAMESPACE}"}}}),
-			// Nothing can be created in it any more, which the controller has no way to mend.
-			disable: []scenario.BuiltIn{scenario.NoStuckWrite},
-		}
-	})}
 }

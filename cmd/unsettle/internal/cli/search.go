@@ -52,7 +52,7 @@ func (s *session) startWithin(ctx context.Context, end time.Time) error {
 		bounded, cancel = context.WithDeadline(ctx, end)
 		context.AfterFunc(bounded, cancel) // --pause waits on it for as long as the command runs
 	}
-	if err := s.startPool(bounded, runner.DefaultParallel()); err != nil {
+	if err := s.startPool(bounded, runner.SearchParallel()); err != nil {
 		if ctx.Err() == nil && bounded.Err() != nil {
 			fmt.Fprintln(s.stderr, "The --budget ran out before the cluster had started")
 			return exitInconclusive
