@@ -2,9 +2,10 @@ GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT := bin/tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 # Most specs wait for a deadline, so more run at once than there are cores.
 E2E_PROCS ?= 3
+ENGINE := $(addprefix ./internal/,edge/... history/... search/... step wait)
 DEMO := scenarios/notebook/status-writes-dropped.yaml
 
-.PHONY: help build test e2e demo bench soak lint
+.PHONY: help build test race e2e demo bench soak lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -14,6 +15,9 @@ build: ## Build bin/unsettle and bin/controllers
 
 test: ## Run the unit and integration tests
 	go test $$(go list ./... | grep -v /e2e)
+
+race: ## Run the engine's tests under the race detector
+	go test -race $(ENGINE)
 
 e2e: build ## Run every scenario on the sound controllers, and catch every defect
 	go tool ginkgo --procs $(E2E_PROCS) --randomize-all --timeout 45m -v --no-color ./e2e
@@ -25,12 +29,13 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	bin/unsettle run $(DEMO)
 
 bench: build ## Measure speed and memory
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 1h
+	go build -o bin/ ./e2e/site
+	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 2h
 	go test ./internal/edge/proxy -run '^$$' -bench . -benchtime 2000x
 	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
 
-soak: build ## Count wrong verdicts in over 1,000 runs on sound controllers, half of them under load
-	go build -o bin/ ./e2e/subject
+soak: build ## Count wrong verdicts in over 3,000 runs on sound controllers, half of them under load
+	go build -o bin/ ./e2e/subject ./e2e/site
 	go test ./e2e/soak -run '^$$' -bench . -benchtime 1x -timeout 3h -v
 
 lint: $(GOLANGCI_LINT) ## Run the type checks and golangci-lint

@@ -60,14 +60,30 @@ func reportMedian(b *testing.B, samples int, once func() time.Duration) {
 	b.ReportMetric(times[samples-1].Seconds(), "worst-s")
 }
 
-func BenchmarkCreateWarm(b *testing.B) {
+func BenchmarkCreateWarm(b *testing.B) { timeWarm(b, loadCreate(b), oracle.Pass) }
+
+// BenchmarkDemo compares a run that fails with one that passes.
+func BenchmarkDemo(b *testing.B) {
+	for _, verdict := range []oracle.Verdict{oracle.Pass, oracle.Violated} {
+		b.Run(string(verdict), func(b *testing.B) {
+			options := load.Options{}
+			if verdict == oracle.Violated {
+				options.Set = map[string]string{"DEFECT": "null-conditions"}
+			}
+			sources, err := load.Load([]string{filepath.Join(root, "scenarios/notebook/status-writes-dropped.yaml")}, options)
+			must(b, err)
+			timeWarm(b, sources[0], verdict)
+		})
+	}
+}
+
+func timeWarm(b *testing.B, source *load.Source, want oracle.Verdict) {
 	pool, err := runner.NewPool(runner.Options{Parallel: 1, Progress: os.Stderr})
 	must(b, err)
 	defer pool.Close()
-	job := runner.Job{Source: loadCreate(b)}
 	reportMedian(b, 11, func() time.Duration {
-		result := pool.Run(b.Context(), job)
-		if result.Verdict() != oracle.Pass {
+		result := pool.Run(b.Context(), runner.Job{Source: source})
+		if result.Verdict() != want {
 			b.Fatal(report.Full(result, ""))
 		}
 		return result.Took

@@ -116,7 +116,7 @@ var _ = It("runs on an existing cluster, skips what that cannot do, and leaves n
 	Expect(i.console()).To(ContainSubstring("Using the context unsettle"))
 	Expect(i.result("init-crash").Verdict).To(Equal(oracle.Skipped), i.console())
 
-	Expect(cluster.Discover(config)).NotTo(ContainElement(HaveField("Group", "servicecatalog.k8s.io")))
-	Expect(kubernetes.NewForConfigOrDie(config).CoreV1().Namespaces().List(context.Background(), metav1.ListOptions{})).
+	Expect(cluster.Discover(c.Config)).NotTo(ContainElement(HaveField("Group", "servicecatalog.k8s.io")))
+	Expect(kubernetes.NewForConfigOrDie(c.Config).CoreV1().Namespaces().List(context.Background(), metav1.ListOptions{})).
 		To(HaveField("Items", Not(ContainElement(HaveField("Name", HavePrefix("unsettle"))))))
 })

@@ -20,6 +20,15 @@ const (
 	repeats = 8
 )
 
+// hunts has what each one starts from.
+var hunts = map[string][]string{
+	"notebook":        {"scenarios/notebook/notebook.yaml"},
+	"workspace":       {"scenarios/workspace/kind.yaml", "scenarios/workspace/workspace.yaml"},
+	"serviceinstance": {"scenarios/serviceinstance/broker.yaml", "scenarios/serviceinstance/instance.yaml"},
+	"site":            {"e2e/testdata/site/sample.yaml"},
+	"awkward":         {"e2e/testdata/awkward"},
+}
+
 func BenchmarkSoak(b *testing.B) {
 	b.Run("idle", func(b *testing.B) { soak(b, "idle") })
 	b.Run("loaded", func(b *testing.B) {
@@ -37,8 +46,16 @@ func spin(ctx context.Context) {
 }
 
 func soak(b *testing.B, half string) {
-	out := filepath.Join(".unsettle", "soak", half)
-	cmd := exec.Command("bin/unsettle", "run", "scenarios", "e2e/testdata/awkward", "--repeat", strconv.Itoa(repeats), "--out", out)
+	count(b, half, "catalogue", "run", "scenarios", "e2e/testdata/awkward", "--repeat", strconv.Itoa(repeats))
+	for name, samples := range hunts {
+		count(b, half, name, append([]string{"hunt", "--budget", "3m", "--seed", map[string]string{"idle": "1", "loaded": "2"}[half]}, samples...)...)
+	}
+}
+
+// count runs a command, in which any violation or error is a wrong verdict.
+func count(b *testing.B, half, name string, args ...string) {
+	out := filepath.Join(".unsettle", "soak", half, name)
+	cmd := exec.Command("bin/unsettle", append(args, "--out", out)...)
 	cmd.Dir = root
 	console, _ := cmd.CombinedOutput() // the report tells how it went
 	r, err := report.Read(filepath.Join(root, out))
@@ -51,8 +68,8 @@ func soak(b *testing.B, half string) {
 			fmt.Print(result.Story)
 		}
 	}
-	fmt.Printf("%s: %d runs in %.0f s, %d wrong, %d inconclusive, %d errors\n",
-		half, r.Runs, r.Seconds, verdicts[oracle.Violated], verdicts[oracle.Inconclusive], verdicts[oracle.Error])
+	fmt.Printf("%s, %s: %d runs in %.0f s, %d wrong, %d inconclusive, %d errors\n",
+		half, name, r.Runs, r.Seconds, verdicts[oracle.Violated], verdicts[oracle.Inconclusive], verdicts[oracle.Error])
 	if verdicts[oracle.Violated]+verdicts[oracle.Error] > 0 {
 		b.Fail()
 	}

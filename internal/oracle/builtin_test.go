@@ -115,6 +115,12 @@ func TestDeletionCompletes(t *testing.T) {
 	namespace := func() history.Entry {
 		return stored("apiVersion: v1, kind: Namespace, metadata: {name: other, uid: other, deletionTimestamp: '2020-01-01T00:00:00Z'}")
 	}
+	const unemptied = "apiVersion: v1, kind: Namespace, metadata: {name: other, uid: other, deletionTimestamp: '2020-01-01T00:00:00Z'}, " +
+		"status: {conditions: [{type: NamespaceDeletionContentFailure, status: 'True', message: a webhook denied it}]}"
+	wantVerdicts(t, history.Restless, []verdict{
+		{"deleted just before a restless run ends", "disable: [settles]", append(timeline{app("beat: 1"), app("beat: 2")}.times(3), pod(deleting)), ""},
+		{"deleted long before", "disable: [settles]", append(timeline{pod(deleting)}, timeline{app("beat: 1"), app("beat: 2")}.times(3)...), held},
+	})
 	claim := func() history.Entry {
 		return stored("apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, uid: c, deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [kubernetes.io/pvc-protection]}")
 	}
@@ -122,7 +128,10 @@ func TestDeletionCompletes(t *testing.T) {
 		{"held", "", timeline{pod(deleting)}, held},
 		{"gone", "", timeline{pod(deleting), gone(pod(deleting))}, ""},
 		{"a namespace that has been emptied", "", timeline{namespace()}, ""},
-		{"one that has not", "", timeline{by(history.User, stored("apiVersion: v1, kind: Pod, metadata: {name: p, namespace: other}")), namespace()}, "deletion-completes: Namespace/other was deleted, but is still there"},
+		{"one that has not", "", timeline{by(history.User, stored("apiVersion: v1, kind: Pod, metadata: {name: p, namespace: other}")), namespace()},
+			"doubt: Kubernetes was still emptying Namespace/other at the deadline; an `advance` after the delete gives it time"},
+		{"one that cannot be", "", timeline{by(history.User, stored("apiVersion: v1, kind: Pod, metadata: {name: p, namespace: other}")), stored(unemptied)},
+			"deletion-completes: Namespace/other was deleted, but Kubernetes cannot empty it: a webhook denied it"},
 		{"outlives its owner", "", timeline{app(""), pod(owned), gone(app(""))}, "deletion-completes: Pod/p outlives its owner App/a"},
 		{"orphaned", "", timeline{app(""), pod(owned), pod(""), gone(app(""))}, ""},
 		{"has another owner", "", timeline{app(""), pod("ownerReferences: [{uid: a}, {uid: b}]"), gone(app(""))}, ""},

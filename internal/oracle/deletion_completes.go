@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,13 +26,28 @@ func deletionCompletes(j *judge) *Violation {
 				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name)}
 			}
 		case d.blockedByFault(object) || d.onlyWaits(object):
+		case j.h.Ending == history.Restless && j.h.End-d.began[object.GetUID()].At < (j.h.End-lastDisturbance(j.h))/2:
+			// It has not had its time. What kept the run going is for `settles` to say.
 		case len(object.GetFinalizers()) > 0:
 			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", ")}
+		case history.Is(object, "Namespace") && emptyingFails(object) != "":
+			return &Violation{Message: label + " was deleted, but Kubernetes cannot empty it: " + emptyingFails(object)}
+		case history.Is(object, "Namespace") && j.h.Ending != "":
+			j.doubtf("Kubernetes was still emptying %s at the deadline; an `advance` after the delete gives it time", label)
 		default:
 			return &Violation{Message: label + " was deleted, but is still there"}
 		}
 	}
 	return nil
+}
+
+func emptyingFails(namespace *unstructured.Unstructured) (why string) {
+	for _, c := range conditionsOf(namespace) {
+		if c["type"] == string(corev1.NamespaceDeletionContentFailure) && c["status"] == "True" {
+			why, _ = c["message"].(string)
+		}
+	}
+	return why
 }
 
 // deletions is what a history says of who made and deleted each object.

@@ -141,11 +141,17 @@ func (p *plot) againstFresh(fresh []*Scene) []Difference {
 	return filter(p.end.differencesFrom(fresh), func(d Difference) bool {
 		kind, path := kindAndPath(d.Key)
 		return !p.ignored(kind, path) && !slices.Contains(p.others.Varying, general(d.Key)) && !ofThePast.MatchString(path) &&
-			!slices.Contains(oneOff, kind) && !strings.Contains(path, "volumeClaimTemplates") &&
+			!p.onlyAnotherReason(d, fresh[0]) && !slices.Contains(oneOff, kind) && !strings.Contains(path, "volumeClaimTemplates") &&
 			d.Have != any(snapshot.SomeTime) && d.Want != any(snapshot.SomeTime) &&
 			(d.Want != nil || !isClearedCondition(d.Key, p.end.facts(), fresh[0].facts())) &&
 			(d.Have != nil || !isClearedCondition(d.Key, fresh[0].facts(), p.end.facts()))
 	})
+}
+
+// onlyAnotherReason recognises a condition that has come to the same status in another way, such as Updated in place of Created.
+func (p *plot) onlyAnotherReason(d Difference, fresh *Scene) bool {
+	condition, isReason := strings.CutSuffix(d.Key, "].reason")
+	return isReason && p.end.facts()[condition+"].status"] == fresh.facts()[condition+"].status"]
 }
 
 // sameInputs reports whether the user's objects have the same specs as in the fresh runs. Admission may have given them other defaults.
@@ -181,6 +187,8 @@ func (d Difference) against(is, fresh string) string {
 		return fmt.Sprintf("%s is still there, though %s has none", subject, fresh)
 	case isSecret && d.Want != nil:
 		return fmt.Sprintf("%s %s another value than for %s", d.Key, is, fresh)
+	case d.Have == nil:
+		return fmt.Sprintf("%s %s unset or zero, though it is %s for %s", d.Key, is, history.Show(d.Want), fresh)
 	case d.Want == nil:
 		return fmt.Sprintf("%s %s %s, though it is unset or zero for %s", d.Key, is, history.Show(d.Have), fresh)
 	}

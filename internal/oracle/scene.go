@@ -100,8 +100,10 @@ func (s *Scene) Name(name string) string { return s.names.Name(name) }
 // Own lists the user's objects.
 func (s *Scene) Own() []*unstructured.Unstructured { return s.own }
 
-// Complaint quotes a status or an event that says that something is wrong, or is "".
-func (s *Scene) Complaint() string { return quote(s.said(0), statement.complains) }
+// Obstacle quotes a status or an event that says what is wrong or what is being waited for, or is "".
+func (s *Scene) Obstacle() string {
+	return quote(s.said(0), func(st statement) bool { return st.complains() || !st.content && lackWords.MatchString(st.text) })
+}
 
 // find returns an object of the user's or a child by its label, or nil.
 func (s *Scene) find(label string) *unstructured.Unstructured {

@@ -32,6 +32,7 @@ var (
 	failureWords = regexp.MustCompile(`(?i)error|fail|invalid|refus|reject|denied|forbidden|cannot|can't|could ?n.t|unable|must |too ?long|not ?found|missing|degraded|unsupported|backoff|crash`)
 	reserveWords = regexp.MustCompile(`(?i)immutable|ignor|not (be )?(appl|support|chang|allow|updat)|requires?|pending|defer|waiting|creat(e|ion)[ -]?(only|time)|only at|recreat|lost|skip|adopt|retain|restor`)
 	finalWords   = regexp.MustCompile(`(?i)^(\S+ )?failed$|^(failed|failure|stalled)=True|terminal|permanent|not retry|giv(ing|en) up|gave up|timed? ?out|deadline ?exceeded`)
+	lackWords    = regexp.MustCompile(`(?i)\b(no|not|none|gone|until|still)\b|waiting`)
 	// passing fits the errors that any controller meets and gets over.
 	passing = regexp.MustCompile(`the object has been modified`)
 	numbers = regexp.MustCompile(`\d+`)
@@ -52,12 +53,13 @@ func statementsOf(object *unstructured.Unstructured) (statements []statement) {
 	ready := claimOf(object) != ""
 	for _, leaf := range history.Diff(nil, status) {
 		word, isText := leaf.To.(string)
-		switch {
-		case strings.HasPrefix(leaf.Path, "conditions[") || strings.Contains(strings.ToLower(leaf.Path), "history"):
+		field := listIndex.ReplaceAllString(leaf.Path, "") // the keys of a list's items are the user's words
+		switch bad := badWhenTrue.MatchString(field); {
+		case strings.HasPrefix(leaf.Path, "conditions[") || strings.Contains(strings.ToLower(field), "history"):
 		case leaf.To == true:
-			statements = append(statements, statement{text: leaf.Path + " true", content: !badWhenTrue.MatchString(leaf.Path)})
-		case isText && word != "" && (wordField.MatchString(leaf.Path) || badWhenTrue.MatchString(leaf.Path)):
-			statements = append(statements, statement{text: leaf.Path + " " + word, content: readyWord.MatchString(word) || ready && !badWhenTrue.MatchString(leaf.Path)})
+			statements = append(statements, statement{text: field + " true", content: !bad})
+		case isText && word != "" && (wordField.MatchString(field) || bad):
+			statements = append(statements, statement{text: field + " " + word, content: readyWord.MatchString(word) || ready && !bad})
 		}
 	}
 	return statements

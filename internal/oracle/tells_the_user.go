@@ -27,7 +27,7 @@ func tellsTheUser(p *plot) (departures []Departure, err error) {
 	if last, ok := p.lastWrite(func(w userWrite) bool { return slices.Contains(subjects, p.end.now(w.after)) }); ok {
 		subject = p.end.now(last.after)
 	}
-	complaint := p.end.Complaint()
+	complaint := quote(p.end.said(0), statement.complains)
 	if refused := p.end.refusal(); refused != nil && complaint == "" {
 		field := ""
 		if len(refused.Answer.Invalid) > 0 {
@@ -81,7 +81,7 @@ func (p *plot) silentOnPods(subject *unstructured.Unstructured, fresh *Scene) []
 	if trouble == "" || starting == nil || len(history.Diff(starting.Object["status"], healthy.Object["status"])) == 0 {
 		return nil
 	}
-	complaint := p.end.Complaint()
+	complaint := quote(p.end.said(0), statement.complains)
 	d := p.silence(subject, trouble, "pods fail")
 	switch {
 	case claimOf(subject) != "":

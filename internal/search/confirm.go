@@ -101,10 +101,10 @@ func (s *Search) weigh(c *cause, name string, a *Attempt, f *Finding, outcome co
 func (s *Search) report(c *cause, f *Finding) {
 	c.reported, c.trials = f, c.trials-1
 	switch {
-	case s.Wary && f.Replays == 0:
-		s.addNote(s.demoted(f, "there was no time left to confirm it"))
 	case s.Wary && f.Reproduced < f.Replays:
 		s.addNote(s.demoted(f, "it does not happen every time"))
+	case s.Wary && f.Replays < replays:
+		s.addNote(s.demoted(f, "there was no time left to confirm it"))
 	default:
 		s.announce(f)
 	}

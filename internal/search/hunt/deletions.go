@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,15 +14,21 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
+// emptying is the time that Kubernetes may take over a namespace: it deletes the pods first, and waits for them.
+const emptying = scenario.Duration(time.Minute)
+
 // namespaceStories delete the namespace with all that is in it.
 func namespaceStories(from story) []story {
 	if live := from.live(from.subject); live.GetNamespace() != from.history.Namespace {
 		return nil
 	}
 	return []story{from.as(coverage.World, "the namespace is deleted", 1, func(s story) draft {
+		steps := then(s.create(s.subject), s.pause(), scenario.Step{Delete: &scenario.Delete{Ref: scenario.Ref{Kind: "Namespace", Name: "${NAMESPACE}"}}})
+		if !s.realClock {
+			steps = append(steps, scenario.Step{Advance: emptying})
+		}
 		return draft{
-			did: "after its namespace is deleted", endsElsewhere: true, hindersDeletion: true,
-			steps: then(s.create(s.subject), s.pause(), scenario.Step{Delete: &scenario.Delete{Ref: scenario.Ref{Kind: "Namespace", Name: "${NAMESPACE}"}}}),
+			did: "after its namespace is deleted", steps: steps, endsElsewhere: true, hindersDeletion: true,
 			// Nothing can be created in it any more, which the controller has no way to mend.
 			disable: []scenario.BuiltIn{scenario.NoStuckWrite},
 		}

@@ -1,9 +1,7 @@
 package hunt
 
 import (
-	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -35,6 +33,8 @@ type story struct {
 	// steps, unless it is 0, is how many are kept. only, if set, is the one invariant or check that is.
 	steps int
 	only  string
+	// dropped has the indexes of earlier steps that are left out.
+	dropped []int
 }
 
 // A draft is what a story does, and what it is judged by.
@@ -54,15 +54,15 @@ type draft struct {
 	hindersDeletion bool
 }
 
-func (s story) Name() string { return s.label + ": " + s.write(s).did }
+func (s story) Name() string { return s.label + ": " + s.shrunk().did }
 
 func (s story) Ground() *search.Ground { return s.ground }
 
 func (s story) Control() scenario.Scenario { return scenario.Scenario{} }
 
 func (s story) Scenario() scenario.Scenario {
-	d, value := s.write(s), s.value
-	value.Steps, value.Checks = d.steps[:cmp.Or(s.steps, len(d.steps))], d.checks
+	d, value := s.shrunk(), s.value
+	value.Steps, value.Checks = d.steps, d.checks
 	value.Admission, value.Disable = slices.Concat(value.Admission, d.admission), slices.Concat(value.Disable, d.disable)
 	if !s.hasStatus {
 		value.Checks = filter(value.Checks, func(c scenario.Check) bool { return c != scenario.TellsTheUser })
@@ -110,98 +110,6 @@ func (s story) Try(run func(runner.Job) *finished.Run) search.Attempt {
 		a.Perhaps = s.perhaps(r)
 	}
 	return a
-}
-
-var protecting = regexp.MustCompile(`(?i)protect|prevent|delet|retain|terminat`)
-
-// perhaps says why a run's violations are no finding, or is "".
-func (s story) perhaps(r *finished.Run) string {
-	d := s.write(s)
-	only := func(names ...string) bool {
-		return !slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return !slices.Contains(names, v.Invariant) })
-	}
-	guess := slices.IndexFunc(s.edits, func(e edit) bool { return e.guess })
-	heldOn := only(string(scenario.DeletionCompletes), oracle.Assertion)
-	switch {
-	case d.perhaps != "" && only(d.invariants[0].Name):
-		return d.perhaps
-	case guess >= 0 && !only(comparing...):
-		return fmt.Sprintf("%s is a guess, which may make no sense for the field", s.edits[guess])
-	case len(s.edits) > 0 && only(string(scenario.NoStuckWrite)):
-		return "the input may be at fault, and the controller has no status in which to say so"
-	case heldOn && slices.ContainsFunc(s.edits, func(e edit) bool { return protecting.MatchString(e.path.String()) }):
-		return "the input may ask for that"
-	case heldOn && (d.hindersDeletion || len(s.edits) > 0) && oracle.SceneOf(r.History).Complaint() != "":
-		return oracle.SceneOf(r.History).Complaint()
-	}
-	return realClock(r)
-}
-
-// comparing are the checks that hold for any input that the controller takes, whatever it means.
-var comparing = []string{
-	string(scenario.FollowsSpec), string(scenario.RestoresChildren), string(scenario.StartsAfresh), string(scenario.Deterministic),
-	string(scenario.RestartChangesNothing), string(scenario.NeighboursApart),
-}
-
-// realClock makes a note of a run whose only fault is that something did not come, in a time that could not be skipped.
-func realClock(r *finished.Run) string {
-	if r.History.RealClock == "" || slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool {
-		waited := v.Invariant == string(scenario.DeletionCompletes) || v.Invariant == oracle.Assertion || v.Invariant == oracle.State
-		return !waited
-	}) {
-		return ""
-	}
-	return oracle.RealClock
-}
-
-// Shrink takes out edits, objects and the last steps. It leaves the waits between steps, without which a sound controller might fail too.
-func (s story) Shrink(invariant string, fails func(search.Trial) bool) search.Trial {
-	s.only = invariant
-	tried := false
-	take := func(change func(*story)) bool {
-		candidate := s
-		if change(&candidate); !fails(candidate) {
-			return false
-		}
-		s, tried = candidate, true
-		return true
-	}
-	for len(s.edits) > 1 {
-		half := len(s.edits) / 2
-		if !take(func(c *story) { c.edits = c.edits[:half] }) && !take(func(c *story) { c.edits = c.edits[half:] }) {
-			break
-		}
-	}
-	for i := len(s.edits) - 1; i >= 0 && len(s.edits) > 2; i-- {
-		take(func(c *story) { c.edits = slices.Delete(slices.Clone(c.edits), i, i+1) })
-	}
-	if len(s.edits) == 1 && s.family != coverage.Inputs && s.family != coverage.Changes {
-		take(func(c *story) { c.edits = nil })
-	}
-	// What never comes may be missing only because of what was taken out.
-	isCheck, isUsers := scenario.Check(invariant).Rule() != "", slices.ContainsFunc(s.value.Invariants, func(i scenario.Invariant) bool { return i.Name == invariant })
-	if awaited := isUsers || invariant == string(scenario.DeletionCompletes) || invariant == oracle.Assertion; len(s.others) > 0 {
-		if !awaited && !take(func(c *story) { c.without = c.others }) && len(s.others) > 1 && len(s.others) <= mostOfAnything {
-			for _, o := range s.others {
-				take(func(c *story) { c.without = append(slices.Clone(c.without), o) })
-			}
-		}
-		if len(s.without) < len(s.others) {
-			take(func(c *story) { c.together = true })
-		}
-	}
-	steps := s.write(s).steps
-	for n := 1; n < len(steps); n++ {
-		// A check needs all of its steps but the last wait.
-		last := n == len(steps)-1 && (!steps[n].Acts() || steps[n].Advance > 0)
-		if (last || !isCheck && !isUsers && steps[n-1].Acts() && steps[n-1].Inject == nil) && take(func(c *story) { c.steps = n }) {
-			break
-		}
-	}
-	if !tried && len(s.write(s).checks)+len(s.value.Invariants) > 1 {
-		take(func(*story) {}) // it has fewer invariants, if nothing else
-	}
-	return s
 }
 
 // input is the subject as the story first creates it.

@@ -1,0 +1,104 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/report"
+)
+
+const site = "e2e/testdata/site/"
+
+// habits are those of e2e/site. Each breaks the check of its name.
+var habits = []string{
+	"follows-spec", "restores-children", "order-free", "neighbours-apart", "starts-afresh",
+	"restart-changes-nothing", "idle-changes-nothing", "deterministic", "tells-the-user",
+}
+
+var _ = Describe("The checks", func() {
+	It("each fail on the habit that breaks them", func() {
+		i := unsettle("run", site+"checks.yaml", "--parallel", "3")
+		i.expectExit(1)
+		for _, habit := range habits {
+			Expect(broken(i.result(habit))).To(ConsistOf(habit), i.console())
+		}
+	})
+
+	It("each pass on a legal look-alike", func() {
+		i := unsettle("run", site+"checks.yaml", "--set", "HOW=-legally", "--parallel", "3")
+		Expect(i.report().Results).To(And(HaveLen(len(habits)), HaveEach(HaveField("Verdict", oracle.Pass))), i.console())
+	})
+})
+
+var _ = Describe("The hunt", func() {
+	hunt := func(args ...string) invocation {
+		GinkgoHelper()
+		return unsettle(slices.Concat([]string{"hunt"}, args, []string{"--parallel", "2"})...)
+	}
+
+	It("finds a bug from a sample alone, as a file that passes once it is fixed, and knows it the next time", func() {
+		i := hunt(site+"sample.yaml", "--set", "HABITS=restart-changes-nothing", "--fail-fast")
+		i.expectExit(1)
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("after the controller restarts"))), i.console())
+		found := filepath.Join(i.out, i.report().Hunt.Findings[0].File)
+		replay := unsettle("run", found, "--set", "HABITS=restart-changes-nothing")
+		replay.expectExit(1)
+		Expect(broken(replay.report().Results[0])).To(ConsistOf("restart-changes-nothing"))
+		unsettle("run", found).expectExit(0)
+
+		text, err := os.ReadFile(filepath.Join(root, found))
+		Expect(err).NotTo(HaveOccurred())
+		known := strings.TrimSuffix(found, ".yaml") + "-known.yaml"
+		Expect(os.WriteFile(filepath.Join(root, known), append(text, "knownFailure: https://example.com/issues/1\n"...), 0o600)).To(Succeed())
+		again := hunt(site+"sample.yaml", known, "--set", "HABITS=restart-changes-nothing", "--budget", "45s")
+		Expect(again.ExitCode()).To(BeElementOf(0, 3), again.console()) // a busy machine may judge too little
+		Expect(again.report().Hunt.Findings).To(ConsistOf(HaveField("Known", "https://example.com/issues/1")), again.console())
+	})
+
+	It("tries every family and finds nothing on a sound controller, in two shards that merge", func() {
+		merge := []string{"report"}
+		var names []string
+		for _, shard := range []string{"1/2", "2/2"} {
+			part := hunt(harnessSample, "--shard", shard)
+			part.expectExit(0)
+			Expect(part.report().Hunt.Left).To(BeEmpty())
+			for _, story := range part.report().Hunt.Stories {
+				names = append(names, story.Name)
+			}
+			merge = append(merge, part.out)
+		}
+		merged := unsettle(merge...)
+		merged.expectExit(0)
+		h := merged.report().Hunt
+		Expect(h.Stories).To(HaveLen(len(slices.Compact(slices.Sorted(slices.Values(names))))))
+		Expect(h.Tried(coverage.Faults)).NotTo(BeZero())
+		unsettle(merge[:2]...).expectExit(3)
+	})
+
+	DescribeTable("says why a sample cannot be hunted", func(config, sample, why string) {
+		file := filepath.Join(GinkgoT().TempDir(), "sample.yaml")
+		Expect(os.WriteFile(file, []byte(sample), 0o600)).To(Succeed())
+		i := hunt(file, "--config", config)
+		i.expectExit(3)
+		Expect(i.console()).To(ContainSubstring(why))
+	},
+		Entry("refused", site+"unsettle.yaml", aSite("replicas: 6"), "spec.replicas"),
+		Entry("never ready", site+"unsettle.yaml", aSite("theme: absent"), "waiting for the theme"),
+	)
+})
+
+func aSite(spec string) string {
+	return fmt.Sprintf("{apiVersion: example.com/v1, kind: Site, metadata: {name: shop}, spec: {image: busybox, %s}}", spec)
+}
+
+var _ report.Finding
+
+const harnessSample = site + "sample.yaml"
