@@ -52,7 +52,7 @@ linters:
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/search, desc: a search is made of runs}
         before-the-report:
-          files: ["**/internal/**", "!**/internal/{report,record,campaign}/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{report,record,campaign}/**", "!**/cmd/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/report, desc: the report comes last}
   exclusions:

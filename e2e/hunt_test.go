@@ -12,7 +12,6 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
 const site = "e2e/testdata/site/"
@@ -67,7 +66,7 @@ var _ = Describe("The hunt", func() {
 		merge := []string{"report"}
 		var names []string
 		for _, shard := range []string{"1/2", "2/2"} {
-			part := hunt(harnessSample, "--shard", shard)
+			part := hunt(site+"sample.yaml", "--shard", shard)
 			part.expectExit(0)
 			Expect(part.report().Hunt.Left).To(BeEmpty())
 			for _, story := range part.report().Hunt.Stories {
@@ -98,7 +97,3 @@ var _ = Describe("The hunt", func() {
 func aSite(spec string) string {
 	return fmt.Sprintf("{apiVersion: example.com/v1, kind: Site, metadata: {name: shop}, spec: {image: busybox, %s}}", spec)
 }
-
-var _ report.Finding
-
-const harnessSample = site + "sample.yaml"

@@ -15,6 +15,9 @@ spec:
         openAPIV3Schema:
           type: object
           required: [spec]
+          x-kubernetes-validations:
+            - rule: self.metadata.name.matches('^[a-z][-a-z0-9]{0,51}$')
+              message: the name must suit a Service and a StatefulSet, with at most 52 characters
           properties:
             apiVersion: {type: string}
             kind: {type: string}

@@ -37,7 +37,7 @@ type SiteList struct {
 
 func (s *Site) clone() *Site {
 	c := *s
-	c.ObjectMeta, c.Spec.Env, c.Status.Conditions = *s.ObjectMeta.DeepCopy(), maps.Clone(s.Spec.Env), slices.Clone(s.Status.Conditions)
+	c.ObjectMeta, c.Spec.Env, c.Status.Conditions = *s.DeepCopy(), maps.Clone(s.Spec.Env), slices.Clone(s.Status.Conditions)
 	return &c
 }
 
@@ -46,7 +46,7 @@ func (s *Site) DeepCopyObject() runtime.Object { return s.clone() }
 
 // DeepCopyObject makes it a runtime.Object.
 func (l *SiteList) DeepCopyObject() runtime.Object {
-	c := &SiteList{TypeMeta: l.TypeMeta, ListMeta: *l.ListMeta.DeepCopy()}
+	c := &SiteList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
 	for _, site := range l.Items {
 		c.Items = append(c.Items, *site.clone())
 	}

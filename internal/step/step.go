@@ -33,24 +33,29 @@ var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	"advance": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return advance(ctx, t.Wait, s.Advance, t.Scenario.Deadline)
 	},
-	"inject":     func(_ context.Context, t *Taker, s *scenario.Step) error { t.Faults.Inject(s.Inject); return nil },
+	"inject":     atOnce(func(t *Taker, s *scenario.Step) { t.Faults.Inject(s.Inject) }),
 	"heal":       func(_ context.Context, t *Taker, s *scenario.Step) error { return t.chaos.heal(s.Heal) },
 	"chaos":      func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.chaos.start(ctx, s.Chaos) },
 	"controller": func(_ context.Context, t *Taker, s *scenario.Step) error { return t.Controllers.Control(s.Controller) },
 	"upgrade": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return t.Controllers.Upgrade(ctx, s.Upgrade)
 	},
-	"kubelet": func(_ context.Context, t *Taker, s *scenario.Step) error { t.SetPace(s.Kubelet); return nil },
-	"controllerManager": func(_ context.Context, t *Taker, s *scenario.Step) error {
-		t.pauseManager(s.ControllerManager == scenario.Pause)
-		return nil
-	},
+	"kubelet":           atOnce(func(t *Taker, s *scenario.Step) { t.SetPace(s.Kubelet) }),
+	"controllerManager": atOnce(func(t *Taker, s *scenario.Step) { t.pauseManager(s.ControllerManager == scenario.Pause) }),
 	"fake": func(_ context.Context, t *Taker, s *scenario.Step) error {
 		if err := t.ChangeFake(s.Fake); err != nil {
 			return s.Pos.Mistakef("%v", err)
 		}
 		return nil
 	},
+}
+
+// atOnce is for a step that neither waits nor fails.
+func atOnce(do func(*Taker, *scenario.Step)) func(context.Context, *Taker, *scenario.Step) error {
+	return func(_ context.Context, t *Taker, s *scenario.Step) error {
+		do(t, s)
+		return nil
+	}
 }
 
 // A step that does not succeed says which of these ways it failed in. Any other error ends the run.

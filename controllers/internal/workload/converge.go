@@ -8,6 +8,7 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -19,7 +20,8 @@ const cacheRecheck = 2 * time.Second
 type Client struct {
 	client.Client
 	// Live reads from the API server.
-	Live client.Reader
+	Live   client.Reader
+	Events events.EventRecorder
 	// SkipOwnerCheck creates children even for an owner that is being deleted.
 	// Only a defect sets it.
 	SkipOwnerCheck bool
@@ -27,7 +29,7 @@ type Client struct {
 
 // NewClient returns a Client for the manager's cluster.
 func NewClient(mgr ctrl.Manager) Client {
-	return Client{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}
+	return Client{Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Events: mgr.GetEventRecorder("controllers")}
 }
 
 // A Write is one change to the cluster, not yet made.

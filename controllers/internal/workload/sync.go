@@ -12,6 +12,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -116,14 +117,22 @@ func syncChild[T any, P interface {
 				return err
 			}
 			if existing == nil {
-				return c.Create(ctx, desired)
+				return c.tell(owner, c.Create(ctx, desired))
 			}
 			return c.patch(ctx, existing, desired)
 		}}
 	case !equality.Semantic.DeepEqual(existing, desired):
-		return []Write{func(ctx context.Context) error { return c.patch(ctx, existing, desired) }}
+		return []Write{func(ctx context.Context) error { return c.tell(owner, c.patch(ctx, existing, desired)) }}
 	}
 	return nil
+}
+
+// tell passes an error on. Of one that only the user can mend, it also tells the user.
+func (c Client) tell(owner client.Object, err error) error {
+	if apierrors.IsInvalid(err) {
+		c.Events.Eventf(owner, nil, corev1.EventTypeWarning, "ChildRefused", "Reconcile", "%.1000s", err)
+	}
+	return err
 }
 
 // ownerAlive is asked after the child was read: a child that is missing or

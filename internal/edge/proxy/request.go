@@ -87,7 +87,7 @@ func (t *transport) openStream(req *http.Request, r history.Request) (*http.Resp
 		// A controller may follow a log, or keep a port open, for as long as it runs.
 		Awaited: r.Streams() && r.Subresource != "portforward" && req.URL.Query().Get("follow") != "true",
 		Send: func() (*fault.Reply, history.Answer) {
-			response, err := t.forward(req)
+			response, err := t.forward(req) //nolint:bodyclose // the reply owns it
 			if err != nil {
 				return nil, history.Answer{}
 			}
@@ -208,7 +208,7 @@ func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
 		// With this, the transport sends a request again that a GOAWAY turned back unread.
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	}
-	response, err := t.forward(req)
+	response, err := t.forward(req) //nolint:bodyclose // ReadReply closes it
 	if err != nil {
 		return nil
 	}

@@ -123,9 +123,10 @@ func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
 	c.globs(m.Pos, patterns...)
 	c.known(m.Pos.Of("controller"), "controller", m.Controller, c.controllers)
 	c.replica(m.Pos, m.Controller, m.Replica)
-	if target == scenario.OnFake {
+	switch target {
+	case scenario.OnFake:
 		c.fakeMatch(m)
-	} else if target == scenario.OnWebhook {
+	case scenario.OnWebhook:
 		c.webhookMatch(m)
 	}
 	body := c.resource(m)

@@ -3,9 +3,9 @@
 package project
 
 import (
-	corev1 "k8s.io/api/core/v1"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 

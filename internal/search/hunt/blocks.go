@@ -42,7 +42,8 @@ func (v *vocabulary) lists(s slot) (choices []choice) {
 		return sure(append(slices.Clone(have), object{"name": "second", "image": "busybox:1.36"}))
 	}
 	first := choice{value: s.item(0).have}
-	if ok := true; first.value == nil {
+	if first.value == nil {
+		var ok bool
 		if first, ok = v.fill(s.item(0), 0); !ok {
 			return sure([]any{})
 		}

@@ -78,7 +78,7 @@ func specifications(fakes []scenario.Fake) (invariants []scenario.Invariant) {
 		if fake.Broker != nil {
 			invariants = append(invariants, scenario.Invariant{
 				Name: fake.Name + "-specification", Description: "Calls to a broker keep to the Open Service Broker API.",
-				Always: expr(fmt.Sprintf("fakes[?'%s'].?breaches.orValue([]) == []", fake.Name)),
+				When: expr(fmt.Sprintf("has(fakes['%s'].breaches)", fake.Name)), Always: expr(fmt.Sprintf("fakes['%s'].breaches == []", fake.Name)),
 			})
 		}
 	}
