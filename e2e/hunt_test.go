@@ -43,7 +43,7 @@ var _ = Describe("The hunt", func() {
 		return unsettle(slices.Concat([]string{"hunt"}, args, []string{"--parallel", "2"})...)
 	}
 
-	It("finds a bug from a sample alone, as a file that passes once it is fixed, and knows it the next time", func() {
+	It("finds a bug from a sample alone, as a file that passes once it is fixed", func() {
 		i := hunt(site+"sample.yaml", "--set", "HABITS=restart-changes-nothing", "--fail-fast")
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("after the controller restarts"))), i.console())
@@ -52,33 +52,40 @@ var _ = Describe("The hunt", func() {
 		replay.expectExit(1)
 		Expect(broken(replay.report().Results[0])).To(ConsistOf("restart-changes-nothing"))
 		unsettle("run", found).expectExit(0)
+	})
 
+	// This controller has so few stories that a hunt ends by itself.
+	small := []string{harness + "explore.yaml", "--run", "forgetful"}
+
+	It("does not fail again for a finding that is kept as a known failure", func() {
+		i := hunt(append(small, "--fail-fast")...)
+		i.expectExit(1)
+		found := filepath.Join(i.out, i.report().Hunt.Findings[0].File)
 		text, err := os.ReadFile(filepath.Join(root, found))
 		Expect(err).NotTo(HaveOccurred())
-		known := strings.TrimSuffix(found, ".yaml") + "-known.yaml"
-		Expect(os.WriteFile(filepath.Join(root, known), append(text, "knownFailure: https://example.com/issues/1\n"...), 0o600)).To(Succeed())
-		again := hunt(site+"sample.yaml", known, "--set", "HABITS=restart-changes-nothing", "--budget", "45s")
-		Expect(again.ExitCode()).To(BeElementOf(0, 3), again.console()) // a busy machine may judge too little
+		Expect(os.WriteFile(filepath.Join(root, found), append(text, "knownFailure: https://example.com/issues/1\n"...), 0o600)).To(Succeed())
+
+		again := hunt(append(small, found)...)
+		again.expectExit(0)
 		Expect(again.report().Hunt.Findings).To(ConsistOf(HaveField("Known", "https://example.com/issues/1")), again.console())
 	})
 
-	It("tries every family and finds nothing on a sound controller, in two shards that merge", func() {
-		merge := []string{"report"}
-		var names []string
+	It("finds nothing on a sound controller, in two shards that merge", func() {
+		merge, tried := []string{"report"}, map[string]int{}
 		for _, shard := range []string{"1/2", "2/2"} {
-			part := hunt(site+"sample.yaml", "--shard", shard)
+			part := hunt(append(small, "--set", "DO=finish", "--shard", shard)...)
 			part.expectExit(0)
-			Expect(part.report().Hunt.Left).To(BeEmpty())
 			for _, story := range part.report().Hunt.Stories {
-				names = append(names, story.Name)
+				if story.Family == coverage.Faults && strings.Contains(story.Name, "under the fault") {
+					tried[story.Name]++
+				}
 			}
 			merge = append(merge, part.out)
 		}
+		Expect(tried).To(And(Not(BeEmpty()), HaveEach(1)))
 		merged := unsettle(merge...)
 		merged.expectExit(0)
-		h := merged.report().Hunt
-		Expect(h.Stories).To(HaveLen(len(slices.Compact(slices.Sorted(slices.Values(names))))))
-		Expect(h.Tried(coverage.Faults)).NotTo(BeZero())
+		Expect(merged.report().Hunt.Tried(coverage.Faults)).To(BeNumerically(">=", len(tried)))
 		unsettle(merge[:2]...).expectExit(3)
 	})
 

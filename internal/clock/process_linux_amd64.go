@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -24,6 +25,7 @@ type Process struct {
 	// printed is how many bytes of its output have been read.
 	printed func() int64
 	talk    talk
+	jumping atomic.Bool
 }
 
 // Open takes over a child that Prepare has let go.
@@ -64,11 +66,21 @@ func (p *Process) Set(wall, timers time.Duration) {
 // Jump is Set, after which the timers that are due fire. It returns once the process is at
 // rest again. serving reports whether the harness is at work on a request.
 func (p *Process) Jump(ctx context.Context, wall, timers time.Duration, serving func() bool) {
+	p.jumping.Store(true)
+	defer p.jumping.Store(false)
 	p.Wake(ctx, wall, timers, func() bool { return serving() || p.talking() })
 }
 
 // Answering says that the harness is about to answer a request of the process's. It may be called from any goroutine.
-func (p *Process) Answering(bytes int) { p.talk.answering(p.traffic(), int64(bytes)) }
+func (p *Process) Answering(bytes int) {
+	// A jump fires several timers at once. If another of them read a file after this, that would be taken for the answer.
+	for began := time.Now(); p.jumping.Load() && time.Since(began) < talkLimit; nap() {
+		if _, asleep := p.rests(func() bool { return false }); asleep {
+			break
+		}
+	}
+	p.talk.answering(p.traffic(), int64(bytes))
+}
 
 func (p *Process) talking() bool { return !p.talk.over(p.traffic, time.Now()) }
 

@@ -66,6 +66,8 @@ func (s system) FireTimers(ctx context.Context, ahead time.Duration) {
 
 func (s system) PodsMoving() bool { return s.timed.Load() == 0 && s.PodsBusy() }
 
+func (s system) Connecting() bool { return s.fleet.fakes.Connecting() }
+
 var errRealClock = errors.New("the scenario or the command asks for it")
 
 // realClock says why a scenario cannot skip time on a cluster, as far as that is known before its controllers start.

@@ -21,6 +21,8 @@ type Mover interface {
 	FireTimers(ctx context.Context, ahead time.Duration)
 	// PodsMoving is System.PodsBusy, except for stages that wait for the run's clock.
 	PodsMoving() bool
+	// Connecting reports whether a controller is waiting for a fake, in a call that is not in the log yet.
+	Connecting() bool
 }
 
 // A Sleeper is a process whose clock can be moved. See clock.Process.
@@ -119,7 +121,7 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 		length = min(length, max(next, shortestJump, min((now-still.changed)/jumpsPerSilence, longestJump), before/jumpsPerRun))
 	}
 	var open bool
-	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open {
+	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || w.options.Mover.Connecting() {
 		return false // since it was last looked at
 	}
 	w.log.Skip(length, w.log.Len() == w.skipping.entries)
@@ -133,7 +135,7 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 	for _, name := range slices.SortedFunc(maps.Keys(sleepers), func(a, b string) int { return cmp.Compare(still.renewed[b], still.renewed[a]) }) {
 		sleepers[name].Jump(ctx, ahead, ahead, func() (open bool) {
 			w.look(func(t *Tracker) { open = len(t.open) > 0 })
-			return open
+			return open || w.options.Mover.Connecting()
 		})
 	}
 	if ahead-w.skipping.fired >= clusterJump || w.Now() >= until {

@@ -157,3 +157,11 @@ func (q *queue) Accept() (net.Conn, error) {
 
 func (*queue) Close() error   { return nil }
 func (*queue) Addr() net.Addr { return &net.TCPAddr{} }
+
+// Connecting reports whether a caller is waiting for something that no history shows: a name, a connection or a certificate.
+func (all *Services) Connecting() bool { return all != nil && all.connecting.Load() > 0 }
+
+func (all *Services) keepWaiting() (done func()) {
+	all.connecting.Add(1)
+	return func() { all.connecting.Add(-1) }
+}

@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
@@ -46,6 +47,8 @@ type Services struct {
 	// callers feeds the server.
 	callers *queue
 	madeUp  addressBook
+	// connecting counts the callers that wait for a name or a certificate.
+	connecting atomic.Int32
 
 	// open ends with Close.
 	open  context.Context

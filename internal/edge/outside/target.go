@@ -52,6 +52,7 @@ func (t target) namespace() string {
 
 // locate looks a name or an address up among the Services and the pods.
 func (all *Services) locate(host string, port int) target {
+	defer all.keepWaiting()()
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	t := target{host: host, port: port, names: []string{host}, ports: []int{port}}
 	services, pods := all.Cluster.Services(all.open), all.Cluster.Pods(all.open, metav1.NamespaceAll)

@@ -18,6 +18,7 @@ func (all *Services) handshake(c *caller) *tls.Conn {
 	conn := tls.Server(c, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			defer all.keepWaiting()()
 			if own := all.ownCertificate(c.to, cmp.Or(hello.ServerName, c.to.host)); own != nil {
 				return own, nil
 			}

@@ -73,6 +73,7 @@ func (*System) Jump(context.Context, time.Duration, time.Duration, func() bool) 
 func (*System) Answering(int)                                                   {}
 func (*System) SetTime(time.Duration)                                           {}
 func (*System) FireTimers(context.Context, time.Duration)                       {}
+func (*System) Connecting() bool                                                { return false }
 func (*System) PodsMoving() bool                                                { return false }
 func (*System) PodsBusy() bool                                                  { return false }
 func (*System) PodsRecover() time.Duration                                      { return 0 }
