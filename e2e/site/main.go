@@ -1,11 +1,13 @@
 // Command site is an operator for testing the hunt. It serves a greeting for each Site.
 //
 // HABITS lists how it departs from the plain way. Each check has a habit of its own name, which
-// breaks it. A habit that ends in "-legally" looks the same at first sight, and is no bug.
+// breaks it. A habit that ends in "-legally" looks the same at first sight, and is no bug. Nor is
+// "polls", with which it watches nothing but Sites.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -46,8 +48,11 @@ func run() error {
 	}
 	addToScheme(mgr.GetScheme())
 	r := &reconciler{Client: mgr.GetClient(), events: mgr.GetEventRecorder("site"), firstUID: map[types.NamespacedName]types.UID{}}
-	sites := ctrl.NewControllerManagedBy(mgr).For(&Site{}).
-		Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).Owns(&corev1.Secret{}).
+	sites := ctrl.NewControllerManagedBy(mgr).For(&Site{})
+	if habits.Has("polls") {
+		return errors.Join(sites.Complete(r), mgr.Start(context.Background()))
+	}
+	sites = sites.Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).Owns(&corev1.Secret{}).
 		Owns(&corev1.ConfigMap{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})) // an edit to the page goes unheard
 	if !either("order-free") {
 		sites = sites.Watches(&corev1.ConfigMap{}, handler.EnqueueRequestsFromMapFunc(r.usersOfTheme))

@@ -50,6 +50,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil || either("order-free") && ready.Status == metav1.ConditionFalse {
 		return ctrl.Result{}, err
 	}
+	if habits.Has("polls") {
+		return ctrl.Result{RequeueAfter: 3 * time.Minute}, nil
+	}
 	return ctrl.Result{RequeueAfter: 10 * time.Minute}, nil
 }
 

@@ -25,7 +25,7 @@ var hunts = map[string][]string{
 	"notebook":        {"scenarios/notebook/notebook.yaml"},
 	"workspace":       {"scenarios/workspace/kind.yaml", "scenarios/workspace/workspace.yaml"},
 	"serviceinstance": {"scenarios/serviceinstance/broker.yaml", "scenarios/serviceinstance/instance.yaml"},
-	"site":            {"e2e/testdata/site/sample.yaml"},
+	"site":            {"e2e/testdata/site/sample.yaml", "--set", "HABITS=polls"},
 	"awkward":         {"e2e/testdata/awkward"},
 }
 
