@@ -25,9 +25,12 @@ const (
 )
 
 var (
-	trouble   = regexp.MustCompile(`^[EFW]\d{4} |\b(ERROR|WARN|WARNING|FATAL|[Ee]rror|[Ff]ailed|panic|Traceback|Exception)\b|\berr=|level\W+warn`)
+	trouble = regexp.MustCompile(`^[EFW]\d{4} |\b(ERROR|WARN|WARNING|FATAL|[Ee]rror|[Ff]ailed|panic|Traceback|Exception)\b|\berr=|level\W+warn`)
+	// routine lines may quote an object that has failed. They tell of trouble only by an error of their own.
+	routine   = regexp.MustCompile(`^(I\d{4} |(\S+\s+){0,2}\[?(INFO|DEBUG)\b)|\blevel"?[=:] ?"?(?i:info|debug)\b`)
+	ownError  = regexp.MustCompile(`\berr(or)?(=|": ?")`)
 	logfmt    = regexp.MustCompile(`(?:^|\s)(msg|err|error)=("(?:[^"\\]|\\.)*"|\S+)`)
-	logPrefix = regexp.MustCompile(`^([IWEF]\d{4} [\d:.]+ +\d+ \S+\] |\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(Z|[+-][\d:]+)?\]?\s*)`)
+	logPrefix = regexp.MustCompile(`^([IWEF]\d{4} [\d:.]+ +\d+ \S+\] |\[?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(Z|[+-][\d:]+)?\]?\s*|1\.\d+e\+09\s+)`)
 	// variable fits what differs between repeats of one line.
 	variable = regexp.MustCompile(`[0-9a-f-]{8,}|\d+`)
 	// expected lines only repeat a fault or a routine conflict, which the story has already.
@@ -62,7 +65,7 @@ func (s *Story) matchingLogs(logs []history.LogLine, from, until time.Duration, 
 	for _, l := range logs[max(0, len(logs)-logsRead):] {
 		switch {
 		case expected.MatchString(l.Text):
-		case trouble.MatchString(l.Text):
+		case trouble.MatchString(l.Text) && (!routine.MatchString(l.Text) || ownError.MatchString(l.Text)):
 			events = append(events, event(l, Cause))
 		case slices.ContainsFunc(names, func(name string) bool { return strings.Contains(l.Text, name) }):
 			mentions = append(mentions, event(l, Progress))

@@ -178,6 +178,8 @@ func TestMatchingLogLines(t *testing.T) {
 	}
 	wantLines(t, tell("reconciling order", "ERROR try 1 failed", `err="unsettle: the fault \"f\" struck"`, "ERROR try 2 failed"), "2.00s log         ERROR try 1 failed, 2 times")
 	wantLines(t, tell("starting", "reconciling order"), "2.00s log         reconciling order")
+	wantLines(t, tell("ERROR no", `1.7e+09 INFO saw {"phase": "Failed"}`, `{"level":"debug","msg":"saw Error"}`), "2.00s log         ERROR no")
+	wantLines(t, tell("reconciling order", `INFO Will retry {"error": "no"}`), "2.00s log         INFO Will retry: no")
 }
 
 func TestGist(t *testing.T) {
@@ -186,6 +188,7 @@ func TestGist(t *testing.T) {
 		`{"level":"error","ts":1.5,"msg":"Reconciler error","error":"no \"b\""}`,
 		`2026-01-02T03:04:05Z Reconciler error {"name": "a", "error": "no \"b\""}`,
 		`E0102 03:04:05.000006      12 controller.go:3] "Reconciler error" err="no \"b\"" name="a"`,
+		`1.7673230450060000e+09 Reconciler error {"error": "no \"b\""}`,
 		`2026/01/02 03:04:05 Reconciler error: no "b"`,
 	} {
 		if got := Gist(line); got != `Reconciler error: no "b"` {
