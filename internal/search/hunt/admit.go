@@ -19,6 +19,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -54,9 +55,10 @@ func (b *base) admitted(edits []edit) (taken []edit) {
 			taken = append(taken, e)
 		}
 	}
+	secrets := redact.In(b.ground.Source.Sample, b.history)
 	for i, e := range edits {
 		if !slices.ContainsFunc(taken, func(other edit) bool { return slices.Equal(other.path, e.path) }) {
-			b.noteField(e, coverage.AllRefused, refusals[i], "")
+			b.noteField(e, coverage.AllRefused, secrets.Text(refusals[i]), "")
 		}
 	}
 	if b.isReferred() || b.subject.GetName() == "" || strings.Contains(b.subject.GetName(), "${") {

@@ -157,12 +157,12 @@ func whyUndecided(r *finished.Run) string {
 	return r.Skip
 }
 
-// noteField keeps the most that has been learned of an edit's field.
+// noteField keeps the most that has been learned of an edit's field. why must hold no secret.
 func (b *base) noteField(e edit, effect coverage.Effect, why, run string) {
 	if len(e.path) == 1 && e.words != "" {
 		return // it is not about one field
 	}
-	field := coverage.Field{Kind: b.subject.GetKind(), Path: e.path.String(), Effect: effect, Why: redact.In(b.ground.Source.Sample, b.history).Text(why), Run: run}
+	field := coverage.Field{Kind: b.subject.GetKind(), Path: e.path.String(), Effect: effect, Why: why, Run: run}
 	b.hunt.change(func() {
 		known, ok := b.fields[field.Kind+" "+field.Path]
 		if !ok || slices.Index(coverage.Effects, effect) > slices.Index(coverage.Effects, known.Effect) {
