@@ -110,6 +110,8 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 	now, before := w.Now(), w.log.Ahead()
 	clusterJump := max(shortestClusterJump, (now-still.builtInChanged)/clusterJumpsPerSilence)
 	length := min(until-now, clusterJump)
+	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
+	silence := now - still.changed - w.starvation.Lost(w.log.Real(still.changed), w.log.Real(now))
 	for _, s := range sleepers {
 		next, atRest := s.Next()
 		for tries := 0; !atRest && tries < 3; tries++ { // Go's monitor thread runs for a moment now and then
@@ -118,7 +120,7 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 		if !atRest {
 			return false
 		}
-		length = min(length, max(next, shortestJump, min((now-still.changed)/jumpsPerSilence, longestJump), before/jumpsPerRun))
+		length = min(length, max(next, shortestJump, min(silence/jumpsPerSilence, longestJump), before/jumpsPerRun))
 	}
 	var open bool
 	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || w.options.Mover.Connecting() {
