@@ -54,6 +54,12 @@ var _ = Describe("The hunt", func() {
 		unsettle("run", found).expectExit(0)
 	})
 
+	It("makes a race with the controller's cache happen every time", func() {
+		i := hunt(site+"sample.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
+		i.expectExit(1)
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
+	})
+
 	// This controller has so few stories that a hunt ends by itself.
 	small := []string{harness + "explore.yaml", "--run", "forgetful"}
 

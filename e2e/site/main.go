@@ -2,7 +2,7 @@
 //
 // HABITS lists how it departs from the plain way. Each check has a habit of its own name, which
 // breaks it. A habit that ends in "-legally" looks the same at first sight, and is no bug. Nor is
-// "polls", with which it watches nothing but Sites.
+// "polls", with which it watches nothing but Sites. With "trusts-its-cache" it crashes if a watch lags.
 package main
 
 import (

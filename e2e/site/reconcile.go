@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,10 +69,22 @@ func (r *reconciler) serve(ctx context.Context, site *Site) error {
 		return err
 	}
 	deployment, err := r.deployment(ctx, site)
+	if err == nil && habits.Has("trusts-its-cache") && meta.IsStatusConditionTrue(site.Status.Conditions, "Ready") {
+		r.awaitInCache(ctx, deployment)
+	}
 	if err == nil && deployment.Status.ReadyReplicas < site.Spec.Replicas {
 		return notReady{"Starting", "not every pod is ready"}
 	}
 	return err
+}
+
+// awaitInCache allows the cache less time than a slow watch takes.
+func (r *reconciler) awaitInCache(ctx context.Context, child client.Object) {
+	if err := wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, 700*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		return r.Get(ctx, client.ObjectKeyFromObject(child), child) == nil, nil
+	}); err != nil {
+		panic("what was just written is not in the cache")
+	}
 }
 
 func (r *reconciler) checkAlone(ctx context.Context, site *Site) error {

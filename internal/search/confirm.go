@@ -17,6 +17,7 @@ import (
 const (
 	replays = 3
 	// Once this many of a cause's trials have failed, but not reliably, its best finding will do.
+	// A wary search goes on, as it would make only a note of that.
 	enoughFailures = 3
 	// maxFailures bounds the runs for a cause whose controls keep failing too.
 	maxFailures = 12
@@ -93,7 +94,7 @@ func (s *Search) weigh(c *cause, name string, a *Attempt, f *Finding, outcome co
 	if f != nil && (c.best == nil || f.Reproduced > c.best.Reproduced) {
 		c.best = f
 	}
-	if c.best != nil && (c.best.Reproduced == replays || c.failures >= enoughFailures) && !s.explain(c) {
+	if c.best != nil && (c.best.Reproduced == replays || c.failures >= enoughFailures && !s.Wary) && !s.explain(c) {
 		s.report(c, c.best)
 	}
 }

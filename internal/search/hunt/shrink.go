@@ -57,7 +57,9 @@ func (s story) Shrink(invariant string, fails func(search.Trial) bool) search.Tr
 		}
 	}
 	for i := cmp.Or(s.steps, len(steps)) - 2; i >= 0 && !isCheck && !awaited; i-- {
-		if steps[i].Acts() && steps[i].Advance == 0 && slices.ContainsFunc(steps[i+1:cmp.Or(s.steps, len(steps))], func(later scenario.Step) bool { return later.Writes() }) {
+		// Without its lag a race may still fail, but only by luck.
+		lags := steps[i].Inject != nil && steps[i].Inject.Do == scenario.Delay
+		if steps[i].Acts() && steps[i].Advance == 0 && !lags && slices.ContainsFunc(steps[i+1:cmp.Or(s.steps, len(steps))], func(later scenario.Step) bool { return later.Writes() }) {
 			take(func(c *story) { c.dropped = append(slices.Clone(c.dropped), i) })
 		}
 	}

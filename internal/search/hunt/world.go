@@ -23,7 +23,7 @@ func world(b *base) {
 	b.share(slices.Concat(childStories(from, b.plain, b.plain.Children), referenceStories(from), serviceStories(from), twinStories(from), podStories(from), namespaceStories(from), foregroundStories(from))...)
 }
 
-// childStories delete each of some children, and edit it.
+// childStories delete each of some children, and edit it. The first of a kind is also deleted while its watch lags.
 func childStories(from story, scene *oracle.Scene, children []*unstructured.Unstructured) (stories []story) {
 	ofKind := map[string]int{}
 	for _, child := range children {
@@ -34,17 +34,30 @@ func childStories(from story, scene *oracle.Scene, children []*unstructured.Unst
 		}
 		later := ofKind[kind] / 2
 		ofKind[kind]++
-		meddle := func(sort, did string, later int, step scenario.Step) {
+		meddle := func(sort, did string, later int, steps ...scenario.Step) {
 			stories = append(stories, from.as(coverage.World, sort, later, func(s story) draft {
-				return draft{did: s.after("%s is %s", label, did), steps: then(s.create(s.input()), s.pause(), step), checks: []scenario.Check{scenario.RestoresChildren}, endsElsewhere: true}
+				return draft{did: s.after("%s is %s", label, did), steps: then(then(s.create(s.input()), s.pause()), steps...), checks: []scenario.Check{scenario.RestoresChildren}, endsElsewhere: true}
 			}))
 		}
-		meddle("a child is deleted", "deleted", later, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
+		deletion := scenario.Step{Delete: &scenario.Delete{Ref: ref}}
+		meddle("a child is deleted", "deleted", later, deletion)
+		if ofKind[kind] == 1 && from.watches(child) {
+			meddle("a child is deleted, and the watch lags", "deleted while the controller's watch lags", 1, from.lag(child), deletion)
+		}
 		if patch := meddling(child); patch != nil {
 			meddle("a child is edited", "edited", later+2, scenario.Step{Patch: &scenario.Patch{Ref: ref, Merge: patch}, MayBeRefused: true})
 		}
 	}
 	return stories
+}
+
+// lag keeps the controller's cache of an object's kind behind its own writes, which makes a race between the two happen every time.
+func (b *base) lag(o *unstructured.Unstructured) scenario.Step {
+	kind, _ := b.history.Kinds.ForObject(o)
+	return scenario.Step{Inject: &scenario.Fault{
+		Name: "lag", Match: scenario.Match{Verb: scenario.Watch, Resource: b.history.Kinds.Qualified(kind.Resource, kind.Group)},
+		Do: scenario.Delay, By: scenario.Duration(time.Second), For: scenario.Duration(3 * time.Second),
+	}}
 }
 
 // refToChild names a child as a step must in any run.
