@@ -52,10 +52,13 @@ var panicPlace = regexp.MustCompile(`(?s).*/runtime/(?:panic|signal_unix)\.go:\d
 // describePanic puts first what a structured line has last: the panic's value, and where it happened.
 func describePanic(line string) string {
 	r := parseRecord(colour.ReplaceAllString(line, ""))
-	if place := panicPlace.FindStringSubmatch(r.stack); r.panic != "" && place != nil {
+	if r.panic == "" || r.stack == "" {
+		return line
+	}
+	if place := panicPlace.FindStringSubmatch(r.stack); place != nil {
 		return r.panic + ", at " + place[1]
 	}
-	return line
+	return r.panic // klog prints the stack on lines of its own
 }
 
 func parseRecord(line string) record {

@@ -92,8 +92,9 @@ func TestAStructuredPanicIsToldByItsValueAndPlace(t *testing.T) {
 	const stack = `goroutine 1 [running]:\npanic({0x1})\n\t/go/src/runtime/panic.go:860 +0x1\nruntime.sigpanic\n\t/go/src/runtime/signal_unix.go:931\n` +
 		`web.size(...)\n\t/home/me/web/internal/size.go:12 +0x2\nweb.Reconcile()\n\t/home/me/web/main.go:40`
 	for line, want := range map[string]string{
-		`{"level":"error","msg":"Observed a panic","panic":"nil map","stacktrace":"` + stack + `"}`: "nil map, at internal/size.go:12",
-		"ERROR\tObserved a panic\t" + `{"panic": "nil map", "stacktrace": "` + stack + `"}`:         "nil map, at internal/size.go:12",
+		`{"level":"error","msg":"Observed a panic","panic":"nil map","stacktrace":"` + stack + `"}`:   "nil map, at internal/size.go:12",
+		"ERROR\tObserved a panic\t" + `{"panic": "nil map", "stacktrace": "` + stack + `"}`:           "nil map, at internal/size.go:12",
+		`E0102 03:04:05.000006       1 panic.go:262] "Observed a panic" panic="nil map" stacktrace=<`: "nil map",
 		"Observed a panic: nil map": "Observed a panic: nil map",
 	} {
 		if got := describePanic(line); got != want {

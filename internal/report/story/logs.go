@@ -35,6 +35,8 @@ var (
 	variable = regexp.MustCompile(`[0-9a-f-]{8,}|\d+`)
 	// expected lines only repeat a fault or a routine conflict, which the story has already.
 	expected = regexp.MustCompile(`unsettle: the fault|the object has been modified`)
+	// frame fits the lines of a Go stack, which say nothing one by one.
+	frame = regexp.MustCompile(`^\s+(\S+\.go:\d+( \+0x\w+)?|\S+\([^()]*\))$|^panic\(`)
 )
 
 // matchingLogs picks the last few lines that tell of trouble or, failing those, of an object that a violation names.
@@ -64,7 +66,7 @@ func (s *Story) matchingLogs(logs []history.LogLine, from, until time.Duration, 
 	var mentions []Event
 	for _, l := range logs[max(0, len(logs)-logsRead):] {
 		switch {
-		case expected.MatchString(l.Text):
+		case expected.MatchString(l.Text), frame.MatchString(l.Text):
 		case trouble.MatchString(l.Text) && (!routine.MatchString(l.Text) || ownError.MatchString(l.Text)):
 			events = append(events, event(l, Cause))
 		case slices.ContainsFunc(names, func(name string) bool { return strings.Contains(l.Text, name) }):

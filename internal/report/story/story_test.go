@@ -177,6 +177,7 @@ func TestMatchingLogLines(t *testing.T) {
 		return Of(h, []Break{{Invariant: "x", Message: "ConfigMap/order is wrong"}}).Tell(logs, 20)[1:]
 	}
 	wantLines(t, tell("reconciling order", "ERROR try 1 failed", `err="unsettle: the fault \"f\" struck"`, "ERROR try 2 failed"), "2.00s log         ERROR try 1 failed, 2 times")
+	wantLines(t, tell("ERROR no", "\tpanic({0x1?, 0x2?})", "\t\t/go/src/runtime/panic.go:860 +0x13a"), "2.00s log         ERROR no")
 	wantLines(t, tell("starting", "reconciling order"), "2.00s log         reconciling order")
 	wantLines(t, tell("ERROR no", `1.7e+09 INFO saw {"phase": "Failed"}`, `{"level":"debug","msg":"saw Error"}`), "2.00s log         ERROR no")
 	wantLines(t, tell("reconciling order", `INFO Will retry {"error": "no"}`), "2.00s log         INFO Will retry: no")
