@@ -1,10 +1,14 @@
 package e2e
 
 import (
+	"bufio"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
@@ -73,10 +77,21 @@ func expectAll(b *testing.B, want oracle.Verdict, r report.Report) {
 
 // BenchmarkExplorersFinding is the time to a confirmed, shrunk finding of the demo's defect.
 func BenchmarkExplorersFinding(b *testing.B) {
-	r := reportOf(b, "explore", "scenarios/notebook/lifecycle.yaml", "--set", "DEFECT=null-conditions", "--fail-fast")
-	if len(r.Explorations[0].Findings) == 0 {
-		b.Fatal("nothing was found")
+	cmd := exec.Command("bin/unsettle", "explore", "scenarios/notebook/lifecycle.yaml", "--set", "DEFECT=null-conditions", "--out", b.TempDir())
+	cmd.Dir = root
+	console, err := cmd.StdoutPipe()
+	must(b, err)
+	began, found := time.Now(), false
+	must(b, cmd.Start())
+	for lines := bufio.NewScanner(console); lines.Scan(); {
+		if !found && strings.HasPrefix(lines.Text(), "FOUND") {
+			found = true
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(time.Since(began).Seconds(), "s")
+			must(b, cmd.Process.Signal(os.Interrupt))
+		}
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(r.Seconds, "s")
+	if err := cmd.Wait(); !found {
+		b.Fatal("nothing was found:", err)
+	}
 }

@@ -109,6 +109,7 @@ func (b *Baseline) compare(have snapshot.Snapshot, hurried bool) (differences []
 		subject, path := snapshot.Split(key)
 		switch {
 		case have[key] == want || b.masked(key) || slices.Contains(renamed, key):
+		case want == nil && strings.HasPrefix(subject, "ControllerRevision/"): // one more entry in a history harms nobody
 		case path == snapshot.TimesCreated || path == snapshot.TimesDeleted:
 			// Fewer is legal: a level-triggered controller may skip a state.
 			if same && !hurried && timesIn(have[key]) > timesIn(want) {

@@ -98,6 +98,28 @@ func TestAStateFailsOnTheDifferenceThatItWasMadeFrom(t *testing.T) {
 	}
 }
 
+func TestAnExtraRevisionIsLegalButAMissingOneIsNot(t *testing.T) {
+	run := func(kind string, names ...string) *history.History {
+		h := &history.History{Namespace: "own", Kinds: kinds.Catalog{{Group: "apps", Name: kind}}}
+		for _, name := range names {
+			h.Entries = append(h.Entries, history.Entry{Revision: &history.Revision{Author: history.Controller, Object: &unstructured.Unstructured{Object: map[string]any{
+				"apiVersion": "apps/v1", "kind": kind, "metadata": map[string]any{"name": name, "namespace": "own", "uid": name},
+			}}}})
+		}
+		return h
+	}
+	for _, test := range []struct {
+		kind  string
+		names []string
+		legal bool
+	}{{"ControllerRevision", []string{"a", "b"}, true}, {"ControllerRevision", nil, false}, {"Deployment", []string{"a", "b"}, false}} {
+		b := NewBaseline([]*history.History{run(test.kind, "a"), run(test.kind, "a")}, nil)
+		if differences := b.Compare(run(test.kind, test.names...), false); (len(differences) == 0) != test.legal {
+			t.Errorf("%s %v: %v", test.kind, test.names, differences)
+		}
+	}
+}
+
 func TestTheLeavesOfOneFieldAreOneDifference(t *testing.T) {
 	for key, want := range map[string]string{
 		"Job/a": "Job", "Job.example.com/default/a times created": "Job times created", "Job/a status.state.running.startedAt": "Job status.state",
