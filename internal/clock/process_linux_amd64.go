@@ -147,7 +147,7 @@ func (p *Process) traffic() traffic {
 	var buffer [256]byte
 	var sent, got, reads, writes int64
 	_, _ = fmt.Sscanf(string(readInto(buffer[:], p.path("io"))), "rchar: %d\nwchar: %d\nsyscr: %d\nsyscw: %d", &got, &sent, &reads, &writes)
-	return traffic{sent - p.printed() - wakeBytes*writes, got - wakeBytes*writes}
+	return traffic{sent - p.printed() - wakeBytes*writes, got - wakeBytes*writes, writes}
 }
 
 func (p *Process) path(name string) string { return "/proc/" + strconv.Itoa(p.pid) + "/" + name }

@@ -16,8 +16,8 @@ const (
 	receiptBytes = 35 - wakeBytes
 )
 
-// traffic is the bytes that a process has sent and got.
-type traffic struct{ sent, got int64 }
+// traffic is the bytes that a process has sent and got, and the number of its writes.
+type traffic struct{ sent, got, writes int64 }
 
 // talk tells from a process's traffic whether a request or an answer is on its way, which
 // a jump would make time out. The harness's log shows only what lies between the two.
@@ -47,14 +47,18 @@ func (t *talk) over(look func() traffic, now time.Time) bool {
 	}
 	unread := t.due != 0 && count.got < t.due
 	// A log line counts as sent until the harness has read it.
-	if sent := count.sent - t.settled.sent; unread || sent > receiptBytes && sent%receiptBytes != 0 {
+	if sent := count.sent - t.settled.sent; unread || sent > receiptBytes {
+		// Receipts take a write each. A small request can look like a few of them, so even they get the shorter time.
+		receipts := sent%receiptBytes == 0 && sent/receiptBytes <= count.writes-t.settled.writes
 		if t.since.IsZero() {
 			t.since = now
 		}
-		if waited := now.Sub(t.since); waited <= briefTalkLimit || waited <= talkLimit && (unread || t.lost < lostAfter) {
+		if waited := now.Sub(t.since); waited <= briefTalkLimit || waited <= talkLimit && (unread || !receipts && t.lost < lostAfter) {
 			return false
 		}
-		t.lost++
+		if !receipts {
+			t.lost++
+		}
 	}
 	t.settled, t.due, t.since = &count, 0, time.Time{}
 	return true

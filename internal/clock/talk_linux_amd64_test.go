@@ -16,7 +16,9 @@ func TestTalk(t *testing.T) {
 		"a request and its answer": {{0, 300, 0, onItsWay}, {5, 300, 0, answering}, {200, 300, 100, onItsWay}, {201, 300, 500, over}},
 		"a file read meanwhile":    {{0, 300, 900, onItsWay}, {5, 300, 900, answering}, {6, 300, 900, onItsWay}, {7, 300, 1400, over}},
 		"a second request":         {{0, 300, 0, answering}, {1, 600, 500, onItsWay}, {2, 600, 500, answering}, {3, 600, 1000, over}},
-		"receipts":                 {{0, 300, 0, answering}, {1, 354, 500, over}},
+		"receipts":                 {{0, 300, 0, answering}, {1, 354, 500, onItsWay}, {12, 354, 500, over}},
+		"one receipt":              {{0, 300, 0, answering}, {1, 327, 500, over}},
+		"a request of their size":  {{0, 17 * receiptBytes, 0, onItsWay}, {200, 17 * receiptBytes, 0, onItsWay}},
 		"a log line":               {{0, 80, 0, onItsWay}, {1, -8, 0, over}},
 		"an answer that is lost":   {{0, 300, 0, answering}, {1, 300, 0, onItsWay}, {252, 300, 0, over}},
 		"writes to a file": {
@@ -25,8 +27,8 @@ func TestTalk(t *testing.T) {
 		},
 	} {
 		talk := talk{settled: &traffic{}}
-		for _, m := range moments {
-			if count := (traffic{m.sent, m.got}); m.is == answering {
+		for i, m := range moments {
+			if count := (traffic{m.sent, m.got, int64(2 * (i + 1))}); m.is == answering {
 				talk.answering(count, 400)
 			} else if talk.over(func() traffic { return count }, time.UnixMilli(m.ms)) != (m.is == over) {
 				t.Errorf("%s: at %d ms it should be %s", name, m.ms, m.is)
