@@ -24,7 +24,7 @@ type statement struct {
 
 // The words that controllers use. No standard fixes them, so each list leans to the side that gives no finding.
 var (
-	wordField    = regexp.MustCompile(`(?i)(^|\.|[a-z])(phase|state|status|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
+	wordField    = regexp.MustCompile(`(?i)(^|\.|[a-z])(phase|stage|state|status|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
 	summaryField = regexp.MustCompile(`(?i)^(phase|state|status|health)$`)
 	readyWord    = regexp.MustCompile(`(?i)^(ready|running|available|healthy|active|online|up|ok|green|succeeded|successful|success|completed?|deployed|provisioned|bound|synced|reconciled)$`)
 	readyType    = regexp.MustCompile(`^(Ready|Available|Healthy)$`)
