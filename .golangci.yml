@@ -57,6 +57,10 @@ linters:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/report, desc: the report comes last}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # Deliberate uses of deprecated APIs. A nolint comment would be called unused whenever
+      # the linter's cache lacks the fact that the API is deprecated.
+      - {path: 'harness/environment\.go|fakes/kubelet/controllers_test\.go', linters: [staticcheck], text: SA1019}
 formatters:
   enable: [gofmt, goimports]
   settings:

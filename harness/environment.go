@@ -56,7 +56,7 @@ func backendOf(env *envtest.Environment) (backend runner.Backend, err error) {
 	if etcd := env.ControlPlane.Etcd; etcd != nil && env.Config == nil { // Start fills in whatever it found
 		backend.Binaries.Etcd = etcd.Path
 	}
-	for _, flag := range slices.Concat(server.Args, server.Configure().AsStrings(nil)) { //nolint:staticcheck // older suites still set Args
+	for _, flag := range slices.Concat(server.Args, server.Configure().AsStrings(nil)) { // older suites still set Args
 		// Our API server runs in another folder.
 		name, value, _ := strings.Cut(flag, "=")
 		if info, err := os.Stat(value); err == nil && info.Mode().IsRegular() {

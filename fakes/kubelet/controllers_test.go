@@ -35,7 +35,7 @@ func TestJobCompletes(t *testing.T) {
 	}
 }
 
-//nolint:staticcheck // Endpoints is deprecated, but it is the API that is strict about addresses.
+// Endpoints is deprecated, but it is the API that is strict about addresses.
 func TestPodBecomesAnEndpoint(t *testing.T) {
 	f := newFixture(t)
 	f.start(controlPlane(), kubelet.Options{})
