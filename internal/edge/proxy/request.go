@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/endpoints/request"
 
@@ -213,31 +212,6 @@ func (t *transport) send(req *http.Request, body []byte) *fault.Reply {
 		return nil
 	}
 	return fault.ReadReply(response)
-}
-
-// compete adds an annotation and removes it, which leaves only a newer version.
-func (t *transport) compete(req *http.Request, r history.Request) {
-	rival := &transport{Proxy: t.Proxy, actor: history.Injected}
-	object := *req.URL
-	object.RawQuery, object.RawPath = "", ""
-	if r.Subresource != "" {
-		object.Path = strings.TrimSuffix(object.Path, "/"+r.Subresource)
-	}
-	field := "annotations"
-	if r.Group == "apps" && r.Resource == "deployments" {
-		field = "labels" // an annotation would raise a Deployment's generation
-	}
-	for _, value := range []string{`"true"`, "null"} {
-		patch := (&http.Request{
-			Method: http.MethodPatch, URL: &object,
-			Header: http.Header{"Content-Type": {string(types.MergePatchType)}, "User-Agent": {"unsettle-fault"}},
-			Body:   io.NopCloser(strings.NewReader(`{"metadata":{"` + field + `":{"unsettle.dev/conflict":` + value + `}}}`)),
-		}).WithContext(req.Context())
-		// The history has the outcome. If the object is gone, the controller's write fails anyway.
-		if response, err := rival.RoundTrip(patch); err == nil {
-			response.Body.Close()
-		}
-	}
 }
 
 func metadataOf(body any) *unstructured.Unstructured {

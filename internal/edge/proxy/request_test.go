@@ -2,8 +2,10 @@ package proxy
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -132,6 +134,36 @@ func TestConflictNeedsAVersion(t *testing.T) {
 			r.Errorf("a delete with a version got %v, want 409", err)
 		}
 	})
+}
+
+// lateCache is a server whose cache stays at one version until a read asks for a later one.
+// Like the real one, it then takes a patch that changes nothing, and names that version, as current.
+type lateCache struct {
+	http.RoundTripper
+	version uint64
+}
+
+func (c *lateCache) RoundTrip(req *http.Request) (*http.Response, error) {
+	c.version = max(c.version, history.ParseVersion(req.URL.Query().Get("resourceVersion")))
+	if req.Method == http.MethodPatch && string(must(io.ReadAll(must(req.GetBody())))) == versionOnly(c.version) {
+		req = req.Clone(req.Context())
+		req.Body, req.ContentLength = io.NopCloser(strings.NewReader("{}")), 2
+	}
+	return c.RoundTripper.RoundTrip(req)
+}
+
+func versionOnly(version uint64) string {
+	return fmt.Sprintf(`{"metadata":{"resourceVersion":"%d"}}`, version)
+}
+
+func TestConflictStrikesThoughTheServersCacheLags(t *testing.T) {
+	r := newRig(t, wires[0])
+	version := history.ParseVersion(r.create("a").ResourceVersion)
+	r.proxy.upstream.transport = &lateCache{r.proxy.upstream.transport, version}
+	r.inject(scenario.Write, scenario.Fault{Do: scenario.Conflict})
+	if _, err := r.patch(versionOnly(version)); !apierrors.IsConflict(err) {
+		t.Errorf("a patch that changes nothing got %v, want 409", err)
+	}
 }
 
 func TestFaultsSpareTheHarness(t *testing.T) {
