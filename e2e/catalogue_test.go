@@ -44,7 +44,12 @@ var _ = Describe("The catalogue", func() {
 	)
 
 	for _, c := range catches {
-		It("catches "+c.defect+" with "+c.scenario, func() {
+		var alone []any
+		if slices.Contains(c.invariants, "settles") {
+			// A busy loop is judged only if it gets a fifth of the time that it wants. Beside two searches on two cores it does not.
+			alone = append(alone, Serial)
+		}
+		It("catches "+c.defect+" with "+c.scenario, alone, func() {
 			i := unsettle("run", "scenarios/"+c.scenario+".yaml", "--set", "DEFECT="+c.defect, "--deadline", "5s")
 			i.expectExit(1)
 			Expect(broken(i.report().Results[0])).To(ContainElements(c.invariants), i.console())
