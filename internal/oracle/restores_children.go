@@ -16,8 +16,10 @@ import (
 
 var (
 	oneOffName   = regexp.MustCompile(`(^|[-.])(init|initial|bootstrap|once|seed|setup|migrat\w+|one-?(off|time|shot)|join-token)($|[-.])`)
-	finishedWord = regexp.MustCompile(`(?i)^((phase|state|status) (succeeded|completed?|finished|done|failed)$|(completed?|finished|succeeded)=True)`)
+	finishedWord = regexp.MustCompile(`(?i)^((` + phaseNames + `) (succeeded|completed?|finished|done|failed)$|(completed?|finished|succeeded)=True)`)
 )
+
+func (s statement) finished() bool { return finishedWord.MatchString(s.text) }
 
 // restoresChildren finds a child that another deleted and that does not come back, or one that stays edited.
 func restoresChildren(p *plot) (departures []Departure, err error) {
@@ -44,7 +46,7 @@ func restoresChildren(p *plot) (departures []Departure, err error) {
 		}.perhaps(
 			quote(p.end.news(p.start(step), before), statement.reserved),
 			quote(p.end.said(p.start(step)), func(s statement) bool { return s.complains() }),
-			quote(before.said(len(p.h.Entries)), func(s statement) bool { return finishedWord.MatchString(s.text) }),
+			quote(before.said(len(p.h.Entries)), statement.finished),
 			when(oneOffName.MatchString(strings.TrimPrefix(child.GetName(), nameOf(before.Owner(child)))), "going by its name, it is needed only once"),
 			when(child.GetNamespace() != "" && len(child.GetOwnerReferences()) == 0, "it has no owner, so the controller may have handed it over"),
 		))

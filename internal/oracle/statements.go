@@ -22,9 +22,12 @@ type statement struct {
 	warning, event bool
 }
 
+// phaseNames are what controllers call the field that sums up a status.
+const phaseNames = `phase|stage|state|status`
+
 // The words that controllers use. No standard fixes them, so each list leans to the side that gives no finding.
 var (
-	wordField    = regexp.MustCompile(`(?i)(^|\.|[a-z])(phase|stage|state|status|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
+	wordField    = regexp.MustCompile(`(?i)(^|\.|[a-z])(` + phaseNames + `|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
 	summaryField = regexp.MustCompile(`(?i)^(phase|state|status|health)$`)
 	readyWord    = regexp.MustCompile(`(?i)^(ready|running|available|healthy|active|online|up|ok|green|succeeded|successful|success|completed?|deployed|provisioned|bound|synced|reconciled)$`)
 	readyType    = regexp.MustCompile(`^(Ready|Available|Healthy)$`)

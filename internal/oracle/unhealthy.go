@@ -130,7 +130,7 @@ func whyPodIsStuck(object *unstructured.Unstructured, warning string) string {
 var (
 	goodIfTrue = regexp.MustCompile(`(Ready|Available|Healthy|Synced|Success|Succeeded|Reconciled|Valid|Accepted|Programmed)$`)
 	badIfTrue  = regexp.MustCompile(`(Not[A-Z]\w*|Degraded|Failed|Failure|Error|Stalled)$`)
-	phaseField = regexp.MustCompile(`(?i)(phase|state|status|stage)$`)
+	phaseField = regexp.MustCompile(`(?i)(` + phaseNames + `)$`)
 	badPhase   = regexp.MustCompile(`(?i)error|fail|invalid|degraded|pending|waiting|creating|provisioning|initiali[sz](ing|ation)|not ?ready|unhealthy|unknown`)
 )
 
