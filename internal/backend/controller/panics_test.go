@@ -1,6 +1,9 @@
 package controller
 
 import (
+	"io"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strconv"
@@ -85,6 +88,40 @@ func TestAReportThatTheProgramCannotHaveMadeIsNotItsOwn(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestARaceCountsThoughItIsReadAfterTheProgramWasReplaced(t *testing.T) {
+	racy := filepath.Join(t.TempDir(), "racy")
+	if out, err := exec.Command("go", "build", "-race", "-o", racy, "../../../e2e/testdata/racy").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	lines := make(chan string, 100)
+	child, err := process.Start(process.Spec{
+		Command: []string{racy, "/bin/sh", "-c", "echo replaced; exec /bin/sleep 600"},
+		Output:  &process.Log{File: io.Discard, OnLine: func(line string) { lines <- line }},
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer child.Kill()
+	var unread []string
+	for !slices.Contains(unread, "replaced") {
+		select {
+		case line := <-lines:
+			unread = append(unread, line)
+		case <-child.Done():
+			t.Fatalf("it ended after %q", unread)
+		}
+	}
+	var got []history.ProcessState
+	s := scanner{found: func(state history.ProcessState, _ string) { got = append(got, state) }}
+	s.child.Store(child)
+	for _, line := range unread {
+		s.scan(line)
+	}
+	if !slices.Equal(got, []history.ProcessState{history.Raced}) {
+		t.Errorf("got %v from %q", got, unread)
 	}
 }
 

@@ -49,7 +49,7 @@ func (s *scanner) scan(line string) {
 		s.found(history.Panicked, history.Shorten(describePanic(line), detailLimit))
 	}
 	if line == "WARNING: DATA RACE" {
-		s.inReport = !s.raced && s.mayRun(detectsRaces)
+		s.inReport = !s.raced && s.mayDetectRaces()
 	} else if s.inReport && !s.raced {
 		s.scanRace(line)
 	}
@@ -67,6 +67,15 @@ func (s *scanner) mayRun(sort func(goBuild *buildinfo.BuildInfo) bool) bool {
 		build, err := buildinfo.ReadFile(path)
 		return errors.As(err, new(*fs.PathError)) || sort(build) // it may have ended
 	})
+}
+
+// mayDetectRaces asks the program that was started too: it may have replaced itself since it wrote the line.
+func (s *scanner) mayDetectRaces() bool {
+	if s.mayRun(detectsRaces) {
+		return true
+	}
+	build, _ := buildinfo.ReadFile(s.child.Load().Program()) // nil if it is not Go
+	return detectsRaces(build)
 }
 
 func isNotGo(build *buildinfo.BuildInfo) bool { return build == nil }

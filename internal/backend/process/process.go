@@ -35,6 +35,7 @@ type Spec struct {
 // A Process is a running program and everything it started.
 type Process struct {
 	supervisor *supervisor
+	program    string
 	pid        int
 	exit       string
 	done       chan struct{}
@@ -62,11 +63,12 @@ func Start(spec Spec) (*Process, error) {
 			return nil, fmt.Errorf("no sandbox: %w", err)
 		}
 	}
+	program := found.Path
+	if !filepath.IsAbs(program) {
+		program = filepath.Join(dir, program)
+	}
 	fixed := errors.New("it was started on the real clock")
-	if program := found.Path; spec.Ahead != nil {
-		if !filepath.IsAbs(program) {
-			program = filepath.Join(dir, program)
-		}
+	if spec.Ahead != nil {
 		if fixed = clock.Follows(program); fixed != nil {
 			spec.Ahead = nil
 		}
@@ -84,7 +86,7 @@ func Start(spec Spec) (*Process, error) {
 		s.close()
 		return nil, err
 	}
-	p := &Process{supervisor: s, pid: started.Pid, done: make(chan struct{}), fixed: fixed}
+	p := &Process{supervisor: s, program: program, pid: started.Pid, done: make(chan struct{}), fixed: fixed}
 	if started.Fixed != "" {
 		p.fixed = errors.New(started.Fixed)
 	} else if fixed == nil {
@@ -107,6 +109,9 @@ func (p *Process) wait() {
 	}
 	close(p.done)
 }
+
+// Program is the path of the file that was started.
+func (p *Process) Program() string { return p.program }
 
 // Pid is the program's process id.
 func (p *Process) Pid() int { return p.pid }
