@@ -52,7 +52,7 @@ var probes = map[string]func(context.Context, *subject, *corev1.ConfigMap) error
 		return errors.Join(err, s.set(ctx, order, "slow", fmt.Sprint(time.Since(began) >= 1900*time.Millisecond)))
 	},
 	"open-a-watch": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
-		time.Sleep(time.Second) // until the fault is on
+		time.Sleep(time.Second) // the partition begins meanwhile, and lets no signal through
 		began := time.Now()
 		events, err := kubernetes.NewForConfigOrDie(ctrl.GetConfigOrDie()).CoreV1().Services(order.Namespace).Watch(ctx, metav1.ListOptions{})
 		if err != nil {

@@ -27,7 +27,8 @@ const phaseNames = `phase|stage|state|status`
 
 // The words that controllers use. No standard fixes them, so each list leans to the side that gives no finding.
 var (
-	wordField    = regexp.MustCompile(`(?i)(^|\.|[a-z])(` + phaseNames + `|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
+	wordField = regexp.MustCompile(`(?i)(^|\.|[a-z])(` + phaseNames + `|reason|message|errors?|warnings?|health|result|details?)(\[\d+\])?$`)
+	// summaryField leaves out stage: a stage that has completed is no claim to be ready.
 	summaryField = regexp.MustCompile(`(?i)^(phase|state|status|health)$`)
 	readyWord    = regexp.MustCompile(`(?i)^(ready|running|available|healthy|active|online|up|ok|green|succeeded|successful|success|completed?|deployed|provisioned|bound|synced|reconciled)$`)
 	readyType    = regexp.MustCompile(`^(Ready|Available|Healthy)$`)

@@ -60,11 +60,16 @@ func (w *Waiter) stretch(since, allowance time.Duration) Limit {
 	if w.options.Debugging {
 		return Limit{At: since + Forever}
 	}
-	lost := w.starvation.Lost(w.log.Real(since), w.log.Real(w.Now()))
+	lost := w.lost(since, w.Now())
 	if most := maxStretch * max(allowance, time.Second); lost > most {
 		return Limit{since + allowance + most, since, "the machine was too busy to give the controller its time"}
 	}
 	return Limit{At: since + allowance + lost, from: since}
+}
+
+// lost is the time that the machine took away between two times of the run.
+func (w *Waiter) lost(since, now time.Duration) time.Duration {
+	return w.starvation.Lost(w.log.Real(since), w.log.Real(now))
 }
 
 // MeasureLoad keeps track, until ctx ends, of the time that a busy machine takes from the run.

@@ -111,7 +111,7 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 	clusterJump := max(shortestClusterJump, (now-still.builtInChanged)/clusterJumpsPerSilence)
 	length := min(until-now, clusterJump)
 	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
-	silence := now - still.changed - w.starvation.Lost(w.log.Real(still.changed), w.log.Real(now))
+	silence := now - still.changed - w.lost(still.changed, now)
 	for _, s := range sleepers {
 		next, atRest := s.Next()
 		for tries := 0; !atRest && tries < 3; tries++ { // Go's monitor thread runs for a moment now and then

@@ -2,7 +2,6 @@ package controller
 
 import (
 	"io"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -93,8 +92,8 @@ func TestAReportThatTheProgramCannotHaveMadeIsNotItsOwn(t *testing.T) {
 
 func TestARaceCountsThoughItIsReadAfterTheProgramWasReplaced(t *testing.T) {
 	racy := filepath.Join(t.TempDir(), "racy")
-	if out, err := exec.Command("go", "build", "-race", "-o", racy, "../../../e2e/testdata/racy").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
+	if err := Build(t.Context(), "../../../e2e/testdata/racy", true, racy); err != nil {
+		t.Fatal(err)
 	}
 	lines := make(chan string, 100)
 	child, err := process.Start(process.Spec{

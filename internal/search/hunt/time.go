@@ -31,13 +31,13 @@ func passing(b *base) {
 			}
 		}))
 	}
-	if kind, _ := b.history.Kinds.ForObject(b.subject.Unstructured); b.hasStatus {
+	if b.hasStatus {
 		stories = append(stories, from.as(coverage.Time, "a needless write", 2, func(s story) draft {
 			return draft{
 				did: "after it is created and the controller restarts", steps: then(s.create(s.subject), s.pause(), restart), perhaps: "many controllers write a status whether or not it has changed",
 				invariants: []scenario.Invariant{{
 					Name: "no-needless-write", Description: "A status is written only when it has changed.",
-					Never: &scenario.Match{Verb: scenario.Write, Resource: b.history.Kinds.Qualified(kind.Resource, kind.Group) + "/status", Where: expr("request.code == 200 && !request.changed")},
+					Never: &scenario.Match{Verb: scenario.Write, Resource: b.resourceOf(b.subject.Unstructured) + "/status", Where: expr("request.code == 200 && !request.changed")},
 				}},
 			}
 		}))

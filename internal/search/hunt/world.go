@@ -53,11 +53,16 @@ func childStories(from story, scene *oracle.Scene, children []*unstructured.Unst
 
 // lag keeps the controller's cache of an object's kind behind its own writes, which makes a race between the two happen every time.
 func (b *base) lag(o *unstructured.Unstructured) scenario.Step {
-	kind, _ := b.history.Kinds.ForObject(o)
 	return scenario.Step{Inject: &scenario.Fault{
-		Name: "lag", Match: scenario.Match{Verb: scenario.Watch, Resource: b.history.Kinds.Qualified(kind.Resource, kind.Group)},
+		Name: "lag", Match: scenario.Match{Verb: scenario.Watch, Resource: b.resourceOf(o)},
 		Do: scenario.Delay, By: scenario.Duration(time.Second), For: scenario.Duration(3 * time.Second),
 	}}
+}
+
+// resourceOf names an object's resource as a match must.
+func (b *base) resourceOf(o *unstructured.Unstructured) string {
+	kind, _ := b.history.Kinds.ForObject(o)
+	return b.history.Kinds.Qualified(kind.Resource, kind.Group)
 }
 
 // refToChild names a child as a step must in any run.
