@@ -31,7 +31,7 @@ type Job struct {
 	Seed uint64
 	// Patient makes each `settle` wait as long as the end of a run does.
 	Patient bool
-	// Hasty skips the silence at the end too, where the clock can be moved. It may miss what comes from outside that clock.
+	// Hasty skips in longer jumps, and the silence at the end too, where the clock can be moved. It may miss what comes from outside that clock.
 	Hasty bool
 	// Differs, if set, is asked at each `settle`, by the step's index, how the
 	// state is not yet what it should be; "" lets the run go on.

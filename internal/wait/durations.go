@@ -61,6 +61,10 @@ const (
 const (
 	jumpsPerSilence, jumpsPerRun = 100, 1000
 	shortestJump, longestJump    = time.Millisecond, time.Minute
+	// Each jump costs a lease's renewal, and a hasty run only picks out what is worth an exact one.
+	hastyJumpsPerSilence = 10
+	// A silence may take this share of its length to skip, beyond the deadline.
+	slowestSkip = 10
 	// Kubernetes' own controllers cost more to wake, and take longer jumps.
 	clusterJumpsPerSilence, shortestClusterJump = 5, 2 * time.Second
 	// A recovery is worth telling if it came after this much was skipped.

@@ -31,16 +31,19 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 		if within > 0 {
 			return w.stretch(since, allowance)
 		}
-		from, fair := max(since, w.system.PodsRecover()), true
+		from, fair, changed := max(since, w.system.PodsRecover()), true, time.Duration(0)
 		w.look(func(t *Tracker) {
 			if w.log.Ahead() > 0 {
 				t.backOffLimit = Forever
 			}
 			from, fair = t.Deadline(from, 0)
+			changed = t.changed
 		})
 		limit := w.stretch(from, allowance)
 		if now := w.Now(); w.options.Patience > 0 && w.options.Mover != nil && now > from {
 			skipped := now - from - (w.log.Real(now) - w.log.Real(from))
+			// Skipping takes real time too, which must not come out of the controller's patience.
+			skipped += w.log.Skips().Between(max(from, changed), now) / slowestSkip
 			limit.At += min(skipped, max(0, w.options.Patience-allowance))
 		}
 		if !fair {

@@ -112,7 +112,7 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 		}
 		// A refused write that is not retried is no longer stuck, so check again after a silence.
 		calm = w.Now()
-		w.pause(ctx, min(deadline().At, calm+max(FinalWindow, w.log.Skips().Between(began, calm)/4)), grew, false)
+		w.pause(ctx, min(deadline().At, calm+max(FinalWindow, w.log.Skips().Between(began, calm))), grew, false)
 		calm = w.Now()
 	}
 	return Rest{}

@@ -112,6 +112,10 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 	length := min(until-now, clusterJump)
 	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
 	silence := now - still.changed - w.lost(still.changed, now)
+	slack := silence / jumpsPerSilence
+	if w.options.Hasty {
+		slack = silence / hastyJumpsPerSilence
+	}
 	for _, s := range sleepers {
 		next, atRest := s.Next()
 		for tries := 0; !atRest && tries < 3; tries++ { // Go's monitor thread runs for a moment now and then
@@ -120,7 +124,7 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 		if !atRest {
 			return false
 		}
-		length = min(length, max(next, shortestJump, min(silence/jumpsPerSilence, longestJump), before/jumpsPerRun))
+		length = min(length, max(next, shortestJump, min(slack, longestJump), before/jumpsPerRun))
 	}
 	var open bool
 	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || w.options.Mover.Connecting() {

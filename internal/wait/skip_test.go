@@ -37,3 +37,47 @@ func TestAFrozenMachineDoesNotLengthenJumps(t *testing.T) {
 		}
 	})
 }
+
+// A leader wakes every two seconds, and that takes the machine some time.
+type leader struct {
+	*waittest.System
+	cost  time.Duration
+	jumps int
+}
+
+func (l *leader) Movable() (map[string]wait.Sleeper, error) {
+	return map[string]wait.Sleeper{"main": l}, nil
+}
+
+func (*leader) Next() (time.Duration, bool) { return 2 * second, true }
+
+func (l *leader) Jump(context.Context, time.Duration, time.Duration, func() bool) {
+	l.jumps++
+	time.Sleep(l.cost)
+}
+
+func TestSlowSkippingDoesNotShortenPatience(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := &leader{System: &waittest.System{Log: history.NewLog("run", nil)}, cost: 200 * time.Millisecond}
+		w := wait.New(l.Log, l, wait.Options{Mover: l, Deadline: 10 * second, Patience: 15 * time.Minute})
+		go w.MeasureLoad(t.Context())
+		rest := w.Rest(t.Context(), wait.Final, 0, func() string { return "a child is missing" })
+		if rest.Unmet == "" || w.Now() < 15*time.Minute {
+			t.Errorf("it ended after %v with %q, want a missing child after 15m", w.Now(), rest.Unmet)
+		}
+	})
+}
+
+func TestAHastyRunTakesFewerJumps(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		jumps := map[bool]int{}
+		for _, hasty := range []bool{false, true} {
+			l := &leader{System: &waittest.System{Log: history.NewLog("run", nil)}}
+			wait.New(l.Log, l, wait.Options{Mover: l, Hasty: hasty}).Pass(t.Context(), 15*time.Minute)
+			jumps[hasty] = l.jumps
+		}
+		if jumps[true] == 0 || jumps[true] > jumps[false]/4 {
+			t.Errorf("it took %d jumps, and %d when exact", jumps[true], jumps[false])
+		}
+	})
+}

@@ -37,7 +37,7 @@ type Options struct {
 	RealClock error
 	// Patience, if set, is the time for a recovery when the waiting can be skipped. Deadline then bounds only what is not.
 	Patience time.Duration
-	// Hasty lets the silence that ends a run be skipped.
+	// Hasty lets the silence that ends a run be skipped, and timers fire later.
 	Hasty bool
 }
 
