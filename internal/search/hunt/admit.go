@@ -39,14 +39,20 @@ func (b *base) admitted(edits []edit) (taken []edit) {
 		ctx, cancel := context.WithTimeout(ctx, askingLimit)
 		defer cancel()
 		refusal := b.dryRun(ctx, stage)
-		if refusal() != "" {
+		if why, alarms := refusal(); why != "" || alarms {
 			return // it is not the edits that the server minds
 		}
 		shortest := len(b.subject.GetName()) + 1
-		longest = shortest + sort.Search(longest+1-shortest, func(n int) bool { return refusal(b.named(shortest+n)) != "" }) - 1
+		longest = shortest + sort.Search(longest+1-shortest, func(n int) bool {
+			why, _ := refusal(b.named(shortest + n))
+			return why != ""
+		}) - 1
 		for i, e := range edits {
-			if len(e.needs) == 0 {
-				refusals[i] = refusal(e)
+			if len(e.needs) > 0 {
+				continue
+			}
+			if refusals[i], edits[i].alarms = refusal(e); edits[i].alarms {
+				edits[i].rank = 0
 			}
 		}
 	}})
@@ -72,7 +78,7 @@ func (b *base) admitted(edits []edit) (taken []edit) {
 		}
 	}
 	for i := range names {
-		names[i].rank = i + 1
+		names[i].rank = i / 2
 	}
 	return append(taken, names...)
 }
@@ -83,24 +89,27 @@ func (b *base) named(length int) edit {
 	return edit{path: path{"metadata", "name"}, value: name, words: fmt.Sprintf("a name of %d characters", length)}
 }
 
-// dryRun returns a function that says why the server would not create the subject with some edits, or "".
-func (b *base) dryRun(ctx context.Context, stage runner.Stage) func(...edit) string {
+// dryRun returns a function that says why the server would not create the subject with some edits, or "", and whether a webhook failed at it.
+func (b *base) dryRun(ctx context.Context, stage runner.Stage) func(...edit) (why string, alarms bool) {
 	config := stage.API.As(history.Setup)
 	config.WarningHandler = rest.NoWarnings{}
 	client, err := dynamic.NewForConfig(config)
 	kind, known := stage.Log.Kinds().ForObject(b.subject.Unstructured)
 	bound, bindErr := b.bound(stage)
-	return func(edits ...edit) string {
+	return func(edits ...edit) (string, bool) {
 		if err != nil || bindErr != nil || !known || ctx.Err() != nil {
-			return ""
+			return "", false
 		}
 		object := edited(bound, edits...)
 		_, err := kind.Client(client, cmp.Or(object.GetNamespace(), stage.Log.Namespace())).Create(ctx, object.Unstructured, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-		// A webhook that panics is worth a run.
-		if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code < http.StatusInternalServerError && !apierrors.IsAlreadyExists(err) {
-			return status.ErrStatus.Message
+		status, refused := errors.AsType[*apierrors.StatusError](err)
+		if !refused || apierrors.IsAlreadyExists(err) {
+			return "", false
 		}
-		return ""
+		if status.ErrStatus.Code >= http.StatusInternalServerError {
+			return "", true
+		}
+		return status.ErrStatus.Message, false
 	}
 }
 

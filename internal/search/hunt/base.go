@@ -44,6 +44,8 @@ type base struct {
 	// retried is set after a plain run that did not do. widened is set once that has led to more objects, and firstWhy is then what was wrong without them.
 	retried, widened bool
 	firstWhy         string
+	// unused is set where the subject is without the sample that names it.
+	unused bool
 	// weight is its share of the stories, and served how many it has had.
 	weight, served int
 

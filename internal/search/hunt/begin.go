@@ -27,6 +27,7 @@ const (
 // begin plans a plain run for each distinct set of objects: those that each scenario starts with, and those that it has before it deletes any.
 func (h *hunt) begin() {
 	bases, labels := map[string]*base{}, map[string]bool{}
+	var inOrder []*base
 	for _, source := range slices.Concat(h.FromSamples, h.Scenarios) {
 		value, kinds := source.Value(), source.Sample.Kinds
 		var first *base
@@ -43,6 +44,7 @@ func (h *hunt) begin() {
 				}
 				bases[key], labels[b.label] = b, true
 				b.label += b.suffix
+				inOrder = append(inOrder, b)
 				b.planPlain(max(learning, (len(bases)-1)/learnedSoon-1+i))
 			}
 			first = cmp.Or(first, bases[key])
@@ -51,6 +53,17 @@ func (h *hunt) begin() {
 			h.planOwn(source, first)
 		}
 	}
+	// A subject is hunted once under each label. What it does to an object that names it shows only where that is there too.
+	for _, b := range inOrder {
+		if b.suffix == "" && slices.ContainsFunc(inOrder, func(other *base) bool { return other.uses(b.subject) && !b.isReferred() }) {
+			b.suffix, b.unused = " by itself", true
+		}
+	}
+}
+
+// uses reports whether one of the base's objects is the given one, and its subject names that.
+func (b *base) uses(o scenario.Object) bool {
+	return b.others.Index(o.Unstructured) >= 0 && scenario.Names(b.subject.Unstructured, o.Unstructured)
 }
 
 func varsOf(value scenario.Scenario) map[string]string {
@@ -148,9 +161,9 @@ func (b *base) afterPlain(r *finished.Run, rank int) (why string) {
 	}
 	isNew := b.isNew(b.signature)
 	for _, own := range bases {
-		if own.label += b.suffix; isNew && !own.isReferred() {
+		if own.label += b.suffix; isNew && !own.isReferred() && !b.unused {
 			own.weight = favoured
-		} else if isNew {
+		} else if isNew && !b.unused {
 			own.weight = favoured / 2
 		}
 		known := false
@@ -187,7 +200,7 @@ func (h *hunt) planOwn(source *load.Source, like *base) {
 	}}
 	s.then = func(r *finished.Run) {
 		if rank := 3; r.Verdict() == oracle.Pass {
-			if h.isNew(search.Signature(r.History)) {
+			if h.isNew(search.Signature(r.History)) && oracle.SceneOf(r.History).Trouble() == "" {
 				h.change(func() { rank, b.weight = 0, favoured })
 			}
 			b.planFaultsIn(rank, "", true, value)

@@ -96,6 +96,8 @@ type edit struct {
 	needs scenario.Objects
 	// guess is set if the value fits the schema, but may make no sense for the field.
 	guess bool
+	// alarms is set if a webhook failed at it in a dry run.
+	alarms bool
 	// rank orders edits; lower comes first.
 	rank int
 	// words, if set, describe it better than its value does.

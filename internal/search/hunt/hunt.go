@@ -57,6 +57,8 @@ type hunt struct {
 	waiting []*item
 	planned sets.Set[string]
 	turns   map[coverage.Family]int
+	// begun has the sorts of story that have had a turn.
+	begun sets.Set[string]
 	// busy counts the trials and other work under way. preparing is set while that includes learning a scenario's fault points.
 	busy      int
 	preparing bool
@@ -75,12 +77,16 @@ type hunt struct {
 	realClock string
 }
 
+func newHunt(options Options) *hunt {
+	return &hunt{
+		Options: options, changed: make(chan struct{}, 1), planned: sets.New[string](), seen: sets.New[string](), shown: sets.New[string](),
+		turns: map[coverage.Family]int{}, begun: sets.New[string](), fields: map[string]coverage.Field{}, hidden: map[string]string{},
+	}
+}
+
 // Run hunts until there is nothing left to try, the time is up or ctx ends.
 func Run(ctx context.Context, loop search.Options, options Options) Result {
-	h := &hunt{
-		Options: options, changed: make(chan struct{}, 1), planned: sets.New[string](), seen: sets.New[string](), shown: sets.New[string](),
-		turns: map[coverage.Family]int{}, fields: map[string]coverage.Field{}, hidden: map[string]string{},
-	}
+	h := newHunt(options)
 	loop.Command, loop.Wary, loop.Progress = "hunt", true, func(string, coverage.Counts, int) {}
 	return h.result(search.Run(ctx, loop, func(s *search.Search) {
 		h.search = s

@@ -16,6 +16,8 @@ const (
 	// The most promising edits are tried alone. The rest go in batches, which are taken apart only if they do something.
 	triedAlone = 30
 	batchSize  = 8
+	// perRank of each come before the next, or a large schema would use up the budget on the first thirty.
+	perRank = 8
 	// mixes is how many batches are drawn from all the edits, for bugs that need two.
 	mixes = 12
 )
@@ -27,9 +29,12 @@ func inputs(b *base) {
 		var stories []story
 		var rest []edit
 		for i, e := range edits {
-			if i < triedAlone || e.renames() {
+			switch {
+			case e.renames() || e.alarms:
 				stories = append(stories, b.inputStory(e.rank, true, e))
-			} else {
+			case i < triedAlone:
+				stories = append(stories, b.inputStory(max(e.rank, i/perRank), true, e))
+			default:
 				rest = append(rest, e)
 			}
 			if e.path.key(0) == "image" && e.value != nil && len(e.frame) == 0 && e.path.in(b.subject.Object) != nil {
@@ -37,9 +42,9 @@ func inputs(b *base) {
 			}
 		}
 		for i, batch := range batches(rest) {
-			stories = append(stories, b.inputStory(1+i/4, true, batch...))
+			stories = append(stories, b.inputStory(i/perRank, true, batch...))
 		}
-		sure, random := filter(edits, func(e edit) bool { return !e.guess && !e.renames() && e.value != nil }), b.random(b.label)
+		sure, random := filter(edits, func(e edit) bool { return !e.guess && !e.alarms && !e.renames() && e.value != nil }), b.random(b.label)
 		for i := 0; i < mixes && len(sure) > 1; i++ {
 			random.Shuffle(len(sure), func(i, j int) { sure[i], sure[j] = sure[j], sure[i] })
 			if mix := batches(sure)[0]; len(mix) > 1 {
@@ -90,11 +95,19 @@ func (b *base) inputStory(rank int, splits bool, edits ...edit) story {
 	s := story{base: b, family: coverage.Inputs, sort: "an input", rank: rank, edits: edits, write: func(s story) draft {
 		return draft{did: "after it is created" + s.with(), steps: then(s.create(s.input()), s.finish()...), checks: []scenario.Check{scenario.TellsTheUser}}
 	}}
+	switch e := edits[0]; {
+	case len(edits) > 1:
+		s.sort = "several inputs"
+	case e.alarms:
+		s.sort = "an input at which a webhook fails"
+	case e.renames():
+		s.sort = e.words
+	}
 	s.then = func(r *finished.Run) {
 		effect, healthy := s.effectIn(r)
 		for _, e := range edits {
 			if b.noteField(e, effect, "", r.Dir); len(edits) > 1 && splits && effect != coverage.NoEffect {
-				b.plan(b.inputStory(e.rank, false, e))
+				b.plan(b.inputStory(max(e.rank, rank+2), false, e))
 			}
 		}
 		if healthy && effect != coverage.NoEffect && !edits[0].renames() {

@@ -11,8 +11,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
-// shares say how the families take turns.
-var shares = map[coverage.Family]int{coverage.Inputs: 3, coverage.Changes: 4, coverage.World: 3, coverage.Time: 2, coverage.Faults: 2}
+// shares say how the families take turns. Inputs have the shortest runs, and show the most bugs.
+var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 3, coverage.Time: 2, coverage.Faults: 3}
 
 // An item is something that is waiting for its turn: a trial, or else work that prepares more of them.
 type item struct {
@@ -116,7 +116,7 @@ func (h *hunt) pick() *item {
 			cmp.Compare(min(a.rank, 0), min(b.rank, 0)),
 			cmp.Compare(h.turns[a.family]*shares[b.family], h.turns[b.family]*shares[a.family]),
 			cmp.Compare(slices.Index(coverage.Families, a.family), slices.Index(coverage.Families, b.family)),
-			cmp.Compare(a.rank+a.served/(storiesPerRank*a.weight), b.rank+b.served/(storiesPerRank*b.weight)),
+			cmp.Compare(h.place(a), h.place(b)),
 			cmp.Compare(a.order, b.order),
 		)
 	})
@@ -124,6 +124,7 @@ func (h *hunt) pick() *item {
 	h.busy, h.preparing = h.busy+1, h.preparing || it.prepare != nil
 	if it.rank >= 0 {
 		it.served++
+		h.begun.Insert(it.sort)
 		// A family that had nothing to try does not make up for that later.
 		for family := range shares {
 			h.turns[family] = max(h.turns[family], h.turns[it.family]*shares[family]/shares[it.family]-shares[family])
@@ -131,6 +132,15 @@ func (h *hunt) pick() *item {
 		h.turns[it.family]++
 	}
 	return it
+}
+
+// place orders the stories of one family. The first of a sort goes ahead, or the follow-ups of a few inputs would crowd it out.
+func (h *hunt) place(it *item) int {
+	place := it.rank + it.served/(storiesPerRank*it.weight)
+	if it.sort != "" && !h.begun.Has(it.sort) {
+		place--
+	}
+	return place
 }
 
 // storiesPerRank is how many stories a subject has before another's go ahead of its equal ones.
