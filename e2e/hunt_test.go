@@ -35,6 +35,12 @@ var _ = Describe("The checks", func() {
 		i := unsettle("run", site+"checks.yaml", "--set", "HOW=-legally", "--parallel", "3")
 		Expect(i.report().Results).To(And(HaveLen(len(habits)), HaveEach(HaveField("Verdict", oracle.Pass))), i.console())
 	})
+
+	It("only note that a copy of an outside service's list does not come back", func() {
+		i := unsettle("run", "e2e/testdata/sections")
+		i.expectExit(0)
+		Expect(i.console()).To(ContainSubstring("ConfigMap/news does not come back; but it stands for something that an outside service lists"))
+	})
 })
 
 var _ = Describe("The hunt", func() {

@@ -65,6 +65,9 @@ func (r *reconciler) serve(ctx context.Context, site *Site) error {
 	if err != nil {
 		return err
 	}
+	if err := r.sections(ctx, site); err != nil {
+		return err
+	}
 	if err := errors.Join(r.password(ctx, site), r.page(ctx, site, colour), r.service(ctx, site), r.certificate(ctx)); err != nil {
 		return err
 	}

@@ -48,6 +48,7 @@ func restoresChildren(p *plot) (departures []Departure, err error) {
 			quote(p.end.said(p.start(step)), func(s statement) bool { return s.complains() }),
 			quote(before.said(len(p.h.Entries)), statement.finished),
 			when(oneOffName.MatchString(strings.TrimPrefix(child.GetName(), nameOf(before.Owner(child)))), "going by its name, it is needed only once"),
+			when(before.listedOutside(child), "it stands for something that an outside service lists, and the controller may ask for that list only now and then"),
 			when(child.GetNamespace() != "" && len(child.GetOwnerReferences()) == 0, "it has no owner, so the controller may have handed it over"),
 		))
 	}
@@ -55,6 +56,18 @@ func restoresChildren(p *plot) (departures []Departure, err error) {
 		departures = append(departures, p.staysEdited(meddling)...)
 	}
 	return departures, nil
+}
+
+// listedOutside reports whether a child has its name from a fake's reply to a read, and not from its owner.
+func (s *Scene) listedOutside(child *unstructured.Unstructured) bool {
+	if owner := s.Owner(child); owner != nil && (mentions(child.GetName(), owner.GetName()) || mentions(textOf(owner), child.GetName())) {
+		return false
+	}
+	return slices.ContainsFunc(s.h.Entries, func(e history.Entry) bool {
+		r := e.Request
+		return r != nil && r.Fake != "" && r.Answer != nil && !r.IsWrite() &&
+			slices.ContainsFunc(history.Diff(nil, r.Answer.Reply), func(leaf history.Change) bool { return leaf.To == child.GetName() })
+	})
 }
 
 func (p *plot) staysEdited(edit userWrite) []Departure {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -15,9 +16,11 @@ import (
 
 // tellsTheUser finds trouble that neither a status nor an event shows.
 func tellsTheUser(p *plot) (departures []Departure, err error) {
-	subjects := filter(p.end.Subjects, func(subject *unstructured.Unstructured) bool {
-		_, hasStatus := p.s.Kinds.SchemaIn(subject.GroupVersionKind()).Field("status")
-		return hasStatus && subject.GetDeletionTimestamp() == nil
+	subjects := filter(p.end.own, func(o *unstructured.Unstructured) bool {
+		// If all of its children are refused, the controller may have written only to what it refers to.
+		isSubject := slices.ContainsFunc(p.end.Subjects, func(s *unstructured.Unstructured) bool { return s == o || scenario.IsCustom(o) && scenario.Names(o, s) })
+		_, hasStatus := p.s.Kinds.SchemaIn(o.GroupVersionKind()).Field("status")
+		return isSubject && hasStatus && o.GetDeletionTimestamp() == nil
 	})
 	if len(subjects) == 0 {
 		return nil, nil
@@ -34,7 +37,7 @@ func tellsTheUser(p *plot) (departures []Departure, err error) {
 			field = " " + listIndex.ReplaceAllString(refused.Answer.Invalid[0].Field, "")
 		}
 		cause := refused.Action() + field
-		if strings.HasPrefix(field, " metadata.") && refused.Verb == "create" {
+		if refused.Verb == "create" && (strings.HasPrefix(field, " metadata.") || blamesName(refused.Answer.Why(), subject)) {
 			cause = "the name of a child"
 		}
 		departures = append(departures, p.silence(subject, describeRefusal(refused), cause))
@@ -49,6 +52,12 @@ func tellsTheUser(p *plot) (departures []Departure, err error) {
 		return departures, unlessUnhealthy(err)
 	}
 	return departures, nil
+}
+
+// blamesName reports whether a refusal quotes a name that few of Kubernetes' fields can hold. One check of the name would mend them all.
+func blamesName(why string, subject *unstructured.Unstructured) bool {
+	name := subject.GetName()
+	return (strings.Contains(name, ".") || len(name) >= validation.DNS1123LabelMaxLength) && strings.Contains(why, `Invalid value: "`+name)
 }
 
 func (p *plot) silence(subject *unstructured.Unstructured, trouble, cause string) Departure {

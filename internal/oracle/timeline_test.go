@@ -38,6 +38,14 @@ spec:
               required: [conditions]
               properties:
                 conditions: {type: array, x-kubernetes-list-map-keys: [type]}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: templates.example.com}
+spec:
+  group: example.com
+  names: {kind: Template, plural: templates}
+  versions: [{name: v1, served: true, schema: {openAPIV3Schema: {properties: {status: {type: object}}}}}]
 `
 
 func load(t *testing.T, body string) *scenario.Scenario {
@@ -66,7 +74,7 @@ func (l timeline) times(n int) timeline { return slices.Repeat(l, n) }
 func (l timeline) then(more ...history.Entry) timeline { return slices.Concat(l, more) }
 
 func (l timeline) history(s *scenario.Scenario, ending history.Ending) *history.History {
-	h := &history.History{Kinds: s.Kinds, Ending: ending}
+	h := &history.History{Namespace: "run", Kinds: s.Kinds, Ending: ending}
 	for _, e := range l {
 		h.End += time.Second
 		if e.At = h.End; e.Request != nil {

@@ -22,6 +22,7 @@ const (
 
 var (
 	timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)`)
+	randomID  = regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f]{4}-[14][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}`)
 	address   = regexp.MustCompile(`\b\d{1,3}(\.\d{1,3}){3}(:\d+)?\b`)
 )
 
@@ -80,7 +81,42 @@ func NamesIn(h *history.History) Names {
 			}
 		}
 	}
+	maps.Copy(generated, madeUpIDs(h, final, names, generated))
 	return Names{replacerOf(generated), h, placesIn(final)}
+}
+
+// madeUpIDs names the random ids under which the fakes keep things, each by the object that first had it.
+func madeUpIDs(h *history.History, final *history.State, names Names, known map[string]string) map[string]string {
+	unnamed, found, taken := map[string]bool{}, map[string]string{}, map[string]int{}
+	for _, fake := range final.Fakes() {
+		delete(fake.(map[string]any), "calls")
+		for _, leaf := range history.Diff(nil, fake) {
+			for _, id := range randomID.FindAllString(leaf.Path, -1) {
+				unnamed[id] = known[id] == ""
+			}
+		}
+	}
+	if len(unnamed) == 0 {
+		return nil
+	}
+	for _, e := range h.Entries {
+		switch {
+		case e.Request != nil && e.Request.Actor == history.User: // the user's own are the same in every run
+			for _, id := range randomID.FindAllString(fmt.Sprint(e.Request.Object), -1) {
+				unnamed[id] = false
+				delete(found, id)
+			}
+		case e.Revision != nil && !e.Revision.Chatter() && e.Revision.Author != history.Setup:
+			for _, leaf := range history.Diff(nil, e.Revision.Object.Object) {
+				if id, _ := leaf.To.(string); unnamed[id] {
+					label := names.Label(e.Revision.Object)
+					taken[label]++
+					unnamed[id], found[id] = false, fmt.Sprintf("<id %d of %s>", taken[label], label)
+				}
+			}
+		}
+	}
+	return found
 }
 
 func placesIn(final *history.State) *strings.Replacer {

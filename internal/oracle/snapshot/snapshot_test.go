@@ -44,6 +44,9 @@ func TestTake(t *testing.T) {
 	status := func(author history.Actor, status string) entries {
 		return entries{owner("id-1"), by(author, "Widget", "name: w, uid: id-1, generation: 2", "status: "+status)}
 	}
+	const id = "721ef0b6-77de-4d4b-8f93-e026f8324236"
+	withID := by(history.User, "Widget", "name: w, uid: id-1", "spec: {externalID: "+id+"}")
+	provisioned := history.Entry{Fake: &history.Fake{Name: "broker", State: map[string]any{"instances": map[string]any{id: map[string]any{"plan": "small"}}}}}
 	long := strings.Repeat("x", 58)
 	going := by(history.User, "Widget", `name: w, uid: id-1, deletionTimestamp: "2020-01-02T03:04:05Z"`, "")
 	for name, test := range map[string]struct {
@@ -61,6 +64,11 @@ func TestTake(t *testing.T) {
 		"two generated names": {
 			entries{child("name: c-abcde, generateName: c-, uid: id-8", "type: a"), child("name: c-fghij, generateName: c-, uid: id-9", "type: b")},
 			Snapshot{"Secret/c-*": Exists, "Secret/c-*#2": Exists, "Secret/c-* type": nil, "Secret/c-* times created": int64(2)},
+		},
+		"an id that admission made up": {entries{withID, provisioned}, Snapshot{"fakes.broker instances.<id 1 of Widget/w>.plan": "small"}},
+		"an id of the user's": {
+			entries{{Request: &history.Request{Actor: history.User, Verb: "create", Object: withID.Revision.Object.Object}}, withID, provisioned},
+			Snapshot{"fakes.broker instances." + id + ".plan": "small"},
 		},
 		"the right owner": {entries{owner("id-1"), child(owned, "")}, Snapshot{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
 		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Snapshot{ownerKey: "<uid of a deleted Widget/w>"}},
