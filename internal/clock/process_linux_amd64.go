@@ -74,7 +74,7 @@ func (p *Process) Jump(ctx context.Context, wall, timers time.Duration, serving 
 // Answering says that the harness is about to answer a request of the process's. It may be called from any goroutine.
 func (p *Process) Answering(bytes int) {
 	// A jump fires several timers at once. If another of them read a file after this, that would be taken for the answer.
-	for began := time.Now(); p.jumping.Load() && time.Since(began) < talkLimit; nap() {
+	for began := time.Now(); p.jumping.Load() && time.Since(began) < talkLimit; nap(began) {
 		if _, asleep := p.rests(func() bool { return false }); asleep {
 			break
 		}
@@ -90,15 +90,22 @@ func (p *Process) Wake(ctx context.Context, wall, timers time.Duration, busy fun
 	if _, sleeper, _ := p.look(); sleeper != 0 {
 		_ = syscall.Tgkill(p.pid, sleeper, syscall.SIGURG) // Go takes it for a nudge from its own scheduler
 	}
-	for began := time.Now(); ctx.Err() == nil && time.Since(began) < restLimit && p.Check() == nil; nap() {
+	for began := time.Now(); ctx.Err() == nil && time.Since(began) < restLimit && p.Check() == nil; {
+		nap(began)
 		if _, atRest := p.rests(busy); atRest {
 			return
 		}
 	}
 }
 
-// nap is shorter than Go's timers can be.
-func nap() { _ = syscall.Nanosleep(&syscall.Timespec{Nsec: 50_000}, nil) }
+// nap is at first shorter than Go's timers can be. It grows with the wait, as looking takes a core from the process that is waited for.
+func nap(began time.Time) {
+	if length := time.Since(began) / 2; length < time.Millisecond {
+		_ = syscall.Nanosleep(new(syscall.NsecToTimespec(max(length, 50*time.Microsecond).Nanoseconds())), nil)
+	} else {
+		time.Sleep(min(length/2, 4*time.Millisecond))
+	}
+}
 
 // Next is the time until the process's next timer, and whether it is at rest: asleep, and not waiting for an answer.
 func (p *Process) Next() (next time.Duration, atRest bool) {

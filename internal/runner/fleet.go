@@ -106,7 +106,9 @@ func (f *fleet) start(ctx context.Context, controllers []*controller.Controller,
 		if !ok || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), fmt.Errorf("the controller %s sent no request in %v; does it read $KUBECONFIG? %s", c.Name(), wait.StartLimit, c.Tail()))
 		}
-		f.known.LoadOrStore(key, watches)
+		if len(usual) == 0 {
+			f.known.Store(key, append([]string{}, watches...))
+		}
 	}
 	if down := f.awaitWebhooks(ctx, f.wait.StartLimit(f.log.Now())); down != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("the manifests send webhook calls to port %d of the controller %s, which does not listen there; see `webhookPort`. %s",

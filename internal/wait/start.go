@@ -6,7 +6,7 @@ import (
 )
 
 // Started waits until a controller has opened its watches, and returns what they are of. It cannot know how many
-// there will be, unless it is told the usual ones. It reports false if the controller sends no request.
+// there will be, unless it is told the usual ones, which are nil if they are not known. It reports false if the controller sends no request.
 func (w *Waiter) Started(ctx context.Context, controller string, replica int, usual []string) (watches []string, ok bool) {
 	var start Start
 	look := func(t *Tracker) { start = t.Start(controller, replica) }
@@ -19,6 +19,8 @@ func (w *Waiter) Started(ctx context.Context, controller string, replica int, us
 		switch {
 		case len(start.Watches) > 0:
 			ready = start.LastWatch + workerStart + startWindow
+		case start.FirstRequest > 0 && w.options.Hasty && usual != nil && len(usual) == 0:
+			ready = start.FirstRequest + startWindow
 		case start.FirstRequest > 0:
 			ready = start.FirstRequest + PollerAfter
 		case w.Now() >= ready:

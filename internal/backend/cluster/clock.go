@@ -53,5 +53,5 @@ func (c *Cluster) SetTime(ahead time.Duration) {
 // FireTimers lets Kubernetes' own controllers do what has become due, and waits until they have.
 func (c *Cluster) FireTimers(ctx context.Context, ahead time.Duration) {
 	c.clocks.timers = c.clocks.earlier + ahead
-	c.clocks.manager.Wake(ctx, ahead, c.clocks.timers, c.processes["kube-apiserver"].Working)
+	c.clocks.manager.Wake(ctx, ahead, c.clocks.timers, c.processes["kube-apiserver"].ServerWorking)
 }

@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -39,6 +40,7 @@ type Process struct {
 	pid        int
 	exit       string
 	done       chan struct{}
+	alone      func() bool
 	// clock is nil if fixed says why it cannot be moved.
 	clock *clock.Process
 	fixed error
@@ -87,6 +89,7 @@ func Start(spec Spec) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{supervisor: s, program: program, pid: started.Pid, done: make(chan struct{}), fixed: fixed}
+	p.alone = sync.OnceValue(func() bool { return len(children(p.pid)) == 0 })
 	if started.Fixed != "" {
 		p.fixed = errors.New(started.Fixed)
 	} else if fixed == nil {
@@ -167,6 +170,14 @@ func (p *Process) Working() bool {
 		}
 	}
 	return false
+}
+
+// ServerWorking is Working for a server that is up, and so has started all the programs that it will. If that is none, it costs a third as much.
+func (p *Process) ServerWorking() bool {
+	if !p.alone() {
+		return p.Working()
+	}
+	return !p.Ended() && running(p.pid)
 }
 
 // Executables returns a path to the file of the program, and of everything it started. It is empty except on Linux.

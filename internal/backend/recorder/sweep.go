@@ -38,7 +38,8 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	r.mu.Lock()
-	r.swept[r.run.namespace] = true
+	own := r.run.namespace
+	r.swept[own] = true
 	r.run = nil
 	r.mu.Unlock()
 
@@ -53,6 +54,11 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 		// A namespace is closed first, so that nothing is created in it, and removed last.
 		onlyNamespaces := !slices.ContainsFunc(leftovers, func(o *unstructured.Unstructured) bool { return !isNamespace(o) })
 		for _, object := range leftovers {
+			if history.Is(object, "Event") && !r.shared && object.GetNamespace() == own && !handled[object.GetResourceVersion()] {
+				if err := r.removeEvents(ctx, leftovers, object, handled); err != nil {
+					return err
+				}
+			}
 			closed := isNamespace(object) && object.GetDeletionTimestamp() != nil
 			if handled[object.GetResourceVersion()] || (closed && !onlyNamespaces) {
 				continue
@@ -74,6 +80,16 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 			return fmt.Errorf("%s would not go: %w", history.Label(leftovers[0]), ctx.Err())
 		}
 	}
+}
+
+// removeEvents takes all of a namespace's in one request, as they are most of what a run leaves.
+func (r *Recorder) removeEvents(ctx context.Context, leftovers []*unstructured.Unstructured, first *unstructured.Unstructured, handled map[string]bool) error {
+	for _, o := range leftovers {
+		if history.Is(o, "Event") && o.GetNamespace() == first.GetNamespace() && len(o.GetFinalizers()) == 0 {
+			handled[o.GetResourceVersion()] = true
+		}
+	}
+	return r.clientFor(first).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
 }
 
 func isNamespace(object *unstructured.Unstructured) bool {

@@ -22,6 +22,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
@@ -48,8 +49,11 @@ type Gateway struct {
 
 	// HandBack sets these clients, by which Dial fills services: a *behind for each host name.
 	objects  dynamic.Interface
+	names    metadata.Interface
 	core     corev1client.CoreV1Interface
 	services sync.Map
+	// registered has the last that was read of each object that may name webhooks.
+	registered sync.Map
 }
 
 // A Run is where calls are led.

@@ -14,12 +14,14 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
@@ -57,6 +59,9 @@ func (g *Gateway) HandBack(ctx context.Context, admin *rest.Config, p *project.P
 		return err
 	}
 	if g.core, err = corev1client.NewForConfig(admin); err != nil {
+		return err
+	}
+	if g.names, err = metadata.NewForConfig(admin); err != nil {
 		return err
 	}
 	for _, object := range p.Objects {
@@ -125,22 +130,42 @@ func hostOf(service *corev1.Service) string { return service.Name + "." + servic
 // findHooks fills in b's hooks, and returns the CAs that they trust.
 func (g *Gateway) findHooks(ctx context.Context, b *behind) (bundles [][]byte, err error) {
 	for _, resource := range registrations {
-		list, err := g.objects.Resource(resource).List(ctx, metav1.ListOptions{})
+		list, err := g.names.Resource(resource).List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return nil, err
 		}
-		for _, object := range list.Items {
-			for _, fields := range hooksOf(&object) {
+		for _, item := range list.Items {
+			object, err := g.registration(ctx, resource, item.ObjectMeta)
+			if apierrors.IsNotFound(err) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			for _, fields := range hooksOf(object) {
 				service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
 				if service["name"] == b.service.Name && service["namespace"] == b.service.Namespace {
 					encoded, _, _ := unstructured.NestedString(fields, "clientConfig", "caBundle")
 					bundle, _ := base64.StdEncoding.DecodeString(encoded) // the API server has accepted it
-					b.hooks, bundles = append(b.hooks, hookOf(&object, fields)), append(bundles, bundle)
+					b.hooks, bundles = append(b.hooks, hookOf(object, fields)), append(bundles, bundle)
 				}
 			}
 		}
 	}
 	return bundles, nil
+}
+
+// registration reads an object only if it has changed, as a CRD can have megabytes and the API server connects often.
+func (g *Gateway) registration(ctx context.Context, resource schema.GroupVersionResource, listed metav1.ObjectMeta) (*unstructured.Unstructured, error) {
+	key := resource.Resource + "/" + listed.Name
+	if known, ok := g.registered.Load(key); ok && known.(*unstructured.Unstructured).GetResourceVersion() == listed.ResourceVersion {
+		return known.(*unstructured.Unstructured), nil
+	}
+	object, err := g.objects.Resource(resource).Get(ctx, listed.Name, metav1.GetOptions{})
+	if err == nil {
+		unstructured.RemoveNestedField(object.Object, "spec", "versions")
+		g.registered.Store(key, object)
+	}
+	return object, err
 }
 
 func (g *Gateway) behind(host string) *behind {

@@ -238,6 +238,11 @@ func (t *taker) comparable(object *unstructured.Unstructured) map[string]any {
 			data[key] = "<secret>"
 		}
 	}
+	if secrets, _ := fields["secrets"].([]any); history.Is(object, "ServiceAccount") { // up to 1.23, Kubernetes adds one with a random name
+		fields["secrets"] = slices.DeleteFunc(secrets, func(secret any) bool {
+			return strings.Contains(history.Show(secret), object.GetName()+"-token-")
+		})
+	}
 	status, _ := fields["status"].(map[string]any)
 	if !t.statusWritten[object.GetUID()] {
 		delete(fields, "status")

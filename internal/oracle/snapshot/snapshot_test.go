@@ -70,6 +70,10 @@ func TestTake(t *testing.T) {
 			entries{{Request: &history.Request{Actor: history.User, Verb: "create", Object: withID.Revision.Object.Object}}, withID, provisioned},
 			Snapshot{"fakes.broker instances." + id + ".plan": "small"},
 		},
+		"an account's token": {
+			entries{by(history.Setup, "ServiceAccount", "name: a, uid: id-1", "secrets: [{name: a-token-7zd8l}, {name: own}]")},
+			Snapshot{"ServiceAccount/a secrets[a-token-7zd8l].name": nil, "ServiceAccount/a secrets[own].name": "own"},
+		},
 		"the right owner": {entries{owner("id-1"), child(owned, "")}, Snapshot{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
 		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Snapshot{ownerKey: "<uid of a deleted Widget/w>"}},
 		"one of several nodes": {
@@ -125,7 +129,7 @@ func TestTake(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget", Resource: "widgets"}, {Name: "Secret", Resource: "secrets"}, {Name: "Pod"}, {Name: "Node", Resource: "nodes"}}, Entries: test.entries})
+			got := Take(&history.History{Namespace: "run-1", Kinds: kinds.Catalog{{Name: "Widget", Resource: "widgets"}, {Name: "Secret", Resource: "secrets"}, {Name: "Pod"}, {Name: "Node", Resource: "nodes"}, {Name: "ServiceAccount", Resource: "serviceaccounts"}}, Entries: test.entries})
 			for key, want := range test.want {
 				if got[key] != want {
 					t.Errorf("%s is %v, want %v, in %v", key, got[key], want, got)
