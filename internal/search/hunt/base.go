@@ -135,6 +135,9 @@ func (b *base) learn(first *finished.Run) (bases []*base, why string) {
 	}) || len(b.plain.Subjects) == 0 {
 		return nil, cmp.Or(strings.Join(first.Notes, "; "), "the controller did nothing about it")
 	}
+	if brief := b.plain.BriefPods(); len(brief) > 0 {
+		b.hunt.change(func() { b.briefPods = append(b.briefPods, brief) })
+	}
 	b.slowness = slownessIn(first.History)
 	if b.realClock {
 		b.ground.Quick = load.Timing{Deadline: min(realWait+scenario.Duration(2*b.slowness), b.ground.Source.Sample.Deadline)}

@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -54,7 +55,7 @@ func (b *base) planFaultsIn(rank int, what string, shared bool, value scenario.S
 			return
 		}
 		for i, t := range (explore.Options{Masks: b.Masks}).Singles(b.search, source) {
-			trial := faulty{t, b.label + ": " + what + "under the fault "}
+			trial := faulty{t, b.hunt, b.label + ": " + what + "under the fault "}
 			if !shared || b.search.Shard.Has(trial.Name()) {
 				b.enqueue(&item{base: b, family: coverage.Faults, sort: "a fault", rank: rank + i/faultsPerRank, order: uint64(i) + 1, name: trial.Name(), trial: trial})
 			}
@@ -65,6 +66,7 @@ func (b *base) planFaultsIn(rank int, what string, shared bool, value scenario.S
 // A faulty trial is one of the explorer's, named as a story.
 type faulty struct {
 	search.Trial
+	hunt    *hunt
 	opening string
 }
 
@@ -72,12 +74,12 @@ func (f faulty) Name() string { return f.opening + "\"" + f.Trial.Name() + "\"" 
 
 func (f faulty) Try(run func(runner.Job) *finished.Run) search.Attempt {
 	a := f.Trial.Try(run)
-	if a.Suspect = (faulty{a.Suspect, f.opening}); a.Result.Verdict() == oracle.Violated {
-		a.Perhaps = realClock(a.Result)
+	if a.Suspect = (faulty{a.Suspect, f.hunt, f.opening}); a.Result.Verdict() == oracle.Violated {
+		a.Perhaps = cmp.Or(realClock(a.Result), f.hunt.tooLate(a.Result))
 	}
 	return a
 }
 
 func (f faulty) Shrink(invariant string, fails func(search.Trial) bool) search.Trial {
-	return faulty{f.Trial.Shrink(invariant, fails), f.opening}
+	return faulty{f.Trial.Shrink(invariant, fails), f.hunt, f.opening}
 }

@@ -71,6 +71,8 @@ type hunt struct {
 	// hidden has the name of each story without the secrets that it may quote.
 	hidden map[string]string
 	fields map[string]coverage.Field
+	// briefPods has those of each plain run that has any.
+	briefPods [][]string
 	// obstacles say why a sample could not be hunted. failure is the first run that the harness or its environment failed.
 	obstacles []string
 	failure   error

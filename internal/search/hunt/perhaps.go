@@ -1,6 +1,7 @@
 package hunt
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -32,7 +33,18 @@ func (s story) perhaps(r *finished.Run) string {
 	case heldOn && (d.hindersDeletion || len(s.edits) > 0) && oracle.SceneOf(r.History).Obstacle() != "":
 		return oracle.SceneOf(r.History).Obstacle()
 	}
-	return realClock(r)
+	return cmp.Or(realClock(r), s.tooLate(r))
+}
+
+// tooLate makes a note of a run in which the fake node finished a pod that the controller had yet to call.
+func (h *hunt) tooLate(r *finished.Run) string {
+	var brief [][]string
+	h.change(func() { brief = h.briefPods })
+	crashed := slices.ContainsFunc(r.Violations, func(v oracle.Violation) bool { return v.Invariant == string(scenario.NoCrash) })
+	if len(brief) == 0 || crashed || !slices.ContainsFunc(brief, oracle.SceneOf(r.History).CameTooLate) {
+		return ""
+	}
+	return "a Job's pod finished on the fake node before the controller had called it, and a real one may wait for that"
 }
 
 // comparing are the checks that hold for any input that the controller takes, whatever it means.
