@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
@@ -224,36 +223,4 @@ func order(observed []Entry) []Entry {
 		ordered = append(ordered, e)
 	}
 	return ordered
-}
-
-// attribute names the author of each revision. A write is known by the version
-// that it returned. One that removes the object may return none, and is known by its target.
-func attribute(entries []Entry, catalog kinds.Catalog) []Entry {
-	type target struct {
-		resource        schema.GroupResource
-		namespace, name string
-	}
-	writers, deleters := map[uint64]Actor{}, map[target]Actor{}
-	for _, e := range entries {
-		if r := e.Request; r != nil && r.Answer != nil && r.Answer.Changed {
-			writers[r.Answer.Version] = cmp.Or(writers[r.Answer.Version], r.Actor)
-			if r.Verb == "delete" || r.Subresource == "eviction" || (r.Verb != "create" && r.Answer.Version == 0) {
-				deleters[target{r.GroupResource(), r.Namespace, r.Name}] = r.Actor
-			}
-			for _, name := range r.Deletes {
-				deleters[target{r.GroupResource(), r.Namespace, name}] = r.Actor
-			}
-		}
-		if r := e.Revision; r != nil {
-			kind, _ := catalog.ForObject(r.Object)
-			t := target{kind.GroupResource(), r.Object.GetNamespace(), r.Object.GetName()}
-			r.Author = cmp.Or(r.Author, writers[r.Version()])
-			if r.Deleted || r.Object.GetDeletionTimestamp() != nil {
-				r.Author = cmp.Or(r.Author, deleters[t])
-				delete(deleters, t)
-			}
-			r.Author = cmp.Or(r.Author, Kubernetes)
-		}
-	}
-	return entries
 }
