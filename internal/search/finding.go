@@ -142,6 +142,8 @@ func symptomsOf(r *finished.Run, fields []string) (symptoms coverage.Symptoms) {
 			symptoms = append(symptoms, symptomsOfDeparture(d)...)
 		} else if v.Invariant == oracle.Assertion && i >= 0 {
 			symptoms = append(symptoms, v.Invariant+": "+r.History.Entries[i].Step.Text)
+		} else if place := panicPlace.FindStringSubmatch(v.Message); v.Invariant == string(scenario.NoCrash) && place != nil {
+			symptoms = append(symptoms, v.Invariant+": "+place[1])
 		} else if v.Invariant != oracle.State || len(fields) == 0 {
 			symptoms = append(symptoms, v.Invariant)
 		}
@@ -159,6 +161,9 @@ func symptomsOf(r *finished.Run, fields []string) (symptoms coverage.Symptoms) {
 	}
 	return symptoms
 }
+
+// panicPlace tells one panic from another.
+var panicPlace = regexp.MustCompile(`, at (\S+\.go:\d+)$`)
 
 // rewriting are the checks that one bug breaks together, as each only makes the controller look again in another way.
 var rewriting = []scenario.Check{scenario.Deterministic, scenario.RestartChangesNothing, scenario.IdleChangesNothing}

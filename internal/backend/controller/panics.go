@@ -53,6 +53,9 @@ var panicPlace = regexp.MustCompile(`(?s).*/runtime/(?:panic|signal_unix)\.go:\d
 func describePanic(line string) string {
 	r := parseRecord(colour.ReplaceAllString(line, ""))
 	if r.panic == "" || r.stack == "" {
+		if strings.HasPrefix(line, "{") && strings.HasPrefix(r.message, "Observed a panic in reconciler: ") {
+			return strings.TrimPrefix(r.message, "Observed a panic in reconciler: ")
+		}
 		return line
 	}
 	if place := panicPlace.FindStringSubmatch(r.stack); place != nil {

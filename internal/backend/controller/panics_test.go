@@ -131,6 +131,7 @@ func TestAStructuredPanicIsToldByItsValueAndPlace(t *testing.T) {
 		`{"level":"error","msg":"Observed a panic","panic":"nil map","stacktrace":"` + stack + `"}`:   "nil map, at internal/size.go:12",
 		"ERROR\tObserved a panic\t" + `{"panic": "nil map", "stacktrace": "` + stack + `"}`:           "nil map, at internal/size.go:12",
 		`E0102 03:04:05.000006       1 panic.go:262] "Observed a panic" panic="nil map" stacktrace=<`: "nil map",
+		`{"level":"info","msg":"Observed a panic in reconciler: nil map","controller":"web"}`:         "nil map",
 		"Observed a panic: nil map": "Observed a panic: nil map",
 	} {
 		if got := describePanic(line); got != want {

@@ -81,7 +81,7 @@ func (s story) shrunk() draft {
 		}
 	}
 	if len(s.dropped) > 0 {
-		d.did = "after " + strings.Join(did, "; ")
+		d.did = s.after("%s", strings.Join(did, "; "))
 	}
 	return d
 }
