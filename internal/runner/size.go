@@ -13,8 +13,8 @@ import (
 
 const (
 	// Runs mostly wait, so workers outnumber cores. Those of a search are hasty, and wait less.
-	workersPerCore, searchersPerCore = 4, 2
-	workerBytes                      = 600 << 20
+	workersPerCore, searchersPerCore = 4, 3
+	workerBytes                      = 500 << 20
 	maxWorkers                       = 24
 )
 

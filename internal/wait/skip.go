@@ -88,10 +88,9 @@ func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan str
 		if closed(grew) && (everyEntry || first || still.changed != changed) {
 			return
 		}
-		sleepers, err := w.options.Mover.Movable()
 		if now := w.Now(); now < still.from {
 			w.log.Sleep(ctx, min(until, still.from), next)
-		} else if err != nil {
+		} else if sleepers, err := w.options.Mover.Movable(); err != nil {
 			w.log.Sleep(ctx, min(until, now+Window), next)
 		} else if still.open || w.options.Mover.PodsMoving() || w.unsettled(still) || !w.jump(ctx, until, still, sleepers) {
 			w.log.Sleep(ctx, min(until, now+beat), next)

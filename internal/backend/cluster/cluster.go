@@ -85,11 +85,11 @@ func Start(ctx context.Context, binaries assets.Binaries, manifests []*unstructu
 	return c, nil
 }
 
-// tuning is the environment that saves cores, which are what runs wait for: garbage
-// is collected late, and threads beyond a plane's share do not spin looking for work.
+// tuning is the environment that saves cores, which are what runs wait for: garbage is
+// collected as late as memory allows, and threads beyond a plane's share do not spin looking for work.
 func tuning(planes int) []string {
 	share := (runtime.GOMAXPROCS(0) + planes - 1) / planes
-	return []string{process.NoPings + "=0", "GOGC=200", "GOMAXPROCS=" + strconv.Itoa(share)}
+	return []string{process.NoPings + "=0", "GOGC=120", "GOMAXPROCS=" + strconv.Itoa(share)}
 }
 
 func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests []*unstructured.Unstructured, flags []string) error {
@@ -172,7 +172,7 @@ func (c *Cluster) Processes() map[string]*process.Process { return c.processes }
 
 // Working reports whether any part is using, or waiting for, a core.
 func (c *Cluster) Working() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(c.processes)), (*process.Process).Working)
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.processes)), (*process.Process).ServerWorking)
 }
 
 // PauseControllerManager freezes the built-in controllers, or thaws them.

@@ -20,3 +20,7 @@ func descendants(int) iter.Seq[int] { return func(func(int) bool) {} }
 func children(int) []int { return nil }
 
 func running(int) bool { return false }
+
+func threads(int) []string { return nil }
+
+func readProc(string) []byte { return nil }

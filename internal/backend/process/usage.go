@@ -2,8 +2,6 @@ package process
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"time"
 )
 
@@ -13,11 +11,9 @@ type Usage struct{ Ran, Waited time.Duration }
 // Usage covers everything that the program started. It is zero except on Linux.
 func (p *Process) Usage() (total Usage) {
 	for pid := range descendants(p.supervisor.pid()) {
-		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-		for _, path := range threads {
+		for _, dir := range threads(pid) {
 			var thread Usage
-			text, _ := os.ReadFile(path) // it may have ended
-			_, _ = fmt.Sscan(string(text), &thread.Ran, &thread.Waited)
+			_, _ = fmt.Sscan(string(readProc(dir+"/schedstat")), &thread.Ran, &thread.Waited) // it may have ended
 			total.Ran, total.Waited = total.Ran+thread.Ran, total.Waited+thread.Waited
 		}
 	}
