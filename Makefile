@@ -28,11 +28,13 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	@echo "== Without it"
 	bin/unsettle run $(DEMO)
 
-bench: build ## Measure speed and memory
+bench: build ## Measure speed and memory; BENCH=REGEXP picks some, and Peer needs chainsaw on PATH
 	go build -o bin/ ./e2e/site
-	go test ./e2e -run '^$$' -bench . -benchtime 1x -timeout 2h
+	go test ./e2e -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 2h
+ifndef BENCH
 	go test ./internal/edge/proxy -run '^$$' -bench . -benchtime 2000x
 	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
+endif
 
 soak: build ## Count wrong verdicts in over 3,000 runs on sound controllers, half of them under load
 	go build -o bin/ ./e2e/subject ./e2e/site

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -41,4 +42,25 @@ func family(id int) (members []processRow, err error) {
 		}
 	}
 	return members, err
+}
+
+// residentMiB counts a page once for each process that has it.
+func residentMiB(processes []processRow) (sum float64) {
+	for _, p := range processes {
+		sum += float64(p.residentKiB) / 1024
+	}
+	return sum
+}
+
+// memoryMiB counts each page once, where Linux tells how pages are shared.
+func memoryMiB(processes []processRow) (sum float64) {
+	for _, p := range processes {
+		share := p.residentKiB
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", p.id))
+		if _, proportional, ok := strings.Cut(string(text), "\nPss:"); ok {
+			_, _ = fmt.Sscan(proportional, &share)
+		}
+		sum += float64(share) / 1024
+	}
+	return sum
 }

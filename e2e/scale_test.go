@@ -61,8 +61,8 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 // BenchmarkThousandRuns compares control planes that have made 1,000 runs with new
 // ones. They take turns, as a shared machine's speed drifts over minutes.
 func BenchmarkThousandRuns(b *testing.B) {
-	options := runner.Options{Parallel: runner.DefaultParallel(), Progress: os.Stderr}
-	job := runner.Job{Source: loadCreate(b)}
+	options := runner.Options{Parallel: runner.SearchParallel(), Progress: os.Stderr}
+	job := runner.Job{Source: loadCreate(b), Hasty: true}
 	start := func() *runner.Pool {
 		pool, err := runner.NewPool(options)
 		must(b, err)
@@ -107,12 +107,5 @@ func reportMemory(b *testing.B, when string) {
 	b.ReportMetric(float64(memory.HeapAlloc)/(1<<20), when+"-heap-MiB")
 	members, err := family(os.Getpid())
 	must(b, err)
-	b.ReportMetric(residentMiB(members), when+"-total-MiB")
-}
-
-func residentMiB(processes []processRow) (sum float64) {
-	for _, p := range processes {
-		sum += float64(p.residentKiB) / 1024
-	}
-	return sum
+	b.ReportMetric(memoryMiB(members), when+"-total-MiB")
 }

@@ -4,9 +4,11 @@ package soak
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -16,8 +18,8 @@ import (
 
 const (
 	root = "../.."
-	// repeats makes over 500 runs in each half.
-	repeats = 8
+	// Each half has the catalogue so many times, and then rounds of hunts until it has made enough runs.
+	repeats, enoughRuns = 8, 1500
 )
 
 // hunts has what each one starts from.
@@ -30,12 +32,12 @@ var hunts = map[string][]string{
 }
 
 func BenchmarkSoak(b *testing.B) {
-	b.Run("idle", func(b *testing.B) { soak(b, "idle") })
+	b.Run("idle", func(b *testing.B) { soak(b, "idle", 1) })
 	b.Run("loaded", func(b *testing.B) {
 		for range runtime.NumCPU() {
 			go spin(b.Context())
 		}
-		soak(b, "loaded")
+		soak(b, "loaded", 101)
 	})
 }
 
@@ -45,15 +47,19 @@ func spin(ctx context.Context) {
 	}
 }
 
-func soak(b *testing.B, half string) {
-	count(b, half, "catalogue", "run", "scenarios", "e2e/testdata/awkward", "--repeat", strconv.Itoa(repeats))
-	for name, samples := range hunts {
-		count(b, half, name, append([]string{"hunt", "--budget", "3m", "--seed", map[string]string{"idle": "1", "loaded": "2"}[half]}, samples...)...)
+func soak(b *testing.B, half string, firstSeed int) {
+	runs := count(b, half, "catalogue", "run", "scenarios", "e2e/testdata/awkward", "--repeat", strconv.Itoa(repeats))
+	names := slices.Sorted(maps.Keys(hunts))
+	for i := 0; i < len(names) || runs < enoughRuns; i++ {
+		name, seed := names[i%len(names)], strconv.Itoa(firstSeed+i)
+		runs += count(b, half, name+"-"+seed, append([]string{"hunt", "--budget", "90s", "--seed", seed}, hunts[name]...)...)
 	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(runs), "runs")
 }
 
 // count runs a command, in which any violation or error is a wrong verdict.
-func count(b *testing.B, half, name string, args ...string) {
+func count(b *testing.B, half, name string, args ...string) (runs int) {
 	out := filepath.Join(".unsettle", "soak", half, name)
 	cmd := exec.Command("bin/unsettle", append(args, "--out", out)...)
 	cmd.Dir = root
@@ -73,4 +79,5 @@ func count(b *testing.B, half, name string, args ...string) {
 	if verdicts[oracle.Violated]+verdicts[oracle.Error] > 0 {
 		b.Fail()
 	}
+	return r.Runs
 }
