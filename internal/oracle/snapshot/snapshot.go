@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,8 @@ const (
 	TimesDeleted = "times deleted"
 	// AnyValue, as a wanted value, is met by whatever is there.
 	AnyValue = "<any value>"
+	// chosen stands for a value that differs between control planes.
+	chosen = "<chosen at install>"
 )
 
 // Split parts a key into its subject and its path. A name may hold a stand-in
@@ -57,7 +60,7 @@ func Split(key string) (subject, path string) {
 
 // Take returns the snapshot at the end of a history.
 func Take(h *history.History) Snapshot {
-	t := taker{Snapshot: Snapshot{}, names: NamesIn(h), written: map[types.UID]bool{}, statusWritten: map[types.UID]bool{}}
+	t := taker{Snapshot: Snapshot{}, names: NamesIn(h), written: map[types.UID]bool{}, installed: map[types.UID]bool{}, statusWritten: map[types.UID]bool{}}
 	t.follow(h)
 	final := h.Final()
 	alike := map[string]int{}
@@ -72,7 +75,7 @@ func Take(h *history.History) Snapshot {
 		t.Snapshot[label] = Exists
 		// Objects with generated names cannot be told apart, so only their number counts.
 		if !strings.Contains(label, "#") {
-			t.add(label, t.comparable(object))
+			t.add(label, t.comparable(object), t.installed[object.GetUID()])
 		}
 	}
 	for label, n := range alike {
@@ -86,7 +89,7 @@ func Take(h *history.History) Snapshot {
 	for name, fake := range final.Fakes() {
 		state := fake.(map[string]any)
 		delete(state, "calls") // a sound retry differs
-		t.add("fakes."+name, state)
+		t.add("fakes."+name, state, false)
 	}
 	return t.Snapshot
 }
@@ -97,7 +100,7 @@ func (s Snapshot) Differs(want map[string]any) string {
 		subject, path := Split(key)
 		have, met := s[strings.TrimSpace(s.meant(subject, want)+" "+path)], isZero(want[key])
 		if text, wanted := fmt.Sprint(have), fmt.Sprint(want[key]); have != nil {
-			met = wanted == AnyValue || wanted == text || (strings.Contains(text, "<uid of ") && wanted == Bare(text))
+			met = wanted == AnyValue || text == chosen && !isZero(want[key]) || wanted == text || (strings.Contains(text, "<uid of ") && wanted == Bare(text))
 		}
 		if !met {
 			return Describe(key, have, want[key])
@@ -166,8 +169,8 @@ func Describe(key string, have, want any) string {
 
 type taker struct {
 	Snapshot
-	names                  Names
-	written, statusWritten map[types.UID]bool
+	names                             Names
+	written, installed, statusWritten map[types.UID]bool
 }
 
 // follow notes who wrote what, and counts the controller's creates and deletes.
@@ -189,7 +192,7 @@ func (t *taker) follow(h *history.History) {
 		if r.Object.GroupVersionKind().GroupKind().String() == "Pod" || (r.Author != history.Controller && r.Author != history.User && r.Author != history.Setup) {
 			continue
 		}
-		t.written[uid] = true
+		t.written[uid], t.installed[uid] = true, t.installed[uid] || r.Author == history.Setup
 		if r.Author != history.Controller {
 			continue
 		}
@@ -272,9 +275,15 @@ func relateGenerations(fields map[string]any, latest int64) {
 	}
 }
 
-func (t *taker) add(subject string, fields map[string]any) {
+// ofThePlane fits what each control plane chooses for itself, once, when the manifests are installed.
+var ofThePlane = regexp.MustCompile(`\.(caBundle|nodePort|healthCheckNodePort)$`)
+
+func (t *taker) add(subject string, fields map[string]any, installed bool) {
 	for _, leaf := range history.Diff(nil, fields) {
 		if leaf.Path != "" && !isZero(leaf.To) {
+			if installed && ofThePlane.MatchString(leaf.Path) {
+				leaf.To = chosen
+			}
 			t.Snapshot[subject+" "+t.names.Name(leaf.Path)] = t.names.Value(leaf.To)
 		}
 	}

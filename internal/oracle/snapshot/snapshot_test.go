@@ -74,6 +74,10 @@ func TestTake(t *testing.T) {
 			entries{by(history.Setup, "ServiceAccount", "name: a, uid: id-1", "secrets: [{name: a-token-7zd8l}, {name: own}]")},
 			Snapshot{"ServiceAccount/a secrets[a-token-7zd8l].name": nil, "ServiceAccount/a secrets[own].name": "own"},
 		},
+		"what a control plane chose": {
+			entries{by(history.Setup, "Widget", "name: w, uid: id-1", "spec: {caBundle: abc, nodePort: 30001}"), child("name: c, uid: id-9", "spec: {caBundle: abc}")},
+			Snapshot{"Widget/w spec.caBundle": chosen, "Widget/w spec.nodePort": chosen, "Secret/c spec.caBundle": "abc"},
+		},
 		"the right owner": {entries{owner("id-1"), child(owned, "")}, Snapshot{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
 		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Snapshot{ownerKey: "<uid of a deleted Widget/w>"}},
 		"one of several nodes": {
