@@ -21,7 +21,7 @@ var (
 
 func (s statement) finished() bool { return finishedWord.MatchString(s.text) }
 
-// restoresChildren finds a child that another deleted and that does not come back, or one that stays edited.
+// restoresChildren finds a child that another deleted and that does not come back just once, or one that stays edited.
 func restoresChildren(p *plot) (departures []Departure, err error) {
 	step := slices.IndexFunc(p.s.Steps[:len(p.starts)], func(s scenario.Step) bool { return s.Inject != nil && s.Inject.Match.Target() == scenario.OnPod })
 	meddling, meddled := p.lastWrite(func(w userWrite) bool { return !w.own })
@@ -52,10 +52,30 @@ func restoresChildren(p *plot) (departures []Departure, err error) {
 			when(child.GetNamespace() != "" && len(child.GetOwnerReferences()) == 0, "it has no owner, so the controller may have handed it over"),
 		))
 	}
-	if meddled && !meddling.deletes {
+	if meddled && meddling.deletes {
+		departures = append(departures, p.multiplies(before, meddling.after)...)
+	} else if meddled {
 		departures = append(departures, p.staysEdited(meddling)...)
 	}
 	return departures, nil
+}
+
+// multiplies finds a child with a generated name that comes back more than once, and stays so.
+func (p *plot) multiplies(before *Scene, deleted *unstructured.Unstructured) []Departure {
+	label, kind := before.Label(deleted), deleted.GetKind()
+	count := func(s *Scene) int {
+		return len(filter(s.Children, func(o *unstructured.Unstructured) bool {
+			return s.Label(o) == label && (kind != "Pod" || !isFinished(asPod(o)))
+		}))
+	}
+	had, has := count(before), count(p.end)
+	if had == 0 || has <= had || slices.Contains(oneOff, kind) {
+		return nil
+	}
+	return []Departure{{
+		Message: fmt.Sprintf("there are %d of %s, where there had been %d", has, label, had), Cause: "a child is made more than once",
+		Differences: []Difference{{label, int64(has), int64(had)}},
+	}}
 }
 
 // listedOutside reports whether a child has its name from a fake's reply to a read, and not from its owner.
