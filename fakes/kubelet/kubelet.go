@@ -27,7 +27,7 @@ const (
 // all namespaces.
 //
 // The functions are called concurrently and with no lock held. They may call
-// Busy and Recheck, but not Stop.
+// Busy, Wake and Recheck, but not Stop.
 type Options struct {
 	// Cluster, if set, describes the nodes and turns on what a real cluster checks.
 	// Without it there is one node, which takes and starts every pod.
@@ -54,7 +54,7 @@ type Options struct {
 	BackOff time.Duration
 
 	// Ahead is how far the cluster's clock is ahead of the real one. It must never fall.
-	// Call [Kubelet.Recheck] when it has grown, for the back-offs that have run out.
+	// Call [Kubelet.Wake] when it has grown, for the back-offs that have run out.
 	Ahead func() time.Duration
 
 	// OnIdle is called whenever [Kubelet.Busy] turns false.
@@ -184,6 +184,16 @@ func (k *Kubelet) Recheck() {
 	defer k.mu.Unlock()
 	for _, w := range k.pods {
 		w.recheck = true
+		w.wake()
+	}
+	k.nodes.wakeAll()
+}
+
+// Wake says that [Options.Ahead] has grown. Unlike Recheck, it cuts no back-off short.
+func (k *Kubelet) Wake() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, w := range k.pods {
 		w.wake()
 	}
 	k.nodes.wakeAll()

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -54,7 +55,7 @@ func followsSpec(p *plot) ([]Departure, error) {
 	if len(departures) == 0 {
 		return nil, nil
 	}
-	reason := cmp.Or(quote(p.end.news(p.start(change.step), append(fresh, before)...), statement.reserved), p.createOnly(change), p.stuckRollout(stale))
+	reason := cmp.Or(quote(p.end.news(p.start(change.step), append(fresh, before)...), statement.reserved), p.createOnly(change), p.stuckRollout(stale, differences))
 	for i := range departures {
 		departures[i] = departures[i].perhaps(reason)
 	}
@@ -165,9 +166,18 @@ func (p *plot) createOnly(change userWrite) string {
 	return ""
 }
 
-// stuckRollout recognises a StatefulSet that is up to date, and waits for a pod that will never be ready. Kubernetes does that.
-func (p *plot) stuckRollout(stale []Difference) string {
-	return when(!slices.ContainsFunc(stale, func(d Difference) bool { return !d.inStatus() }) && slices.ContainsFunc(p.end.Pods, func(pod *corev1.Pod) bool {
-		return !isReady(pod) && len(pod.OwnerReferences) > 0 && pod.OwnerReferences[0].Kind == "StatefulSet"
-	}), "it is Kubernetes that does not replace a StatefulSet's pod while that is not ready")
+// stuckRollout recognises a StatefulSet that is up to date, and waits for a pod that will never be ready. Kubernetes
+// does that, and the controller may rightly wait for it with all else.
+func (p *plot) stuckRollout(stale, all []Difference) string {
+	onlyStatus := !slices.ContainsFunc(stale, func(d Difference) bool { return !d.inStatus() })
+	for _, set := range ofKind(p.end.Children, "StatefulSet") {
+		behind := slices.ContainsFunc(all, func(d Difference) bool {
+			subject, _ := snapshot.Split(d.Key)
+			return subject == p.end.Label(set) && !d.inStatus()
+		})
+		if (onlyStatus || !behind) && slices.ContainsFunc(p.end.Pods, func(pod *corev1.Pod) bool { return !isReady(pod) && metav1.IsControlledBy(pod, set) }) {
+			return "it is Kubernetes that does not replace a StatefulSet's pod while that is not ready"
+		}
+	}
+	return ""
 }

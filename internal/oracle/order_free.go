@@ -45,7 +45,7 @@ func orderFree(p *plot) ([]Departure, error) {
 		when(!lateWrite.creates(), "many controllers do not follow a change to an object that is only referred to"),
 		when(worked, "it worked without "+label+", which may be optional"),
 		quote(p.end.said(len(p.h.Entries)), func(s statement) bool { return finalWords.MatchString(s.text) }),
-		p.stuckRollout(stale),
+		p.stuckRollout(stale, differences),
 	)}, nil
 }
 

@@ -32,12 +32,10 @@ func tellsTheUser(p *plot) (departures []Departure, err error) {
 	}
 	complaint := quote(p.end.said(0), statement.complains)
 	if refused := p.end.refusal(); refused != nil && complaint == "" {
-		field := ""
-		if len(refused.Answer.Invalid) > 0 {
-			field = " " + listIndex.ReplaceAllString(refused.Answer.Invalid[0].Field, "")
-		}
-		cause := refused.Action() + field
-		if refused.Verb == "create" && (strings.HasPrefix(field, " metadata.") || blamesName(refused.Answer.Why(), subject)) {
+		// Whichever field was refused, one way of telling the user would cover it.
+		cause := refused.Action()
+		inMetadata := len(refused.Answer.Invalid) > 0 && strings.HasPrefix(refused.Answer.Invalid[0].Field, "metadata.")
+		if refused.Verb == "create" && (inMetadata || blamesName(refused.Answer.Why(), subject)) {
 			cause = "the name of a child"
 		}
 		departures = append(departures, p.silence(subject, describeRefusal(refused), cause))

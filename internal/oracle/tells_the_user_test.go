@@ -19,13 +19,13 @@ func TestSilenceIsBlamedOnTheObjectThatLacksItsChild(t *testing.T) {
 	}})
 }
 
-func TestRefusalsOfOneNameHaveOneCause(t *testing.T) {
+func TestRefusalsThatOneFixWouldCoverHaveOneCause(t *testing.T) {
 	s := load(t, "checks: [tells-the-user]")
 	for _, c := range []struct{ name, field, value, want string }{
 		{"a.v2", "spec.hostname", "a.v2-1", "the name of a child"},
 		{"a.v2", "metadata.name", "a.v2-1", "the name of a child"},
-		{"a.v2", "spec.hostname", "b.c", "create pods spec.hostname"},
-		{"a", "spec.hostname", "a_1", "create pods spec.hostname"},
+		{"a.v2", "spec.hostname", "b.c", "create pods"},
+		{"a", "spec.hostname", "a_1", "create pods"},
 	} {
 		message := `Invalid value: "` + c.value + `"`
 		refusal := history.Answer{Code: 422, Message: message, Invalid: []history.FieldError{{Field: c.field, Message: message}}}

@@ -23,7 +23,7 @@ func (Check) Choices() []string {
 
 var rules = map[Check]string{
 	FollowsSpec:           "An object that was changed ends as one that was created that way, or says why not.",
-	RestoresChildren:      "A child that was deleted comes back, or its owner reports the loss.",
+	RestoresChildren:      "A child that was deleted comes back, once, or its owner reports the loss.",
 	OrderFree:             "When what an object needs comes late, it ends as if that had been there from the start.",
 	NeighboursApart:       "A second object of a kind gets children of its own, and leaves those of the first alone.",
 	StartsAfresh:          "An object that was deleted and created again ends as one that was created for the first time.",

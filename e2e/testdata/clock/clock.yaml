@@ -119,3 +119,14 @@ labels: {want: pass}
 clock: real
 steps:
   - advance: 200ms
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: a-crash-loop-backs-off
+labels: {want: pass}
+steps:
+  - inject: {name: crashing, match: {pod: web}, do: crash, times: all, permanent: true}
+  - apply: {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, image: busybox}]}}
+  - advance: 1h
+  # A real kubelet comes to wait five minutes each time.
+  - assert: {expr: "[get('Pod', 'web').status.containerStatuses[0].restartCount].all(n, n >= 10 && n <= 25)", within: 1s}
