@@ -2,8 +2,12 @@ package step
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"io"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -13,6 +17,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -103,4 +108,38 @@ func TestEveryStepIsInTheTable(t *testing.T) {
 			t.Errorf("nothing takes the step %q", key)
 		}
 	}
+}
+
+// A panickyServer refuses everything, and its log is read a moment later.
+type panickyServer struct{ log *history.Log }
+
+func (s panickyServer) RoundTrip(*http.Request) (*http.Response, error) {
+	s.log.At(s.log.Now()+20*time.Millisecond, func() {
+		s.log.Add(history.Entry{Process: &history.Process{Name: "main", State: history.Panicked}})
+	})
+	const refusal = `{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": 403, "message": "admission webhook \"v\" denied the request: panic"}`
+	return &http.Response{StatusCode: http.StatusForbidden, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(refusal))}, nil
+}
+
+type noWebhooks struct{ Controllers }
+
+func (noWebhooks) ThroughWebhooks(_ context.Context, _ kinds.Kind, _ bool, write func() error) (string, error) {
+	return "", write()
+}
+
+func TestARefusalDoesNotEndARunBeforeTheLogIsRead(t *testing.T) {
+	s := scenarioOf(t, "steps: [{apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}, mayBeRefused: true}]")
+	synctest.Test(t, func(t *testing.T) {
+		log := history.NewLog("run", s.Kinds)
+		taker, err := NewTaker(World{
+			Scenario: s, Log: log, Wait: (&waittest.System{Log: log}).Waiter(t.Context(), wait.Options{}), Controllers: noWebhooks{},
+			As: func(history.Actor) *rest.Config { return &rest.Config{Transport: panickyServer{log}} },
+		})
+		if err == nil {
+			_, err = taker.Take(t.Context())
+		}
+		if err != nil || !slices.ContainsFunc(log.Entries(), func(e history.Entry) bool { return e.Process != nil }) {
+			t.Errorf("the steps ended with %v, before the panic was in the history", err)
+		}
+	})
 }

@@ -113,6 +113,8 @@ func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 			entry.Differs, goOn = string(err), true
 		case declined:
 			entry.Declined, entry.Abandons = string(err), true
+			// The run ends here. If a webhook refused by panicking, only its log will tell, and that may not have been read yet.
+			t.Wait.Quiet(ctx, wait.Reacted, t.Wait.Now()+wait.PacedLimit)
 		case restless:
 			entry.Unmet, entry.Abandons, goOn = string(err), abandons(), true
 		case unmet:
