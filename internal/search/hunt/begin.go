@@ -36,7 +36,10 @@ func (h *hunt) begin() {
 			if b == nil {
 				continue
 			}
-			h.Samples = append(h.Samples, scenario.ObjectsAfter(steps, kinds)...)
+			// Its values may be what it makes exceptions for, and those would not go with them.
+			if len(value.Ignore)+len(value.Disable) == 0 {
+				h.Samples = append(h.Samples, scenario.ObjectsAfter(steps, kinds)...)
+			}
 			key := fmt.Sprint(b.freshKey(b.plainStory().Scenario()), source.Sample.Config.Pos.File, len(value.Invariants), len(value.Fakes), varsOf(value))
 			if bases[key] == nil {
 				if labels[b.label] {
