@@ -15,7 +15,7 @@ inputs:
     description: Variables, one NAME=VALUE on each line.
     default: ""
   args:
-    description: More arguments, one on each line, such as --budget=10m.
+    description: More arguments, one on each line, such as --budget=10m or --allow-skips.
     default: ""
   working-directory:
     description: The folder that the other paths start from.
@@ -74,7 +74,7 @@ runs:
         key: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-${{ hashFiles('**/unsettle.yaml') }}
         restore-keys: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-
 
-    # Ubuntu forbids them, and without them scenarios with replicas are skipped. Only a runner that is thrown away is changed.
+    # Ubuntu forbids them, and without them scenarios with replicas cannot run. Only a runner that is thrown away is changed.
     - name: Allow user namespaces
       if: runner.os == 'Linux'
       shell: bash
@@ -82,7 +82,7 @@ runs:
         setting=kernel.apparmor_restrict_unprivileged_userns
         if [[ $(sysctl -n "$setting" 2>/dev/null) == 1 ]]; then
           [[ $RUNNER_ENVIRONMENT == github-hosted ]] && sudo -n sysctl -w "$setting=0" ||
-            echo "::warning::This runner restricts user namespaces, so scenarios with replicas may be skipped. Set $setting=0 on it."
+            echo "::warning::This runner restricts user namespaces, so scenarios with replicas are inconclusive. Set $setting=0 on it, or add --allow-skips to args."
         fi
 
     - id: unsettle

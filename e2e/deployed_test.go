@@ -53,6 +53,7 @@ var _ = Describe("Somebody else's controller", func() {
 		i.expectExit(0)
 		Expect(i.console()).To(And(ContainSubstring("one at a time"), ContainSubstring("1 control plane")))
 		Expect(i.result("lease-lost").Verdict).To(Equal(oracle.Skipped))
+		Expect(i.console()).To(ContainSubstring("1 skipped for lack of user namespaces"))
 	})
 
 	It("has only the rights that its manifests give it", func() {

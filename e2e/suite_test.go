@@ -57,7 +57,7 @@ func startCommand(env []string, program string, args ...string) invocation {
 	out := filepath.Join(outputs, fmt.Sprintf("%d-%02d", GinkgoParallelProcess(), invocations))
 	end := slices.Index(append(slices.Clip(args), "--"), "--") // of its own arguments
 	cmd := exec.Command(program, slices.Concat(args[:end], []string{"--out", out}, args[end:])...)
-	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS="}, env) // expected failures are no annotations
+	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS=", "CI="}, env) // expected failures are no annotations, nor skips failures
 	session, err := gexec.Start(cmd, nil, nil)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func() { session.Terminate().Wait(time.Minute) })

@@ -37,12 +37,14 @@ type Options struct {
 	// Config is the config file. The default is the nearest unsettle.yaml at or above
 	// each scenario, or for a built scenario the working directory.
 	Config string
-	// Set overrides variables, as --set does.
+	// Set overrides variables, as --set does. No output has a value that may be secret.
 	Set map[string]string
 	// Deadline, unless it is 0, replaces that of every scenario.
 	Deadline time.Duration
 	// RealClock has every run wait on the real clock, as --clock real does. In-process controllers always do.
 	RealClock bool
+	// AllowSkips accepts, in CI too, scenarios that are skipped for lack of user namespaces or of a movable clock.
+	AllowSkips bool
 	// Parallel is the most runs at a time, each on its own control plane. The default is 1.
 	Parallel int
 	// Out, if set, is the folder for reports, histories and logs.
@@ -200,12 +202,19 @@ func (s *Suite) begin(job *runner.Job) (*runner.Pool, error) {
 func (s *Suite) start() (_ *runner.Pool, err error) {
 	if s.options.Out != "" && s.output == nil {
 		if s.output, err = report.NewOutput(s.options.Out); err != nil {
+			s.output = nil
+			return nil, err
+		}
+	}
+	progress := cmp.Or(s.options.Progress, io.Writer(os.Stderr))
+	if s.output != nil {
+		if err := s.output.Claim(progress); err != nil {
 			return nil, err
 		}
 	}
 	if s.pool == nil {
 		options := runner.Options{
-			Parallel: cmp.Or(s.options.Parallel, 1), Progress: cmp.Or(s.options.Progress, io.Writer(os.Stderr)), InProcess: s.options.functions(),
+			Parallel: cmp.Or(s.options.Parallel, 1), Progress: progress, InProcess: s.options.functions(),
 		}
 		if options.Backend, err = backendOf(s.options.Environment); err != nil {
 			return nil, err
@@ -226,6 +235,7 @@ func (s *Suite) start() (_ *runner.Pool, err error) {
 
 func (s *Suite) save(result *finished.Run) report.Result {
 	run := report.NewRun(result, "")
+	run.DoubtSkip(s.options.AllowSkips)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.output != nil {
@@ -246,6 +256,7 @@ func (s *Suite) Close() error {
 	if s.output == nil {
 		return nil
 	}
+	defer s.output.Release()
 	s.report.Seconds = report.Seconds(time.Since(s.began))
 	return errors.Join(s.unsaved, s.output.SaveReport(s.report))
 }

@@ -72,7 +72,7 @@ func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
 
 func accounts(findings []*search.Finding) (list []report.Finding) {
 	for _, f := range findings {
-		list = append(list, report.Finding(f.Finding))
+		list = append(list, shown(f))
 	}
 	return list
 }
@@ -103,9 +103,9 @@ func (c *Campaign) found(f *search.Finding) {
 	defer c.mu.Unlock()
 	h := c.Report.Hunt
 	if c.unsaved = cmp.Or(c.unsaved, unwritten, err); f.Perhaps != "" {
-		h.Notes, h.Runs = append(h.Notes, report.Finding(f.Finding)), append(h.Runs, saved)
+		h.Notes, h.Runs = append(h.Notes, shown(f)), append(h.Runs, saved)
 		return
 	}
-	h.Findings, c.Report.Results = append(h.Findings, report.Finding(f.Finding)), append(c.Report.Results, saved)
-	c.Found(report.Finding(f.Finding), run)
+	h.Findings, c.Report.Results = append(h.Findings, shown(f)), append(c.Report.Results, saved)
+	c.Found(shown(f), run)
 }

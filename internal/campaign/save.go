@@ -35,10 +35,13 @@ func SaveFinding(output *report.Output, f *search.Finding, replay func(file stri
 	if err := errors.Join(err, sharedErr); err != nil {
 		return run, err
 	}
-	finding := report.Finding(f.Finding)
+	finding := shown(f)
 	run.Issue = finding.Issue(run, report.Recipe{Root: root, Scenario: sharedText, Replay: f.Secrets.Text(command(shared.File))})
 	return run, output.SaveFinding(finding, text, run.Issue)
 }
+
+// shown is a finding as a report has it. The search goes by its true symptoms, which may quote a secret.
+func shown(f *search.Finding) report.Finding { return report.Finding(f.Finding).Hiding(f.Secrets) }
 
 // projectRoot is the working directory if the config is in it, and otherwise the config's folder.
 func projectRoot(configDir string) string {

@@ -24,6 +24,8 @@ type Run struct {
 	Err error
 	// Skip is why the scenario was not run.
 	Skip string
+	// Forced is set if that is for lack of user namespaces or of a movable clock, and not by the user's choice.
+	Forced bool
 	// Scenario is the job's, bound to this run. It and
 	// History are nil if the run never began.
 	Scenario *scenario.Scenario

@@ -18,7 +18,12 @@ const (
 	longKey = 12
 )
 
-func (s *secret) mark() string { return Mark + "-" + strconv.Itoa(s.number) }
+func (all *Secrets) mark(s *secret) string {
+	if all.unnumbered {
+		return Mark
+	}
+	return Mark + "-" + strconv.Itoa(s.number)
+}
 
 // History returns a copy with the secrets hidden.
 func (all *Secrets) History(h *history.History) *history.History {
@@ -44,13 +49,13 @@ func (all *Secrets) hide(at place, value string) string {
 	case !at.secret || value == "":
 		for _, w := range all.weak {
 			if w.value == value && w.key.MatchString(at.key) {
-				return w.mark()
+				return all.mark(w.secret)
 			}
 		}
 		return all.Text(value)
 	}
 	if s := all.byValue[at.decode(value)]; s != nil {
-		return s.mark()
+		return all.mark(s)
 	}
 	return Mark
 }
@@ -60,23 +65,35 @@ var keyLine = regexp.MustCompile(`[A-Za-z0-9+/=]{16,}\s*$|^\s*[A-Za-z0-9+/=]+\s*
 // Logs returns a copy with the secrets hidden.
 func (all *Secrets) Logs(lines []history.LogLine) []history.LogLine {
 	hidden := make([]history.LogLine, len(lines))
-	inKey := map[string]bool{}
+	logs := map[string]func(string) string{}
 	for i, line := range lines {
-		text := line.Text
-		if inKey[line.Process] = inKey[line.Process] && keyLine.MatchString(text); inKey[line.Process] {
-			text = keyLine.ReplaceAllString(text, Mark)
+		if logs[line.Process] == nil {
+			logs[line.Process] = all.Log()
 		}
-		if strings.HasSuffix(text, "PRIVATE KEY-----") && strings.Contains(text, "BEGIN") {
-			inKey[line.Process] = true
-		}
-		hidden[i], hidden[i].Text = line, all.Text(text)
+		line.Text = logs[line.Process](line.Text)
+		hidden[i] = line
 	}
 	return hidden
 }
 
+// Log returns a Text for the lines of one log, in order. It also hides a private key that takes several.
+func (all *Secrets) Log() func(line string) string {
+	inKey := false
+	return func(line string) string {
+		inKey = inKey && keyLine.MatchString(line)
+		if inKey {
+			line = keyLine.ReplaceAllString(line, Mark)
+		}
+		if strings.HasSuffix(line, "PRIVATE KEY-----") && strings.Contains(line, "BEGIN") {
+			inKey = true
+		}
+		return all.Text(line)
+	}
+}
+
 // Text hides the known secrets, and whatever has the shape of a credential.
 func (all *Secrets) Text(text string) string {
-	mark := func(f form) string { return f.mark() }
+	mark := func(f form) string { return all.mark(f.secret) }
 	return hideShapes(all.replaceWeak(all.replace(text, mark), mark), Mark)
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -29,12 +30,15 @@ func (all *Secrets) scenario(text string, allStandIns bool) (hidden string, need
 			return Mark
 		case !f.spelt && !f.guarded:
 			return f.text // it is a name, which the file also uses elsewhere
+		case f.variable != "" && f.text == f.value:
+			return "${" + f.variable + "}"
 		}
-		name, value := fmt.Sprint("SECRET_", f.number), fmt.Sprint("stand-in-", f.number)
+		name, value := fmt.Sprint("SECRET_", f.number), f.standIn()
 		if f.encoded {
 			name, value = name+"_BASE64", base64.StdEncoding.EncodeToString([]byte(value))
 		}
-		if defaults[name] = value; f.fixed && !allStandIns {
+		defaults[name] = strconv.Quote(value)
+		if f.fixed && !allStandIns {
 			defaults[name] = "null"
 		}
 		return "${" + name + "}"

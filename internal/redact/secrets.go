@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -27,11 +28,19 @@ type Secrets struct {
 	// weak values say too little by themselves, and are hidden only after a key.
 	weak  []keyed
 	names names
+	// credentialKeys has the answers of namesCredential.
+	credentialKeys map[string]bool
+	unnumbered     bool
 }
 
 // A secret has a number, so that a report still shows which values are equal.
 type secret struct {
 	number int
+	value  string
+	// variable names the private variable that has this value, if one does.
+	variable string
+	// validated is set for a field of an object that is no Secret, which may not take just any text.
+	validated bool
 	// fixed is set if no other value could take its place in a scenario.
 	fixed bool
 	// spelt is set once it is hidden wherever it appears, and guarded once it is hidden after a key.
@@ -62,16 +71,23 @@ const (
 )
 
 var (
-	plainWord      = regexp.MustCompile(`^([A-Za-z]{1,11}|\d+)$`)
-	boolean        = regexp.MustCompile(`^(?i:true|false|null|none)$`)
-	credentialName = regexp.MustCompile(`(?i)(password|passwd|token|secret|api_?key)$`)
+	plainWord = regexp.MustCompile(`^([A-Za-z]{1,11}|\d+)$`)
+	boolean   = regexp.MustCompile(`^(?i:true|false|null|none)$`)
 	// innerCredential finds the part that matters in a value that is a URL or a whole file.
 	innerCredential = regexp.MustCompile(`(?i)(?:([\w-]*(?:pass|password|passwd|secret|token|auth|key))["']?\s*[:=]\s*["']?|://[^/:@\s]+:)([^\s"',;&@}]{4,})`)
 )
 
 // In gathers the secrets of a scenario and of its history. Either may be nil.
 func In(s *scenario.Scenario, h *history.History) *Secrets {
-	all := &Secrets{byValue: map[string]*secret{}, forms: map[[anchor]byte][]form{}, names: names{map[string]bool{}, map[string]bool{}, map[string]bool{}}}
+	all := &Secrets{
+		byValue: map[string]*secret{}, forms: map[[anchor]byte][]form{}, credentialKeys: map[string]bool{},
+		names: names{map[string]bool{}, map[string]bool{}, map[string]bool{}},
+	}
+	return all.WithRun(s, h)
+}
+
+// WithRun adds the secrets of another scenario and of its history, and returns all. Either may be nil.
+func (all *Secrets) WithRun(s *scenario.Scenario, h *history.History) *Secrets {
 	all.names.addHistory(h)
 	if s != nil {
 		all.inScenario(s)
@@ -80,18 +96,29 @@ func In(s *scenario.Scenario, h *history.History) *Secrets {
 }
 
 // With adds the secrets of another run, and returns all.
-func (all *Secrets) With(h *history.History) *Secrets {
-	all.names.addHistory(h)
-	return all.inHistory(h)
+func (all *Secrets) With(h *history.History) *Secrets { return all.WithRun(nil, h) }
+
+// Unnumbered makes every mark plain, and returns all. It is for text that is read beside a run whose numbers mean other values.
+func (all *Secrets) Unnumbered() *Secrets {
+	all.unnumbered = true
+	return all
 }
 
 func (all *Secrets) inHistory(h *history.History) *Secrets {
-	if h != nil {
-		for _, object := range h.Before {
-			visitObject(object, all.learn)
-		}
-		for _, e := range h.Entries {
-			visitEntry(e, all.learn)
+	if h == nil {
+		return all
+	}
+	known := len(all.byValue)
+	for _, object := range h.Before {
+		visitObject(object, all.learn)
+	}
+	for _, e := range h.Entries {
+		visitEntry(e, all.learn)
+	}
+	// A field that the controller filled in would not have the stand-in in a replay.
+	for _, s := range all.byValue {
+		if s.number > known && s.validated {
+			s.fixed = true
 		}
 	}
 	return all
@@ -130,9 +157,20 @@ func (all *Secrets) inScenario(s *scenario.Scenario) {
 			}
 		}
 	}
+	installed := func(at place, value string) string {
+		if at.secret {
+			return fixed(at, value)
+		}
+		for _, s := range all.addField(at.key, value) {
+			s.fixed = true
+		}
+		return value
+	}
 	if s.Config.Install != nil {
 		for _, object := range s.Config.Install.Objects {
-			visit(object.Object, place{}, onlySecrets(fixed))
+			if object.GetKind() != kinds.CRD { // large, and only describes fields
+				visit(object.Object, place{}, installed)
+			}
 		}
 	}
 
@@ -153,22 +191,28 @@ func (all *Secrets) inScenario(s *scenario.Scenario) {
 			visit(step.Inject.Body, place{outside: true}, all.learn)
 		}
 	}
+
+	for _, name := range slices.Sorted(maps.Keys(s.Private)) {
+		all.addPrivate(name, s.Private[name])
+	}
+}
+
+// addPrivate hides a variable's value everywhere, even if it looks like a name.
+func (all *Secrets) addPrivate(name, value string) {
+	s := all.add(place{key: name}, value)
+	s.variable, s.fixed = name, true
+	if !s.spelt {
+		all.spell(s, strings.TrimSpace(value))
+	}
 }
 
 func (all *Secrets) learn(at place, value string) string {
 	if at.secret {
 		all.add(at, value)
+	} else {
+		all.addField(at.key, value)
 	}
 	return value
-}
-
-func onlySecrets(do rewriter) rewriter {
-	return func(at place, value string) string {
-		if at.secret {
-			return do(at, value)
-		}
-		return value
-	}
 }
 
 // add returns nil for an empty value.
@@ -178,7 +222,7 @@ func (all *Secrets) add(at place, value string) *secret {
 	}
 	s := all.byValue[value]
 	if s == nil {
-		s = &secret{number: len(all.byValue) + 1, fixed: strings.ContainsAny(strings.TrimSpace(value), "\n{") || strings.Contains(value, "://")}
+		s = &secret{number: len(all.byValue) + 1, value: value, fixed: strings.ContainsAny(strings.TrimSpace(value), "\n{") || strings.Contains(value, "://")}
 		all.byValue[value] = s
 		all.addForm(form{secret: s, text: base64.StdEncoding.EncodeToString([]byte(value)), encoded: true})
 		all.addForm(form{secret: s, text: fmt.Sprintf("%d", []byte(value))})
@@ -235,8 +279,9 @@ func (all *Secrets) spell(s *secret, plain string) {
 	inJSON, _ := json.Marshal(plain) // text always marshals
 	inGo := unquoted(strconv.Quote(plain))
 	for _, text := range []string{
-		plain, unquoted(string(inJSON)), inGo, unquoted(strconv.Quote(inGo)), strings.ReplaceAll(plain, "'", "''"), strings.ReplaceAll(plain, "'", `'\''`),
-		strings.Join(strings.Fields(plain), " "), url.QueryEscape(plain), url.PathEscape(plain), hex.EncodeToString([]byte(plain)),
+		plain, unquoted(string(inJSON)), inGo, unquoted(strconv.Quote(inGo)),
+		strings.ReplaceAll(plain, "'", "''"), strings.ReplaceAll(plain, "'", `'\''`), strings.ReplaceAll(plain, "'", `'"'"'`),
+		strings.Join(strings.Fields(plain), " "), url.QueryEscape(plain), url.PathEscape(plain), hex.EncodeToString([]byte(plain)), regexp.QuoteMeta(plain),
 	} {
 		all.addForm(form{secret: s, text: text})
 	}

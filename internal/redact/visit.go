@@ -66,10 +66,10 @@ func visit(value any, at place, do rewriter) any {
 		fields := make(map[string]any, len(value))
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			in := at.field(key)
-			if key == "value" && !in.secret { // of a variable, a header or a JSON patch
+			if key == "value" && !in.secret { // of a variable, a header, a JSON patch or the field around it
 				name, _ := value["name"].(string)
 				path, _ := value["path"].(string)
-				in.key = cmp.Or(name, path, key)
+				in.key = cmp.Or(name, path, at.key, key)
 			}
 			fields[do(place{isKey: true}, key)] = visit(value[key], in, do)
 		}

@@ -2,16 +2,13 @@ package report
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // An Exploration is one explored scenario in a Report.
@@ -45,25 +42,15 @@ func (e Exploration) Hiding(secrets *redact.Secrets) Exploration {
 		hidden.Grid = append(hidden.Grid, coverage.Cell{Point: secrets.Text(c.Point), Phase: secrets.Text(c.Phase), Site: secrets.Text(c.Site), Fault: c.Fault})
 	}
 	for _, f := range e.Findings {
-		f.Faults, f.Symptoms = secrets.Text(f.Faults), hideAll(secrets, f.Symptoms)
-		hidden.Findings = append(hidden.Findings, f)
+		hidden.Findings = append(hidden.Findings, f.Hiding(secrets))
 	}
 	return hidden
 }
 
-// FoundFile is the path of a finding's scenario, or of a note's.
-func (o *Output) FoundFile(source *load.Source, name string, note bool) string {
-	folder := "found"
-	if note {
-		folder = "notes"
-	}
-	stem := filepath.Join(o.dir, folder, fileName(filepath.Base(filepath.Dir(source.File()))+"-"+name, 120))
-	return freePath(stem, ".yaml", func(path string) bool { return checkOurs(path) == nil && checkOurs(issueFile(path)) == nil })
-}
-
-// SaveFinding writes a finding's scenario, and its issue beside that.
-func (o *Output) SaveFinding(f Finding, text, issue string) error {
-	return errors.Join(writeText(f.File, text), writeText(issueFile(f.File), issue))
+// Hiding returns a copy without the secrets. Its Account has none.
+func (f Finding) Hiding(secrets *redact.Secrets) Finding {
+	f.Faults, f.Symptoms = secrets.Text(f.Faults), hideAll(secrets, f.Symptoms)
+	return f
 }
 
 // String is the line that introduces a finding.

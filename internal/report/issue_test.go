@@ -27,7 +27,7 @@ func issueOf(t *testing.T, root, text string) (issue string, f Finding) {
 
 func TestAnIssueIsSavedBesideItsScenario(t *testing.T) {
 	issue, f := issueOf(t, t.TempDir(), "not ready")
-	if saved, err := os.ReadFile(strings.TrimSuffix(f.File, "yaml") + "md"); err != nil || string(saved) != issue {
+	if saved, err := os.ReadFile(strings.TrimSuffix(f.File, "yaml") + "md"); err != nil || !strings.HasPrefix(string(saved), issue) {
 		t.Errorf("got %q and %v", saved, err)
 	}
 	for _, want := range []string{

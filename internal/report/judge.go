@@ -37,7 +37,7 @@ func (r *Run) Judge(s *scenario.Scenario) error {
 		}
 	}
 	judgement.Doubts = append(kept, judgement.Doubts...)
-	r.setJudgement(judgement, known, redact.In(nil, nil))
+	r.setJudgement(judgement, known, redact.In(s, nil).Unnumbered())
 	r.Notes = append(slices.DeleteFunc(r.Notes, func(note string) bool { return slices.Contains(judgement.Notes, note) }), judgement.Notes...)
 	r.Retell()
 	return nil

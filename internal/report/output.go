@@ -30,18 +30,23 @@ const (
 
 const markdownHeader = "<!-- Written by unsettle -->"
 
-// signatures fit the start of the files that the harness writes, by their extensions. It replaces no others.
+// signatures fit the start of the reports and runs that the harness writes, by their extensions. It replaces no others.
 var signatures = map[string]*regexp.Regexp{
 	".json": regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace)"`),
 	".xml":  regexp.MustCompile(`<testsuites name="unsettle"`),
 	".md":   regexp.MustCompile(`^` + markdownHeader),
 	".html": regexp.MustCompile(`<meta name="generator" content="unsettle">`),
-	".yaml": regexp.MustCompile(`^# (Found|Noted) by unsettle (explore|hunt)`),
 	".log":  regexp.MustCompile(`^` + logHeader),
 }
 
 // An Output is the folder that --out names. It replaces only its own files, each in one step, and removes none.
-type Output struct{ dir string }
+type Output struct {
+	dir string
+	// lock is held from Claim until Release.
+	lock *os.File
+	// kept has the folders of the runs that an earlier search's report refers to.
+	kept map[string]bool
+}
 
 // NewOutput creates the folder. It fails if someone else's file stands where a report would go.
 func NewOutput(dir string) (*Output, error) {
@@ -54,7 +59,7 @@ func NewOutput(dir string) (*Output, error) {
 			err = checkOurs(filepath.Join(dir, name))
 		}
 	}
-	return &Output{dir}, err
+	return &Output{dir: dir}, err
 }
 
 // Page is the path of report.html.
@@ -67,7 +72,7 @@ func (o *Output) RunDir(n int, source *load.Source) string {
 		if _, absent := os.Lstat(dir); absent != nil {
 			return true
 		}
-		return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return err == nil && !o.kept[dir] && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
 			name := e.Name()
 			return (name == historyFile || name == referenceFile || strings.HasSuffix(name, ".log")) && checkOurs(filepath.Join(dir, name)) != nil
 		})
@@ -133,9 +138,17 @@ func checkOurs(path string) error {
 	return fmt.Errorf("%s was not written by unsettle; move it, or choose another folder", scenario.Display(path))
 }
 
-// writeFile leaves the old file as it is unless the whole of the new one could be written.
-func writeFile(path string, write func(io.Writer) error) (err error) {
-	if err := errors.Join(checkOurs(path), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+// writeFile replaces no file but the harness's own.
+func writeFile(path string, write func(io.Writer) error) error {
+	if err := checkOurs(path); err != nil {
+		return err
+	}
+	return replaceFile(path, write)
+}
+
+// replaceFile leaves the old file as it is unless the whole of the new one could be written.
+func replaceFile(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".partial-*")

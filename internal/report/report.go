@@ -51,6 +51,8 @@ type Result struct {
 	KnownFailure *KnownFailure     `json:"knownFailure,omitempty"`
 	// BadFile is set if the error is a mistake in the scenario.
 	BadFile bool `json:"badFile,omitempty"`
+	// Forced is set if the scenario was not run for lack of user namespaces or of a movable clock.
+	Forced bool `json:"forced,omitempty"`
 	// Seed is that of --jitter.
 	Seed   uint64 `json:"seed,omitempty"`
 	Replay string `json:"replay,omitempty"`
@@ -175,7 +177,9 @@ func (r Report) Tally() string {
 	add(n["KNOWN"], Count(n["KNOWN"], "known failure"))
 	add(n["INCONCLUSIVE"], fmt.Sprint(n["INCONCLUSIVE"], " inconclusive"))
 	add(n["ERROR"], Count(n["ERROR"], "error"))
-	add(n["SKIP"], fmt.Sprint(n["SKIP"], " skipped"))
+	forced := r.forcedSkips()
+	add(n["SKIP"]-forced, fmt.Sprint(n["SKIP"]-forced, " skipped"))
+	add(forced, r.ForcedSkips())
 	add(r.NotRun, fmt.Sprint(r.NotRun, " not run"))
 	return text
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -37,9 +38,9 @@ func NewRunHiding(r *finished.Run, replay string, secrets *redact.Secrets) *Run 
 	s := r.Source.Sample
 	run := &Run{History: secrets.History(r.History), Logs: secrets.Logs(r.Logs), Versions: r.Versions, Result: Result{
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,
-		Description: secrets.Text(s.Description), Labels: s.Labels,
+		Description: secrets.Text(s.Description), Labels: hideValues(secrets, s.Labels),
 		Verdict: r.Verdict(), Seconds: Seconds(r.Took), Violations: []Violation{},
-		Notes: hideAll(secrets, r.Notes), BadFile: r.BadFile(), Seed: r.Seed,
+		Notes: hideAll(secrets, r.Notes), BadFile: r.BadFile(), Forced: r.Forced, Seed: r.Seed,
 	}}
 	if known := s.KnownFailure; known != nil {
 		run.KnownFailure = &KnownFailure{secrets.Text(known.Link), known.Invariants}
@@ -96,6 +97,14 @@ func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.
 func hideAll(secrets *redact.Secrets, texts []string) (hidden []string) {
 	for _, text := range texts {
 		hidden = append(hidden, secrets.Text(text))
+	}
+	return hidden
+}
+
+func hideValues(secrets *redact.Secrets, labels map[string]string) map[string]string {
+	hidden := maps.Clone(labels)
+	for name, value := range labels {
+		hidden[name] = secrets.Text(value)
 	}
 	return hidden
 }

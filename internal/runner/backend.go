@@ -21,6 +21,8 @@ type Backend struct {
 	// Binaries and APIServerFlags are the user's wishes for envtest.
 	Binaries       assets.Given
 	APIServerFlags []string
+	// OnResult, if set, is told of each run that was judged, before OnFailure is.
+	OnResult func(*finished.Run)
 	// OnFailure, if set, is called when a run has not passed, before anything is
 	// torn down. config reaches the cluster as an administrator.
 	OnFailure func(result *finished.Run, config *rest.Config)

@@ -93,11 +93,30 @@ func (o *Options) cannotRun(s *scenario.Scenario) string {
 			return "it kills the controller, which is external"
 		case inProcess && (upgrades || c.Replicas > 1):
 			return "a controller in the test's own process has neither upgrades nor replicas"
-		case c.Replicas > 1 && controller.Elects(s.Config.Install.Managers[c.Name]) && (!o.wantsIsolation(c) || process.Isolation() != nil):
-			return "its replicas need private namespaces to elect a leader"
+		case replicasElect(s, c) && !o.wantsIsolation(c):
+			return needsNamespaces
 		}
 	}
 	return ""
+}
+
+const (
+	needsNamespaces = "its replicas need private namespaces to elect a leader"
+	noNamespaces    = needsNamespaces + ", and this machine allows none"
+)
+
+// machineLacks says what a scenario needs that this machine does not have, or "".
+func machineLacks(s *scenario.Scenario) string {
+	for _, c := range s.Config.Controllers {
+		if replicasElect(s, c) && process.Isolation() != nil {
+			return noNamespaces
+		}
+	}
+	return ""
+}
+
+func replicasElect(s *scenario.Scenario, c scenario.Controller) bool {
+	return c.Replicas > 1 && controller.Elects(s.Config.Install.Managers[c.Name])
 }
 
 // upgraded is the controller with another program, and any arguments and variables that come with it.

@@ -49,6 +49,13 @@ func (j Job) Unmade(err error) *finished.Run {
 	return &finished.Run{Source: j.Source, Dir: j.Dir, Seed: j.Seed, Comparisons: j.Comparisons, Err: err}
 }
 
+// Skipped is the job's run, if there is a reason not to make it.
+func (j Job) Skipped(why string) *finished.Run {
+	skipped := j.Unmade(nil)
+	skipped.Skip, skipped.Forced = why, why == noNamespaces
+	return skipped
+}
+
 // Options say where and how a Pool runs its jobs.
 type Options struct {
 	// Parallel is the most runs at a time.
@@ -105,15 +112,13 @@ func (p *Pool) Close() {
 
 // Skips says why a scenario cannot be run here, or "".
 func (p *Pool) Skips(source *load.Source) string {
-	return cmp.Or(p.cannotRun(source.Sample), p.Backend.lacks(source.Sample))
+	return cmp.Or(p.cannotRun(source.Sample), p.Backend.lacks(source.Sample), machineLacks(source.Sample))
 }
 
 // Run makes one run, once a worker is free. It is safe for concurrent use.
 func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 	if why := p.Skips(job.Source); why != "" {
-		skipped := job.Unmade(nil)
-		skipped.Skip = why
-		return skipped
+		return job.Skipped(why)
 	}
 	if err := p.build(ctx, job.Source.Sample); err != nil {
 		return job.Unmade(err)

@@ -67,6 +67,7 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 	result.Scenario, result.History, result.Took = r.scenario, h, r.log.Real(r.log.Now())
 	if why, impossible := errors.AsType[step.Impossible](err); impossible {
 		result.Skip, result.Err = string(why), nil
+		result.Forced = !r.pool.choseRealClock(r.job)
 		return result
 	}
 	if err == nil {
@@ -127,6 +128,9 @@ func (r *run) freezesAtStep() bool {
 // showFailure lets the user look at a run that did not pass, before anything is torn down.
 func (r *run) showFailure(result *finished.Run) {
 	backend := &r.pool.Backend
+	if backend.OnResult != nil {
+		backend.OnResult(result)
+	}
 	if result.Verdict() == oracle.Pass {
 		return
 	}

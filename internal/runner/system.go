@@ -72,6 +72,24 @@ var errRealClock = errors.New("the scenario or the command asks for it")
 
 // realClock says why a scenario cannot skip time on a cluster, as far as that is known before its controllers start.
 func realClock(job Job, c *cluster.Cluster) error {
+	if why := ownRealClock(job); why != nil {
+		return why
+	}
+	return c.ResetClock()
+}
+
+// choseRealClock reports whether a job's clock would be real on any machine, because of how the user has set it up.
+func (o *Options) choseRealClock(job Job) bool {
+	for _, c := range job.Source.Sample.Config.Controllers {
+		if c.External || o.InProcess[c.Name] != nil {
+			return true
+		}
+	}
+	return o.Backend.Real != nil || ownRealClock(job) != nil
+}
+
+// ownRealClock says what in the job itself keeps time from being skipped.
+func ownRealClock(job Job) error {
 	sample := job.Source.Sample
 	if sample.Clock == scenario.Real || job.Drive != nil {
 		return errRealClock
@@ -90,5 +108,5 @@ func realClock(job Job, c *cluster.Cluster) error {
 	if i := slices.IndexFunc(sample.Fakes, func(f scenario.Fake) bool { return f.Program != nil }); i >= 0 {
 		return fmt.Errorf("the fake %s is a program, whose clock the harness does not move", sample.Fakes[i].Name)
 	}
-	return c.ResetClock()
+	return nil
 }

@@ -233,6 +233,8 @@ type Scenario struct {
 	Config *Config `json:"-"`
 	// Kinds adds the CRDs that the steps apply to those of the config.
 	Kinds kinds.Catalog `json:"-"`
+	// Private has the variables that --set, or a Go program, gave and whose values may be secret.
+	Private map[string]string `json:"-"`
 	// Notices are doubts about the file that only a run can settle, each with its place.
 	Notices []string `json:"-"`
 }

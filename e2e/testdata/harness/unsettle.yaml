@@ -1,6 +1,6 @@
 apiVersion: unsettle.dev/v1
 kind: Config
-vars: {FAIL_AT_START: ""}
+vars: {FAIL_AT_START: ""} # such as: no licence
 controllers:
   - name: subject
     command: [../../../bin/subject]

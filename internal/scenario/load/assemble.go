@@ -21,6 +21,9 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 	s := &scenario.Scenario{Config: config}
 	d.document(source.doc, s)
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(source.doc.file), filepath.Ext(source.doc.file)))
+	if source.Sample != nil {
+		setPrivate(s, source.Sample.Private)
+	}
 	if d.unset {
 		return s
 	}

@@ -44,8 +44,9 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 	if len(s.Invariants) == 0 && len(d.mistakes) == 0 {
 		d.addf(position{File: include[0].Abs}, "the file has no invariants")
 	}
+	s.Private = files.private(s.Config)
 	if err := d.err(); err != nil {
-		return nil, err
+		return nil, withoutValues(err, s.Private)
 	}
 	return s, checkSet(set, slices.Sorted(maps.Keys(d.used)))
 }

@@ -129,8 +129,16 @@ func Load(paths []string, options Options) ([]*Source, error) {
 	if len(finder.mistakes) == 0 { // a mistake may be why a document was not reached
 		finder.reportUnread(sources)
 	}
+	private, byConfig := map[string]string{}, map[document]map[string]string{}
+	for _, source := range sources {
+		if byConfig[source.config] == nil {
+			byConfig[source.config] = files.private(source.Sample.Config)
+		}
+		setPrivate(source.Sample, byConfig[source.config])
+		maps.Copy(private, source.Sample.Private)
+	}
 	if err := finder.err(); err != nil {
-		return nil, err
+		return nil, withoutValues(err, private)
 	}
 	return sources, checkSet(options.Set, slices.Sorted(maps.Keys(finder.used)))
 }

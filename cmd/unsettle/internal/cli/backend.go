@@ -14,6 +14,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/chaos"
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -174,7 +176,10 @@ func (s *session) startPool(ctx context.Context, workers int) (err error) {
 		return environmental{err}
 	}
 	if b.pause || b.started != nil {
-		options.Backend.Freeze, options.Backend.OnFailure = b.pause, b.onFailure(ctx, s.stderr)
+		// A node's logs may quote any run that it has had.
+		secrets := redact.In(nil, nil).Unnumbered()
+		options.Backend.OnResult = func(r *finished.Run) { secrets.WithRun(r.Source.Sample, r.History) }
+		options.Backend.Freeze, options.Backend.OnFailure = b.pause, b.onFailure(ctx, secrets, s.stderr)
 	}
 	if s.pool, err = runner.NewPool(options); err != nil {
 		return environmental{err}

@@ -30,6 +30,8 @@ type common struct {
 	out      string
 	failFast bool
 	verbose  bool
+	// allowSkips accepts, in CI too, the skips that the machine forces.
+	allowSkips bool
 	// texts stand in for files.
 	texts map[string][]byte
 	backend
@@ -45,6 +47,7 @@ func (c *common) register(cmd *cobra.Command) {
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
 	flags.StringVarP(&c.selector, "selector", "l", "", "take only scenarios whose labels fit this `selector`, such as smoke or tier=1,!slow")
 	flags.BoolVar(&c.failFast, "fail-fast", false, "start nothing more after a result that fails the build")
+	flags.BoolVar(&c.allowSkips, "allow-skips", false, "in CI too, accept scenarios that are skipped for lack of user namespaces or of a movable clock")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, verboseUsage)
 	c.backend.register(cmd)
 }

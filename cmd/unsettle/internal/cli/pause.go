@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -15,19 +16,19 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // onFailure saves kind's logs, once for each scenario, and pauses if asked to.
-func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*finished.Run, *rest.Config) {
+func (b *backend) onFailure(ctx context.Context, secrets *redact.Secrets, progress io.Writer) func(*finished.Run, *rest.Config) {
 	var exported []*load.Source
 	lines := sync.OnceValue(func() <-chan struct{} { return linesOf(b.command.InOrStdin()) })
 	return func(result *finished.Run, config *rest.Config) {
 		if b.started != nil && result.Dir != "" && !slices.Contains(exported, result.Source) {
 			exported = append(exported, result.Source)
-			dir := filepath.Join(result.Dir, "kind")
-			if err := b.started.ExportLogs(dir); err != nil {
+			if dir, err := saveNodeLogs(b.started.ExportLogs, result.Dir, secrets); err != nil {
 				fmt.Fprintf(progress, "Some of kind's logs are in %s\n", dir)
 			} else {
 				fmt.Fprintf(progress, "kind's logs are in %s\n", dir)
@@ -49,6 +50,19 @@ func (b *backend) onFailure(ctx context.Context, progress io.Writer) func(*finis
 		case <-ctx.Done():
 		}
 	}
+}
+
+// saveNodeLogs has the logs exported to a private folder, so that only copies without the secrets reach --out.
+func saveNodeLogs(export func(dir string) error, runDir string, secrets *redact.Secrets) (dir string, err error) {
+	raw, remove, err := process.TempDir("logs")
+	if err != nil {
+		return runDir, err
+	}
+	defer remove()
+	raw = filepath.Join(raw, "kind")
+	unexported := export(raw)
+	dir, err = report.CopyLogs(raw, runDir, secrets)
+	return dir, errors.Join(unexported, err)
 }
 
 // access returns kubectl's flags for the cluster, which are good until done.

@@ -108,7 +108,12 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 	c.tellGitHub(r, stderr)
 
 	if output != nil {
-		if err := output.SaveReport(r); err != nil {
+		defer output.Release()
+		err := output.Claim(stderr)
+		if err == nil {
+			err = output.SaveReport(r)
+		}
+		if err != nil {
 			fmt.Fprintln(stderr, "--out:", printable(err))
 			exits = append(exits, exitError)
 		}

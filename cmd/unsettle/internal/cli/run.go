@@ -72,6 +72,9 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 	if err != nil {
 		return err
 	}
+	if s.output, err = s.output.ForRunning(s.sources); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
 	total := len(s.sources) * f.repeat
 	if err := s.startPool(ctx, min(runner.DefaultParallel(), (total+runsPerWorker-1)/runsPerWorker)); err != nil {
 		return err
@@ -138,6 +141,7 @@ func (t *tally) add(n int, r *finished.Run) report.Result {
 		replay += " --jitter --seed " + strconv.FormatUint(r.Seed, 10)
 	}
 	run := report.NewRun(r, replay)
+	run.DoubtSkip(t.flags.allowSkips)
 	saved, err := t.output.SaveRun(run)
 
 	t.mu.Lock()

@@ -68,7 +68,11 @@ func (s *session) startWithin(ctx context.Context, end time.Time) error {
 
 func (s *session) finishSearch(ctx context.Context, began time.Time) error {
 	took := time.Since(began)
-	fmt.Fprintf(s.stdout, "%s in %.1fs, %.0f a minute\n", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
+	line := fmt.Sprintf("%s in %.1fs, %.0f a minute", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
+	if skips := s.report.ForcedSkips(); skips != "" {
+		line += "; " + skips
+	}
+	fmt.Fprintln(s.stdout, line)
 	s.report.Interrupted = ctx.Err() != nil
 	return s.finish(took)
 }

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -48,15 +49,25 @@ func (c *common) session(sources []*load.Source, stdout, stderr io.Writer) (s *s
 	if s.output, err = report.NewOutput(c.out); err != nil {
 		return nil, fmt.Errorf("--out: %w", err)
 	}
+	for _, pair := range c.set {
+		if name, value, _ := strings.Cut(pair, "="); strings.HasPrefix(value, redact.Mark) {
+			fmt.Fprintf(stderr, "--set %s has the mark of a hidden value. Give the true one, or the result may differ\n", escape.Terminal(name))
+		}
+	}
 	return s, nil
 }
 
 // printable is for errors that quote a file.
 func printable(err error) error { return errors.New(escape.Terminal(err.Error())) }
 
-// begin replaces an earlier command's report, whose runs are about to be overwritten.
+// begin claims --out until finish, and replaces an earlier command's report, whose runs are about to be overwritten.
 func (s *session) begin() error {
-	if err := s.output.SaveReport(report.Report{Interrupted: true}); err != nil {
+	err := s.output.Claim(s.stderr)
+	if err == nil {
+		err = s.output.SaveReport(report.Report{Interrupted: true})
+	}
+	if err != nil {
+		s.output.Release()
 		return environmental{fmt.Errorf("saving the results: %w", err)}
 	}
 	return nil
@@ -67,7 +78,7 @@ func (s *session) skip(why func(*load.Source) string) {
 	s.sources = slices.DeleteFunc(s.sources, func(source *load.Source) bool {
 		reason := why(source)
 		if reason != "" {
-			s.add(report.NewRun(&finished.Run{Source: source, Skip: reason}, ""))
+			s.add(report.NewRun(runner.Job{Source: source}.Skipped(reason), ""))
 		}
 		return reason != ""
 	})
@@ -75,6 +86,7 @@ func (s *session) skip(why func(*load.Source) string) {
 
 // add saves a run, and prints it.
 func (s *session) add(run *report.Run) {
+	run.DoubtSkip(s.flags.allowSkips)
 	saved, err := s.output.SaveRun(run)
 	s.print(run)
 	s.report.Results = append(s.report.Results, saved)
@@ -101,6 +113,7 @@ func (s *session) failed() bool {
 
 // finish writes the report, and returns the exit code.
 func (s *session) finish(took time.Duration) error {
+	defer s.output.Release()
 	s.report.Seconds = report.Seconds(took)
 	var exits []exit
 	if err := cmp.Or(s.output.SaveReport(s.report), s.unsaved); err != nil {
@@ -111,7 +124,7 @@ func (s *session) finish(took time.Duration) error {
 	}
 	s.tellGitHub(s.report, s.stderr)
 	if s.report.Interrupted {
-		fmt.Fprintln(s.stderr, "Interrupted; the results so far are in", s.flags.out)
+		fmt.Fprintln(s.stderr, "Interrupted; the results so far are in", scenario.Display(s.output.Dir()))
 	}
 	return exitOf(s.report, exits...)
 }
