@@ -47,7 +47,7 @@ func (c *Cluster) validate() error {
 	return nil
 }
 
-func (c *Cluster) nodes(now metav1.Time) (nodes []*corev1.Node) {
+func (c *Cluster) nodes(version string, now metav1.Time) (nodes []*corev1.Node) {
 	for i, name := range c.NodeNames() {
 		labels := map[string]string{
 			corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: runtime.GOARCH,
@@ -67,7 +67,7 @@ func (c *Cluster) nodes(now metav1.Time) (nodes []*corev1.Node) {
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 			Status: corev1.NodeStatus{
 				Capacity: room, Allocatable: room, Conditions: nodeConditions(false, now),
-				NodeInfo: corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: runtime.GOARCH},
+				NodeInfo: corev1.NodeSystemInfo{OperatingSystem: "linux", Architecture: runtime.GOARCH, KubeletVersion: version},
 				Addresses: []corev1.NodeAddress{
 					{Type: corev1.NodeInternalIP, Address: fmt.Sprintf("192.0.2.%d", 1+i)},
 					{Type: corev1.NodeHostName, Address: name},

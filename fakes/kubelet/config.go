@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -52,10 +53,13 @@ func (k *Kubelet) lacks(namespace string, r reference) (message, key string, err
 	return message, key, err
 }
 
-// unconfigured says, by container, why its environment cannot be made.
+// unconfigured says, by container, why it cannot be created. What its environment lacks comes first.
 func (k *Kubelet) unconfigured(pod *corev1.Pod) (map[string]string, error) {
 	why := map[string]string{}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if breaksNonRoot(pod, &c) {
+			why[c.Name] = fmt.Sprintf("container's runAsUser breaks non-root policy (pod: %q, container: %s)", logName(pod), c.Name)
+		}
 		for _, r := range environmentOf(&c) {
 			message, key, err := k.lacks(pod.Namespace, r)
 			if err != nil {
@@ -71,6 +75,15 @@ func (k *Kubelet) unconfigured(pod *corev1.Pod) (map[string]string, error) {
 		}
 	}
 	return why, nil
+}
+
+// breaksNonRoot reports whether c is to run as root and forbidden to. The image's own user is not known.
+func breaksNonRoot(pod *corev1.Pod, c *corev1.Container) bool {
+	own := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
+	shared := ptr.Deref(pod.Spec.SecurityContext, corev1.PodSecurityContext{})
+	nonRoot := cmp.Or(own.RunAsNonRoot, shared.RunAsNonRoot)
+	user := cmp.Or(own.RunAsUser, shared.RunAsUser)
+	return ptr.Deref(nonRoot, false) && user != nil && *user == 0
 }
 
 func environmentOf(c *corev1.Container) (all []reference) {

@@ -14,6 +14,7 @@ const (
 	podInitializing   = "PodInitializing"
 	errImagePull      = "ErrImagePull"
 	errImageNeverPull = "ErrImageNeverPull"
+	invalidImageName  = "InvalidImageName"
 	imagePullBackOff  = "ImagePullBackOff"
 	configError       = "CreateContainerConfigError"
 	runContainerError = "RunContainerError"
@@ -52,7 +53,7 @@ func newContainers(pod *corev1.Pod) []*container {
 	var all []*container
 	for i, spec := range pod.Spec.InitContainers {
 		c := &container{role: roleInit, index: i}
-		if ptr.Deref(spec.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
+		if isSidecar(&spec) {
 			c.role = roleSidecar
 		}
 		all = append(all, c)
@@ -77,6 +78,10 @@ func newContainers(pod *corev1.Pod) []*container {
 		}
 	}
 	return all
+}
+
+func isSidecar(initContainer *corev1.Container) bool {
+	return ptr.Deref(initContainer.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways
 }
 
 func (c *container) spec(pod *corev1.Pod) *corev1.Container {
@@ -148,10 +153,11 @@ func (c *container) restarts(pod *corev1.Pod) bool {
 func (c *container) askFate(w world) {
 	if c.fate == "" && !c.askedCrash {
 		c.askedCrash = true
-		if w.strikes(Crash, c) {
-			c.fate = Crash
-		} else if w.strikes(OOM, c) {
-			c.fate = OOM
+		for _, f := range []Failure{Crash, OOM, KillContainer} {
+			if w.strikes(f, c) {
+				c.fate = f
+				break
+			}
 		}
 	}
 	if c.fate == "" && !c.askedLiveness && c.probed && c.spec(w.pod).LivenessProbe != nil {
@@ -172,6 +178,8 @@ func (c *container) nextMove(w world, itsTurn bool) move {
 		return stay
 	case c.neverTried() || newImage:
 		return start
+	case c.waitingFor(invalidImageName):
+		return stay
 	case c.waitingFor(configError):
 		if c.status.State.Waiting.Message == w.unconfigured[c.status.Name] {
 			return stay
@@ -196,8 +204,10 @@ func (c *container) nextRunningMove(w world, newImage bool) move {
 		return die
 	case c.role == roleInit:
 		return complete
-	case newImage:
+	case newImage || c.resizeNeedsRestart(c.spec(w.pod)):
 		return replace
+	case c.resized(c.spec(w.pod)):
+		return resize
 	}
 	switch unready := w.strikes(Unready, c); {
 	case unready && (c.status.Ready || !c.probed):

@@ -16,6 +16,7 @@ const (
 	reasonNodeNotReady       = "NodeNotReady"
 	reasonFailedBinding      = "FailedBinding"
 	reasonProvisioningFailed = "ProvisioningFailed"
+	reasonVolumeMismatch     = "VolumeMismatch"
 	reasonWaitForConsumer    = "WaitForFirstConsumer"
 	volumeController         = "persistentvolume-controller"
 )
@@ -25,6 +26,7 @@ var sources = map[string]string{
 	reasonScheduled: corev1.DefaultSchedulerName, reasonFailedScheduling: corev1.DefaultSchedulerName,
 	reasonNodeNotReady:  "node-controller",
 	reasonFailedBinding: volumeController, reasonProvisioningFailed: volumeController, reasonWaitForConsumer: volumeController,
+	reasonVolumeMismatch: volumeController,
 }
 
 // An event is what makes two Events of an object repeats of each other.

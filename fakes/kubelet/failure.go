@@ -9,13 +9,15 @@ const (
 	Crash Failure = "crash"
 	// OOM makes a running container exit with code 137 and reason OOMKilled.
 	OOM Failure = "oom"
+	// KillContainer ends a running container with SIGKILL, so with code 137 and reason Error.
+	KillContainer Failure = "kill-container"
 	// PullError fails one attempt to get a container's image.
 	PullError Failure = "pull-error"
 	// StartError fails one attempt to start a container, as a missing executable does.
 	StartError Failure = "start-error"
-	// Liveness fails the liveness probe of a container that has one.
+	// Liveness fails the liveness probe of a container that has one. It exits with code 0, unless IgnoreTerm strikes too.
 	Liveness Failure = "liveness"
-	// IgnoreTerm makes a container of a deleted pod use up the grace period and exit with code 137.
+	// IgnoreTerm makes a container that is told to stop exit with code 137. A deleted pod first uses up its grace period.
 	IgnoreTerm Failure = "ignore-term"
 	// Kill force-deletes a running pod.
 	Kill Failure = "kill"
@@ -46,7 +48,7 @@ const (
 // Failures lists every Failure.
 func Failures() []Failure {
 	return []Failure{
-		Crash, OOM, PullError, StartError, Liveness, IgnoreTerm, Kill,
+		Crash, OOM, KillContainer, PullError, StartError, Liveness, IgnoreTerm, Kill,
 		Unready, Pending, Unschedulable, StuckTerminating,
 		Evict, Cordon, Drain, NodeLoss,
 	}

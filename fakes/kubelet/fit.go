@@ -132,15 +132,23 @@ func sharePort(a, b *corev1.Pod) bool {
 	return false
 }
 
+// hostPorts lists those of the containers that run for as long as the pod does.
 func hostPorts(pod *corev1.Pod) (ports []corev1.ContainerPort) {
-	for i := range pod.Spec.Containers {
-		for _, port := range pod.Spec.Containers[i].Ports {
-			if port.HostPort > 0 {
-				ports = append(ports, port)
-			}
+	for i := range pod.Spec.InitContainers {
+		if c := &pod.Spec.InitContainers[i]; isSidecar(c) {
+			ports = append(ports, c.Ports...)
 		}
 	}
-	return ports
+	for i := range pod.Spec.Containers {
+		ports = append(ports, pod.Spec.Containers[i].Ports...)
+	}
+	return slices.DeleteFunc(ports, func(port corev1.ContainerPort) bool { return port.HostPort == 0 })
+}
+
+// inUse reports whether a pod on any node has the claim.
+func (s *scheduling) inUse(claim *corev1.PersistentVolumeClaim) bool {
+	user := func(pod *corev1.Pod) bool { return uses(pod, claim) }
+	return slices.ContainsFunc(s.sites, func(at *site) bool { return at.count(user) > 0 })
 }
 
 // shortages takes a Node that says nothing of its size, as one that a test applies, to have room for anything.

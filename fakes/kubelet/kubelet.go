@@ -140,7 +140,11 @@ func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, er
 		pods:       map[types.UID]*podWorker{},
 		nodeStates: map[string]*nodeState{},
 	}
-	for _, node := range layout.nodes(k.now()) {
+	version, err := serverVersion(ctx, client.RESTClient())
+	if err != nil {
+		return nil, fmt.Errorf("kubelet: read the server's version: %w", err)
+	}
+	for _, node := range layout.nodes(version, k.now()) {
 		if err := registerNode(ctx, client.Nodes(), node); err != nil {
 			return nil, fmt.Errorf("kubelet: register node: %w", err)
 		}

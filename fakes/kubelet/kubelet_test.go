@@ -73,7 +73,8 @@ func TestHealthyPodLivesAndGoes(t *testing.T) {
 	}
 	node, err := f.client.Nodes().Get(f.ctx, pod.Spec.NodeName, metav1.GetOptions{})
 	f.check(err)
-	if len(node.Spec.Taints) > 0 || node.Status.Conditions[0].Status != corev1.ConditionTrue {
+	last := node.Status.Conditions[len(node.Status.Conditions)-1]
+	if len(node.Spec.Taints) > 0 || last.Status != corev1.ConditionTrue {
 		t.Errorf("the node is not ready: %v", node)
 	}
 

@@ -36,6 +36,7 @@ type machine struct {
 	signalled bool      // the containers have been sent TERM
 	graceEnds time.Time // set if one of them ignores it
 	finished  bool      // the phase is terminal
+	expired   bool      // that is for its activeDeadlineSeconds
 	removed   bool      // the force delete has been sent
 
 	// What the last status was based on.
@@ -61,7 +62,7 @@ type world struct {
 	// The rest is of one that has.
 	hostIP string
 	lost   bool
-	// unmounted says why a volume cannot be mounted, and unconfigured why a container's environment cannot be made.
+	// unmounted says why a volume cannot be mounted, and unconfigured why a container cannot be created.
 	unmounted    string
 	unconfigured map[string]string
 }
@@ -130,6 +131,11 @@ func (m *machine) take(w world, p plan) []event {
 		m.signal(s)
 		m.askIgnoreTerm(w)
 	case stop:
+		m.signal(s)
+		m.stop(s)
+	case expire:
+		m.expired = true
+		s.normal(nil, deadlineExceeded, "%s", deadlineMessage)
 		m.signal(s)
 		m.stop(s)
 	case remove:

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/yaml"
 )
 
 func named(name string) corev1.Container {
@@ -45,6 +47,11 @@ func TestStages(t *testing.T) {
 	unscheduled.SchedulingGates = []corev1.PodSchedulingGate{{Name: "gate"}}
 	placed := plain
 	placed.NodeName = "other"
+	watched := named("main")
+	watched.LivenessProbe = &corev1.Probe{}
+	limited := plain
+	limited.ActiveDeadlineSeconds = new(int64(60))
+	aMinutePasses := func(s *sim) { s.world.stampAhead += time.Minute }
 
 	// In want, "--" stands where the pod was at rest and the next of then was done.
 	tests := map[string]struct {
@@ -94,6 +101,32 @@ func TestStages(t *testing.T) {
 		"Never fails": {
 			spec: podSpec(never, named("main")), faults: faults{"oom main": 1}, paced: 2,
 			want: []string{"Pending main=ContainerCreating", "Running Ready main=running", "Failed main=OOMKilled/137"},
+		},
+		"a killed container exits with 137": {
+			spec: podSpec(never, named("main")), faults: faults{"kill-container main": 1}, paced: 2,
+			want: []string{"Pending main=ContainerCreating", "Running Ready main=running", "Failed main=Error/137"},
+		},
+		"Never succeeds if a liveness probe ends it cleanly": {
+			spec: podSpec(never, watched), faults: faults{"liveness main": 1}, paced: 2,
+			want: []string{"Pending main=ContainerCreating", "Running Ready main=running", "Succeeded main=Completed/0"},
+		},
+		"Never fails if a liveness probe has to kill it": {
+			spec: podSpec(never, watched), faults: faults{"liveness main": 1, "ignore-term main": 1}, paced: 2,
+			want: []string{"Pending main=ContainerCreating", "Running Ready main=running", "Failed main=Error/137"},
+		},
+		"OnFailure does not back off from a clean exit after a liveness probe": {
+			spec: podSpec(onFailure, watched), faults: faults{"liveness main": forever}, paced: 3,
+			want: []string{
+				"Pending main=ContainerCreating", "Running Ready main=running", "Running Ready main=running#1", "Succeeded main=Completed/0#1",
+			},
+		},
+		"a deadline fails a running pod": {
+			spec: limited, then: []func(*sim){aMinutePasses}, paced: 2,
+			want: []string{"Pending main=ContainerCreating", "Running Ready main=running", "--", "Failed main=Completed/0"},
+		},
+		"a deadline fails a pod that never started": {
+			spec: limited, faults: faults{"pending": forever}, then: []func(*sim){aMinutePasses}, paced: 1,
+			want: []string{"Pending main=ContainerCreating", "--", "Failed main=ContainerStatusUnknown/137"},
 		},
 		"Never fails on an init container": {
 			spec: podSpec(never, named("main"), named("a")), faults: faults{"start-error a": 1}, paced: 1,
@@ -258,6 +291,81 @@ func TestIgnoreTermUsesUpTheGracePeriod(t *testing.T) {
 	s.settle()
 	if want := []time.Duration{30 * time.Second}; !slices.Equal(s.waits, want) || !s.gone {
 		t.Errorf("waited %v and ended as %s, want %v and gone", s.waits, s.state(), want)
+	}
+}
+
+func TestAPodWakesForItsDeadline(t *testing.T) {
+	spec := plain
+	spec.ActiveDeadlineSeconds = new(int64(60))
+	s := newSim(spec, nil, brief)
+	for s.step(true) {
+		continue
+	}
+	if reason := s.world.pod.Status.Reason; !slices.Equal(s.waits, []time.Duration{time.Minute}) || reason != "DeadlineExceeded" {
+		t.Errorf("waited %v and ended for %q, want a minute and DeadlineExceeded", s.waits, reason)
+	}
+}
+
+func TestMalformedImageWaitsForAnother(t *testing.T) {
+	for image, valid := range map[string]bool{
+		"redis": true, "Registry.example.com:5000/a/b:V1": true,
+		"redis@sha256:" + strings.Repeat("a", 64): true, "redis@sha512:" + strings.Repeat("a", 128): true,
+		"redis:": false, "Redis": false, ":1": false, "redis:1:2": false, "redis:1+a": false, "redis@sha256:a": false,
+	} {
+		s := newSim(plain, nil, brief)
+		s.world.strict = true
+		s.world.faults = Options{}.withDefaults().Faults
+		s.setImage(image)
+		s.settle()
+		if refused := s.state() == "Pending main=InvalidImageName"; refused == valid {
+			t.Errorf("%q rests as %s", image, s.state())
+		}
+		s.setImage("app:2")
+		s.settle()
+		if !isReady(s.world.pod) {
+			t.Errorf("after %q, a good image rests as %s", image, s.state())
+		}
+	}
+}
+
+func TestNonRootPolicy(t *testing.T) {
+	for _, c := range []struct {
+		pod, container string
+		breaks         bool
+	}{
+		{"{runAsNonRoot: true, runAsUser: 0}", "null", true},
+		{"{runAsNonRoot: true}", "{runAsUser: 0}", true},
+		{"{runAsUser: 0}", "{runAsNonRoot: true}", true},
+		{"{runAsNonRoot: true, runAsUser: 0}", "{runAsUser: 1}", false},
+		{"{runAsNonRoot: true, runAsUser: 0}", "{runAsNonRoot: false}", false},
+		{"{runAsNonRoot: true}", "null", false},
+		{"null", "{runAsUser: 0}", false},
+	} {
+		var pod corev1.Pod
+		text := fmt.Appendf(nil, "{securityContext: %s, containers: [{securityContext: %s}]}", c.pod, c.container)
+		if err := yaml.UnmarshalStrict(text, &pod.Spec); err != nil {
+			t.Fatal(err)
+		}
+		if got := breaksNonRoot(&pod, &pod.Spec.Containers[0]); got != c.breaks {
+			t.Errorf("%s: got %v, want %v", text, got, c.breaks)
+		}
+	}
+}
+
+func TestResizeRestartsOnlyIfThePolicySaysSo(t *testing.T) {
+	for name, restarts := range map[corev1.ResourceName]int32{corev1.ResourceCPU: 0, corev1.ResourceMemory: 1} {
+		main := named("main")
+		main.Resources.Requests = corev1.ResourceList{name: resource.MustParse("1")}
+		main.ResizePolicy = []corev1.ContainerResizePolicy{{ResourceName: corev1.ResourceMemory, RestartPolicy: corev1.RestartContainer}}
+		s := newSim(podSpec(always, main), nil, brief)
+		s.settle()
+		want := resource.MustParse("2")
+		s.world.pod.Spec.Containers[0].Resources.Requests[name] = want
+		s.settle()
+		got := s.world.pod.Status.ContainerStatuses[0]
+		if !got.Resources.Requests[name].Equal(want) || !got.AllocatedResources[name].Equal(want) || got.RestartCount != restarts {
+			t.Errorf("%s: got %v, %v and %d restarts, want 2, 2 and %d", name, got.Resources, got.AllocatedResources, got.RestartCount, restarts)
+		}
 	}
 }
 

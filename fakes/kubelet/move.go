@@ -2,9 +2,11 @@ package kubelet
 
 import (
 	"crypto/sha256"
+	_ "crypto/sha512" // an image's digest is valid only if its hash is linked
 	"fmt"
 	"time"
 
+	imageref "github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -18,7 +20,8 @@ const (
 	failProbe
 	complete
 	die
-	replace // restart with the image that the spec now has
+	replace // restart with the image or the resources that the spec now has
+	resize  // take the spec's resources, and keep running
 	backOffPull
 	backOffRestart
 )
@@ -64,6 +67,8 @@ func (c *container) make(s *stage, m move) {
 		s.normal(c, "Killing", "Container %s definition changed, will be restarted", c.status.Name)
 		c.exit(s)
 		c.start(s)
+	case resize:
+		c.allocate(c.spec(s.pod))
 	case backOffPull:
 		c.retryAt = s.now.Add(backOffAfter(s.backOff, c.failedPulls))
 		s.normal(c, "BackOff", "Back-off pulling image %q", c.image)
@@ -81,7 +86,10 @@ func (c *container) start(s *stage) {
 		c.image, c.pulled, c.exits, c.failedPulls = spec.Image, false, 0, 0
 	}
 	c.hurry = false
-	if !c.pull(s) {
+	if !c.hasRun() {
+		c.status.Image = c.image
+	}
+	if !c.inspect(s) || !c.pull(s) {
 		return
 	}
 	if message := s.unconfigured[spec.Name]; message != "" {
@@ -92,6 +100,7 @@ func (c *container) start(s *stage) {
 	if c.hasRun() {
 		c.status.RestartCount++
 	}
+	c.allocate(spec)
 	c.status.Image = c.image
 	c.status.ImageID = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(c.image)))
 	c.status.ContainerID = fmt.Sprintf("containerd://%x",
@@ -116,6 +125,19 @@ func (c *container) start(s *stage) {
 	}
 }
 
+// inspect reports whether the image's name is well formed.
+func (c *container) inspect(s *stage) bool {
+	_, err := imageref.ParseNormalizedNamed(c.image)
+	if err == nil || !s.strict {
+		return true
+	}
+	message := fmt.Sprintf("Failed to apply default image tag %q: couldn't parse image name %[1]q: %v", c.image, err)
+	s.warn(c, "InspectFailed", "%s", message)
+	s.warn(c, "Failed", "Error: %s", invalidImageName)
+	c.wait(invalidImageName, message)
+	return false
+}
+
 // pull reports whether the image could be had.
 func (c *container) pull(s *stage) bool {
 	policy := c.spec(s.pod).ImagePullPolicy
@@ -135,9 +157,6 @@ func (c *container) pull(s *stage) bool {
 	}
 
 	c.failedPulls++
-	if !c.hasRun() {
-		c.status.Image = c.image
-	}
 	if policy == corev1.PullNever {
 		c.retryAt = s.now.Add(backOffAfter(s.backOff, c.failedPulls))
 		c.wait(errImageNeverPull, fmt.Sprintf("Container image %q is not present with pull policy of Never", c.image))
@@ -163,24 +182,36 @@ func (c *container) die(s *stage) {
 		return
 	}
 	s.warn(c, "Unhealthy", "Liveness probe failed: HTTP probe failed with statuscode: 503")
-	s.normal(c, "Killing", "Container %s failed liveness probe, will be restarted", c.status.Name)
+	message := fmt.Sprintf("Container %s failed liveness probe", c.status.Name)
+	if c.restartsOnFailure(s.pod) {
+		message += ", will be restarted"
+	}
+	s.normal(c, "Killing", "%s", message)
+	if s.strikes(IgnoreTerm, c) {
+		c.fate = IgnoreTerm
+	}
 	c.exit(s)
 	// The kubelet caused this exit, so it deals with it before it next writes a status.
+	// Once a back-off has put the restart off, it goes by the exit code, and 0 may be the end.
 	switch {
-	case !c.restartsOnFailure(s.pod):
-	case c.exits > 1:
-		c.backOffRestart(s)
-	default:
+	case c.exits == 1 && c.restartsOnFailure(s.pod):
 		c.start(s)
+	case c.restarts(s.pod):
+		c.backOffRestart(s)
 	}
 }
 
 func (c *container) backOffRestart(s *stage) {
 	c.retryAt = s.now.Add(backOffAfter(s.backOff, c.exits-1))
-	pod := fmt.Sprintf("%s_%s(%s)", s.pod.Name, s.pod.Namespace, s.pod.UID)
+	pod := logName(s.pod)
 	s.warn(c, "BackOff", "Back-off restarting failed container %s in pod %s", c.status.Name, pod)
 	c.wait(crashLoopBackOff, fmt.Sprintf("back-off %s restarting failed container=%s pod=%s",
 		backOffAfter(realBackOff, c.exits-1), c.status.Name, pod))
+}
+
+// logName is how a kubelet's messages name a pod.
+func logName(pod *corev1.Pod) string {
+	return fmt.Sprintf("%s_%s(%s)", pod.Name, pod.Namespace, pod.UID)
 }
 
 // stop leaves c as it is in a pod that has ended.
@@ -206,7 +237,7 @@ func (c *container) exit(s *stage) {
 		c.terminate(s, 1, "Error", "")
 	case OOM:
 		c.terminate(s, 137, "OOMKilled", "")
-	case IgnoreTerm:
+	case IgnoreTerm, KillContainer:
 		c.terminate(s, 137, "Error", "")
 	default:
 		c.terminate(s, 0, "Completed", "")

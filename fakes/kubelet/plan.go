@@ -25,6 +25,7 @@ const (
 	failMount        // report a volume that cannot be mounted
 	lose             // report it unready, as its node is lost
 	evict            // ask the Eviction API
+	expire           // fail it, as its activeDeadlineSeconds are over
 )
 
 // A plan is what a pod does next.
@@ -68,11 +69,33 @@ func (m *machine) plan(w world) plan {
 		return plan{}
 	case m.startTime == nil:
 		return plan{action: admit}
+	case pod.Spec.ActiveDeadlineSeconds != nil:
+		return m.planWithDeadline(w)
+	}
+	return m.planAdmitted(w)
+}
+
+// planWithDeadline ends a pod that has been on its node for too long, and has any other wake by then.
+func (m *machine) planWithDeadline(w world) plan {
+	allowed := time.Duration(*w.pod.Spec.ActiveDeadlineSeconds) * time.Second
+	deadline := m.startTime.Add(allowed - w.stampAhead)
+	if !w.now.Before(deadline) {
+		return plan{action: expire}
+	}
+	p := m.planAdmitted(w)
+	if p.action == idle && (p.wakeAt.IsZero() || deadline.Before(p.wakeAt)) {
+		p.wakeAt = deadline
+	}
+	return p
+}
+
+func (m *machine) planAdmitted(w world) plan {
+	switch {
 	case !m.sandbox && w.unmounted != "" && w.unmounted != m.unmounted && w.strict:
 		return plan{action: failMount}
 	case !m.sandbox && (w.unmounted != "" || w.strikes(Pending, nil)):
 		return m.orRefresh(w, plan{})
-	case m.workDone(pod):
+	case m.workDone(w.pod):
 		return plan{action: stop}
 	}
 	m.askOfRunning(w)

@@ -15,14 +15,14 @@ import (
 // podWorker drives the machine of one pod, and writes what it does.
 type podWorker struct {
 	task
-	machine  *machine
-	events   eventLog
-	gone     context.CancelFunc
-	requests corev1.ResourceList
+	machine *machine
+	events  eventLog
+	gone    context.CancelFunc
 
 	// Guarded by k.mu.
-	pod     *corev1.Pod // the newest revision seen
-	recheck bool
+	pod      *corev1.Pod // the newest revision seen
+	requests corev1.ResourceList
+	recheck  bool
 	// promised is the node that it is being bound to.
 	promised string
 	deleted  bool // the watch has reported it
@@ -73,9 +73,10 @@ func (w *podWorker) observe(pod *corev1.Pod) bool {
 	if !isNewer(pod, w.pod) {
 		return false
 	}
-	before := w.pod
-	w.pod = pod
-	if before.Spec.NodeName != pod.Spec.NodeName || before.Status.Phase != pod.Status.Phase ||
+	before, requested := w.pod, w.requests
+	w.pod, w.requests = pod, requestsOf(pod)
+	resized := !equality.Semantic.DeepEqual(requested, w.requests)
+	if resized || before.Spec.NodeName != pod.Spec.NodeName || before.Status.Phase != pod.Status.Phase ||
 		before.DeletionTimestamp.IsZero() != pod.DeletionTimestamp.IsZero() || !maps.Equal(before.Labels, pod.Labels) {
 		w.k.podMoved(pod)
 	}

@@ -13,6 +13,8 @@ import (
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 )
 
+const claimTaken = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+
 // A placement is the node that a pod would get now, or else why it fits none of so many.
 type placement struct {
 	node, misfit string
@@ -29,7 +31,7 @@ func (k *Kubelet) schedules(pod *corev1.Pod) bool {
 // place finds a pod's placement. With promise, other pods reckon with it from now on.
 func (w *podWorker) place(pod *corev1.Pod, promise bool) (p placement, err error) {
 	k := w.k
-	s := &scheduling{pod: pod, requests: w.requests}
+	s := &scheduling{pod: pod, requests: requestsOf(pod)}
 	if p.misfit, p.delayed, err = k.claimsOf(s); err != nil || k.opts.Cluster == nil {
 		p.node = nodeName
 		return p, err
@@ -105,6 +107,9 @@ func (k *Kubelet) claimsOf(s *scheduling) (misfit string, delayed []string, err 
 			}})
 		default:
 			return "pod has unbound immediate PersistentVolumeClaims", nil, nil
+		}
+		if slices.Contains(b.claim.Spec.AccessModes, corev1.ReadWriteOncePod) {
+			s.volumes = append(s.volumes, volumeLimit{claimTaken, func(*corev1.Node) bool { return !s.inUse(b.claim) }})
 		}
 	}
 	return "", delayed, nil

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/discovery"
 	storagev1client "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"sigs.k8s.io/yaml"
 
@@ -173,6 +174,48 @@ func TestPodGoesToItsLocalVolume(t *testing.T) {
 	f.check(err)
 	if pod.Status.HostIP != "192.0.2.3" || bound.Spec.VolumeName != volume.Name || bound.Status.Capacity.Storage().String() != "5Gi" {
 		t.Errorf("the pod is at %s, with %s of %v", pod.Status.HostIP, bound.Spec.VolumeName, bound.Status.Capacity)
+	}
+}
+
+func TestAClaimForOnePodServesOneAtATime(t *testing.T) {
+	f := newFixture(t)
+	f.startCluster(threeNodes)
+	var claim corev1.PersistentVolumeClaim
+	f.check(yaml.UnmarshalStrict([]byte(`{metadata: {name: data}, spec: {accessModes: [ReadWriteOncePod], resources: {requests: {storage: 1Gi}}}}`), &claim))
+	_, err := f.client.PersistentVolumeClaims(f.namespace).Create(f.ctx, &claim, metav1.CreateOptions{})
+	f.check(err)
+	user := func(name string) *corev1.Pod {
+		pod := newPod(name)
+		pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}}}
+		return pod
+	}
+	f.create(user("first"))
+	f.await(ready)
+	f.create(user("second"))
+	second := f.await(func(pod *corev1.Pod) bool { return pod.Name == "second" && decided(pod) })
+	if got := condition(second, corev1.PodScheduled).Message; !strings.Contains(got, "ReadWriteOncePod") {
+		t.Fatalf("beside the first, the second is on %q: %s", second.Spec.NodeName, got)
+	}
+	f.check(f.pods.Delete(f.ctx, "first", metav1.DeleteOptions{}))
+	f.await(func(pod *corev1.Pod) bool { return pod.Name == "second" && ready(pod) })
+}
+
+func TestANodeLooksLikeARealOne(t *testing.T) {
+	f := newFixture(t)
+	f.startCluster(threeNodes)
+	node, err := f.client.Nodes().Get(f.ctx, "fake-node", metav1.GetOptions{})
+	f.check(err)
+	server, err := discovery.NewDiscoveryClientForConfigOrDie(controlPlane()).ServerVersion()
+	f.check(err)
+	if got := node.Status.NodeInfo.KubeletVersion; got != server.GitVersion {
+		t.Errorf("the kubelet's version is %q, want %q", got, server.GitVersion)
+	}
+	var conditions []corev1.NodeConditionType
+	for _, c := range node.Status.Conditions {
+		conditions = append(conditions, c.Type)
+	}
+	if got, want := fmt.Sprint(conditions), "[MemoryPressure DiskPressure PIDPressure Ready]"; got != want {
+		t.Errorf("the conditions are %s, want %s", got, want)
 	}
 }
 

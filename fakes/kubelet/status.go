@@ -8,7 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const gatesNotReady = "ReadinessGatesNotReady"
+const (
+	gatesNotReady    = "ReadinessGatesNotReady"
+	deadlineExceeded = "DeadlineExceeded"
+	deadlineMessage  = "Pod was active on the node longer than the specified deadline"
+)
 
 // status lays the machine's state over pod's status, keeping what others wrote there.
 func (m *machine) status(pod *corev1.Pod) corev1.PodStatus {
@@ -27,6 +31,9 @@ func (m *machine) status(pod *corev1.Pod) corev1.PodStatus {
 
 	status.ObservedGeneration = m.generation
 	status.Phase = m.phase()
+	if m.expired {
+		status.Reason, status.Message = deadlineExceeded, deadlineMessage
+	}
 	status.StartTime = m.startTime
 	status.HostIP, status.HostIPs = m.hostIP, []corev1.HostIP{{IP: m.hostIP}}
 	if m.sandbox {
@@ -75,7 +82,7 @@ func (m *machine) phase() corev1.PodPhase {
 		}
 	}
 	switch {
-	case m.finished && allSucceeded:
+	case m.finished && allSucceeded && !m.expired:
 		return corev1.PodSucceeded
 	case m.finished:
 		return corev1.PodFailed

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -31,6 +32,10 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 		}
 		if volume.Spec.ClaimRef != nil && !volumehelpers.IsVolumeBoundToClaim(volume, claim) {
 			b.why = event{eventType: corev1.EventTypeWarning, reason: reasonFailedBinding, message: fmt.Sprintf("volume %q already bound to a different claim.", named)}
+			return nil, nil
+		}
+		if why := mismatch(volume, claim); why != "" && volume.Spec.ClaimRef == nil {
+			b.why = event{eventType: corev1.EventTypeWarning, reason: reasonVolumeMismatch, message: fmt.Sprintf("Cannot bind to requested volume %q: %s", named, why)}
 			return nil, nil
 		}
 		return k.reserve(volume, claim)
@@ -76,15 +81,49 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 	return nil, nil
 }
 
-// offeredVolumes lists all volumes, and marks those that are free as Available.
+// mismatch says, in the real controller's words, why a volume will not do for a claim that names it; "" if it will.
+func mismatch(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) string {
+	switch {
+	case volume.DeletionTimestamp != nil:
+		return fmt.Sprintf("the volume is marked for deletion %q", volume.Name)
+	case volume.Spec.Capacity.Storage().Cmp(*claim.Spec.Resources.Requests.Storage()) < 0:
+		return "requested PV is too small"
+	case volumehelpers.GetPersistentVolumeClass(volume) != volumehelpers.GetPersistentVolumeClaimClass(claim):
+		return "storageClassName does not match"
+	case ptr.Deref(volume.Spec.VolumeAttributesClassName, "") != ptr.Deref(claim.Spec.VolumeAttributesClassName, ""):
+		return "volumeAttributesClassName does not match"
+	case volumehelpers.CheckVolumeModeMismatches(&claim.Spec, &volume.Spec):
+		return "incompatible volumeMode"
+	case !volumehelpers.CheckAccessModes(claim, volume):
+		return "incompatible accessMode"
+	}
+	return ""
+}
+
+// asOffered returns a volume that no claim has taken as Available, and any other as it is.
+func asOffered(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
+	if ref := volume.Spec.ClaimRef; ref != nil && ref.UID != "" {
+		return volume
+	}
+	volume = volume.DeepCopy()
+	volume.Status.Phase = corev1.VolumeAvailable
+	return volume
+}
+
+func (k *Kubelet) tendVolume(_ context.Context, w *worker[*corev1.PersistentVolume]) error {
+	volume, gone := w.latest()
+	offered := asOffered(volume)
+	if gone || offered.Status.Phase == volume.Status.Phase {
+		return nil
+	}
+	return w.keep(k.client.PersistentVolumes().UpdateStatus(k.requests, offered, metav1.UpdateOptions{}))
+}
+
+// offeredVolumes lists all volumes. It does not wait for tendVolume, so that a claim's choice depends on no race.
 func (k *Kubelet) offeredVolumes() ([]*corev1.PersistentVolume, error) {
 	volumes, err := k.persistentVolumes.list()
-	for i, v := range volumes {
-		if err == nil && v.Spec.ClaimRef == nil && v.Status.Phase != corev1.VolumeAvailable {
-			v = v.DeepCopy()
-			v.Status.Phase = corev1.VolumeAvailable
-			volumes[i], err = k.client.PersistentVolumes().UpdateStatus(k.requests, v, metav1.UpdateOptions{})
-		}
+	for i := range volumes {
+		volumes[i] = asOffered(volumes[i])
 	}
 	return volumes, err
 }

@@ -17,6 +17,10 @@ func (k *Kubelet) watchAll() error {
 	core := k.client.RESTClient()
 	var all errgroup.Group
 	all.Go(func() error { return k.claims.watch("persistentvolumeclaims", &corev1.PersistentVolumeClaim{}) })
+	if k.opts.Cluster != nil {
+		volumes := newCrew(k, "volume", k.tendVolume, func(*corev1.PersistentVolume) {})
+		all.Go(func() error { return volumes.watch("persistentvolumes", &corev1.PersistentVolume{}) })
+	}
 	if c := k.opts.Cluster; c != nil && !c.NoLoadBalancers {
 		all.Go(func() error {
 			return newCrew(k, "service", k.tendService, func(*corev1.Service) {}).watch("services", &corev1.Service{})

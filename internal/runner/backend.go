@@ -7,7 +7,6 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -57,7 +56,7 @@ func (b *Backend) lacks(s *scenario.Scenario) string {
 		case b.hasChaosMesh():
 		case e.Unsupported != "":
 			return fmt.Sprintf("the experiment %s needs a cluster with Chaos Mesh: %s", e.Name(), e.Unsupported)
-		case b.Real != nil && b.Real.Shell == nil && e.OnPods() && e.Faults[0].Do != scenario.Action(kubelet.Kill):
+		case b.Real != nil && b.Real.Shell == nil && e.OnPods() && !e.KillsPods():
 			return fmt.Sprintf("the experiment %s needs envtest, kind or Chaos Mesh, to end a container", e.Name())
 		}
 	}

@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 )
 
 // Chaos is a step that starts Chaos Mesh experiments, written inline or named by a path.
@@ -25,6 +27,8 @@ type Experiment struct {
 	Unsupported string
 	// Duration is when it ends by itself; 0 is never.
 	Duration time.Duration
+	// GracePeriod is the seconds that a pod-kill gives a pod.
+	GracePeriod int64
 	Aim
 }
 
@@ -51,6 +55,11 @@ func (e *Experiment) Name() string { return e.Object.GetName() }
 
 // OnPods reports whether it disturbs pods, as opposed to the controller's connections.
 func (e *Experiment) OnPods() bool { return len(e.Faults) == 0 || e.Faults[0].Match.Target() == OnPod }
+
+// KillsPods reports whether it is a pod-kill, which needs only the API server.
+func (e *Experiment) KillsPods() bool {
+	return len(e.Faults) > 0 && e.Faults[0].Do == Action(kubelet.Kill)
+}
 
 // Experiments lists those of every chaos step.
 func (s *Scenario) Experiments() (experiments []Experiment) {

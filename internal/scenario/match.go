@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
@@ -198,7 +199,12 @@ type PodSelector struct {
 	Text string
 	// Labels is nil for a glob.
 	Labels labels.Selector
+	// uid, if set, is that of the only pod that fits.
+	uid types.UID
 }
+
+// OnlyPod selects one pod, and no later one of its name.
+func OnlyPod(pod *corev1.Pod) *PodSelector { return &PodSelector{Text: pod.Name, uid: pod.UID} }
 
 // PodsNamed selects pods by a glob.
 func PodsNamed(pattern string) *PodSelector { return &PodSelector{Text: pattern} }
@@ -216,6 +222,8 @@ func (s *PodSelector) Fits(pod *corev1.Pod) bool {
 	switch {
 	case s == nil:
 		return true
+	case s.uid != "":
+		return pod.UID == s.uid
 	case s.Labels != nil:
 		return s.Labels.Matches(labels.Set(pod.Labels))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -40,6 +41,7 @@ type chaos struct {
 func (c *chaos) start(ctx context.Context, step *scenario.Chaos) error {
 	for i := range step.Experiments {
 		e := &step.Experiments[i]
+		random := rand.New(rand.NewPCG(c.seed, 0))
 		scene, pods, err := c.awaitSelected(ctx, e)
 		switch {
 		case err != nil:
@@ -47,8 +49,10 @@ func (c *chaos) start(ctx context.Context, step *scenario.Chaos) error {
 			c.inject(ctx, e, e.Faults)
 		case c.mesh:
 			err = c.handOver(ctx, e, scene)
+		case e.KillsPods():
+			err = c.killPods(ctx, e, e.Pick(pods, random))
 		case e.OnPods():
-			err = c.strikePods(ctx, e, e.Pick(pods, rand.New(rand.NewPCG(c.seed, 0))))
+			err = c.strikePods(ctx, e, e.Pick(pods, random))
 		default:
 			err = unmet(fmt.Sprintf("the experiment %q selects Pod/%s, whose network only Chaos Mesh can disturb; "+
 				"if it means the controller, add externalTargets: [kubernetes.default.svc]", e.Name(), pods[0].Name))
@@ -135,6 +139,30 @@ func (c *chaos) heal(name string) error {
 	return end()
 }
 
+// killPods deletes pods in whatever state they are, as Chaos Mesh does. It returns when the log shows that.
+func (c *chaos) killPods(ctx context.Context, e *scenario.Experiment, pods []*corev1.Pod) error {
+	client := c.client.Resource(corev1.SchemeGroupVersion.WithResource("pods"))
+	killed := map[types.UID]bool{}
+	for _, pod := range pods {
+		killed[pod.UID] = true
+		f := e.Faults[0]
+		f.Match.Pod = scenario.OnlyPod(pod)
+		c.faults.StrikeNow(&f, pod)
+		options := metav1.DeleteOptions{GracePeriodSeconds: &e.GracePeriod, Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+		err := client.Namespace(pod.Namespace).Delete(ctx, pod.Name, options)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) { // those mean that it has gone already
+			return unmet(fmt.Sprintf("the experiment %q could not delete Pod/%s: %v", e.Name(), pod.Name, err))
+		}
+	}
+	shown, _ := c.wait.Until(ctx, c.wait.Deadline(c.log.Now(), 0), func() bool {
+		return !slices.ContainsFunc(OwnPods(c.log), func(pod *corev1.Pod) bool { return killed[pod.UID] })
+	})
+	if !shown {
+		return unmet(fmt.Sprintf("the pods that the experiment %q deleted were not seen to end", e.Name()))
+	}
+	return nil
+}
+
 // strikePods returns when each pod has been struck and has changed since.
 func (c *chaos) strikePods(ctx context.Context, e *scenario.Experiment, pods []*corev1.Pod) error {
 	var faults []scenario.Fault
@@ -142,7 +170,7 @@ func (c *chaos) strikePods(ctx context.Context, e *scenario.Experiment, pods []*
 	for _, pod := range pods {
 		waiting[pod.Name] = true
 		for _, f := range e.Faults {
-			f.Match.Pod = scenario.PodsNamed(pod.Name)
+			f.Match.Pod = scenario.OnlyPod(pod)
 			faults = append(faults, f)
 		}
 	}

@@ -50,6 +50,13 @@
   placed: [{spec: {nodeName: fake-node-2, containers: &port [{name: c, image: i, ports: [{containerPort: 80, hostPort: 80}]}]}}]
   pod: {spec: {containers: *port, nodeSelector: {topology.kubernetes.io/zone: zone-2}}}
   want: "0/3 nodes are available: 1 node(s) didn't have free ports for the requested pod ports, 2 node(s) didn't match Pod's node affinity/selector."
+- name: a sidecar's host port
+  placed:
+    - {spec: {nodeName: fake-node, initContainers: &sidecar [{name: s, image: i, restartPolicy: Always, ports: [{containerPort: 80, hostPort: 80}]}]}}
+    - {spec: {nodeName: fake-node-2, containers: *port}}
+    - {spec: {nodeName: fake-node-3, initContainers: [{name: once, image: i, ports: [{containerPort: 80, hostPort: 80}]}]}}
+  pod: {spec: {initContainers: *sidecar}}
+  want: fake-node-3
 - name: anti-affinity by zone
   placed: [{spec: {nodeName: fake-node}}]
   pod: {spec: {affinity: &apart {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [&zone {topologyKey: topology.kubernetes.io/zone, labelSelector: &x {matchLabels: {app: x}}}]}}}}

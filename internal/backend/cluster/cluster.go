@@ -132,6 +132,9 @@ func (c *Cluster) startControllerManager(binaries assets.Binaries) error {
 	if binaries.Minor >= 29 { // before, it was part of the node lifecycle controller, which needs heartbeats
 		command = append(command, "--controllers=taint-eviction-controller")
 	}
+	if binaries.Minor >= 33 { // they lift finalizers that admission and the scheduler add
+		command = append(command, "--controllers=volumeattributesclass-protection-controller,resourceclaim-controller")
+	}
 	// In these two, it would give every account a Secret that no pod needs.
 	if binaries.Minor != 22 && binaries.Minor != 23 {
 		command = append(command, "--controllers=serviceaccount-token")

@@ -46,6 +46,7 @@ var causes = map[scenario.Target]map[scenario.Action]string{
 	scenario.OnPod: {
 		scenario.Action(kubelet.Crash):            "a bug or a bad setting in the container",
 		scenario.Action(kubelet.OOM):              "a memory limit that is too low",
+		scenario.Action(kubelet.KillContainer):    "a SIGKILL from the node",
 		scenario.Action(kubelet.PullError):        "a wrong tag or a registry outage",
 		scenario.Action(kubelet.StartError):       "a command that the image lacks",
 		scenario.Action(kubelet.Liveness):         "a program that hangs",

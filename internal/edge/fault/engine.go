@@ -77,10 +77,15 @@ func New(log *history.Log, hooks Hooks) *Engine {
 func (e *Engine) Inject(f *scenario.Fault) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.arm(f)
+}
+
+func (e *Engine) arm(f *scenario.Fault) *armed {
 	a := &armed{Fault: f, waiting: f.After != nil, since: e.log.Known(), pods: map[types.UID]bool{}, ended: make(chan struct{})}
 	e.faults = append(e.faults, a)
 	e.record(a, history.Fault{State: history.Armed, Target: f.Match.String(), Watch: watchOf(f), Times: max(0, int(f.Limit()))})
 	e.notify(a)
+	return a
 }
 
 // Heal ends the named fault, if it is still on, and releases what it holds.

@@ -36,6 +36,13 @@ func (e *Engine) StrikesPod(pod *corev1.Pod, container *corev1.Container, failur
 	return false
 }
 
+// StrikeNow arms a fault of one occurrence and spends it on a pod, for a caller that does the deed itself.
+func (e *Engine) StrikeNow(f *scenario.Fault, pod *corev1.Pod) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.fire(e.arm(f), history.Fault{Target: podTarget(pod, nil), Pod: string(pod.UID)})
+}
+
 // ThreatensPod reports whether a failure may strike, and counts nothing. A real node
 // has to prepare some failures before the pod exists.
 func (e *Engine) ThreatensPod(pod *corev1.Pod, container *corev1.Container, failure kubelet.Failure) bool {

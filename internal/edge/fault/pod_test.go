@@ -46,6 +46,17 @@ func TestWhichPodsAreStruck(t *testing.T) {
 	}
 }
 
+func TestAFaultOnOnePodSparesItsNamesake(t *testing.T) {
+	first := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "db-0", UID: "first"}}
+	second := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "db-0", UID: "second"}}
+	r := newRig(scenario.Fault{Do: scenario.Action(kubelet.Crash), Match: scenario.Match{Pod: scenario.OnlyPod(first)}, Times: scenario.All})
+	for pod, want := range map[*corev1.Pod]bool{first: true, second: false} {
+		if got := r.StrikesPod(pod, &corev1.Container{}, kubelet.Crash); got != want {
+			t.Errorf("the %s pod is struck: %v, want %v", pod.UID, got, want)
+		}
+	}
+}
+
 func TestKubeletHearsWhenAFaultBeginsAndEnds(t *testing.T) {
 	r := newRig(scenario.Fault{Do: scenario.Action(kubelet.Unready), Match: mainContainer, After: &scenario.Match{Verb: "update"}})
 	for i, stage := range []struct {

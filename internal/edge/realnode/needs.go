@@ -39,6 +39,8 @@ func NeedsOf(s *scenario.Scenario) (needs Needs) {
 		what := fmt.Sprintf("the pod fault %s", step.Inject.Do)
 		switch kubelet.Failure(step.Inject.Do) {
 		case kubelet.Kill, kubelet.StuckTerminating:
+		case kubelet.KillContainer:
+			note(&needs.Shell, what)
 		case kubelet.Crash, kubelet.OOM:
 			note(&needs.Shell, what)
 			note(&needs.Admission, what)

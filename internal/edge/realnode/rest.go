@@ -37,8 +37,8 @@ func (n *Node) recoveryOf(p *pod) (at time.Duration) {
 	for _, spec := range containersOf(p.Pod) {
 		c, status := p.container(spec.Name), p.status(spec.Name)
 		down := c.struck != "" && c.struck == c.asked && (status.State.Terminated == nil || p.restarts(spec, status))
-		if down && p.DeletionTimestamp == nil &&
-			!n.Faults.ThreatensPod(p.Pod, spec, kubelet.Crash) && !n.Faults.ThreatensPod(p.Pod, spec, kubelet.OOM) {
+		threatens := func(f kubelet.Failure) bool { return n.Faults.ThreatensPod(p.Pod, spec, f) }
+		if down && p.DeletionTimestamp == nil && !threatens(kubelet.Crash) && !threatens(kubelet.OOM) && !threatens(kubelet.KillContainer) {
 			at = max(at, c.restartsBy)
 		}
 	}

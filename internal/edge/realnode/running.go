@@ -95,7 +95,7 @@ func (n *Node) fate(p *pod, c *corev1.Container, atGate bool) (script, fate stri
 	switch crashes := strikes(kubelet.Crash); {
 	case crashes && atGate:
 		return tellGate, "crash"
-	case crashes:
+	case crashes || strikes(kubelet.KillContainer):
 		return kill, ""
 	case strikes(kubelet.OOM):
 		return starve, ""

@@ -40,6 +40,7 @@ func Read(object *unstructured.Unstructured, fakes []string) (experiment scenari
 	case *mesh.PodChaos:
 		aim.selector, duration = &m.Spec.PodSelector, m.Spec.Duration
 		experiment.Faults, err = podFaults(&m.Spec)
+		experiment.GracePeriod = m.Spec.GracePeriod
 		if m.Spec.Action == mesh.ContainerKillAction {
 			aim.containers = m.Spec.ContainerNames
 		}

@@ -95,9 +95,9 @@ func describe(e scenario.Experiment) string {
 func TestTranslation(t *testing.T) {
 	for _, c := range []struct{ kind, spec, want string }{
 		{"PodChaos", anyPod + "action: pod-kill", "kill pod *, 1 times"},
-		{"PodChaos", anyPod + "action: pod-kill, gracePeriod: 5", "the harness kills pods only with no gracePeriod"},
+		{"PodChaos", anyPod + "action: pod-kill, gracePeriod: 5", "kill pod *, 1 times"},
 		{"PodChaos", anyPod + "action: pod-failure", "crash pod *, always"},
-		{"PodChaos", anyPod + "action: container-kill, containerNames: [a, b]", "crash pod * container a, 1 times; crash pod * container b, 1 times"},
+		{"PodChaos", anyPod + "action: container-kill, containerNames: [a, b]", "kill-container pod * container a, 1 times; kill-container pod * container b, 1 times"},
 		{"NetworkChaos", anyPod + "action: delay, delay: {latency: 1s}", "delay any request, always by 1s"},
 		{"NetworkChaos", anyPod + "action: delay, delay: {latency: 1s}, direction: both, target: {mode: all, selector: {labelSelectors: {component: kube-apiserver}}}",
 			"delay any request, always by 2s; delay watch, always by 1s"},
@@ -109,7 +109,7 @@ func TestTranslation(t *testing.T) {
 		{"HTTPChaos", onBroker + "target: Response, abort: true", "lose-reply broker, always reset on the reply"},
 		{"HTTPChaos", onBroker + "target: Request, delay: 2s", "delay broker, always by 2s"},
 		{"HTTPChaos", onBroker + "target: Response, replace: {code: 503, body: eyJhIjoxfQ==}", `lose-reply broker, always on the reply 503 {"a":1}`},
-		{"PodChaos", anyPod + "action: container-kill, containerNames: [a, a]", "crash pod * container a, 1 times"},
+		{"PodChaos", anyPod + "action: container-kill, containerNames: [a, a]", "kill-container pod * container a, 1 times"},
 		{"NetworkChaos", anyPod + "action: netem, delay: {latency: 1s}", "delay any request, always by 1s"},
 		{"NetworkChaos", anyPod + "action: netem, delay: {latency: 1s}, loss: {loss: '5'}", "the harness performs delay and partition, not netem"},
 		{"NetworkChaos", anyPod + "action: partition, direction: from, externalTargets: ['kubernetes.default.svc:443']", "hold any request, always on the reply; hold watch, always"},

@@ -22,15 +22,12 @@ func podFaults(spec *mesh.PodChaosSpec) (faults []scenario.Fault, err error) {
 	}
 	switch spec.Action {
 	case mesh.PodKillAction:
-		if spec.GracePeriod > 0 {
-			return nil, unsupported("the harness kills pods only with no gracePeriod")
-		}
 		on("", kubelet.Kill, 1)
 	case mesh.PodFailureAction:
 		on("", kubelet.Crash, scenario.All)
 	case mesh.ContainerKillAction:
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.ContainerNames))) {
-			on(name, kubelet.Crash, 1)
+			on(name, kubelet.KillContainer, 1)
 		}
 	}
 	return faults, oneOf("spec.action", spec.Action, mesh.PodKillAction, mesh.PodFailureAction, mesh.ContainerKillAction)
