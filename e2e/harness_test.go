@@ -19,7 +19,6 @@ var _ = Describe("The harness", func() {
 	It("raises no false alarm on awkward but sound behaviour", func() {
 		i := unsettle("run", harness+"pass.yaml")
 		i.expectExit(0)
-		Expect(i.console()).To(ContainSubstring("Note: too-late checked nothing"))
 		Expect(i.console()).To(ContainSubstring("of pods/attach was refused"))
 	})
 
@@ -64,6 +63,7 @@ var _ = Describe("The harness", func() {
 		i.expectExit(3)
 		Expect(i.result("unfired-fault").Reasons).To(ConsistOf(ContainSubstring(`the fault "idle" never fired`)))
 		Expect(i.result("absent-kind").Reasons).To(ConsistOf(ContainSubstring("no Deployment appears")))
+		Expect(i.result("nothing-left-to-check").Reasons).To(ConsistOf(ContainSubstring("no Secret was left")))
 		Expect(i.result("unmet-await").Reasons).To(ConsistOf(ContainSubstring("waited 500ms for delete pods")))
 		Expect(i.result("nothing-to-refuse").Reasons).To(ConsistOf(ContainSubstring(`"misspelt" not found`)))
 	})

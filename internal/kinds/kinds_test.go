@@ -89,12 +89,15 @@ func TestOldCRDAllowsAnyField(t *testing.T) {
 func TestCRDSchema(t *testing.T) {
 	kind := customKind(t, `metadata: {type: object}, spec: {properties: {
 		free: {x-kubernetes-preserve-unknown-fields: true},
+		open: {type: array, x-kubernetes-preserve-unknown-fields: true, items: {properties: {known: {type: object}}}},
+		grid: {type: array, x-kubernetes-preserve-unknown-fields: true, items: {type: array, items: {type: object}}},
 		byName: {additionalProperties: {properties: {a: {type: string}}}},
 		items: {type: array, items: {properties: {a: {type: string}}}}}}`)
 	for path, want := range map[string]bool{
 		"kind": true, "metadata.labels.any": true, "metadata.lables": false, "status": false,
 		"spec.free.any.depth": true, "spec.byName.any.a": true, "spec.byName.any.b": false,
 		"spec.items.[].a": true, "spec.items.[].b": false, "spec.items.a": false,
+		"spec.open.[].any.depth": true, "spec.open.[].known.any": false, "spec.open.any": false, "spec.grid.[].[].any": true,
 	} {
 		shape, got := kind.Schema, true
 		for name := range strings.SplitSeq(path, ".") {

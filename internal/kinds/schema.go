@@ -106,7 +106,6 @@ func (s *Schema) conditionRules() (rules []ConditionRule) {
 func schemaOfProps(props *apiextensionsv1.JSONSchemaProps) *Schema {
 	s := &Schema{
 		Fields: map[string]*Schema{},
-		Open:   ptr.Deref(props.XPreserveUnknownFields, false),
 		List:   props.Type == "array",
 		Keys:   props.XListMapKeys,
 		Set:    ptr.Deref(props.XListType, "") == "set",
@@ -136,7 +135,19 @@ func schemaOfProps(props *apiextensionsv1.JSONSchemaProps) *Schema {
 			s.Element = schemaOfProps(more.Schema)
 		}
 	}
+	if ptr.Deref(props.XPreserveUnknownFields, false) {
+		s.preserveUnknownFields()
+	}
 	return s
+}
+
+// preserveUnknownFields reaches through lists to their items, as the server does, and no further.
+func (s *Schema) preserveUnknownFields() {
+	if s.List && s.Element != nil {
+		s.Element.preserveUnknownFields()
+	} else {
+		s.Open = true
+	}
 }
 
 // SchemaFor returns the shape of a Go type's JSON.

@@ -83,7 +83,7 @@ func (j *judge) idleInvariants() {
 			j.doubtAbout(i.Name, "%s checked nothing: no %s appears in the history", i.Name, kind.Name)
 		// Included invariants serve many scenarios, and some of those rightly end with a delete.
 		case i.Eventually != nil && i.Pos.File == j.s.Pos.File && len(j.final.List(kind)) == 0:
-			j.Notes = append(j.Notes, fmt.Sprintf("%s checked nothing, as no %s was left at the end; put an `assert` before the delete", i.Name, i.Each))
+			j.doubtAbout(i.Name, "%s checked nothing, as no %s was left at the end; put an `assert` before the delete in its place", i.Name, i.Each)
 		}
 		for _, m := range []*scenario.Match{i.After, i.Never, i.FollowedBy} {
 			if unknown := j.unknownResource(m); unknown != "" {

@@ -21,7 +21,9 @@ func TestAlways(t *testing.T) {
 		{"field never comes", small, timeline{app("")}, "doubt: i checked nothing, as what it reads never existed: App/a status.size is missing, want less than 2"},
 		{"field removed", small, timeline{app("size: 1"), app("")}, "i: App/a status.size is missing, want less than 2"},
 		{"field removed, no each", invariant(`always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), app("")}, `i: get("App", "a").status.size is missing, want less than 2`},
-		{"object removed, no each", invariant(`always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), gone(app("size: 1"))}, ""},
+		{"object removed, no each", invariant(`always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), gone(app("size: 1"))}, `i: get("App", "a").status.size is missing, want less than 2`},
+		{"object removed, not needed", invariant(`when: "get('App', 'a') != null", always: "get('App', 'a').status.size < 2"`), timeline{app("size: 1"), gone(app("size: 1"))}, ""},
+		{"subject removed", small, timeline{app("size: 1"), gone(app("size: 1"))}, ""},
 		{"field removed, not needed", invariant("each: App, always: '!has(self.status.size) || self.status.size < 2'"), timeline{app("size: 1"), app("")}, ""},
 		{"when is false", invariant("each: App, when: self.status.checked, always: 'false'"), timeline{app(""), app("checked: false")}, ""},
 		{"when is true", invariant("each: App, when: self.status.checked, always: 'false'"), timeline{app("checked: true")}, "i: App/a false does not hold"},
@@ -31,6 +33,43 @@ func TestAlways(t *testing.T) {
 		{"no each, broken", noPod, timeline{pod(""), gone(pod(""))}, `i: list("Pod").size() is 1, want 0`},
 		{"no each, kept", noPod, timeline{app("")}, ""},
 		{"mistaken", small, timeline{app("size: big")}, `s.yaml:3: "self.status.size < 2": no such overload`},
+	})
+}
+
+func TestAlwaysFollowsWhatItReads(t *testing.T) {
+	const podIsBlue = `always: "get('Pod', 'p').metadata.labels.color == 'blue'"`
+	const missing = `i: App/a get("Pod", "p").metadata.labels.color is missing, want "blue"`
+	blue := func() history.Entry { return pod("labels: {color: blue}") }
+	counted := invariant(`each: App, always: "self.status.pods == list('Pod').size()"`)
+	whenReady := invariant("each: App, when: self.status.ready, " + podIsBlue)
+	cloud := func(state string) history.Entry {
+		return history.Entry{Fake: &history.Fake{Name: "cloud", State: fields(state)}}
+	}
+	const fake = "fakes: [{name: cloud, broker: {}}]\n"
+	wantVerdicts(t, history.Quiet, []verdict{
+		{
+			"another kind breaks it for a moment", invariant(`each: App, always: "list('Pod').size() == 0"`),
+			timeline{app(""), pod(""), gone(pod(""))}, `i: App/a list("Pod").size() is 1, want 0`,
+		},
+		{"another kind comes late", invariant("each: App, " + podIsBlue), timeline{app(""), blue()}, ""},
+		{"another kind is deleted", invariant("each: App, " + podIsBlue), timeline{blue(), app(""), gone(blue())}, missing},
+		{"another kind outlives the subject", invariant("each: App, " + podIsBlue), timeline{blue(), app(""), gone(app("")), gone(blue())}, ""},
+		{"a status trails", counted, timeline{app("pods: 0"), pod(""), app("pods: 1")}, ""},
+		{"a status is written wrong", counted, timeline{pod(""), app("pods: 0")}, `i: App/a status.pods is 0, want 1 (list("Pod").size())`},
+		{
+			"a condition trails", invariant(`each: App, when: "condition(self, 'Ready') != null", ` + podIsBlue),
+			timeline{blue(), app("conditions: [{type: Ready}]"), gone(blue()), app("conditions: []")}, "",
+		},
+		{"a status outlasts a deletion", whenReady, timeline{blue(), app("ready: true"), gone(blue()), app("ready: true, beat: 1")}, missing},
+		{"a deletion is mended before the next status", whenReady, timeline{blue(), app("ready: true"), gone(blue()), blue(), app("ready: true, beat: 1")}, ""},
+		{
+			"a fake loses it", fake + invariant("always: fakes.cloud.instances.a.state == 'ready'"),
+			timeline{cloud("instances: {}"), cloud("instances: {a: {state: ready}}"), cloud("instances: {}")}, `i: fakes.cloud.instances.a.state is missing, want "ready"`,
+		},
+		{
+			"a fake gains what is not ready", fake + invariant(`always: "fakes.cloud.instances.all(d, fakes.cloud.instances[d].state == 'ready')"`),
+			timeline{cloud("instances: {}"), cloud("instances: {a: {planId: p}}"), cloud("instances: {a: {planId: p, state: ready}}")}, "",
+		},
 	})
 }
 
@@ -45,7 +84,7 @@ func TestEventually(t *testing.T) {
 			"when negates something missing", invariant(`each: App, when: "!has(self.metadata.annotations.paused)", eventually: self.status.ready`),
 			timeline{app("")}, "i: App/a status.ready is missing, want true",
 		},
-		{"deleted", ready, timeline{app(""), gone(app(""))}, ""},
+		{"all deleted", ready, timeline{app(""), gone(app(""))}, "doubt: i checked nothing, as no App was left at the end; put an `assert` before the delete in its place"},
 		{"no each", invariant(`eventually: "get('App', 'a') != null"`), nil, `i: get("App", "a") is missing, want it to exist`},
 	})
 	flaps := timeline{app("ready: 1"), app("ready: 0")}.times(3).then(app("ready: 1"))
@@ -62,7 +101,6 @@ func TestEventually(t *testing.T) {
 func TestNotes(t *testing.T) {
 	ready, small := invariant("each: App, eventually: self.status.ready"), invariant("each: App, always: self.status.size < 2")
 	for name, tc := range map[string]verdict{
-		"all deleted": {scenario: ready, timeline: timeline{app(""), gone(app(""))}, want: "i checked nothing, as no App was left at the end; put an `assert` before the delete"},
 		"one left":    {scenario: ready, timeline: timeline{app("ready: true")}},
 		"passed over": {scenario: small, timeline: timeline{app(""), app("size: 1")}, want: "i passed over 1 of 2 revisions, which lacked what it reads: App/a status.size is missing, want less than 2"},
 		"all checked": {scenario: small, timeline: timeline{app("size: 1")}},

@@ -27,3 +27,12 @@ name: nothing-to-refuse
 steps:
   - patch: {kind: ConfigMap, name: misspelt, merge: {data: {do: finish}}}
     refused: {}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: nothing-left-to-check
+steps:
+  - apply: {apiVersion: v1, kind: Secret, metadata: {name: brief}}
+  - delete: {kind: Secret, name: brief}
+invariants:
+  - {name: too-late, each: Secret, eventually: "false"}

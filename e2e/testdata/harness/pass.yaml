@@ -153,15 +153,6 @@ invariants:
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario
-name: nothing-left-to-check
-steps:
-  - apply: {apiVersion: v1, kind: Secret, metadata: {name: brief}}
-  - delete: {kind: Secret, name: brief}
-invariants:
-  - {name: too-late, each: Secret, eventually: "false"}
----
-apiVersion: unsettle.dev/v1
-kind: Scenario
 name: attach-is-blocked
 steps:
   - apply: pod.yaml

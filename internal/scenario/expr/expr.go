@@ -230,6 +230,8 @@ func (p *Program) Reads(path string) (found bool) {
 			if call := e.AsCall(); isLookup(call) {
 				field, _ := call.Args()[1].AsLiteral().(types.String)
 				found = found || call.Args()[0].AsIdent()+"."+string(field) == path
+			} else if call.FunctionName() == "condition" {
+				found = found || call.Args()[0].AsIdent()+".status" == path
 			}
 		}
 	}))

@@ -155,6 +155,14 @@ func (w fieldWalker) comprehension(e ast.Expr, outer Scope) *kinds.Schema {
 	return nil
 }
 
+// Calls reports whether the expression calls a function.
+func (p *Program) Calls(function string) (found bool) {
+	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		found = found || e.AsCall().FunctionName() == function
+	}))
+	return found
+}
+
 // Kinds lists the kinds that the expression names in calls of get, list and owned.
 func (p *Program) Kinds() (names []string) {
 	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {

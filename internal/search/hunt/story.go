@@ -70,6 +70,10 @@ func (s story) Scenario() scenario.Scenario {
 		// The server may refuse a child because of the input. That is the user's mistake, so long as they are told.
 		value.Disable = append(value.Disable, scenario.NoStuckWrite)
 	}
+	if slices.ContainsFunc(d.steps, func(step scenario.Step) bool { return step.Delete != nil }) {
+		// What the user's `always` gets may be the very thing that the story deletes.
+		value.Invariants = filter(value.Invariants, func(i scenario.Invariant) bool { return i.Always == nil || !i.Always.Calls("get") })
+	}
 	value.Invariants = append(filter(value.Invariants, func(i scenario.Invariant) bool {
 		return i.Eventually == nil || !d.endsElsewhere && len(s.edits) == 0
 	}), d.invariants...)
