@@ -69,6 +69,7 @@ func (e *Engine) Handle(ctx context.Context, call Call) *Reply {
 	})
 	if call.Awaited && reply != nil && reply.Stream != nil {
 		context.AfterFunc(ctx, answered)
+		onServerEnd(reply.Stream, answered)
 	} else {
 		answered()
 	}
