@@ -150,6 +150,11 @@ func (m *Match) NeedsAnswer() bool {
 	return m.reads("request.code") || m.reads("request.changed") || m.reads("request.reply")
 }
 
+// PicksObject reports whether the match tells one object from another.
+func (m *Match) PicksObject() bool {
+	return m.Name != "" || m.reads("request.object") || m.reads("request.name") || m.reads("request.namespace")
+}
+
 func (m *Match) reads(path string) bool {
 	return m.Where != nil && m.Where.Program != nil && m.Where.Reads(path)
 }

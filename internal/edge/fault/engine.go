@@ -57,7 +57,9 @@ type armed struct {
 	// trigger is the ID of that request.
 	trigger int
 	// since is the resource version at which the fault began.
-	since   uint64
+	since uint64
+	// begun is set once a stale list has met the event that its match picks.
+	begun   bool
 	skipped int
 	fired   int
 	// pods says, for each pod that a lasting fault has met, whether it struck.
@@ -201,7 +203,7 @@ func (e *Engine) strike(r *history.Request, eligible func(*armed) bool) *armed {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for _, a := range e.faults {
-		if (r.Actor == history.Controller || r.Webhook != "") && (r.Fake != "" || !r.Unanswered) && !a.waiting && eligible(a) && (a.Network && r.ToAPI() || e.fits(&a.Match, r)) && a.take() {
+		if (r.Actor == history.Controller || r.Webhook != "") && (r.Fake != "" || !r.Unanswered) && !a.waiting && eligible(a) && e.aimsAt(a, r) && a.take() {
 			struck := history.Fault{Target: r.String()}
 			if a.Do == scenario.StaleList {
 				struck.Watch = r.Resource
@@ -214,6 +216,13 @@ func (e *Engine) strike(r *history.Request, eligible func(*armed) bool) *armed {
 		}
 	}
 	return nil
+}
+
+func (e *Engine) aimsAt(a *armed, r *history.Request) bool {
+	if a.begun {
+		return a.covers(r)
+	}
+	return a.Network && r.ToAPI() || e.fits(&a.Match, r)
 }
 
 func (e *Engine) lastInner() (fault string, count int) {

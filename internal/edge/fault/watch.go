@@ -24,6 +24,8 @@ type Event struct {
 	// Request is the watch, with the name of the event's object.
 	Request history.Request
 	Arrived time.Duration
+	// Version is the resource version of the change.
+	Version uint64
 	// Resumable is the time from which the client would resume the stream if it closed, and not list again.
 	Resumable time.Duration
 	// Object decodes the event's object, which only a `where` needs.
@@ -85,24 +87,35 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 		met[a] = true
 		if a.fired > 0 && a.Lasts() {
 			// From its first event on, it covers every stream and object of the resource.
-			whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Group: a.Match.Group, Controller: a.Match.Controller, Replica: a.Match.Replica}
-			if whole.FitsKeys(&r) {
+			if a.covers(&r) {
 				return a
 			}
 			continue
 		}
-		if a.Do == scenario.StaleList {
-			continue // it begins with a list
+		if a.Do == scenario.StaleList && (a.begun || !a.Match.PicksObject()) {
+			continue // it waits for a list
 		}
 		if a.Match.Where != nil && a.Match.FitsKeys(&r) {
 			r.Object = event.Object()
 		}
-		if e.fits(&a.Match, &r) && a.take() {
+		switch {
+		case !e.fits(&a.Match, &r):
+		case a.Do == scenario.StaleList:
+			// The event is delivered, so that the list takes the controller back in time.
+			a.begun = true
+			a.since = event.Version - 1
+		case a.take():
 			e.fire(a, history.Fault{Target: r.Action(), Watch: r.Resource})
 			return a
 		}
 	}
 	return nil
+}
+
+// covers reports whether r is a watch that the fault is about, whichever event it picks.
+func (a *armed) covers(r *history.Request) bool {
+	whole := scenario.Match{Verb: scenario.Watch, Resource: a.Match.Resource, Group: a.Match.Group, Controller: a.Match.Controller, Replica: a.Match.Replica}
+	return whole.FitsKeys(r)
 }
 
 func (e *Engine) lag(ctx context.Context, event Event, until time.Duration) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
 // goStale arms a stale list when a and b exist, and then deletes a and creates c.
@@ -54,5 +55,32 @@ func TestStaleListSparesConsistentReads(t *testing.T) {
 		if e.Fault != nil && e.Fault.State == history.Fired {
 			t.Errorf("the fault fired at %s", e.Fault.Target)
 		}
+	}
+}
+
+func TestStaleListGoesBackToJustBeforeTheEventThatItPicks(t *testing.T) {
+	const picksB = "request.object.metadata.name == 'b'"
+	for name, match := range map[string]scenario.Match{
+		"name":  {Name: "b"},
+		"where": {Where: &scenario.Expr{Program: must(expr.Compile(picksB))}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, wires[0])
+			r.inject(scenario.Watch, scenario.Fault{Do: scenario.StaleList, Match: match})
+			_, start := r.listNames(metav1.ListOptions{})
+			events := r.watch(start)
+			r.create("a")
+			r.expect(events, "ADDED a")
+			if names, _ := r.listNames(metav1.ListOptions{ResourceVersion: "0"}); names != "a" || !r.engine.Pending() {
+				t.Fatalf("listed %q before the event, want a from a fault that has not fired", names)
+			}
+			r.create("b")
+			r.create("c")
+			r.expect(events, "ADDED b", "ADDED c")
+			if names, _ := r.listNames(metav1.ListOptions{ResourceVersion: "0"}); names != "a" {
+				t.Errorf("listed %q, want a", names)
+			}
+			r.awaitFiring()
+		})
 	}
 }

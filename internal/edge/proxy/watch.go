@@ -125,6 +125,7 @@ func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.Partial
 	}
 	event := fault.Event{Request: s.request, Arrived: next.at, Resumable: s.resumable, Object: func() any { return decodeBody(next.event.Object.Raw) }}
 	event.Request.Namespace, event.Request.Name = object.Namespace, object.Name
+	event.Version = history.ParseVersion(object.ResourceVersion)
 	return s.engine.Pass(ctx, event)
 }
 
