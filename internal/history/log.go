@@ -21,6 +21,7 @@ type Log struct {
 	entries  []Entry
 	state    *State
 	requests int
+	locks    locks
 	known    uint64
 	grew     chan struct{}
 	limit    int
@@ -33,7 +34,7 @@ type Log struct {
 
 // NewLog starts the clock of a run.
 func NewLog(namespace string, catalog kinds.Catalog) *Log {
-	return &Log{Clock: clock.New(), state: NewState(namespace, catalog), grew: make(chan struct{})}
+	return &Log{Clock: clock.New(), state: NewState(namespace, catalog), locks: locks{}, grew: make(chan struct{})}
 }
 
 // Recovered notes that a timer of the controller's ended a wait.
@@ -98,6 +99,7 @@ func (l *Log) Arrived(r Request) Request {
 	defer l.mu.Unlock()
 	l.requests++
 	r.ID = l.requests
+	l.locks.mark(&r)
 	l.add(Entry{Request: &r})
 	return r
 }

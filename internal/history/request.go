@@ -28,6 +28,8 @@ type Request struct {
 	DryRun      bool   `json:"dryRun,omitempty"`
 	// AnyVersion is set on a list that accepts a stale answer, by resourceVersion=0.
 	AnyVersion bool `json:"anyVersion,omitempty"`
+	// OfLock is set on a get of a ConfigMap or an Endpoints that is known to serve as a lock. See IsElection.
+	OfLock bool `json:"ofLock,omitempty"`
 
 	Fake   string            `json:"fake,omitempty"`
 	Op     string            `json:"op,omitempty"`
@@ -150,38 +152,18 @@ func (r *Request) CarriesVersion() bool {
 	return false
 }
 
-// Claim is the identity under which the request takes or renews a Lease, or "".
-func (r *Request) Claim() string {
-	body, _ := r.Object.(map[string]any)
-	holder, _, _ := unstructured.NestedString(body, "spec", "holderIdentity")
-	if !r.IsLease() {
-		return ""
-	}
-	return holder
-}
-
 // Chatter reports whether the request is routine traffic that says nothing of progress.
 // A webhook's call is part of an API request, which stands for it.
 func (r *Request) Chatter() bool {
 	if !r.ToAPI() {
 		return r.Fake == "" && r.Fault == ""
 	}
-	return r.IsLease() || r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
-}
-
-// IsLease reports whether the request is for a Lease.
-func (r *Request) IsLease() bool {
-	return r.Resource == "leases" && r.Group == "coordination.k8s.io" && r.ToAPI()
+	return r.IsElection() || r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
 }
 
 // Chatter reports whether the object changes by routine, saying nothing of progress.
 func (r *Revision) Chatter() bool {
-	return Is(r.Object, "Event") || r.IsLease()
-}
-
-// IsLease reports whether the object is a Lease.
-func (r *Revision) IsLease() bool {
-	return r.Object.GetKind() == "Lease" && strings.HasPrefix(r.Object.GetAPIVersion(), "coordination.k8s.io/")
+	return Is(r.Object, "Event") || r.IsElection()
 }
 
 // Action is the request without its object's name, as in "update pods/status".

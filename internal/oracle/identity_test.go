@@ -55,6 +55,31 @@ func TestSingleLeader(t *testing.T) {
 	})
 }
 
+func TestElectionThroughAConfigMap(t *testing.T) {
+	lock := func(holder, renewed string) string {
+		record := `{"holderIdentity": "` + holder + `", "renewTime": "` + renewed + `"}`
+		return "apiVersion: v1, kind: ConfigMap, metadata: {name: lock, uid: lock, annotations: {" + history.LeaderAnnotation + ": '" + record + "'}}"
+	}
+	first := func(request, body string) history.Entry {
+		e := sent(request, history.Answer{Code: 200, Changed: true})
+		e.Request.Controller, e.Request.Replica = "main", 1
+		e.Request.Group, e.Request.Object = "", fields(body)
+		return e
+	}
+	started := history.Entry{Process: &history.Process{Name: "main", Replica: 1, State: history.Started}}
+	leads := timeline{started, first("update configmaps lock", lock("one", "a")), stored(lock("one", "a"))}
+	wantVerdicts(t, history.CutShort, []verdict{
+		{"the leader writes", "", leads.then(first("update pods p", "")), ""},
+		{
+			"a former leader writes", "", leads.then(stored(lock("two", "b")), first("update pods p", "")),
+			"single-leader: main-1 sent update pods p after another replica had taken the lease /lock",
+		},
+	})
+	wantVerdicts(t, history.Restless, []verdict{
+		{"renewals are no loop", "", timeline{stored(lock("one", "a")), stored(lock("one", "b"))}.times(3), "doubt: things were still happening at the deadline"},
+	})
+}
+
 func TestWatchedElsewhere(t *testing.T) {
 	watching := func(namespace string) timeline {
 		return timeline{in(namespace, sent("watch apps -", accepted)), in("run", by(history.User, sent("create apps a", accepted)))}

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -19,9 +17,9 @@ func singleLeader(j *judge) *Violation {
 		switch r := e.Request; {
 		case e.Process != nil && e.Process.State == history.Started:
 			claims[history.ProcessName(e.Process.Name, e.Process.Replica)] = map[string]string{}
-		case e.Revision != nil && e.Revision.IsLease():
+		case e.Revision != nil && e.Revision.IsElection():
 			lease := e.Revision.Object
-			holders[lease.GetNamespace()+"/"+lease.GetName()], _, _ = unstructured.NestedString(lease.Object, "spec", "holderIdentity")
+			holders[lease.GetNamespace()+"/"+lease.GetName()] = history.TermOf(lease.Object).Holder
 		case r == nil || r.Replica == 0 || !r.IsWrite() && (!r.Streams() || r.Verb == "get"):
 		case r.Claim() != "":
 			if own := claims[history.ProcessName(r.Controller, r.Replica)]; own != nil && r.Answer != nil && r.Answer.Changed {

@@ -56,7 +56,7 @@ type healthWatch struct {
 }
 
 func (w *healthWatch) see(e history.Entry) {
-	if r := e.Request; r != nil && r.Actor == history.Controller && len(w.users) > 0 && !r.IsLease() && (r.IsWrite() || !r.ToAPI()) {
+	if r := e.Request; r != nil && r.Actor == history.Controller && len(w.users) > 0 && !r.IsElection() && (r.IsWrite() || !r.ToAPI()) {
 		w.acted = true
 	}
 	if e.Revision == nil {

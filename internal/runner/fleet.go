@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
@@ -41,7 +41,7 @@ type fleet struct {
 
 // declare starts nothing.
 func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)) error {
-	outsider, err := kubernetes.NewForConfig(api.As(history.Setup))
+	outsider, err := dynamic.NewForConfig(api.As(history.Setup))
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)
 				return err
 			}
 			output := &history.Transcript{Process: history.ProcessName(spec.Name, client.Replica), Now: f.log.Now}
-			leases := controller.Leases{Controller: spec.Name, Replica: client.Replica, Log: f.log, Client: outsider.CoordinationV1()}
+			leases := controller.Leases{Controller: spec.Name, Replica: client.Replica, Log: f.log, Client: outsider}
 			f.transcripts = append(f.transcripts, output)
 			f.controllers = append(f.controllers, controller.New(controller.Options{
 				Name: spec.Name, Replica: client.Replica, Launcher: launcher, Log: f.log, Output: output,

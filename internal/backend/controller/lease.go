@@ -8,8 +8,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	coordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
@@ -19,14 +19,14 @@ type Leases struct {
 	Controller string
 	Replica    int
 	Log        *history.Log
-	Client     coordinationv1.LeasesGetter
+	Client     dynamic.Interface
 }
 
-// requests lists what the replica has asked of Leases since a time, and the answers.
+// requests lists what the replica has asked of locks since a time, and the answers.
 func (l Leases) requests(since time.Duration) (found []history.Entry) {
 	entries, _ := l.Log.Since(0)
 	for _, e := range entries {
-		if r := e.Request; r != nil && e.At >= since && r.Resource == "leases" && r.Controller == l.Controller && r.Replica == l.Replica {
+		if r := e.Request; r != nil && e.At >= since && r.IsElection() && r.Controller == l.Controller && r.Replica == l.Replica {
 			found = append(found, e)
 		}
 	}
@@ -44,12 +44,12 @@ func (l Leases) Lost(since time.Duration) bool {
 			renewed = false
 		case r.Answer == nil:
 			sent[r.ID] = e.At
-		case r.Claim() != "" && r.Answer.Changed:
-			// A starved leader gives up too, with no request refused.
-			seconds, _, _ := unstructured.NestedInt64(r.Object.(map[string]any), "spec", "leaseDurationSeconds")
-			renewed, due = true, sent[r.ID]+time.Duration(seconds)*time.Second/2
 		case r.Answer.Code == 0 || r.Answer.Code >= http.StatusBadRequest:
 			renewed = false
+		case r.Claim() != "":
+			renewed = true
+			// A starved leader gives up too, with no request refused.
+			due = sent[r.ID] + history.TermOf(r.Object).Length()/2
 		case r.IsWrite() && renewed && e.At <= due:
 			due = 0 // it gave the lease up of its own accord
 		}
@@ -60,18 +60,37 @@ func (l Leases) Lost(since time.Duration) bool {
 // Release frees the leases that a dead process holds. In a cluster they would
 // expire, to the same effect, but a run would spend 15 s on each crash.
 func (l Leases) Release(ctx context.Context, since time.Duration) {
-	holders := map[types.NamespacedName]string{}
+	type lock struct {
+		resource        schema.GroupVersionResource
+		namespace, name string
+	}
+	holders := map[lock]string{}
 	for _, e := range l.requests(since) {
 		if r := e.Request; r.Claim() != "" {
-			holders[types.NamespacedName{Namespace: r.Namespace, Name: r.Name}] = r.Claim()
+			holders[lock{r.GroupResource().WithVersion("v1"), r.Namespace, r.Name}] = r.Claim()
 		}
 	}
-	for lease, holder := range holders {
-		patch, _ := json.Marshal([]map[string]string{
-			{"op": "test", "path": "/spec/holderIdentity", "value": holder},
-			{"op": "replace", "path": "/spec/holderIdentity", "value": ""},
-		})
-		// It fails if another has the lease by now, which is as good.
-		_, _ = l.Client.Leases(lease.Namespace).Patch(ctx, lease.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	for lock, holder := range holders {
+		client := l.Client.Resource(lock.resource).Namespace(lock.namespace)
+		object, err := client.Get(ctx, lock.name, metav1.GetOptions{})
+		if err == nil && history.TermOf(object.Object).Holder == holder {
+			vacate(object)
+			// It fails if another has the lock by now, which is as good.
+			_, _ = client.Update(ctx, object, metav1.UpdateOptions{})
+		}
 	}
+}
+
+// vacate takes the holder out of a lock, as a leader that steps down does.
+func vacate(lock *unstructured.Unstructured) {
+	annotations := lock.GetAnnotations()
+	var record map[string]any
+	if json.Unmarshal([]byte(annotations[history.LeaderAnnotation]), &record) != nil {
+		_ = unstructured.SetNestedField(lock.Object, "", "spec", "holderIdentity") // a Lease that has a holder has a spec
+		return
+	}
+	record["holderIdentity"] = ""
+	text, _ := json.Marshal(record) // it came from JSON
+	annotations[history.LeaderAnnotation] = string(text)
+	lock.SetAnnotations(annotations)
 }
