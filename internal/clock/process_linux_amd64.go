@@ -25,6 +25,7 @@ type Process struct {
 	// printed is how many bytes of its output have been read.
 	printed func() int64
 	talk    talk
+	cWaits  cWaits
 	jumping atomic.Bool
 }
 
@@ -136,9 +137,11 @@ func (p *Process) look() (next time.Duration, sleeper int, asleep bool) {
 	for _, thread := range threads {
 		call := bytes.Fields(readInto(buffer[:], p.path("task/"+thread.Name()+"/syscall")))
 		switch {
-		case len(call) <= 3: // running, or held up by a page fault
+		case len(call) <= 4: // running, or held up by a page fault
 			asleep = false
-		case len(call) > 4 && string(call[0]) == strconv.Itoa(syscall.SYS_EPOLL_PWAIT):
+		case p.cWaits.holdsUp(thread.Name(), call, time.Now()):
+			asleep = false
+		case string(call[0]) == strconv.Itoa(syscall.SYS_EPOLL_PWAIT):
 			timeout, _ := strconv.ParseUint(string(call[4]), 0, 64)
 			if next = time.Duration(int32(timeout)) * time.Millisecond; next < 0 {
 				next = Never

@@ -3,6 +3,8 @@ package process
 import (
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -35,6 +37,23 @@ func TestMovedClock(t *testing.T) {
 				ahead := day + time.Duration(hour)*time.Hour
 				clock.Jump(t.Context(), ahead, ahead, func() bool { return false })
 				expect(hour, ahead)
+			}
+		})
+	}
+}
+
+func TestATimedWaitInCEndsThoughTheClockIsAhead(t *testing.T) {
+	for name, linking := range map[string]string{"dynamic": "", "static": "-extldflags=-static"} {
+		t.Run(name, func(t *testing.T) {
+			program := filepath.Join(t.TempDir(), "cwait")
+			if out, err := exec.Command("go", "build", "-ldflags="+linking, "-o", program, "./testdata/cwait").CombinedOutput(); err != nil {
+				t.Fatalf("%v: %s", err, out)
+			}
+			_, output := start(t, Spec{Command: []string{program}, Ahead: new(24 * time.Hour)})
+			var now int64
+			must(fmt.Sscan(output.line(), &now))
+			if ahead := time.Until(time.Unix(now, 0)).Round(time.Hour); ahead != 24*time.Hour {
+				t.Errorf("Go's clock is %v ahead, want a day", ahead)
 			}
 		})
 	}
