@@ -120,7 +120,8 @@ var _ = Describe("A command", func() {
 
 	It("bounds what a flood can take", func() {
 		i := unsettle("run", harness+"flood.yaml")
-		Expect(i.result("api-flood").Reasons).To(ConsistOf(ContainSubstring("the history grew past")))
+		Expect(broken(i.result("api-flood"))).To(ConsistOf("settles"))
+		Expect(i.result("api-flood").Doubts).To(ContainElement(ContainSubstring("the history grew past")))
 		Expect(i.result("log-flood").Verdict).To(Equal(oracle.Pass))
 		Expect(os.Stat(filepath.Join(root, i.out, i.result("log-flood").Dir, "subject.log"))).To(HaveField("Size()", BeNumerically("<", 65<<20)))
 	})

@@ -122,6 +122,13 @@ func (s *subject) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Res
 		os.Exit(3)
 	case "heartbeat":
 		return ctrl.Result{RequeueAfter: 500 * time.Millisecond}, s.set(ctx, &order, "beat", time.Now().String())
+	case "loop":
+		return ctrl.Result{RequeueAfter: time.Nanosecond}, s.set(ctx, &order, "beat", time.Now().String())
+	case "hold-as-a-lock":
+		patch := client.MergeFrom(order.DeepCopy())
+		record := fmt.Sprintf(`{"holderIdentity": "subject", "renewTime": %q}`, time.Now())
+		metav1.SetMetaDataAnnotation(&order.ObjectMeta, "control-plane.alpha.kubernetes.io/leader", record)
+		return ctrl.Result{RequeueAfter: 200 * time.Millisecond}, s.Patch(ctx, &order, patch)
 	case "poll":
 		return ctrl.Result{RequeueAfter: 20 * time.Millisecond}, s.live.Get(ctx, request.NamespacedName, &order)
 	case "create-blindly":

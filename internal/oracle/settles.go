@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -14,11 +15,27 @@ import (
 )
 
 const (
-	// A loop is this many changes to one object, over at least half of the deadline.
-	loopChanges = 4
+	// LoopChanges to one object, over at least half of the deadline, are a loop.
+	LoopChanges = 4
+	// ShortestLoop is the least time that a controller gets before a loop cuts a wait short.
+	ShortestLoop = 10 * time.Second
+	// usualRate is the requests a second to which controller-runtime long held a client.
+	usualRate = 20
 	// A change this soon after one to a permanently broken pod only mirrors it.
 	mirrorWithin = time.Second
 )
+
+// EndlessChanges to one object are a loop however fast they come: at the usual rate they would outlast the deadline.
+func EndlessChanges(deadline time.Duration) int {
+	return usualRate * int(max(deadline, ShortestLoop)/time.Second)
+}
+
+// LoopID is the same for an object and for those that are made to replace it.
+func LoopID(object *unstructured.Unstructured) history.ObjectID {
+	id := history.IDOf(object)
+	id.Name = cmp.Or(object.GetGenerateName(), id.Name)
+	return id
+}
 
 // settles explains a run that was still restless at its deadline, if the controller is why.
 func settles(j *judge) *Violation {
@@ -46,16 +63,20 @@ func settles(j *judge) *Violation {
 			}
 			what = history.Summarize(changes)
 		}
-		id := history.IDOf(r.Object)
-		if id.Name = cmp.Or(r.Object.GetGenerateName(), id.Name); loops[id] == nil {
+		id := LoopID(r.Object)
+		if loops[id] == nil {
 			loops[id] = &loop{first: e.At, label: strings.Replace(state.Label(r.Object), "/"+r.Object.GetName(), "/"+id.Name, 1)}
 			order = append(order, loops[id])
 		}
 		l := loops[id]
 		l.changes, l.last, l.what = l.changes+1, e.At, what
 	}
+	deadline := time.Duration(j.s.Deadline)
 	for _, l := range order {
-		if l.changes >= loopChanges && l.last-l.first >= min(h.End-since, time.Duration(j.s.Deadline))/2 {
+		lasted := l.changes >= LoopChanges && l.last-l.first >= min(h.End-since, deadline)/2
+		// The wait that saw the loop may have taken a few of another's changes for the controller's.
+		endless := l.changes >= EndlessChanges(deadline)/2 && h.End-l.last < deadline/2
+		if lasted || endless {
 			return &Violation{Message: fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what)}
 		}
 	}

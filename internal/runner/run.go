@@ -59,6 +59,11 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 	if began && errors.Is(err, controller.ErrExited) {
 		err = nil
 	}
+	// A loop over a large object fills the history before its time is up.
+	if began && errors.Is(err, errFull) && r.wait.Circling() {
+		r.log.Add(history.Entry{Step: &history.Step{Where: r.scenario.Pos.String(), Unmet: err.Error(), Abandons: true}})
+		h, err = r.log.History(history.Restless), nil
+	}
 	if h == nil {
 		h = r.log.History(history.CutShort)
 	}

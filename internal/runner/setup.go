@@ -31,6 +31,8 @@ const (
 	maxWrittenMiB = 128
 )
 
+var errFull = errors.New("the history grew")
+
 // setUp brings the run to the point where its first step can be taken.
 func (r *run) setUp(ctx context.Context) (err error) {
 	vars := newRunVars(r.log.Namespace(), filepath.Join(r.pool.dir, r.log.Namespace()))
@@ -40,7 +42,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		return cmp.Or(err, vars.err)
 	}
 	s, backend := r.scenario, &r.pool.Backend
-	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("the history grew past %d entries", maxEntries)) })
+	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("%w past %d entries", errFull, maxEntries)) })
 
 	r.fleet = &fleet{scenario: s, log: r.log, gateway: r.worker.webhooks, known: &r.pool.watches, file: r.job.Source.File()}
 	r.node = &node{scenario: s, log: r.log, abort: r.abort, stop: func() {}}
@@ -48,6 +50,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		RealClock: realClock(r.job, r.worker.cluster), Patience: time.Duration(s.Patience),
 		Deadline: time.Duration(s.Deadline), Quiet: time.Duration(s.Quiet), Ignore: s.Ignore,
 		RealCluster: backend.Real != nil, Debugging: hasExternal(s.Config), Hasty: r.job.Hasty,
+		MayLoop: slices.Contains(s.Disable, scenario.Settles),
 	}
 	var followed *clock.Clock
 	if timing.RealClock == nil {
@@ -69,7 +72,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	r.onTearDown(api.Close, faults.Close)
-	api.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("the history grew past %d MiB of objects", maxWrittenMiB)) })
+	api.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("%w past %d MiB of objects", errFull, maxWrittenMiB)) })
 	if err := prepareNamespace(ctx, r.worker.admin, api.As(history.Setup), r.log.Namespace(), s.Config); err != nil {
 		return fmt.Errorf("preparing the run's namespace: %w", err)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -20,14 +21,22 @@ func advance(ctx context.Context, w *wait.Waiter, by, deadline scenario.Duration
 	if why := w.RealClock(); why != nil && by > deadline {
 		return Impossible(fmt.Sprintf("advance: %s is longer than the deadline, and the clock is real: %v", history.Span(time.Duration(by)), why))
 	}
-	// A program that the controller starts holds the clock up for as long as it runs, so look again at each deadline's length.
-	for end, fixed := w.Now()+time.Duration(by), false; w.Now() < end && ctx.Err() == nil; {
+	// A program that the controller starts holds the clock up for as long as it runs, and is given a deadline to end.
+	end := w.Now() + time.Duration(by)
+	fixedSince := clock.Never
+	var err error
+	passed := w.PassWhile(ctx, end, func() bool {
 		why := w.RealClock()
-		if why != nil && fixed && end-w.Now() > time.Duration(deadline) {
-			return Impossible(fmt.Sprintf("advance could not go on, as the clock is real: %v", why))
+		fixedSince = min(fixedSince, w.Now())
+		if why == nil {
+			fixedSince = clock.Never
+		} else if min(w.Now()-fixedSince, end-w.Now()) > time.Duration(deadline) {
+			err = Impossible(fmt.Sprintf("advance could not go on, as the clock is real: %v", why))
 		}
-		fixed = why != nil
-		w.PassWhile(ctx, end, time.Duration(deadline))
+		return err == nil
+	})
+	if !passed {
+		return err
 	}
 	w.Quiet(ctx, wait.Reacted, w.Now()+wait.PacedLimit)
 	w.Restart()

@@ -37,8 +37,8 @@ func await(ctx context.Context, w *wait.Waiter, log *history.Log, a *scenario.Aw
 	if met, missed := w.Until(ctx, limit, func() bool { return entries.find(count) || len(seen) >= want }); !met {
 		return unmet(fmt.Sprintf("waited %s for %s", history.Span(missed.At-began), awaited(a, want, len(seen))))
 	}
-	for err == nil && recent < want && ctx.Err() == nil && w.Now() < limit().At && !w.Quiet(ctx, wait.Settled, w.Now()+wait.Window) {
-		entries.find(count)
+	if err == nil && recent < want {
+		w.QuietOr(ctx, limit, func() bool { return entries.find(count) || recent >= want })
 	}
 	if err != nil || !a.Ended {
 		return err

@@ -62,7 +62,9 @@ func evictAll(ctx context.Context, w *wait.Waiter, client dynamic.Interface, pod
 		if refusal == nil || overdue {
 			return refusal
 		}
-		w.Pass(ctx, w.Now()+max(evictEvery, (w.Now()-began)/4))
+		if !w.Pass(ctx, w.Now()+max(evictEvery, (w.Now()-began)/4)) {
+			return refusal
+		}
 	}
 	return ctx.Err()
 }

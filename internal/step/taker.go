@@ -68,6 +68,8 @@ type Taker struct {
 	// index is that of the present step.
 	index         int
 	managerPaused bool
+	// cutShort is set once the controller has made a wait pointless.
+	cutShort bool
 }
 
 // NewTaker prepares the steps.
@@ -96,6 +98,9 @@ func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 		err := table[step.Key()](ctx, t, step)
 		if ctx.Err() != nil {
 			return false, ctx.Err()
+		}
+		if t.interrupted(entry) {
+			return true, nil
 		}
 		abandons := func() bool {
 			return slices.ContainsFunc(steps[t.index:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil || s.Upgrade != nil })
@@ -128,13 +133,29 @@ func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 	return true, nil
 }
 
+// interrupted records it if the last wait was cut short. The run still comes to its end, which shows whether the controller ever stops.
+func (t *Taker) interrupted(step history.Step) bool {
+	what := t.Wait.Interruption()
+	if what == "" {
+		return false
+	}
+	t.cutShort = true
+	step.Unmet = "the wait was cut short: " + what
+	step.Abandons = true
+	t.Log.Add(history.Entry{Step: &step})
+	return true
+}
+
 // Finish puts right everything that the steps left wrong, permanent faults aside.
 func (t *Taker) Finish(ctx context.Context) error {
 	// The controller may not yet have come to what the last step set in motion.
-	if t.Faults.Pending() {
+	if t.Faults.Pending() && !t.cutShort {
 		t.Wait.Quiet(ctx, wait.Settled, t.Wait.Deadline(t.Wait.Now(), 0)().At)
 	}
-	t.Wait.Pass(ctx, max(t.Faults.RunsOut(), t.chaos.runsOut()))
+	if !t.cutShort {
+		t.Wait.Pass(ctx, max(t.Faults.RunsOut(), t.chaos.runsOut()))
+		t.interrupted(history.Step{Where: t.Scenario.Pos.String()})
+	}
 	t.Faults.HealTransient()
 	for _, e := range t.Scenario.Experiments() {
 		if err := t.chaos.heal(e.Name()); err != nil {

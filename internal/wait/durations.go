@@ -71,6 +71,18 @@ const (
 	lateRecovery = 2 * time.Second
 )
 
+// What is a loop, and what is progress.
+const (
+	// podChanges covers a pod's way up or down.
+	podChanges = 10
+	// mostGrowth is the number of new objects past which more of them are no progress.
+	mostGrowth = 500
+	// circlingChanges of the largest object fit into a history.
+	circlingChanges = 32
+	// lookEvery is the real time after which a pause lets its caller look for a loop.
+	lookEvery = time.Second
+)
+
 // On a real cluster.
 const (
 	// realSlack is added to every time limit, for pulls and for the kubelet's back-off.

@@ -41,7 +41,7 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 		})
 		limit := w.stretch(from, allowance)
 		if now := w.Now(); w.options.Patience > 0 && w.options.Mover != nil && now > from {
-			skipped := now - from - (w.log.Real(now) - w.log.Real(from))
+			skipped := now - from - w.took(from, now)
 			// Skipping takes real time too, which must not come out of the controller's patience.
 			skipped += w.log.Skips().Between(max(from, changed), now) / slowestSkip
 			limit.At += min(skipped, max(0, w.options.Patience-allowance))

@@ -5,9 +5,12 @@ import (
 	"time"
 )
 
-// Quiet reports true once it is quiet, and false at the time limit or when ctx ends.
+// Quiet reports true once it is quiet, and false at the time limit or when ctx ends. Beyond Reacted, it does not wait out a loop.
 func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bool {
 	for late := false; ctx.Err() == nil; {
+		if level >= Settled && w.willNotSettle(limit) {
+			return false
+		}
 		var at, watched time.Duration
 		var known bool
 		var podsIdle <-chan struct{}
@@ -50,6 +53,20 @@ func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bo
 		}
 	}
 	return false
+}
+
+// QuietOr returns once it is settled or done, at the limit, or if there is an Interruption.
+func (w *Waiter) QuietOr(ctx context.Context, limit func() Limit, done func() bool) {
+	lookout := w.lookout()
+	for ctx.Err() == nil && w.Now() < limit().At {
+		if w.Quiet(ctx, Settled, w.Now()+Window) || done() || lookout.interrupts(limit().At) {
+			return
+		}
+	}
+}
+
+func (w *Waiter) willNotSettle(limit time.Duration) bool {
+	return !w.options.MayLoop && w.looping(limit) != ""
 }
 
 func closed(c <-chan struct{}) bool {
@@ -100,6 +117,8 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 			}
 		}
 		switch {
+		case !quiet && w.willNotSettle(until):
+			return Rest{Restless: true, Limit: Limit{At: w.Now()}}
 		case !quiet && overdue && w.Now() >= limit().At: // unless a fault that ended meanwhile has moved the deadline
 			return Rest{Restless: true, Limit: l}
 		case !quiet:

@@ -45,8 +45,8 @@ func TestHowARunEnds(t *testing.T) {
 		"never":                           {patient, nil, 1, "unmet", 15 * minute, 2 * second, 0},
 		"too late for patience":           {patient, every(16*minute, 16*minute), 1, "unmet", 15 * minute, 2 * second, 0},
 		"too late for the user's word":    {strict, every(5*minute, 5*minute), 1, "unmet", minute, 2 * second, 0},
-		"a loop":                          {realClock, every(50*time.Millisecond, 2*minute), 0, "restless", 33 * second, 34 * second, 0},
-		"a loop gets no more by skipping": {patient, every(50*time.Millisecond, 2*minute), 0, "restless", 33 * second, 34 * second, 0},
+		"a loop":                          {realClock, every(50*time.Millisecond, 2*minute), 0, "restless", 30 * second, 31 * second, 0},
+		"a loop gets no more by skipping": {patient, every(50*time.Millisecond, 2*minute), 0, "restless", 30 * second, 31 * second, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -40,6 +40,8 @@ type skipping struct {
 	entries int
 	// at is when that ended.
 	at time.Duration
+	// excused is when a skip was last put off for a reason other than work.
+	excused time.Duration
 	// sleepers are those of the last try, for other goroutines to read.
 	sleepers atomic.Pointer[map[string]Sleeper]
 }
@@ -60,6 +62,7 @@ func (w *Waiter) Answering(r *history.Request, bytes int) {
 func (w *Waiter) ChooseClock() error {
 	if w.options.RealClock = w.RealClock(); w.options.RealClock != nil {
 		w.options.Mover = nil
+		w.look(func(t *Tracker) { t.churn.longestGap = t.finalWindow })
 	}
 	return w.options.RealClock
 }
@@ -73,16 +76,17 @@ func (w *Waiter) RealClock() error {
 	return err
 }
 
-// pause returns at a time, or once the log has grown. It skips if it can, and then goes on through
-// what changes nothing unless everyEntry is set.
+// pause returns at a time, once the log has grown, or when it has really taken lookEvery. It skips if it can,
+// and then goes on through what changes nothing unless everyEntry is set.
 func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan struct{}, everyEntry bool) {
 	if w.options.Mover == nil {
-		w.log.Sleep(ctx, until, grew)
+		w.log.Sleep(ctx, min(until, w.Now()+lookEvery), grew)
 		return
 	}
 	var changed time.Duration
 	w.look(func(t *Tracker) { changed = t.changed })
-	for first := true; ctx.Err() == nil && w.Now() < until; first = false {
+	began := time.Now()
+	for first := true; ctx.Err() == nil && w.Now() < until && time.Since(began) < lookEvery; first = false {
 		var still stillness
 		next := w.look(func(t *Tracker) { still = t.stillness() })
 		if closed(grew) && (everyEntry || first || still.changed != changed) {
@@ -92,6 +96,7 @@ func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan str
 			w.log.Sleep(ctx, min(until, still.from), next)
 		} else if sleepers, err := w.options.Mover.Movable(); err != nil {
 			w.log.Sleep(ctx, min(until, now+Window), next)
+			w.skipping.excused = w.Now()
 		} else if still.open || w.options.Mover.PodsMoving() || w.unsettled(still) || !w.jump(ctx, until, still, sleepers) {
 			w.log.Sleep(ctx, min(until, now+beat), next)
 		}

@@ -1,6 +1,7 @@
 package wait
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -44,8 +45,12 @@ type Tracker struct {
 	objects  map[types.UID]*unstructured.Unstructured
 	inFlight map[int]bool
 	repeats  map[history.Attempt]int
+	// polled is the last request since a change that was mere repetition.
+	polled *history.Request
 	// writers has who last wrote to an object, by its name.
 	writers map[types.NamespacedName]history.Actor
+	// authors has who wrote the versions that the log lacks so far.
+	authors map[uint64]history.Actor
 	lagging int
 	// unrecorded has the versions that writes returned and the log lacks so far.
 	unrecorded map[uint64]time.Duration
@@ -59,6 +64,7 @@ type Tracker struct {
 
 	watches watches
 	retries retries
+	churn   churn
 }
 
 // NewTracker returns a tracker for which changes under ignored are no sign of work.
@@ -68,6 +74,7 @@ func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 		objects: map[types.UID]*unstructured.Unstructured{}, inFlight: map[int]bool{}, repeats: map[history.Attempt]int{},
 		writers: map[types.NamespacedName]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
 		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, missing: map[watch]time.Duration{}},
+		authors: map[uint64]history.Actor{}, churn: newChurn(finalWindow),
 		retries: retries{streaks: map[history.Attempt]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
 	}
 }
@@ -77,6 +84,11 @@ func (t *Tracker) Add(e history.Entry) {
 	t.watches.add(e)
 	if e.Disturbs() {
 		t.disturbed, t.silence = e.At, 0
+	}
+	if e.Fault != nil {
+		t.churn.fault(e.At, e.Fault)
+	} else if e.Disturbs() {
+		t.churn.disturb(e.At)
 	}
 	switch {
 	case e.Request != nil:
@@ -101,6 +113,7 @@ func (t *Tracker) Add(e history.Entry) {
 func (t *Tracker) change(at time.Duration) {
 	t.changed, t.active = at, max(t.active, at)
 	clear(t.repeats)
+	t.polled = nil
 }
 
 func (t *Tracker) request(at time.Duration, r *history.Request) {
@@ -116,6 +129,8 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 		t.lastRequest = r.ID
 		if t.repeats[r.Attempt()]++; r.Fault == "" && t.repeats[r.Attempt()] <= pollingAfter {
 			t.inFlight[r.ID] = true
+		} else {
+			t.polled = r
 		}
 		if r.IsWrite() {
 			if t.retries.awaits(r) {
@@ -131,8 +146,11 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 	if counts || (r.Fault != "" && !r.Answer.Injected) {
 		t.active = max(t.active, at)
 	}
-	if a := r.Answer; a.Changed && a.Version != 0 && !t.recorded[a.Version] && counts {
-		t.unrecorded[a.Version] = at
+	if a := r.Answer; a.Changed && a.Version != 0 && !t.recorded[a.Version] {
+		t.authors[a.Version] = r.Actor
+		if counts {
+			t.unrecorded[a.Version] = at
+		}
 	}
 	if r.Actor == history.Controller {
 		t.retries.add(at, r, counts)
@@ -144,12 +162,15 @@ func (t *Tracker) revision(at time.Duration, r *history.Revision) {
 		return
 	}
 	t.recorded[r.Version()] = true
+	writer := cmp.Or(t.authors[r.Version()], t.writers[history.IDOf(r.Object).NamespacedName])
+	delete(t.authors, r.Version())
 	delete(t.unrecorded, r.Version())
 	previous := t.objects[r.Object.GetUID()]
 	t.objects[r.Object.GetUID()] = r.Object
 	if previous != nil && !r.Deleted && len(t.ignored) > 0 && len(history.Changes(previous, r.Object, t.ignored)) == 0 {
 		return
 	}
+	t.churn.revision(at, r, writer, previous == nil)
 	if t.writers[history.IDOf(r.Object).NamespacedName] == history.Controller && at-t.changed >= spontaneousAfter {
 		t.silence, t.woke = at-t.changed, at
 	}

@@ -37,6 +37,8 @@ type Options struct {
 	RealClock error
 	// Patience, if set, is the time for a recovery when the waiting can be skipped. Deadline then bounds only what is not.
 	Patience time.Duration
+	// MayLoop is set if a controller that never stops is not wrong for that.
+	MayLoop bool
 	// Hasty lets the silence that ends a run be skipped, and timers fire later.
 	Hasty bool
 }
@@ -52,6 +54,8 @@ type Waiter struct {
 	mu      sync.Mutex
 	tracker *Tracker
 	read    int
+	// interruption is what Interruption returns.
+	interruption string
 	// podsIdle is closed, and replaced, when the kubelet comes to rest.
 	podsIdle chan struct{}
 }
@@ -62,10 +66,12 @@ func New(log *history.Log, system System, options Options) *Waiter {
 	if options.RealCluster {
 		silence = realWindow
 	}
-	return &Waiter{
-		log: log, system: system, options: options,
-		tracker: NewTracker(options.Ignore, cmp.Or(options.Quiet, silence)), podsIdle: make(chan struct{}),
+	tracker := NewTracker(options.Ignore, cmp.Or(options.Quiet, silence))
+	if options.Mover != nil {
+		// Each change costs real time, however little of the wait between two of them does.
+		tracker.churn.longestGap += maxLearnedWindow
 	}
+	return &Waiter{log: log, system: system, options: options, tracker: tracker, podsIdle: make(chan struct{})}
 }
 
 // Now is the time since the run began.
@@ -92,14 +98,15 @@ func (w *Waiter) look(look func(*Tracker)) <-chan struct{} {
 	return grew
 }
 
-// Until asks done after each entry of the log. It reports false, with the limit, if that passes first or ctx ends.
+// Until asks done after each entry of the log. It reports false, with the limit, if that passes first, ctx ends or there is an Interruption.
 func (w *Waiter) Until(ctx context.Context, limit func() Limit, done func() bool) (met bool, missed Limit) {
+	lookout := w.lookout()
 	for ctx.Err() == nil {
 		missed = limit()
 		// The time is read first, so that everything from before the limit is looked at.
 		timeUp := w.Now() >= missed.At
 		_, grew := w.log.Since(0)
-		if met = done(); met || timeUp {
+		if met = done(); met || timeUp || lookout.interrupts(missed.At) {
 			break
 		}
 		w.pause(ctx, missed.At, grew, true)
@@ -119,18 +126,21 @@ func (w *Waiter) Await(ctx context.Context, limit func() Limit, done func() bool
 // Restart has the deadline count from now.
 func (w *Waiter) Restart() { w.look(func(t *Tracker) { t.disturbed, t.silence = w.Now(), 0 }) }
 
-// Pass lets time go by.
-func (w *Waiter) Pass(ctx context.Context, until time.Duration) {
-	for ctx.Err() == nil && w.Now() < until {
-		w.pause(ctx, until, nil, false)
-	}
+// Pass lets time go by. It reports false if there is an Interruption.
+func (w *Waiter) Pass(ctx context.Context, until time.Duration) bool {
+	return w.PassWhile(ctx, until, func() bool { return true })
 }
 
-// PassWhile is Pass that also returns once some real time has gone by.
-func (w *Waiter) PassWhile(ctx context.Context, until, realTime time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, realTime)
-	defer cancel()
-	w.Pass(ctx, until)
+// PassWhile is Pass that asks now and then whether to go on, and reports false if not.
+func (w *Waiter) PassWhile(ctx context.Context, until time.Duration, goOn func() bool) bool {
+	lookout := w.lookout()
+	for ctx.Err() == nil && w.Now() < until {
+		if !goOn() || lookout.interrupts(until) {
+			return false
+		}
+		w.pause(ctx, until, nil, false)
+	}
+	return true
 }
 
 // Poll is Until for what cannot be watched, such as a port.

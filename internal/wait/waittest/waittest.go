@@ -20,6 +20,9 @@ import (
 type System struct {
 	Log *history.Log
 
+	// Busy keeps the controller from ever being at rest.
+	Busy bool
+
 	mu      sync.Mutex
 	timers  []time.Duration
 	version uint64
@@ -41,18 +44,23 @@ func (s *System) WriteAt(at time.Duration, value string) (cancel func()) {
 	defer s.mu.Unlock()
 	s.timers = append(s.timers, at)
 	return s.Log.At(at, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.version++
-		request := s.Log.Arrived(history.Request{
-			Actor: history.Controller, Controller: "main", Verb: "update", Resource: "configmaps", Namespace: s.Log.Namespace(), Name: "a",
-		})
-		s.Log.Answered(request, history.Answer{Code: 200, Changed: true, Version: s.version})
-		s.Log.Add(history.Entry{Revision: &history.Revision{Object: &unstructured.Unstructured{Object: map[string]any{
-			"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"value": value},
-			"metadata": map[string]any{"namespace": s.Log.Namespace(), "name": "a", "uid": "u", "resourceVersion": strconv.FormatUint(s.version, 10)},
-		}}}})
+		s.Write("a", value)
 	})
+}
+
+// Write has the controller make or change a ConfigMap.
+func (s *System) Write(name, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version++
+	request := s.Log.Arrived(history.Request{
+		Actor: history.Controller, Controller: "main", Verb: "update", Resource: "configmaps", Namespace: s.Log.Namespace(), Name: name,
+	})
+	s.Log.Answered(request, history.Answer{Code: 200, Changed: true, Version: s.version})
+	s.Log.Add(history.Entry{Revision: &history.Revision{Object: &unstructured.Unstructured{Object: map[string]any{
+		"apiVersion": "v1", "kind": "ConfigMap", "data": map[string]any{"value": value},
+		"metadata": map[string]any{"namespace": s.Log.Namespace(), "name": name, "uid": name, "resourceVersion": strconv.FormatUint(s.version, 10)},
+	}}}})
 }
 
 // Next is the time until the controller's next timer.
@@ -61,7 +69,7 @@ func (s *System) Next() (time.Duration, bool) {
 	defer s.mu.Unlock()
 	now := s.Log.Now()
 	s.timers = slices.DeleteFunc(s.timers, func(at time.Duration) bool { return at <= now })
-	return slices.Min(append(s.timers, clock.Never)) - now, true
+	return slices.Min(append(s.timers, clock.Never)) - now, !s.Busy
 }
 
 // Movable has the one controller.
