@@ -142,6 +142,7 @@ func (e *Event) step(step *history.Step) {
 	if step.Failed() {
 		e.Text, e.Detail = cmp.Or(step.Text, "the last wait"), " failed: "+cmp.Or(step.Broken, step.Differs, step.Unmet, step.Declined)
 		e.Failed, e.Weight = true, Cause
+		e.key = e.Detail // or it would pass for a repeat of its start
 	} else if step.Acts && !strings.HasPrefix(step.Text, "inject ") {
 		e.Weight = Cause
 	}

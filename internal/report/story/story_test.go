@@ -85,6 +85,11 @@ func TestRepeatsFoldWithinAChapter(t *testing.T) {
 		"5.00s controller  create configmaps a refused 422: bad name", "6.00s controller  create configmaps a refused 422: bad name  <- breaks x")
 }
 
+func TestAFailedStepIsNoRepeatOfItsStart(t *testing.T) {
+	h := timeline(act("advance 1h"), history.Entry{Step: &history.Step{Text: "advance 1h", Unmet: "it was cut short"}})
+	wantLines(t, Of(h, nil).Tell(nil, 20), "0.00s user        advance 1h", "1.00s user        advance 1h failed: it was cut short")
+}
+
 func TestADiffBeginsWithTheFieldThatBroke(t *testing.T) {
 	h := timeline(
 		act("apply"), revision(history.User, "ConfigMap/c", 1, map[string]any{"a": "1", "z": "1"}),
