@@ -111,7 +111,7 @@ var _ = It("runs on an existing cluster, skips what that cannot do, and leaves n
 	Expect(i.result("init-crash").Verdict).To(Equal(oracle.Skipped), i.console())
 	Expect(i.console()).To(ContainSubstring("the pod fault crash needs envtest or kind"))
 
-	i = start([]string{"USE_EXISTING_CLUSTER=true", "KUBECONFIG=" + kubeconfig}, "run", "scenarios/workspace/init-crash.yaml")
+	i = start([]string{"USE_EXISTING_CLUSTER=true", "KUBECONFIG=" + kubeconfig}, "run", "scenarios/workspace/init-crash.yaml", "--context", "unsettle")
 	i.Wait(time.Minute)
 	Expect(i.console()).To(ContainSubstring("Using the context unsettle"))
 	Expect(i.result("init-crash").Verdict).To(Equal(oracle.Skipped), i.console())

@@ -22,6 +22,13 @@ var _ = Describe("What a controller talks to", func() {
 		i.expectExit(0)
 	})
 
+	It("is led to the proxy even if there is no fake", func() {
+		i := start([]string{"UNSETTLE_NO_NAMESPACES=1", "NO_PROXY=*", "no_proxy=*"}, "run", fakes+"unanswered.yaml")
+		i.Wait(5 * time.Minute)
+		i.expectExit(0)
+		Expect(i.result("unanswered").Notes).To(ConsistOf(ContainSubstring(`hosts: ["api.cloud.invalid"]`)))
+	})
+
 	It("is answered by fakes, or else by the lines that a note prints", func() {
 		if !process.Tunnels() {
 			Skip("this system allows no private network with a tunnel")

@@ -23,12 +23,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/conversion"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 )
@@ -36,17 +36,12 @@ import (
 // The Service that kubebuilder's webhooks name. With no manifest of it, calls go to the controller.
 const webhookNamespace, webhookService = "system", "webhook-service"
 
-// backendOf says where env would have runs made. It changes nothing in env, which may be nil.
-func backendOf(env *envtest.Environment) (backend runner.Backend, err error) {
-	env = cmp.Or(env, &envtest.Environment{})
+// backendOf says where runs are to be made. It changes nothing in the environment.
+func backendOf(options Options) (backend runner.Backend, err error) {
+	env := cmp.Or(options.Environment, &envtest.Environment{})
 	if *cmp.Or(env.UseExistingCluster, new(cluster.UseExisting())) {
-		existing := env.Config
-		if existing == nil {
-			if existing, err = config.GetConfig(); err != nil {
-				return backend, fmt.Errorf("using an existing cluster, as USE_EXISTING_CLUSTER or Options.Environment asks: %w", err)
-			}
-		}
-		return runner.Backend{Real: runner.Existing(existing)}, nil
+		backend.Real, err = existingCluster(options, env)
+		return backend, err
 	}
 	server := *cmp.Or(env.ControlPlane.APIServer, &envtest.APIServer{})
 	backend.Binaries = assets.Given{APIServer: server.Path, Dir: env.BinaryAssetsDirectory}
@@ -68,6 +63,28 @@ func backendOf(env *envtest.Environment) (backend runner.Backend, err error) {
 		}
 	}
 	return backend, nil
+}
+
+func existingCluster(options Options, env *envtest.Environment) (*runner.RealCluster, error) {
+	permit := &proxy.Permit{
+		Namespaces: options.AllowNamespaces, NamespaceOption: "Options.AllowNamespaces",
+		Objects: options.AllowObjects, ObjectOption: "Options.AllowObjects",
+	}
+	if err := permit.Check(); err != nil {
+		return nil, err
+	}
+	if options.Context != "" {
+		config, err := cluster.LoadContext("", options.Context)
+		if err != nil {
+			return nil, fmt.Errorf("Options.Context %s: %w", options.Context, err)
+		}
+		return runner.Existing(config, permit), nil
+	}
+	// Where only the variable asks for it, Config is the current context, which Start has filled in.
+	if env.UseExistingCluster == nil || env.Config == nil {
+		return nil, errors.New("USE_EXISTING_CLUSTER or Options.Environment asks for an existing cluster, but unsettle never takes the current context; set Options.Context")
+	}
+	return runner.Existing(env.Config, permit), nil
 }
 
 // manifestsOf returns the CRDs and webhooks that env installs, with the calls led to the controller under test.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"gomodules.xyz/jsonpatch/v2"
@@ -98,8 +99,23 @@ func TestUseExistingCluster(t *testing.T) {
 	if _, err := configMaps.Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "there"}}, metav1.CreateOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	mustPass(t, inProcess, harness.Settle())
-	if there, err := configMaps.Get(t.Context(), "there", metav1.GetOptions{}); err != nil || there.Labels["seen"] != "true" {
-		t.Errorf("the controller did not run on that cluster: %v, %v", there, err)
+	for _, env := range []*envtest.Environment{nil, {Config: config}, {UseExistingCluster: new(true)}} {
+		options := inProcess
+		options.Environment = env
+		suite, err := harness.Build(options, harness.Scenario{Name: "unnamed", Steps: []harness.Step{harness.Settle()}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result := suite.Cases()[0].Run(t.Context()); !strings.Contains(fmt.Sprint(result), "never takes the current context") {
+			t.Errorf("with no context named: %v", result)
+		}
+	}
+	for _, allowed := range [][]string{nil, {"configmap/default/there"}} {
+		options := inProcess
+		options.Context, options.AllowObjects = "unsettle", allowed
+		mustPass(t, options, harness.Settle())
+		if there, err := configMaps.Get(t.Context(), "there", metav1.GetOptions{}); err != nil || (there.Labels["seen"] == "true") != (allowed != nil) {
+			t.Errorf("with %q allowed, the cluster has %v, %v", allowed, there, err)
+		}
 	}
 }

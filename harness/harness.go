@@ -1,7 +1,7 @@
 // Package harness runs unsettle's scenarios from Go: in `go test` with [Test], or
 // anywhere with [Load] or [Build]. [Hunt] needs no scenario. Package specs adapts it to Ginkgo.
 //
-// Runs are made on envtest or, with USE_EXISTING_CLUSTER=true, on the kubeconfig's cluster.
+// Runs are made on envtest or, with USE_EXISTING_CLUSTER=true, on the cluster of [Options.Context].
 // The explorer, kind and Chaos Mesh belong to the command.
 package harness
 
@@ -67,6 +67,13 @@ type Options struct {
 	// with its binaries, API server flags, CRDs and webhooks, or on its cluster if it uses an existing one.
 	// With InProcess and no Config, it takes the place of a config file.
 	Environment *envtest.Environment
+
+	// Context is the kubeconfig's context to use if USE_EXISTING_CLUSTER or Environment asks for an
+	// existing cluster. The current context is never taken.
+	Context string
+	// AllowNamespaces and AllowObjects name what runs may see and change there though they did
+	// not create it, as --allow-namespace and --allow-object do.
+	AllowNamespaces, AllowObjects []string
 }
 
 // scheme may be nil.
@@ -216,12 +223,12 @@ func (s *Suite) start() (_ *runner.Pool, err error) {
 		options := runner.Options{
 			Parallel: cmp.Or(s.options.Parallel, 1), Progress: progress, InProcess: s.options.functions(),
 		}
-		if options.Backend, err = backendOf(s.options.Environment); err != nil {
+		if options.Backend, err = backendOf(s.options); err != nil {
 			return nil, err
 		}
 		if real := options.Backend.Real; real != nil {
 			options.Parallel = 1
-			fmt.Fprintf(options.Progress, "Using the existing cluster at %s. The controller acts on all that it sees there\n", real.Config.Host)
+			fmt.Fprintf(options.Progress, "Using the existing cluster at %s. %s\n", real.Config.Host, real.Permit.Notice())
 		}
 		options.FitTo(s.sources)
 		pool, err := runner.NewPool(options)

@@ -26,6 +26,8 @@ type Run struct {
 	Skip string
 	// Forced is set if that is for lack of user namespaces or of a movable clock, and not by the user's choice.
 	Forced bool
+	// Guarded is set if the run was ended to protect others' objects. Its one doubt says which.
+	Guarded bool
 	// Scenario is the job's, bound to this run. It and
 	// History are nil if the run never began.
 	Scenario *scenario.Scenario

@@ -8,6 +8,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -35,6 +36,8 @@ type RealCluster struct {
 	Config *rest.Config
 	// Disposable is set if it is deleted afterwards, so that nothing need be uninstalled.
 	Disposable bool
+	// Permit is what runs may do to others' objects. It is nil for a cluster that the harness has just made, which has none.
+	Permit *proxy.Permit
 	// Shell reaches its nodes, or is nil.
 	Shell realnode.Shell
 	// Gateway is where its API server can call the harness. If it is nil, NoGateway says why.
@@ -45,8 +48,8 @@ type RealCluster struct {
 }
 
 // Existing is a cluster of which only the API server can be reached.
-func Existing(config *rest.Config) *RealCluster {
-	return &RealCluster{Config: config, NoGateway: "an existing cluster has no way to this machine"}
+func Existing(config *rest.Config, permit *proxy.Permit) *RealCluster {
+	return &RealCluster{Config: config, Permit: permit, NoGateway: "an existing cluster has no way to this machine"}
 }
 
 // lacks says what a scenario needs that the back end cannot do, or "".

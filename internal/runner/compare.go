@@ -69,6 +69,8 @@ func (p *Pool) comparisonRuns(ctx context.Context, like *load.Source, value scen
 				}
 				if histories[i], errs[i] = r.History, r.Err; r.Skip != "" {
 					errs[i] = errors.New(r.Skip)
+				} else if r.Guarded {
+					errs[i] = &guardedRun{*r}
 				} else if r.BadFile() {
 					errs[i] = nil // the server refuses the objects, so the checks have nothing to compare with
 				}

@@ -23,59 +23,49 @@ var caVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDL
 
 func (v *runVars) caFile() string { return filepath.Join(v.dir, "certs", "fakes-ca.crt") }
 
-func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engine) (*outside.Services, error) {
+func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engine, api string) (*outside.Services, error) {
 	cluster := r.worker.cluster
 	fakes, err := outside.Start(ctx, outside.Options{
 		Fakes: r.scenario.Fakes, Listen: vars.listener, Engine: faults, Log: r.log, Cluster: outside.Live{Client: r.worker.admin.CoreV1()},
-		CA: cluster.Certs, Dir: r.scenario.Config.Dir, Home: filepath.Join(vars.dir, "fakes"), Abort: r.abort,
+		CA: cluster.Certs, Dir: r.scenario.Config.Dir, Home: filepath.Join(vars.dir, "fakes"), Abort: r.abort, API: api,
 	})
 	if err != nil {
 		return nil, err
 	}
 	r.onTearDown(fakes.Close, cluster.Egress.Lead(fakes.Dial))
-	if len(r.scenario.Fakes) == 0 {
-		return fakes, nil
-	}
 	proxy, err := vars.listener(proxyListener)
 	if err != nil {
 		return nil, err
 	}
 	fakes.ServeProxy(proxy)
+	if len(r.scenario.Fakes) == 0 {
+		return fakes, nil
+	}
 	return fakes, errors.Join(os.MkdirAll(filepath.Dir(vars.caFile()), 0o700), os.WriteFile(vars.caFile(), cluster.Certs.CertPEM, 0o600))
 }
 
 // leadToFakes sends a program's calls to the fakes: through its sandbox's network, or else by asking it to use a proxy.
 func (l launcher) leadToFakes(program *controller.Program) error {
-	set := func(value string, names ...string) {
-		for _, name := range names {
-			if _, own := program.Env[name]; !own {
-				program.Env[name] = value
-			}
-		}
-	}
 	fakes, tunnels := l.scenario.Fakes, program.Sandbox != nil && process.Tunnels()
 	named := slices.ContainsFunc(fakes, func(f scenario.Fake) bool { return f.Named() })
 	if tunnels {
 		program.Sandbox.World = l.fakes
 	}
-	// One that can reach the real network may need the real CAs.
+	// One that is let through to the real network may need the real CAs.
 	if named || (program.Sandbox != nil && len(fakes) > 0) {
-		set(l.vars.caFile(), caVariables...)
+		program.SetDefault(l.vars.caFile(), caVariables...)
 	}
-	if !named {
+	if tunnels && !slices.ContainsFunc(fakes, func(f scenario.Fake) bool { return f.Named() && len(f.Hosts) > 0 }) {
 		return nil
 	}
 	proxy, err := l.vars.listener(proxyListener)
 	if err != nil {
 		return err
 	}
-	address := "http://" + proxy.Addr().String()
-	if !tunnels {
-		set(address, "HTTPS_PROXY", "https_proxy")
-		set("127.0.0.1,localhost", "NO_PROXY", "no_proxy") // the API server is there
-	}
-	if !tunnels || slices.ContainsFunc(fakes, func(f scenario.Fake) bool { return len(f.Hosts) > 0 }) {
-		set(address, "HTTP_PROXY", "http_proxy")
+	if url := "http://" + proxy.Addr().String(); tunnels {
+		program.SetDefault(url, "HTTP_PROXY", "http_proxy")
+	} else {
+		program.UseProxy(url)
 	}
 	if program.Sandbox != nil {
 		program.Sandbox.Out = append(program.Sandbox.Out, proxy.Addr().(*net.TCPAddr).Port)

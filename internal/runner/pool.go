@@ -5,6 +5,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -124,6 +125,9 @@ func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 		return job.Unmade(err)
 	}
 	if err := p.compare(ctx, &job); err != nil {
+		if guarded, ok := errors.AsType[*guardedRun](err); ok {
+			return guarded.inPlaceOf(job)
+		}
 		return job.Unmade(err)
 	}
 	select {

@@ -9,6 +9,7 @@ import (
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -31,6 +32,8 @@ type run struct {
 	fleet *fleet
 	node  *node
 	stage Stage
+	// guard is nil on a cluster of the harness's own.
+	guard *proxy.Guard
 
 	// abort ends the run early, from any goroutine.
 	abort    context.CancelCauseFunc
@@ -75,9 +78,15 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 		result.Forced = !r.pool.choseRealClock(r.job)
 		return result
 	}
+	if refusal, refused := errors.AsType[proxy.Refusal](err); refused {
+		result.Guarded, result.Err = true, nil
+		result.Doubts = []oracle.Doubt{{Message: string(refusal)}}
+		return result
+	}
 	if err == nil {
 		result.Judgement, result.Err = r.job.Comparisons.Judge(h, r.scenario)
 	}
+	r.allowForObstacles(result)
 	if r.fleet != nil {
 		r.onTearDownLast(func() { result.Logs = r.fleet.logs() })
 		result.Notes = append(result.Notes, oracle.Diagnose(h, r.scenario, r.fleet.logs(), result.Verdict() == oracle.Pass)...)

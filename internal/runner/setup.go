@@ -76,7 +76,10 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	if err := prepareNamespace(ctx, r.worker.admin, api.As(history.Setup), r.log.Namespace(), s.Config); err != nil {
 		return fmt.Errorf("preparing the run's namespace: %w", err)
 	}
-	fakes, err := r.startFakes(ctx, vars, faults)
+	if err := r.startGuard(ctx, api); err != nil {
+		return err
+	}
+	fakes, err := r.startFakes(ctx, vars, faults, api.Address())
 	if err != nil {
 		return err
 	}

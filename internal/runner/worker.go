@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -28,6 +29,8 @@ type worker struct {
 	// webhooks must listen where the API server can reach it.
 	webhooks *webhook.Gateway
 	admin    kubernetes.Interface
+	// installed has the manifests that a real cluster lacked.
+	installed []*unstructured.Unstructured
 	// release is the API server's version, if it told.
 	release string
 
@@ -100,6 +103,7 @@ func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config)
 		}
 	})
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
+	w.installed = external.Created
 	w.recorder, err = recorder.Share(w.alive, admin, external.Created, w.fail)
 	return err
 }

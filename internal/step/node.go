@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -83,6 +84,9 @@ func (n *nodes) do(ctx context.Context, action scenario.NodeAction, name string)
 	} else {
 		patch := fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)
 		_, err = n.client.Resource(nodeResource).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	if apierrors.IsForbidden(err) {
+		return err // nothing has changed
 	}
 	if !on {
 		marked.Delete(name)

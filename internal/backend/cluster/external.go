@@ -142,6 +142,9 @@ func (e *External) Leave() (err error) {
 }
 
 func (e *External) remove(ctx context.Context, object *unstructured.Unstructured) error {
+	if err := e.checkUnused(ctx, object); err != nil {
+		return err
+	}
 	return wait.PollUntilContextCancel(ctx, externalPoll/5, true, func(ctx context.Context) (bool, error) {
 		now, err := e.clientFor(object).Get(ctx, object.GetName(), metav1.GetOptions{})
 		if err == nil && now.GetUID() == object.GetUID() && now.GetDeletionTimestamp() == nil {
@@ -152,6 +155,27 @@ func (e *External) remove(ctx context.Context, object *unstructured.Unstructured
 		}
 		return false, err
 	})
+}
+
+// checkUnused keeps a CRD that others have begun to use, as their objects would go with it. The runs' own have been swept.
+func (e *External) checkUnused(ctx context.Context, object *unstructured.Unstructured) error {
+	kind, served := e.served.Find(object.GetName())
+	if object.GetKind() != kinds.CRD || !served {
+		return nil
+	}
+	list, err := kind.Client(e.client, metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	for _, user := range list.Items {
+		if user.GetDeletionTimestamp() == nil {
+			return fmt.Errorf("%s would be deleted with it", history.Label(&user))
+		}
+	}
+	return nil
 }
 
 // AwaitNodes returns once every node is ready for pods.

@@ -31,6 +31,8 @@ type Options struct {
 	Log    *history.Log
 	// Cluster is where Services, pods and their certificates are looked up.
 	Cluster Cluster
+	// API is the loopback address at which controllers reach the API server.
+	API string
 	// CA issues the other certificates.
 	CA certs.Pair
 	// Dir is where programs run, and Home a folder for their files.

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -39,6 +40,8 @@ func (all *Services) serve(w http.ResponseWriter, req *http.Request) {
 	switch {
 	case c.service == nil:
 		all.serveNode(c, w, req)
+	case req.Method == http.MethodConnect && req.Host == all.API: // from a client that ignores NO_PROXY
+		egress.Dial(egress.Loopback).ServeHTTP(w, req)
 	case req.Method == http.MethodConnect:
 		all.tunnel(c, w, req)
 	case req.URL.IsAbs() && c.to.host == "":

@@ -65,6 +65,8 @@ type Proxy struct {
 	open sync.RWMutex
 	// admitted maps a token to the http.Handler for its controller.
 	admitted sync.Map
+	// guard is set on a cluster that has others' objects.
+	guard atomic.Pointer[Guard]
 
 	// room is how many more bytes of objects the history may take, before full is called.
 	room atomic.Int64
@@ -96,6 +98,9 @@ func Start(upstream *Upstream, pair certs.Pair, engine *fault.Engine, log *histo
 
 // Killed controllers and dropped connections are routine here.
 var silent = log.New(io.Discard, "", 0)
+
+// Address is the host and port that controllers call.
+func (p *Proxy) Address() string { return strings.TrimPrefix(p.url, "https://") }
 
 // Close drops every connection, and returns when no request can land any more.
 func (p *Proxy) Close() {

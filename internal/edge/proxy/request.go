@@ -65,8 +65,15 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func upgrades(req *http.Request) bool { return req.Header.Get("Upgrade") != "" }
 
-// forward takes a request to the API server, under the actor's identity.
+// forward takes a request to the API server, past the guard if there is one.
 func (t *transport) forward(req *http.Request) (*http.Response, error) {
+	if guard := t.guard.Load(); guard != nil {
+		return guard.pass(t.actor, req, t.sendAsActor)
+	}
+	return t.sendAsActor(req)
+}
+
+func (t *transport) sendAsActor(req *http.Request) (*http.Response, error) {
 	req, refusal, err := t.identify(req)
 	switch {
 	case err != nil:

@@ -94,6 +94,9 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 	process := history.ProcessName(s.request.Controller, s.request.Replica)
 	for next := range queue {
 		object := decodeMetadata(next.event.Object.Raw)
+		if next.isChange() && s.hides(&object) {
+			continue
+		}
 		switch s.fate(ctx, next, &object) {
 		case fault.CloseStream:
 			return
@@ -117,6 +120,11 @@ func (s *stream) deliver(ctx context.Context, queue <-chan *arrival, client io.W
 			s.establish()
 		}
 	}
+}
+
+func (s *stream) hides(object *metav1.PartialObjectMetadata) bool {
+	guard := s.guard.Load()
+	return guard != nil && !guard.shows(target{resource: s.request.GroupResource().WithVersion("")}, object)
 }
 
 func (s *stream) fate(ctx context.Context, next *arrival, object *metav1.PartialObjectMetadata) fault.Fate {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/chaos"
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -35,11 +35,10 @@ type backend struct {
 	keep        bool
 	kubeconfig  string
 	kubeContext string
+	permit      proxy.Permit
 	pause       bool
 
 	command *cobra.Command
-	// byVariable is set if USE_EXISTING_CLUSTER has chosen the back end.
-	byVariable bool
 	// existing and started are set for their own back ends.
 	existing *rest.Config
 	started  *kind.Cluster
@@ -64,6 +63,9 @@ func (b *backend) register(cmd *cobra.Command) {
 	flags.BoolVar(&b.keep, "keep", false, "do not delete the kind cluster afterwards")
 	flags.StringVar(&b.kubeContext, "context", "", "the kubeconfig `context` for --cluster existing")
 	flags.StringVar(&b.kubeconfig, "kubeconfig", "", "the `file` that has --context (default: $KUBECONFIG or ~/.kube/config)")
+	b.permit = proxy.Permit{NamespaceOption: "--allow-namespace", ObjectOption: "--allow-object"}
+	flags.StringArrayVar(&b.permit.Namespaces, "allow-namespace", nil, "let runs see and change what an existing cluster has in this `namespace`; may be repeated")
+	flags.StringArrayVar(&b.permit.Objects, "allow-object", nil, "let runs see and change this `object` of an existing cluster, as KIND/NAMESPACE/NAME or KIND/NAME; may be repeated")
 	if cmd.Name() == "run" {
 		flags.BoolVar(&b.pause, "pause-on-failure", false, "freeze a run that does not pass, print a kubeconfig, and wait for Enter")
 	}
@@ -83,7 +85,7 @@ func (b *backend) register(cmd *cobra.Command) {
 // configure checks the flags, and tells the loader what the back end can do.
 func (b *backend) configure(options *load.Options) (problems []error) {
 	options.Chaos = chaos.Read
-	if b.byVariable = b.command != nil && !b.given("cluster") && cluster.UseExisting(); b.byVariable {
+	if b.command != nil && !b.given("cluster") && cluster.UseExisting() {
 		b.cluster = onExisting
 	}
 	var err error
@@ -106,6 +108,12 @@ func (b *backend) configure(options *load.Options) (problems []error) {
 			}
 		}
 	}
+	if err := b.permit.Check(); err != nil {
+		problems = append(problems, err)
+	}
+	if b.cluster == onEnvtest && len(b.permit.Namespaces)+len(b.permit.Objects) > 0 {
+		problems = append(problems, errors.New("--allow-namespace and --allow-object go only with --cluster existing or kind"))
+	}
 	switch {
 	case b.parallel < 0:
 		problems = append(problems, fmt.Errorf("--parallel %d: want 1 or more", b.parallel))
@@ -120,27 +128,13 @@ func (b *backend) configure(options *load.Options) (problems []error) {
 func (b *backend) given(flag string) bool { return b.command != nil && b.command.Flags().Changed(flag) }
 
 func (b *backend) loadContext() (*rest.Config, error) {
-	if b.kubeContext == "" && !b.byVariable {
+	switch {
+	case b.kubeContext == "" && b.given("cluster"):
 		return nil, errors.New("--cluster existing needs --context NAME; it never takes the current context")
+	case b.kubeContext == "":
+		return nil, errors.New("USE_EXISTING_CLUSTER is true, but unsettle never takes the current context; give --context NAME or --cluster envtest")
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = b.kubeconfig, nil
-	file, err := rules.Load()
-	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w", err)
-	}
-	if b.kubeContext == "" {
-		// That is what the variable means to envtest. As a flag, it is named in each replay.
-		if file.CurrentContext == "" {
-			return nil, errors.New("USE_EXISTING_CLUSTER is true, but the kubeconfig has no current context; give --context NAME or --cluster envtest")
-		}
-		_ = b.command.Flags().Set("context", file.CurrentContext) // any text will do
-	}
-	if file.Contexts[b.kubeContext] == nil {
-		return nil, fmt.Errorf("--context %s: the kubeconfig has no such context", b.kubeContext)
-	}
-	// Unlike the deferred loader, this one never falls back on the cluster that it runs in.
-	config, err := clientcmd.NewNonInteractiveClientConfig(*file, b.kubeContext, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+	config, err := cluster.LoadContext(b.kubeconfig, b.kubeContext)
 	if err != nil {
 		return nil, fmt.Errorf("--context %s: %w", b.kubeContext, err)
 	}
@@ -160,6 +154,12 @@ func (b *backend) replayFlags() (words []string) {
 	}
 	for _, image := range b.kind.Load {
 		words = append(words, "--kind-load", image)
+	}
+	for _, namespace := range b.permit.Namespaces {
+		words = append(words, b.permit.NamespaceOption, namespace)
+	}
+	for _, object := range b.permit.Objects {
+		words = append(words, b.permit.ObjectOption, object)
 	}
 	return words
 }
@@ -193,14 +193,18 @@ func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.R
 	case onEnvtest:
 		return nil, nil
 	case onExisting:
-		fmt.Fprintf(progress, "Using the context %s, at %s. The controller acts on all that it sees there\n", b.kubeContext, b.existing.Host)
-		real = runner.Existing(b.existing)
+		fmt.Fprintf(progress, "Using the context %s, at %s. %s\n", b.kubeContext, b.existing.Host, b.permit.Notice())
+		real = runner.Existing(b.existing, &b.permit)
 	case onKind:
 		b.kind.Progress = progress
 		if b.started, err = kind.Start(ctx, b.kind); err != nil {
 			return nil, err
 		}
 		real = &runner.RealCluster{Config: b.started.Config, Disposable: !b.keep && !b.started.Reused, Shell: b.started.Shell}
+		if b.started.Reused {
+			fmt.Fprintln(progress, b.permit.Notice())
+			real.Permit = &b.permit
+		}
 		if real.Gateway, err = b.started.Gateway(ctx); err != nil {
 			real.NoGateway = err.Error()
 		}

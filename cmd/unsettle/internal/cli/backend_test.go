@@ -18,6 +18,9 @@ func TestBackEndMistakes(t *testing.T) {
 		"--cluster existing --context there":                  "--context there: the kubeconfig has no such context",
 		"--cluster existing --context here --kubeconfig lost": "no such file",
 		"--cluster existing --context here --keep":            "--keep goes only with --cluster kind",
+		"--cluster kind --allow-object login":                 "want KIND/NAMESPACE/NAME",
+		"--cluster kind --allow-namespace a,b":                "want the name of one namespace",
+		"--allow-namespace default":                           "go only with --cluster existing or kind",
 		"--context here":                                      "--context goes only with --cluster existing",
 		"--kind-image node":                                   "--kind-image goes only with --cluster kind",
 		"--cluster kind --parallel 2":                         "is one cluster",
@@ -28,6 +31,8 @@ func TestBackEndMistakes(t *testing.T) {
 	} {
 		wantExit(t, "run s.yaml "+line, exitUsage, want)
 	}
+	t.Setenv("USE_EXISTING_CLUSTER", "true")
+	wantExit(t, "run s.yaml", exitUsage, "USE_EXISTING_CLUSTER is true, but unsettle never takes the current context")
 }
 
 func TestKindWithNoEngineSaysWhatToInstall(t *testing.T) {

@@ -68,7 +68,11 @@ func saveNodeLogs(export func(dir string) error, runDir string, secrets *redact.
 // access returns kubectl's flags for the cluster, which are good until done.
 func (b *backend) access(config *rest.Config, namespace string) (flags []string, done func(), err error) {
 	if b.cluster == onExisting {
-		return b.replayFlags()[2:], func() {}, nil
+		flags = []string{"--context", b.kubeContext}
+		if b.kubeconfig != "" {
+			flags = append(flags, "--kubeconfig", b.kubeconfig)
+		}
+		return flags, func() {}, nil
 	}
 	dir, done, err := process.TempDir("paused")
 	if err != nil {
