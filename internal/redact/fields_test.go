@@ -83,6 +83,11 @@ steps:
 	if data["oldPassword"] == data["newPassword"] {
 		t.Error("a change of password has become none")
 	}
+	// A search may start from a found file.
+	again, _ := In(saved.Sample, nil).Scenario(hidden)
+	if _, err := load(t, file, again, nil); err != nil {
+		t.Errorf("%v in:\n%s", err, again)
+	}
 }
 
 func TestWhatTheControllerWroteHasNoStandIn(t *testing.T) {

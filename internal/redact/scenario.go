@@ -4,10 +4,13 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+var secretVariable = regexp.MustCompile(`\bSECRET_(\d{1,6})`)
 
 // Scenario turns each secret in a scenario's text into a variable, and keeps every line in its
 // place. A variable's default is a stand-in, so that the file runs as it is. Where a stand-in would
@@ -24,6 +27,12 @@ func (all *Secrets) StandIns(text string) string {
 
 func (all *Secrets) scenario(text string, allStandIns bool) (hidden string, needed []string) {
 	defaults := map[string]string{}
+	// The scenario may come from a file that was itself found or recorded.
+	taken := 0
+	for _, match := range secretVariable.FindAllStringSubmatch(text, -1) {
+		number, _ := strconv.Atoi(match[1]) // it has only digits
+		taken = max(taken, number)
+	}
 	variable := func(f form) string {
 		switch {
 		case f.partial:
@@ -33,14 +42,17 @@ func (all *Secrets) scenario(text string, allStandIns bool) (hidden string, need
 		case f.variable != "" && f.text == f.value:
 			return "${" + f.variable + "}"
 		}
-		name, value := fmt.Sprint("SECRET_", f.number), f.standIn()
+		name, value := fmt.Sprint("SECRET_", taken+f.number), f.standIn()
 		if f.encoded {
 			name, value = name+"_BASE64", base64.StdEncoding.EncodeToString([]byte(value))
 		}
-		defaults[name] = strconv.Quote(value)
-		if f.fixed && !allStandIns {
-			defaults[name] = "null"
+		switch {
+		case f.fixed && !allStandIns:
+			value = "null"
+		case f.validated:
+			value = strconv.Quote(value) // it may have punctuation, or only digits
 		}
+		defaults[name] = value
 		return "${" + name + "}"
 	}
 	lines := strings.Split(text, "\n")
