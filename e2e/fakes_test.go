@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 const fakes = "e2e/testdata/fakes/"
@@ -37,7 +37,7 @@ var _ = Describe("What a controller talks to", func() {
 		i.expectExit(0)
 		Expect(i.result("calls-by-name").Notes).To(BeEmpty())
 		Expect(i.result("unanswered").Notes).To(HaveLen(1))
-		_, lines, _ := strings.Cut(i.result("unanswered").Notes[0], oracle.ConfigFollows)
+		_, lines, _ := strings.Cut(i.result("unanswered").Notes[0], advice.ConfigFollows)
 		Expect(i.console()).To(ContainSubstring(`command: "test [ -d \"/data/*\" ]"`))
 
 		from, err := filepath.Abs(filepath.Join(root, fakes))

@@ -64,8 +64,6 @@ func (r HuntResult) String() string { return r.summary }
 
 // Hunt looks for bugs as `unsettle hunt` does. A path is a file or a folder, of samples or of
 // scenarios; with none, it takes those of the project. If ctx ends, it returns what it has.
-//
-// The clock of an in-process controller cannot be moved, so a reaction of its that never comes is only a note.
 func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result HuntResult, err error) {
 	if options.Budget < 0 {
 		return result, errors.New("HuntOptions.Budget cannot be negative")
@@ -92,8 +90,8 @@ func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result Hun
 		return result, err
 	}
 	c := campaign.Campaign{
-		Loop:   search.Options{Pool: pool, Until: until, StopAtFirst: options.FailFast},
-		Hunt:   hunt.Options{Starts: starts, Seed: cmp.Or(options.Seed, 1), Tried: func(coverage.Story) {}},
+		Loop:   search.Options{Pool: pool, Until: until, StopAtFirst: options.FailFast, Seed: cmp.Or(options.Seed, 1)},
+		Hunt:   hunt.Options{Starts: starts, Tried: func(coverage.Story) {}},
 		Output: suite.output, Report: &suite.report, Replay: options.replay,
 		Found: func(f report.Finding, run *report.Run) {
 			if run.FailsBuild() {

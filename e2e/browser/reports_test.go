@@ -63,7 +63,7 @@ var stale = []report.Violation{{Invariant: "follows-spec", Message: `ConfigMap/s
 // hunt has a story of each outcome, and a field of each effect. Its objects have the given name.
 func (s *saver) hunt(name string, finds bool) report.Report {
 	subject := "Site/" + name
-	h := &report.Hunt{Subjects: []string{subject}, Left: map[coverage.Family]int{coverage.Changes: 12, coverage.Faults: 40}, Remarks: []string{"left out Site/broken"}}
+	h := &report.Hunt{Subjects: []string{subject}, Hunt: coverage.Hunt{Left: map[coverage.Family]int{coverage.Changes: 12, coverage.Faults: 40}}, Remarks: []string{"left out Site/broken"}}
 	keep := func(result report.Result) string {
 		h.Runs = append(h.Runs, s.run(result))
 		return h.Runs[len(h.Runs)-1].Dir

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -59,8 +60,12 @@ func (r *reconciler) page(ctx context.Context, site *Site, colour string) error 
 	page := &corev1.ConfigMap{}
 	return r.keep(ctx, site, page, func(isNew bool) {
 		greeting := site.Spec.Greeting
-		if !isNew && either("follows-spec") {
+		if !isNew && (either("follows-spec") || habits.Has("says-no")) {
 			greeting = page.Data["greeting"]
+		}
+		site.Status.Blick = ""
+		if greeting != site.Spec.Greeting && habits.Has("says-no") {
+			site.Status.Blick = "toma fep"
 		}
 		if greeting == site.Spec.Greeting {
 			meta.RemoveStatusCondition(&site.Status.Conditions, "ChangeIgnored")
@@ -71,8 +76,30 @@ func (r *reconciler) page(ctx context.Context, site *Site, colour string) error 
 		if !habits.Has("deterministic") {
 			slices.Sort(names)
 		}
-		page.Data = map[string]string{"greeting": greeting, "colour": colour, "variables": strings.Join(names, ",")}
+		variables := strings.Join(names, ",")
+		if !isNew && habits.Has("stale-variables") {
+			variables = page.Data["variables"]
+		}
+		page.Data = map[string]string{"greeting": greeting, "colour": colour, "variables": variables}
 	})
+}
+
+// token has a random part in the middle of its name, and is found by its label.
+func (r *reconciler) token(ctx context.Context, site *Site) error {
+	if !habits.Has("random-names") {
+		return nil
+	}
+	var tokens corev1.SecretList
+	labels := client.MatchingLabels{"token-of": string(site.UID)}
+	if err := r.List(ctx, &tokens, client.InNamespace(site.Namespace), labels); err != nil || len(tokens.Items) > 0 {
+		return err
+	}
+	name := fmt.Sprintf("%.40s-%.6s-token", site.Name, strings.ToLower(rand.Text()))
+	token := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: site.Namespace, Name: name, Labels: labels}}
+	if err := ctrl.SetControllerReference(site, token, r.Scheme()); err != nil {
+		return err
+	}
+	return r.Create(ctx, token)
 }
 
 func podLabels(site *Site) map[string]string {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -26,6 +27,8 @@ type reconciler struct {
 	firstUID map[types.NamespacedName]types.UID
 }
 
+var unlucky = rand.IntN(2) == 0
+
 // A notReady is a state that no retry would change.
 type notReady struct{ reason, message string }
 
@@ -36,7 +39,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.Get(ctx, request.NamespacedName, site); err != nil || site.DeletionTimestamp != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	if habits.Has("runs-once") && meta.IsStatusConditionTrue(site.Status.Conditions, "Ready") {
+		return ctrl.Result{}, nil
+	}
+	if habits.Has("unlucky") && site.Spec.Greeting == "" && unlucky {
+		panic("no greeting")
+	}
 	before, err := site.clone(), r.serve(ctx, site)
+	if line := fmt.Sprint("dax ", site.Generation); habits.Has("diary") && !slices.Contains(site.Status.Wug, line) {
+		site.Status.Wug = append(site.Status.Wug, line)
+	}
 	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Serving"}
 	if why, ok := errors.AsType[notReady](err); ok {
 		ready.Status, ready.Reason, ready.Message, err = metav1.ConditionFalse, why.reason, why.message, nil
@@ -68,7 +80,7 @@ func (r *reconciler) serve(ctx context.Context, site *Site) error {
 	if err := r.sections(ctx, site); err != nil {
 		return err
 	}
-	if err := errors.Join(r.password(ctx, site), r.page(ctx, site, colour), r.service(ctx, site), r.certificate(ctx)); err != nil {
+	if err := errors.Join(r.token(ctx, site), r.password(ctx, site), r.page(ctx, site, colour), r.service(ctx, site), r.certificate(ctx)); err != nil {
 		return err
 	}
 	deployment, err := r.deployment(ctx, site)

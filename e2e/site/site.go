@@ -25,6 +25,9 @@ type Site struct {
 		Conditions []metav1.Condition `json:"conditions,omitempty"`
 		// Published is set once there has been a Service.
 		Published bool `json:"published,omitempty"`
+		// Wug has a line for each generation, and Blick the greeting that is not taken.
+		Wug   []string `json:"wug,omitempty"`
+		Blick string   `json:"blick,omitempty"`
 	} `json:"status"`
 }
 
@@ -38,6 +41,7 @@ type SiteList struct {
 func (s *Site) clone() *Site {
 	c := *s
 	c.ObjectMeta, c.Spec.Env, c.Status.Conditions = *s.DeepCopy(), maps.Clone(s.Spec.Env), slices.Clone(s.Status.Conditions)
+	c.Status.Wug = slices.Clone(s.Status.Wug)
 	return &c
 }
 

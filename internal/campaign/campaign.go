@@ -21,7 +21,7 @@ const DefaultBudget = 10 * time.Minute
 
 // A Campaign is one hunt.
 type Campaign struct {
-	// Loop needs only its Pool, Until, Shard and StopAtFirst, and Hunt all but its Keep.
+	// Loop needs only its Pool, Until, Shard, Seed, Masks and StopAtFirst, and Hunt all but its Keep.
 	Loop search.Options
 	Hunt hunt.Options
 
@@ -40,14 +40,14 @@ type Campaign struct {
 
 // Run hunts. It returns the hunt's own result, which says whether it can be trusted, and the first failure to save.
 func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
-	began, h := time.Now(), &report.Hunt{Seed: c.Hunt.Seed}
+	began, h := time.Now(), &report.Hunt{Seed: c.Loop.Seed}
 	if c.Report.Hunt = h; c.Loop.Shard.Count > 0 {
 		h.Shards = []string{c.Loop.Shard.String()}
 	}
 	c.Loop.FoundFile, c.Loop.LogDir, c.Loop.Found, c.Hunt.Keep = c.Output.FoundFile, c.folder, c.found, c.keep
 	r := hunt.Run(ctx, c.Loop, c.Hunt)
 
-	h.Subjects, h.Stories, h.Left, h.Fields = r.Subjects, r.Stories, r.Left, r.Fields
+	h.Subjects, h.Hunt = r.Subjects, r.Hunt
 	h.Findings, h.Notes = accounts(r.Findings), accounts(r.Noted)
 	for _, why := range c.Hunt.LeftOut {
 		h.Remarks = append(h.Remarks, "left out "+why)

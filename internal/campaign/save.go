@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -14,6 +15,9 @@ import (
 func SaveFinding(output *report.Output, f *search.Finding, replay func(file string, uses func(string) bool) string) (*report.Run, error) {
 	command := func(file string) string {
 		text := replay(file, f.Result.Source.Uses)
+		if n := f.Repeats(); n > 0 {
+			text += fmt.Sprintf(" --repeat %d --until-failure", n)
+		}
 		for _, name := range f.Needs {
 			text += " --set " + name + "=..."
 		}

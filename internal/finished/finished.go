@@ -13,11 +13,11 @@ import (
 
 // A Run is what came of running one scenario.
 type Run struct {
-	// Source, Dir, Seed and Comparisons are those of the runner.Job that asked for it.
-	Source      *load.Source
-	Dir         string
-	Seed        uint64
-	Comparisons oracle.Comparisons
+	// Source, Dir and Seed are those of the runner.Job that asked for it. Evidence has the experiments that it was judged by.
+	Source   *load.Source
+	Dir      string
+	Seed     uint64
+	Evidence oracle.Evidence
 
 	oracle.Judgement
 	// Err is what kept the run from being judged.

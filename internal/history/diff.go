@@ -31,6 +31,9 @@ var (
 	anyIndex  = strings.NewReplacer("[]", "", "[*]", "")
 )
 
+// WithoutItems takes the items of lists out of a path.
+func WithoutItems(path string) string { return listIndex.ReplaceAllString(path, "") }
+
 // Covers reports whether a path is at or under an ignored one. An ignored path
 // may leave out list items, or write them as [] or [*], to cover them all.
 func (ignored Ignored) Covers(path string) bool {
@@ -40,7 +43,7 @@ func (ignored Ignored) Covers(path string) bool {
 			prefix = anyIndex.Replace(quotedKey.ReplaceAllString(prefix, ".$1"))
 		}
 		if !strings.Contains(prefix, "[") && strings.Contains(path, "[") {
-			path = listIndex.ReplaceAllString(path, "")
+			path = WithoutItems(path)
 		}
 		rest, ok := strings.CutPrefix(path, strings.TrimPrefix(prefix, "."))
 		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')

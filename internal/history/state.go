@@ -66,6 +66,54 @@ func (h *History) Replay() iter.Seq2[Entry, *State] {
 	}
 }
 
+// Until returns the history before one of its entries.
+func (h *History) Until(entry int) *History {
+	part := *h
+	part.Entries = h.Entries[:entry]
+	if entry < len(h.Entries) {
+		part.End = h.Entries[entry].At
+	}
+	return &part
+}
+
+// Start is the index of the entry at which a step began, or the end for a step that was not taken.
+func (h *History) Start(step int) int {
+	for i, e := range h.Entries {
+		if e.Step == nil || e.Step.Failed() {
+			continue
+		}
+		if step == 0 {
+			return i
+		}
+		step--
+	}
+	return len(h.Entries)
+}
+
+// Failure returns the step that ended the run early, with its index, or nil.
+func (h *History) Failure() (index int, failure *Step) {
+	for _, e := range h.Entries {
+		if e.Step != nil && e.Step.Failed() {
+			return index - 1, e.Step
+		}
+		if e.Step != nil {
+			index++
+		}
+	}
+	return index, nil
+}
+
+// Requests yields the requests of one actor.
+func (h *History) Requests(by Actor) iter.Seq[*Request] {
+	return func(yield func(*Request) bool) {
+		for _, e := range h.Entries {
+			if e.Request != nil && e.Request.Actor == by && !yield(e.Request) {
+				return
+			}
+		}
+	}
+}
+
 // Final returns the state at the end.
 func (h *History) Final() *State {
 	state := h.start()

@@ -25,7 +25,7 @@ func conditionsValid(j *judge) *Violation {
 			}
 		}
 		if problem != "" {
-			return &Violation{Message: fmt.Sprintf("%s: %s", r, problem), At: e.At}
+			return &Violation{Message: fmt.Sprintf("%s: %s", r, problem), At: e.At, Cause: r.Action()}
 		}
 	}
 	return nil

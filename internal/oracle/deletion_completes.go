@@ -13,6 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
 // deletionCompletes finds an object that should have gone.
@@ -23,13 +24,13 @@ func deletionCompletes(j *judge) *Violation {
 		switch {
 		case object.GetDeletionTimestamp() == nil:
 			if len(owners) > 0 && !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return !d.gone[o.UID] }) {
-				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name)}
+				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name), Cause: object.GetKind() + " outlives its owner"}
 			}
 		case d.blockedByFault(object) || d.onlyWaits(object):
 		case j.h.Ending == history.Restless && j.h.End-d.began[object.GetUID()].At < (j.h.End-lastDisturbance(j.h))/2:
 			// It has not had its time. What kept the run going is for `settles` to say.
 		case len(object.GetFinalizers()) > 0:
-			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", ")}
+			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", "), Cause: object.GetKind()}
 		case history.Is(object, "Namespace") && emptyingFails(object) != "":
 			return &Violation{Message: label + " was deleted, but Kubernetes cannot empty it: " + emptyingFails(object)}
 		case history.Is(object, "Namespace") && j.h.Ending != "":
@@ -42,7 +43,7 @@ func deletionCompletes(j *judge) *Violation {
 }
 
 func emptyingFails(namespace *unstructured.Unstructured) (why string) {
-	for _, c := range conditionsOf(namespace) {
+	for _, c := range state.Conditions(namespace) {
 		if c["type"] == string(corev1.NamespaceDeletionContentFailure) && c["status"] == "True" {
 			why, _ = c["message"].(string)
 		}

@@ -1,11 +1,7 @@
 package oracle_test
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/json"
 	"flag"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,9 +47,7 @@ func TestGoldenVerdicts(t *testing.T) {
 	loaded := map[string][]*load.Source{}
 	for _, file := range files {
 		var g golden
-		if err := utiljson.Unmarshal(must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(file))))))), &g); err != nil {
-			t.Fatal(err)
-		}
+		readPacked(file, &g)
 		if loaded[g.File] == nil {
 			loaded[g.File] = must(load.Load([]string{"../../" + g.File}, load.Options{
 				InProcess: []string{"notebook", "workspace", "serviceinstance", "subject"}, // so that no binary is needed
@@ -81,9 +75,6 @@ func TestGoldenVerdicts(t *testing.T) {
 
 func addGolden(t *testing.T, out string) {
 	dir := filepath.Join("testdata/golden", filepath.Base(out))
-	if err := os.MkdirAll(dir, 0o750); err != nil {
-		t.Fatal(err)
-	}
 	for _, result := range must(report.Read(out)).Results {
 		if result.Verdict == oracle.Error || result.Verdict == oracle.Skipped {
 			continue
@@ -93,10 +84,6 @@ func addGolden(t *testing.T, out string) {
 		if err := utiljson.Unmarshal(must(os.ReadFile(filepath.Join(result.Dir, "history.json"))), &g.History); err != nil {
 			t.Fatal(err)
 		}
-		var packed bytes.Buffer
-		zip := gzip.NewWriter(&packed)
-		must(zip.Write(must(json.Marshal(g))))
-		must(0, zip.Close())
-		must(0, os.WriteFile(filepath.Join(dir, strings.ReplaceAll(result.Name(), "/", "-")+".json.gz"), packed.Bytes(), 0o600))
+		writePacked(filepath.Join(dir, strings.ReplaceAll(result.Name(), "/", "-")+".json.gz"), g)
 	}
 }

@@ -1,7 +1,6 @@
 package oracle
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -139,31 +138,6 @@ func TestMatchesGoByEffect(t *testing.T) {
 	})
 }
 
-func TestErrorLoop(t *testing.T) {
-	s := load(t, "")
-	failing := timeline{sent("get pods p", history.Answer{Code: 500, Message: "no"})}.times(5)
-	var logs []history.LogLine
-	for i := range 5 {
-		logs = append(logs, history.LogLine{At: time.Duration(i+1) * time.Second, Text: fmt.Sprintf("10:00:0%d ERROR Reconciler error id=a%d", i, i)})
-	}
-	for name, tc := range map[string]struct {
-		timeline timeline
-		logs     []history.LogLine
-		want     string
-	}{
-		"requests":       {failing, nil, "get pods p failed 5 times, last with 500: no"},
-		"recovered":      {failing.then(sent("get pods p", accepted)), nil, ""},
-		"stopped trying": {failing.then(timeline{pause}.times(4)...), nil, ""},
-		"looks for it":   {timeline{sent("get pods p", history.Answer{Code: 404})}.times(5), nil, ""},
-		"the log":        {timeline{pause}.times(5), logs, "its log keeps saying: 10:00:00 ERROR"},
-		"progress since": {timeline{pause}.times(5).then(sent("update pods p", history.Answer{Code: 200, Changed: true})), logs, ""},
-	} {
-		if got := strings.Join(ErrorLoop(tc.timeline.history(s, history.Quiet), tc.logs), ""); !strings.Contains(got, tc.want) || (got == "") != (tc.want == "") {
-			t.Errorf("%s: got %q, want %q", name, got, tc.want)
-		}
-	}
-}
-
 func TestNever(t *testing.T) {
 	create := sent("create pods p", accepted)
 	plain := invariant("never: {verb: create, resource: pods}")
@@ -223,7 +197,7 @@ func TestStepsAndDoubts(t *testing.T) {
 
 func TestUnmetIsOnlyWhatMayYetCome(t *testing.T) {
 	s := load(t, "invariants: [{name: safe, always: 'false'}, {name: live, eventually: 'false'}]")
-	unmet, err := Comparisons{}.Unmet(timeline{app("")}.history(s, history.Quiet), s)
+	unmet, err := new(Evidence).Unmet(timeline{app("")}.history(s, history.Quiet), s)
 	if err != nil || len(unmet) != 1 || unmet[0].Invariant != "live" {
 		t.Errorf("got %v, %v; want only live", unmet, err)
 	}

@@ -42,53 +42,69 @@ type judge struct {
 	h *history.History
 	s *scenario.Scenario
 	// final is the state at the end.
-	final *history.State
-	// others are the runs that checks compare it with.
-	others Comparisons
+	final    *history.State
+	evidence *Evidence
 	// err is the first expression that could not be evaluated.
 	err error
 }
 
-func newJudge(h *history.History, s *scenario.Scenario) *judge {
-	return &judge{h: h, s: s, final: h.Final()}
+func newJudge(h *history.History, s *scenario.Scenario, evidence *Evidence) *judge {
+	return &judge{h: h, s: s, final: h.Final(), evidence: evidence}
 }
 
 // Judge checks a finished run that is compared with no other. The error is a *scenario.Mistake.
 func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
-	return Comparisons{}.Judge(h, s)
+	return new(Evidence).Judge(h, s)
 }
 
 // Judge checks a finished run. The error is a *scenario.Mistake.
-func (c Comparisons) Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
-	j := newJudge(h, s)
-	j.others = c
-	if doubt := watchedElsewhere(h); doubt != "" {
-		j.doubtf("%s", doubt)
-	} else {
-		j.steps()
-	}
-	j.invariants(throughout)
-	if h.Ending != history.CutShort && j.hadItsChance() {
-		j.invariants(atTheEnd)
-		j.builtIns(atTheEnd)
-	}
-	j.builtIns(throughout)
-	j.checks()
-	j.restless()
-	if Declined(h) == "" {
-		j.idleFaults()
-		j.idleInvariants()
-	}
-	j.Notes = slices.Concat(unanswered(h), blocked(h), j.Notes)
+func (e *Evidence) Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
+	j := newJudge(h, s, e)
+	j.all()
+	j.weighGenerated()
+	j.weighOnRealClock()
+	j.Notes = slices.Concat(blocked(h), j.Notes)
 	for _, recovery := range h.Recoveries {
 		j.Notes = append(j.Notes, "the controller "+recovery.String())
 	}
 	return j.Judgement, j.err
 }
 
+func (j *judge) all() {
+	if doubt := watchedElsewhere(j.h); doubt != "" {
+		j.doubtf("%s", doubt)
+	} else {
+		j.steps()
+	}
+	j.invariants(throughout)
+	ended := j.h.Ending != history.CutShort && j.hadItsChance()
+	if ended {
+		j.invariants(atTheEnd)
+		j.builtIns(atTheEnd)
+	}
+	j.builtIns(throughout)
+	if ended {
+		j.checks()
+	}
+	j.restless()
+	if Declined(j.h) == "" {
+		j.idleFaults()
+		j.idleInvariants()
+	}
+	j.lastingState()
+}
+
+// Declined is the refusal that ended a run at a step which allows that, or "".
+func Declined(h *history.History) string {
+	if _, failure := h.Failure(); failure != nil {
+		return failure.Declined
+	}
+	return ""
+}
+
 // Rejudge checks a saved run by the invariants of s alone. The rest was judged when it was made.
 func Rejudge(h *history.History, s *scenario.Scenario) (Judgement, error) {
-	j := newJudge(h, s)
+	j := newJudge(h, s, new(Evidence))
 	j.invariants(throughout)
 	if h.Ending != history.CutShort && j.hadItsChance() {
 		j.invariants(atTheEnd)
@@ -104,9 +120,9 @@ func Rejudge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 }
 
 // Unmet lists what the controller must still put right before a run can pass.
-func (c Comparisons) Unmet(h *history.History, s *scenario.Scenario) ([]Violation, error) {
-	j := newJudge(h, s)
-	if j.others = c; j.hadItsChance() {
+func (e *Evidence) Unmet(h *history.History, s *scenario.Scenario) ([]Violation, error) {
+	j := newJudge(h, s, e)
+	if j.hadItsChance() {
 		j.invariants(atTheEnd)
 		j.builtIns(atTheEnd)
 		j.unmetChecks()
@@ -149,13 +165,14 @@ func (j *judge) invariants(when moment) {
 }
 
 func (j *judge) steps() {
-	for _, e := range j.h.Entries {
+	failed, _ := j.h.Failure()
+	for i, e := range j.h.Entries {
 		switch step := e.Step; {
 		case step == nil:
 		case step.Differs != "":
-			j.violatef(State, e.At, "%s (%s)", step.Differs, step.Where)
+			j.stateViolation(j.h.Until(i), failed, fmt.Sprintf("%s (%s)", step.Differs, step.Where), e.At)
 		case step.Broken != "":
-			j.violatef(Assertion, e.At, "%s (%s)", step.Broken, step.Where)
+			j.assertionViolation(failed, step, e.At)
 		case step.Unmet != "":
 			j.doubtf("%s (%s)", step.Unmet, step.Where)
 		case step.Declined != "":
@@ -165,7 +182,8 @@ func (j *judge) steps() {
 }
 
 func (j *judge) violatef(invariant string, at time.Duration, format string, args ...any) {
-	j.Violations = append(j.Violations, Violation{invariant, fmt.Sprintf(format, args...), at})
+	message := fmt.Sprintf(format, args...)
+	j.Violations = append(j.Violations, Violation{Invariant: invariant, Message: message, At: at, Cause: gist(message)})
 }
 
 func (j *judge) doubtf(format string, args ...any) { j.doubtAbout("", format, args...) }

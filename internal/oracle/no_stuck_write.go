@@ -18,21 +18,21 @@ const stuckAfter = 3
 // noStuckWrite finds a write that the server keeps refusing and the controller keeps sending.
 func noStuckWrite(j *judge) *Violation {
 	since := lastDisturbance(j.h)
-	for _, streak := range streaks(j.h, func(e history.Entry) (counts, fails bool) {
+	for _, streak := range Streaks(j.h, func(e history.Entry) (counts, fails bool) {
 		r := e.Request
 		// A full quota is the user's to mend. Conflicts from before the faults ended come from a stale cache, which has since caught up.
 		return r.Fake == "" && r.IsWrite() && (r.Fault == "" || !r.Refused()),
 			r.Refused() && r.Answer.Cause != history.Quota && (r.Answer.Code != http.StatusConflict || e.At >= since)
 	}) {
 		if last := streak[len(streak)-1]; last.Answer.At >= since && stillTrying(streak, j.h.End) {
-			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why())}
+			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why()), Cause: last.Action()}
 		}
 	}
 	return nil
 }
 
-// streaks has, for each thing that the controller tried, the failures since it last succeeded, oldest first.
-func streaks(h *history.History, sort func(history.Entry) (counts, fails bool)) [][]*history.Request {
+// Streaks has, for each thing that the controller tried, the failures since it last succeeded, oldest first.
+func Streaks(h *history.History, sort func(history.Entry) (counts, fails bool)) [][]*history.Request {
 	failures := map[history.Attempt][]*history.Request{}
 	for _, e := range h.Entries {
 		r := e.Request

@@ -77,7 +77,7 @@ func settles(j *judge) *Violation {
 		// The wait that saw the loop may have taken a few of another's changes for the controller's.
 		endless := l.changes >= EndlessChanges(deadline)/2 && h.End-l.last < deadline/2
 		if lasted || endless {
-			return &Violation{Message: fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what)}
+			return &Violation{Message: fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what), Cause: gist(l.label)}
 		}
 	}
 	return nil

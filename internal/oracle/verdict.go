@@ -1,6 +1,10 @@
 package oracle
 
-import "time"
+import (
+	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
 
 // A Verdict is the outcome of a run.
 type Verdict string
@@ -30,6 +34,18 @@ type Violation struct {
 	Message   string `json:"message"`
 	// At is when it broke. It is zero for something that never came.
 	At time.Duration `json:"-"`
+	// Cause is the same for violations of an invariant that one bug would explain, whatever the objects are called.
+	Cause string `json:"-"`
+	// Also has other symptoms that came with it, and Differences what was expected beside what was there.
+	Also        []string           `json:"-"`
+	Differences []state.Difference `json:"-"`
+}
+
+// A Departure is what a check saw that it did not expect.
+type Departure struct {
+	Violation
+	// Perhaps, if it is set, is why this may be meant. It is then only a note.
+	Perhaps string
 }
 
 // A Doubt is a reason why a run with no violation still proves too little.
@@ -44,8 +60,10 @@ type Judgement struct {
 	Doubts     []Doubt
 	// Notes are warnings that bear on no verdict.
 	Notes []string
-	// Departures are what the checks saw. Each is also among the Violations, the Doubts or the Notes.
-	Departures []Departure
+	// Oddities are the departures that may be meant. Each is among the Notes too.
+	Oddities []Departure
+	// Mismatch is set if a violation comes of comparing with a Baseline.
+	Mismatch *Mismatch
 }
 
 // Verdict sums the judgement up.

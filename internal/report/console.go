@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -86,7 +87,7 @@ func (r Result) BriefNotes(style Style) (text string) {
 func (r Result) notes(style Style) (lines []string) {
 	for i, note := range r.Notes {
 		if style.Verbose || i < noteLines {
-			text, config, hasConfig := strings.Cut(note, oracle.ConfigFollows)
+			text, config, hasConfig := strings.Cut(note, advice.ConfigFollows)
 			if lines = append(lines, "Note: "+history.Shorten(oneLine(text), longNote)); hasConfig {
 				lines = append(lines, strings.Split("  fakes:\n"+config, "\n")...)
 			}

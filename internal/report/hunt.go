@@ -8,8 +8,10 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 // shownNotes is how many of a hunt's notes the console lists.
@@ -24,11 +26,8 @@ type Hunt struct {
 	// Findings include the known ones. The run of each is among the report's Results.
 	Findings []Finding `json:"findings"`
 	// Notes are odd, but perhaps meant.
-	Notes   []Finding        `json:"notes"`
-	Stories []coverage.Story `json:"stories"`
-	// Left counts the stories that were planned and not tried.
-	Left   map[coverage.Family]int `json:"left,omitempty"`
-	Fields []coverage.Field        `json:"fields"`
+	Notes []Finding `json:"notes"`
+	coverage.Hunt
 	// Runs are the saved runs of the notes, stories and fields, which name them by their Dir.
 	Runs []Result `json:"runs"`
 	// Remarks say what was left out, and why.
@@ -42,6 +41,32 @@ func (f Finding) Headline() string {
 	}
 	confidence := coverage.Finding(f).Confidence()
 	return escape.Terminal(fmt.Sprintf("FOUND %s\n  %s.\n", f.Title, strings.ToUpper(confidence[:1])+confidence[1:]))
+}
+
+// HowToAccept has the lines of config with which later hunts pass over a finding.
+func (f Finding) HowToAccept() string {
+	return escape.Terminal(fmt.Sprintf("  If this is by design, add to the config:\n    accept:\n      - {cause: %s, reason: WHY}\n", load.Quote(f.Cause)))
+}
+
+// Covered says how much was looked at, as in "judged 40 of 124 stories, from 2 of 3 samples".
+func (h *Hunt) Covered() string {
+	planned := len(h.Stories) - count(h.Stories, func(s coverage.Story) bool { return s.Outcome == coverage.Refused })
+	for _, left := range h.Left {
+		planned += left
+	}
+	text := fmt.Sprintf("judged %d of %d stories", h.Judged(), planned)
+	if len(h.Samples) > 0 {
+		text += fmt.Sprintf(", from %d of %s", count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }), Count(len(h.Samples), "sample"))
+	}
+	return text
+}
+
+// Doubts says why the shards of a hunt, judged together, prove too little. A hunt that is not split has said that itself.
+func (h *Hunt) Doubts() []string {
+	if h == nil || len(h.Shards) < 2 || slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }) {
+		return nil
+	}
+	return oracle.HuntDoubts(h.Hunt, len(h.MissingShards()) == 0)
 }
 
 // MissingShards lists the parts of a split hunt that this lacks. A nil Hunt lacks none.
@@ -102,7 +127,7 @@ func (h *Hunt) String() string {
 	if len(effects) > 0 {
 		text += "\n  Fields: " + strings.Join(effects, ", ")
 	}
-	for _, remark := range h.Remarks {
+	for _, remark := range h.remarks() {
 		text += "\n  " + remark
 	}
 	for _, note := range h.Notes[:min(len(h.Notes), shownNotes)] {
@@ -112,6 +137,24 @@ func (h *Hunt) String() string {
 		text += fmt.Sprintf("\n  The report has %d more", more)
 	}
 	return escape.Terminal(text + "\n")
+}
+
+// remarks adds the samples that could not be hunted, and what came of the config's `accept`.
+func (h *Hunt) remarks() []string {
+	remarks := slices.Clone(h.Remarks)
+	for _, sample := range h.Samples {
+		if !sample.Hunted && sample.Why != "" && !slices.ContainsFunc(h.Remarks, func(remark string) bool { return strings.HasSuffix(remark, sample.Why) }) {
+			remarks = append(remarks, "left out "+sample.String())
+		}
+	}
+	for _, a := range h.Accepted {
+		if a.Fits > 0 {
+			remarks = append(remarks, fmt.Sprintf("Accepted, in %d of the stories: %s (%s)", a.Fits, a.Cause, a.Reason))
+		} else {
+			remarks = append(remarks, fmt.Sprintf("Nothing in this hunt fits the accepted cause %q; remove it from the config if that is fixed", a.Cause))
+		}
+	}
+	return remarks
 }
 
 var effectWords = map[coverage.Effect]string{
@@ -131,24 +174,41 @@ func (h *Hunt) with(other *Hunt) (*Hunt, error) {
 	merged := &Hunt{
 		Seed: h.Seed, Shards: slices.Concat(h.Shards, other.Shards), Subjects: withNew(h.Subjects, other.Subjects), Remarks: withNew(h.Remarks, other.Remarks),
 		Findings: oneForEachCause(h.Findings, other.Findings), Notes: oneForEachCause(h.Notes, other.Notes),
-		Stories: slices.Clone(h.Stories), Fields: slices.Clone(h.Fields), Runs: slices.Concat(h.Runs, other.Runs), Left: map[coverage.Family]int{},
+		Runs: slices.Concat(h.Runs, other.Runs), Hunt: coverage.Hunt{Left: map[coverage.Family]int{}},
 	}
 	for _, family := range coverage.Families {
 		merged.Left[family] = h.Left[family] + other.Left[family]
 	}
-	for _, story := range other.Stories {
-		if !slices.ContainsFunc(h.Stories, func(have coverage.Story) bool { return have.Name == story.Name }) { // every shard makes the plain runs
-			merged.Stories = append(merged.Stories, story)
+	// Every shard makes the plain runs.
+	merged.Stories = joined(h.Stories, other.Stories, func(s coverage.Story) string { return s.Name }, func(a, _ coverage.Story) coverage.Story { return a })
+	merged.Samples = joined(h.Samples, other.Samples, func(s coverage.Sample) string { return s.Name }, func(a, b coverage.Sample) coverage.Sample {
+		a.Hunted, a.Why = a.Hunted || b.Hunted, cmp.Or(a.Why, b.Why)
+		return a
+	})
+	merged.Fields = joined(h.Fields, other.Fields, func(f coverage.Field) string { return f.Kind + " " + f.Path }, func(a, b coverage.Field) coverage.Field {
+		if slices.Index(coverage.Effects, b.Effect) > slices.Index(coverage.Effects, a.Effect) {
+			return b
 		}
-	}
-	for _, f := range other.Fields {
-		if i := slices.IndexFunc(merged.Fields, func(have coverage.Field) bool { return have.Kind == f.Kind && have.Path == f.Path }); i < 0 {
-			merged.Fields = append(merged.Fields, f)
-		} else if slices.Index(coverage.Effects, f.Effect) > slices.Index(coverage.Effects, merged.Fields[i].Effect) {
-			merged.Fields[i] = f
-		}
-	}
+		return a
+	})
+	merged.Accepted = joined(h.Accepted, other.Accepted, func(a coverage.Accepted) string { return a.Cause }, func(a, b coverage.Accepted) coverage.Accepted {
+		a.Fits += b.Fits
+		return a
+	})
 	return merged, nil
+}
+
+// joined adds the items of one list to another, and makes one of two that have the same key.
+func joined[T any](have, more []T, key func(T) string, join func(a, b T) T) []T {
+	all := slices.Clone(have)
+	for _, item := range more {
+		if i := slices.IndexFunc(have, func(other T) bool { return key(other) == key(item) }); i >= 0 {
+			all[i] = join(all[i], item)
+		} else {
+			all = append(all, item)
+		}
+	}
+	return all
 }
 
 func withNew(have, more []string) []string {

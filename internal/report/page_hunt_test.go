@@ -35,7 +35,7 @@ func TestADismissedStoryIsNotShownAsAFailure(t *testing.T) {
 	quick, err := output.SaveRun(NewRun(failure(s, output.RunDir(1, s), "too slow", 1), ""))
 	must(t, err)
 	must(t, output.SaveReport(Report{Hunt: &Hunt{
-		Runs: []Result{quick}, Stories: []coverage.Story{{Name: "a twin", Family: coverage.World, Outcome: coverage.Passed, Run: quick.Dir}},
+		Runs: []Result{quick}, Hunt: coverage.Hunt{Stories: []coverage.Story{{Name: "a twin", Family: coverage.World, Outcome: coverage.Passed, Run: quick.Dir}}},
 	}}))
 	for _, want := range []string{`<a href="#run-0">a twin</a>`, `PASS</span> a twin`, "The hunt dismissed this"} {
 		if !strings.Contains(contents(t, output.dir)[pageFile], want) {

@@ -197,6 +197,9 @@ func (r Report) Gaps() (gaps []string) {
 	if missing := r.Hunt.MissingShards(); len(missing) > 0 {
 		gaps = append(gaps, fmt.Sprintf("Missing: shard %s of the hunt", strings.Join(missing, ", ")))
 	}
+	for _, doubt := range r.Hunt.Doubts() {
+		gaps = append(gaps, "Inconclusive, for all shards together: "+doubt)
+	}
 	return gaps
 }
 

@@ -48,8 +48,8 @@ func NewRunHiding(r *finished.Run, replay string, secrets *redact.Secrets) *Run 
 	if r.History != nil {
 		run.Dir, run.Replay = r.Dir, secrets.Text(replay)
 	}
-	if fresh := r.Comparisons.Fresh; len(fresh) > 0 && run.Verdict == oracle.Violated {
-		run.Reference = secrets.With(fresh[0]).History(fresh[0])
+	if fresh := r.Evidence.Runs[oracle.Fresh]; fresh != nil && run.Verdict == oracle.Violated {
+		run.Reference = secrets.With(fresh).History(fresh)
 	}
 	switch run.Verdict {
 	case oracle.Skipped:

@@ -21,17 +21,6 @@ func (r *run) startGuard(ctx context.Context, api *proxy.Proxy) (err error) {
 	return nil
 }
 
-// A guardedRun is the error of a run to compare with, if the guard ended it. It stands for the run that needed it.
-type guardedRun struct{ finished.Run }
-
-func (g *guardedRun) Error() string { return g.Doubts[0].Message }
-
-func (g *guardedRun) inPlaceOf(job Job) *finished.Run {
-	run := g.Run
-	run.Source, run.Dir = job.Source, job.Dir
-	return &run
-}
-
 // allowForObstacles does not hold a failure against a controller that others' objects have hindered.
 func (r *run) allowForObstacles(result *finished.Run) {
 	if r.guard == nil {

@@ -5,7 +5,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -13,11 +12,12 @@ import (
 	"strconv"
 	"sync"
 
+	"k8s.io/utils/lru"
+
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
@@ -34,20 +34,17 @@ type Job struct {
 	Patient bool
 	// Hasty skips in longer jumps, and the silence at the end too, where the clock can be moved. It may miss what comes from outside that clock.
 	Hasty bool
-	// Differs, if set, is asked at each `settle`, by the step's index, how the
-	// state is not yet what it should be; "" lets the run go on.
-	Differs func(step int, h *history.History) string
 	// Drive, if set, plays the user in place of the scenario's steps, and must end with its context.
 	Drive func(context.Context, Stage) error
 	// Then, if set, is called after the steps.
 	Then func(context.Context, Stage)
-	// Comparisons are the runs that the scenario's checks compare it with. The pool makes those that are needed and not given.
-	Comparisons oracle.Comparisons
+	// Evidence is what the run is judged by. The pool makes the experiments that are needed and not given.
+	Evidence oracle.Evidence
 }
 
 // Unmade is the job's run, if an error kept it from being made.
 func (j Job) Unmade(err error) *finished.Run {
-	return &finished.Run{Source: j.Source, Dir: j.Dir, Seed: j.Seed, Comparisons: j.Comparisons, Err: err}
+	return &finished.Run{Source: j.Source, Dir: j.Dir, Seed: j.Seed, Evidence: j.Evidence, Err: err}
 }
 
 // Skipped is the job's run, if there is a reason not to make it.
@@ -87,8 +84,8 @@ type Pool struct {
 	// watches has what each controller of each scenario was last seen to watch.
 	watches sync.Map
 	// told has the notices that were given once.
-	told     sync.Map
-	compared comparisonCache
+	told        sync.Map
+	experiments *lru.Cache
 }
 
 // NewPool returns a pool with no control plane yet.
@@ -96,7 +93,7 @@ func NewPool(options Options) (*Pool, error) {
 	dir, remove, err := process.TempDir("runs")
 	return &Pool{
 		Options: options, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel),
-		binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
+		experiments: lru.New(keptExperiments), binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }
 
@@ -124,12 +121,11 @@ func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 	if err := p.build(ctx, job.Source.Sample); err != nil {
 		return job.Unmade(err)
 	}
-	if err := p.compare(ctx, &job); err != nil {
-		if guarded, ok := errors.AsType[*guardedRun](err); ok {
-			return guarded.inPlaceOf(job)
-		}
-		return job.Unmade(err)
-	}
+	return p.runWithExperiments(ctx, job)
+}
+
+// runAlone makes a run that is judged by the evidence that it has.
+func (p *Pool) runAlone(ctx context.Context, job Job) *finished.Run {
 	select {
 	case p.slots <- struct{}{}:
 		defer func() { <-p.slots }()

@@ -8,6 +8,7 @@ import (
 
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
@@ -84,12 +85,12 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 		return result
 	}
 	if err == nil {
-		result.Judgement, result.Err = r.job.Comparisons.Judge(h, r.scenario)
+		result.Judgement, result.Err = r.job.Evidence.Judge(h, r.scenario)
 	}
 	r.allowForObstacles(result)
 	if r.fleet != nil {
 		r.onTearDownLast(func() { result.Logs = r.fleet.logs() })
-		result.Notes = append(result.Notes, oracle.Diagnose(h, r.scenario, r.fleet.logs(), result.Verdict() == oracle.Pass)...)
+		result.Notes = append(result.Notes, advice.Diagnose(h, r.scenario, r.fleet.logs(), result.Verdict() == oracle.Pass)...)
 	}
 	if began {
 		result.Notes = slices.Concat(r.steps.Notes(), result.Notes)
@@ -114,7 +115,7 @@ func (r *run) play(ctx context.Context) (h *history.History, err error) {
 	rest := r.wait.Rest(ctx, wait.Final, since, func() string {
 		var unmet []oracle.Violation
 		h = r.log.History(history.Quiet)
-		if unmet, err = r.job.Comparisons.Unmet(h, r.scenario); err != nil || len(unmet) == 0 {
+		if unmet, err = r.job.Evidence.Unmet(h, r.scenario); err != nil || len(unmet) == 0 {
 			return ""
 		}
 		return unmet[0].Message

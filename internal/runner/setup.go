@@ -102,7 +102,7 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	world := step.World{
 		Scenario: s, Log: r.log, Wait: r.wait, Faults: faults, Controllers: r.fleet, SetPace: r.node.setting.Store, ChangeFake: fakes.Change,
 		PauseManager: r.worker.cluster.PauseControllerManager, As: api.As, FollowCRD: r.worker.recorder.Follow,
-		ChaosMesh: backend.hasChaosMesh(), Seed: r.job.Seed, Patient: r.job.Patient, Differs: r.job.Differs, Abort: r.abort,
+		ChaosMesh: backend.hasChaosMesh(), Seed: r.job.Seed, Patient: r.job.Patient, Evidence: r.job.Evidence, Abort: r.abort,
 		LoseNode: r.node.lose,
 	}
 	if backend.Real != nil {

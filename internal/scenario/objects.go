@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 )
 
 // Objects are Kubernetes objects, written inline or named by a path.
@@ -43,4 +44,10 @@ func (o Objects) Unstructured() []*unstructured.Unstructured {
 		objects[i] = object.Unstructured
 	}
 	return objects
+}
+
+// RefTo names an object in a step.
+func RefTo(object *unstructured.Unstructured, catalog kinds.Catalog) Ref {
+	kind := catalog.Qualified(object.GetKind(), object.GroupVersionKind().Group)
+	return Ref{Kind: strings.TrimSuffix(kind, "."), Name: object.GetName(), Namespace: object.GetNamespace()}
 }

@@ -43,12 +43,21 @@ type Config struct {
 	Manifests   []Manifest   `json:"manifests"`
 	StandIns    []StandIn    `json:"standIns"`
 	Kubernetes  string       `json:"kubernetes"`
+	Accept      []Acceptance `json:"accept"`
 	Settings
 
 	// Dir is the controllers' working directory.
 	Dir string `json:"-"`
 	// Install is what Manifests hold.
 	Install *Install `json:"-"`
+}
+
+// An Acceptance says that what a search would report is by design.
+type Acceptance struct {
+	Pos Position `json:"-"`
+	// Cause is as the finding gives it.
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"`
 }
 
 // A Manifest is a file, a folder or a kustomization, or else a command that prints objects.
@@ -118,7 +127,7 @@ type Settings struct {
 	Quiet   Duration        `json:"quiet"`
 	Disable []BuiltIn       `json:"disable"`
 	Ignore  history.Ignored `json:"ignore"`
-	// Mask has the paths that the explorer does not compare, beside those under Ignore.
+	// Mask has the paths that are not compared, beside those under Ignore.
 	Mask      history.Ignored `json:"mask"`
 	Kubelet   *Kubelet        `json:"kubelet"`
 	Admission []Injection     `json:"admission"`

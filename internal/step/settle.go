@@ -6,27 +6,16 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
 
 // settle waits for a quiet moment at which the state is right, if one is wanted. A patient one waits as the end of a run does.
-func settle(ctx context.Context, w *wait.Waiter, log *history.Log, step *scenario.Settle, patient bool, compare func(*history.History) string) error {
+func settle(ctx context.Context, w *wait.Waiter, log *history.Log, patient bool, unsettled func(*history.History) string) error {
 	level, began := wait.Settled, w.Now()
 	if patient {
 		level = wait.Final
 	}
-	switch rest := w.Rest(ctx, level, began, func() (difference string) {
-		h := log.History(history.Quiet)
-		if len(step.State) > 0 {
-			difference = snapshot.Take(h).Differs(step.State)
-		}
-		if difference == "" {
-			difference = compare(h)
-		}
-		return difference
-	}); {
+	switch rest := w.Rest(ctx, level, began, func() string { return unsettled(log.History(history.Quiet)) }); {
 	case rest.Restless:
 		return restless(fmt.Sprintf("it was not quiet within %v", (rest.Limit.At - began).Round(time.Second)))
 	case rest.Unmet == "":

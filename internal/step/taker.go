@@ -13,6 +13,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -38,10 +39,10 @@ type World struct {
 	Real      *rest.Config
 	ChaosMesh bool
 
-	// Seed picks an experiment's pods. Patient and Differs are those of runner.Job.
-	Seed    uint64
-	Patient bool
-	Differs func(step int, h *history.History) string
+	// Seed picks an experiment's pods. Patient and Evidence are those of runner.Job.
+	Seed     uint64
+	Patient  bool
+	Evidence oracle.Evidence
 	// Abort ends the run, from any goroutine.
 	Abort func(error)
 }
@@ -180,11 +181,8 @@ func (t *Taker) Finish(ctx context.Context) error {
 // Notes are what the user should know of their own writes.
 func (t *Taker) Notes() []string { return t.user.notes }
 
-func (t *Taker) differs(h *history.History) string {
-	if t.Differs == nil {
-		return ""
-	}
-	return t.Differs(t.index, h)
+func (t *Taker) unsettled(h *history.History) string {
+	return t.Evidence.Unsettled(h, t.Scenario, t.index)
 }
 
 func (t *Taker) pauseManager(paused bool) {

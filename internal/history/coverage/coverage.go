@@ -77,6 +77,16 @@ func (f Finding) Confidence() string {
 // Symptoms are the ways in which runs failed. The first is nearest to the cause.
 type Symptoms []string
 
+// With returns them, and those of some more that are new.
+func (s Symptoms) With(more ...string) Symptoms {
+	for _, symptom := range more {
+		if !slices.Contains(s, symptom) {
+			s = append(slices.Clip(s), symptom)
+		}
+	}
+	return s
+}
+
 // SameCause reports whether either's first symptom is among the other's.
 func (s Symptoms) SameCause(other Symptoms) bool {
 	return len(s) > 0 && len(other) > 0 && (slices.Contains(s, other[0]) || slices.Contains(other, s[0]))

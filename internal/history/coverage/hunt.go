@@ -1,11 +1,18 @@
 package coverage
 
+import (
+	"cmp"
+	"fmt"
+)
+
 // An Account tells a finding, or a note, in words. None of it holds a secret.
 type Account struct {
 	// Title could head an issue: what was done, and what came of it.
 	Title string `json:"title,omitempty"`
 	// Check names the check or the invariant.
 	Check string `json:"check,omitempty"`
+	// Cause is what an entry under the config's `accept` must say to fit it.
+	Cause string `json:"cause,omitempty"`
 	// Did has a line for each step.
 	Did []string `json:"did,omitempty"`
 	// Expected is the rule, and Actual what happened.
@@ -46,16 +53,61 @@ const (
 // Families are in the order in which they are shown.
 var Families = []Family{Inputs, Changes, World, Time, Faults}
 
+// A Hunt is what a hunt covered.
+type Hunt struct {
+	Samples []Sample `json:"samples,omitempty"`
+	Stories []Story  `json:"stories"`
+	// Left counts the stories that were planned and not tried.
+	Left     map[Family]int `json:"left,omitempty"`
+	Fields   []Field        `json:"fields"`
+	Accepted []Accepted     `json:"accepted,omitempty"`
+}
+
+// Judged counts the stories that said anything of the controller.
+func (h Hunt) Judged() (n int) {
+	for _, story := range h.Stories {
+		if story.Outcome.Decided() {
+			n++
+		}
+	}
+	return n
+}
+
+// A Sample is one that a hunt was to start from, or a scenario.
+type Sample struct {
+	// Name is its file, and Named is set if the user named that.
+	Name   string `json:"name"`
+	Named  bool   `json:"named,omitempty"`
+	Hunted bool   `json:"hunted"`
+	// Why is what stood in the way, unless that was the time.
+	Why string `json:"why,omitempty"`
+}
+
+func (s Sample) String() string { return s.Name + ": " + cmp.Or(s.Why, "there was no time for it") }
+
+// Accepted is what the config says is by design, with how many trials showed it.
+type Accepted struct {
+	Cause  string `json:"cause"`
+	Reason string `json:"reason"`
+	Fits   int    `json:"fits"`
+}
+
 // A Story is one scenario that a hunt tried.
 type Story struct {
 	Name    string  `json:"name"`
 	Family  Family  `json:"family"`
 	Subject string  `json:"subject"`
 	Outcome Outcome `json:"outcome"`
+	// Plain is set if it only takes a sample, or a scenario, as it is written.
+	Plain bool `json:"plain,omitempty"`
 	// Why explains an outcome of refused, unfired or undecided.
 	Why string `json:"why,omitempty"`
 	// Run is the folder of its saved run. In a long hunt, not every story that passed has one.
 	Run string `json:"run,omitempty"`
+}
+
+func (s Story) String() string {
+	return fmt.Sprintf("%q: %s", s.Name, cmp.Or(s.Why, "its failure could be neither confirmed nor dismissed"))
 }
 
 // A Field is one of a subject's, and what came of setting it.

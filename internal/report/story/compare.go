@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/unsettle-k8s/unsettle/internal/oracle/snapshot"
+	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
 // maxCompared bounds the events of each side that are lined up.
@@ -69,7 +69,7 @@ type mark struct {
 }
 
 func (s *Story) marks() (marks []mark) {
-	names := snapshot.NamesIn(s.history)
+	names := state.Take(s.history).Names
 	for i, e := range s.Events {
 		if e.Weight < Progress || len(marks) == maxCompared {
 			continue

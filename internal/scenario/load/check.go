@@ -147,6 +147,9 @@ func (c *checker) config(config *scenario.Config) {
 			c.addf(config.Pos.Of("manifests"), "CRD %s: it is in %s, which Kubernetes removed in 1.22; convert it to v1, or set `kubernetes: 1.21`", object.GetName(), object.GetAPIVersion())
 		}
 	}
+	for _, entry := range config.Accept {
+		c.require(entry.Pos, "an entry under accept", "cause", "reason")
+	}
 	if len(config.Controllers) == 0 && !c.faulty(config.Pos) {
 		c.addf(config.Pos, "the config has no controllers")
 	}

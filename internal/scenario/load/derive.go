@@ -71,6 +71,9 @@ type Timing struct {
 	Restless scenario.Duration
 }
 
+// Timing is what WithTiming gave the source.
+func (s *Source) Timing() Timing { return s.timing }
+
 // WithTiming returns a source that runs with other times. Its text stays as it is.
 func (s *Source) WithTiming(timing Timing) *Source {
 	timed, sample := *s, *s.Sample

@@ -26,6 +26,8 @@ type Samples struct {
 	All []Object
 	// LeftOut says which files are not used, a sentence for each reason.
 	LeftOut []string
+	// Refused has those of them that could not be read, or that the API server would refuse.
+	Refused []Omission
 }
 
 // A Subject is a sample of one of the project's own kinds.
@@ -95,10 +97,15 @@ type sampleReader struct {
 	gate      *gate
 	installed []*unstructured.Unstructured
 	all       []Object
-	leftOut   []omission
+	leftOut   []Omission
 }
 
-type omission struct{ path, why string }
+// An Omission says why a file, or an object in it, is not used.
+type Omission struct {
+	Path, Why string
+	// Custom is set for an object of one of the project's own kinds.
+	Custom bool
+}
 
 func newSampleReader(installed []*unstructured.Unstructured) *sampleReader {
 	return &sampleReader{gate: newGate(installed), installed: installed}
@@ -107,7 +114,7 @@ func newSampleReader(installed []*unstructured.Unstructured) *sampleReader {
 func (r *sampleReader) read(file, folder string) {
 	objects, err := load.ReadObjects(file)
 	if err != nil {
-		r.leftOut = append(r.leftOut, omission{file, firstLine(err)})
+		r.leftOut = append(r.leftOut, Omission{Path: file, Why: firstLine(err)})
 		return
 	}
 	for _, u := range objects {
@@ -116,7 +123,8 @@ func (r *sampleReader) read(file, folder string) {
 			object.Changed, u.Object["spec"] = "with an empty spec in place of its null one", map[string]any{}
 		}
 		if why := r.gate.refusal(u); why != "" {
-			r.leftOut = append(r.leftOut, omission{file, why})
+			_, known := r.gate.catalog.Find(u.GroupVersionKind().GroupKind().String())
+			r.leftOut = append(r.leftOut, Omission{file, why, known && isCustom(u)})
 		} else if !slices.ContainsFunc(r.installed, object.is) {
 			r.all = append(r.all, object)
 		}
@@ -168,7 +176,7 @@ func last(is bool) int {
 
 func (r *sampleReader) samples(subjects []Object) Samples {
 	r.mendNamespaces()
-	samples, used := Samples{All: r.all}, map[string]bool{}
+	samples, used := Samples{All: r.all, Refused: slices.Clone(r.leftOut)}, map[string]bool{}
 	for _, object := range r.all {
 		if slices.ContainsFunc(subjects, func(subject Object) bool { return subject.Unstructured == object.Unstructured }) {
 			subject := Subject{object, referencesOf(object, r.all)}
@@ -180,12 +188,12 @@ func (r *sampleReader) samples(subjects []Object) Samples {
 	}
 	for _, object := range r.all {
 		if !used[object.Path] && isSubject(object) {
-			used[object.Path], r.leftOut = true, append(r.leftOut, omission{object.Path, "there is a better sample of the kind"})
+			used[object.Path], r.leftOut = true, append(r.leftOut, Omission{Path: object.Path, Why: "there is a better sample of the kind"})
 		}
 	}
 	for _, object := range r.all {
 		if !used[object.Path] {
-			r.leftOut = append(r.leftOut, omission{object.Path, "no sample that was taken refers to what is there"})
+			r.leftOut = append(r.leftOut, Omission{Path: object.Path, Why: "no sample that was taken refers to what is there"})
 		}
 	}
 	samples.LeftOut = sentences(r.leftOut)
@@ -208,15 +216,15 @@ func (r *sampleReader) mendNamespaces() {
 	}
 }
 
-func sentences(omissions []omission) (lines []string) {
+func sentences(omissions []Omission) (lines []string) {
 	var reasons []string
 	paths := map[string][]string{}
 	for _, o := range omissions {
-		if paths[o.why] == nil {
-			reasons = append(reasons, o.why)
+		if paths[o.Why] == nil {
+			reasons = append(reasons, o.Why)
 		}
-		if !slices.Contains(paths[o.why], o.path) {
-			paths[o.why] = append(paths[o.why], o.path)
+		if !slices.Contains(paths[o.Why], o.Path) {
+			paths[o.Why] = append(paths[o.Why], o.Path)
 		}
 	}
 	for _, why := range reasons {

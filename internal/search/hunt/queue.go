@@ -2,146 +2,169 @@ package hunt
 
 import (
 	"cmp"
-	"hash/fnv"
+	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"slices"
+	"sync"
 
-	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
 // shares say how the families take turns. Inputs have the shortest runs, and show the most bugs.
-var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 3, coverage.Time: 2, coverage.Faults: 3}
+// The plain runs of samples, which have no family, get half of the turns while there are any.
+var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 4, coverage.Time: 2, coverage.Faults: 3, "": 19}
 
-// An item is something that is waiting for its turn: a trial, or else work that prepares more of them.
-type item struct {
-	*base
-	family     coverage.Family
-	sort, name string
-	rank       int
+// storiesPerRank is how many stories a subject has before another's go ahead of its equal ones.
+const storiesPerRank = 12
+
+// A stage is what a task does with its trial.
+type stage int
+
+const (
+	trying stage = iota
+	// plainRun learns a sample, asking finds the inputs that the server takes, and learningPoints where faults could strike.
+	plainRun
+	asking
+	learningPoints
+)
+
+// A task is something that is waiting for its turn.
+type task struct {
+	search.Trial
+	*subject
+	stage  stage
+	family coverage.Family
+	// kind is the same for stories that differ only in their objects. Of one family, those of lower rank go first.
+	kind string
+	rank int
 	// order decides among those of one rank. By default the seed draws it.
-	order   uint64
-	trial   search.Trial
-	edits   []edit
-	then    func(*finished.Run)
-	prepare func()
-	// again lets it be planned under a name that has been.
-	again bool
+	order uint64
 }
 
-// random is a source that depends only on the seed and on a name.
-func (h *hunt) random(name string) *rand.Rand {
-	hash := fnv.New64a()
-	hash.Write([]byte(name))
-	return rand.New(rand.NewPCG(h.Seed, hash.Sum64()))
+// A queue has the tasks of a hunt. It is safe for concurrent use.
+type queue struct {
+	seed    uint64
+	changed chan struct{}
+
+	mu      sync.Mutex
+	waiting []*task
+	// taken has those that are under way, or that the end of the search cut short.
+	taken sets.Set[*task]
+	// planned has the names of all, and begun the kinds that have had a turn.
+	planned, begun sets.Set[string]
+	turns          map[coverage.Family]int
+	served         map[*subject]int
 }
 
-// share plans this shard's part of some stories. Every shard must be given the same ones.
-func (h *hunt) share(stories ...story) {
-	h.plan(filter(stories, func(s story) bool { return h.search.Shard.Has(s.Name()) })...)
-}
-
-// plan adds stories to those that are waiting.
-func (h *hunt) plan(stories ...story) {
-	for _, s := range stories {
-		h.enqueue(&item{base: s.base, family: s.family, sort: s.sort, name: s.Name(), rank: s.rank, trial: s, edits: s.edits, then: s.then})
+func newQueue(seed uint64) *queue {
+	return &queue{
+		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[string](), begun: sets.New[string](),
+		turns: map[coverage.Family]int{}, served: map[*subject]int{},
 	}
 }
 
-func (h *hunt) enqueue(it *item) {
-	it.order = cmp.Or(it.order, h.random(it.name).Uint64())
-	h.change(func() {
-		if it.again || !h.planned.Has(it.name) {
-			h.planned.Insert(it.name)
-			h.waiting = append(h.waiting, it)
-		}
-	})
+// random is a source that depends only on the seed and on a name.
+func (q *queue) random(name string) *rand.Rand {
+	return rand.New(rand.NewPCG(q.seed, uint64(crc32.ChecksumIEEE([]byte(name)))))
 }
 
-// change changes the shared state, and wakes whoever waits for a story.
-func (h *hunt) change(change func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	change()
+// add plans a task, unless the same has been.
+func (q *queue) add(t task) {
+	name := fmt.Sprint(t.stage, t.Name())
+	t.order = cmp.Or(t.order, q.random(name).Uint64())
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if t.stage == plainRun || !q.planned.Has(name) {
+		q.planned.Insert(name)
+		q.waiting = append(q.waiting, &t)
+	}
+}
+
+// finish notes that a task is over, and wakes whoever waits for what it has planned.
+func (q *queue) finish(t *task, done bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.taken.Delete(t)
+	if !done {
+		q.waiting = append(q.waiting, t)
+	}
 	select {
-	case h.changed <- struct{}{}:
+	case q.changed <- struct{}{}:
 	default:
 	}
 }
 
-// background does work that may plan stories. The hunt does not end before it has.
-func (h *hunt) background(work func()) {
-	h.change(func() { h.busy++ })
-	h.working.Go(func() {
-		defer h.change(func() { h.busy-- })
-		work()
-	})
+// drop takes out the waiting tasks that fit.
+func (q *queue) drop(fits func(*task) bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting = slices.DeleteFunc(q.waiting, fits)
 }
 
-// next returns the trial whose turn it is. It waits while there is none, but those under way may lead to one.
-func (h *hunt) next() (search.Trial, bool) {
-	for !h.search.Stopped() {
-		h.mu.Lock()
-		it, over := h.pick(), h.busy == 0
-		h.mu.Unlock()
-		switch {
-		case it != nil && it.prepare != nil:
-			h.working.Go(func() {
-				defer h.change(func() { h.busy, h.preparing = h.busy-1, false })
-				it.prepare()
-			})
-		case it != nil:
-			return watched{it.trial, it}, true
-		case over:
-			return nil, false
-		default:
-			select {
-			case <-h.changed:
-			case <-h.search.Done():
-			}
+// next returns the task whose turn it is, or nil at the end. It waits while there is none, but those under way may lead to one.
+func (q *queue) next(ended <-chan struct{}) *task {
+	for {
+		if t, over := q.pick(); t != nil || over {
+			return t
+		}
+		select {
+		case <-q.changed:
+		case <-ended:
+			return nil
 		}
 	}
-	return nil, false
 }
 
-// pick takes the plain runs first. After them it takes the family, and then the subject, that is furthest behind its share.
-func (h *hunt) pick() *item {
-	ready := filter(h.waiting, func(it *item) bool { return it.prepare == nil || !h.preparing })
+// pick takes the family, and then the subject, that is furthest behind its share.
+func (q *queue) pick() (t *task, over bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	// Learning points takes several workers.
+	learning := slices.ContainsFunc(q.taken.UnsortedList(), func(t *task) bool { return t.stage == learningPoints })
+	ready := slices.DeleteFunc(slices.Clone(q.waiting), func(t *task) bool { return learning && t.stage == learningPoints })
 	if len(ready) == 0 {
-		return nil
+		return nil, len(q.taken) == 0
 	}
-	it := slices.MinFunc(ready, func(a, b *item) int {
+	t = slices.MinFunc(ready, func(a, b *task) int {
 		return cmp.Or(
-			cmp.Compare(min(a.rank, 0), min(b.rank, 0)),
-			cmp.Compare(h.turns[a.family]*shares[b.family], h.turns[b.family]*shares[a.family]),
+			cmp.Compare(q.turns[a.family]*shares[b.family], q.turns[b.family]*shares[a.family]),
 			cmp.Compare(slices.Index(coverage.Families, a.family), slices.Index(coverage.Families, b.family)),
-			cmp.Compare(h.place(a), h.place(b)),
+			cmp.Compare(q.place(a), q.place(b)),
 			cmp.Compare(a.order, b.order),
 		)
 	})
-	h.waiting = slices.DeleteFunc(h.waiting, func(other *item) bool { return other == it })
-	h.busy, h.preparing = h.busy+1, h.preparing || it.prepare != nil
-	if it.rank >= 0 {
-		it.served++
-		h.begun.Insert(it.sort)
-		// A family that had nothing to try does not make up for that later.
-		for family := range shares {
-			h.turns[family] = max(h.turns[family], h.turns[it.family]*shares[family]/shares[it.family]-shares[family])
-		}
-		h.turns[it.family]++
+	q.waiting = slices.DeleteFunc(q.waiting, func(other *task) bool { return other == t })
+	q.taken.Insert(t)
+	q.begun.Insert(t.kind)
+	q.served[t.subject]++
+	// A family that had nothing to try does not make up for that later.
+	for family := range shares {
+		q.turns[family] = max(q.turns[family], q.turns[t.family]*shares[family]/shares[t.family]-shares[family])
 	}
-	return it
+	q.turns[t.family]++
+	return t, false
 }
 
-// place orders the stories of one family. The first of a sort goes ahead, or the follow-ups of a few inputs would crowd it out.
-func (h *hunt) place(it *item) int {
-	place := it.rank + it.served/(storiesPerRank*it.weight)
-	if it.sort != "" && !h.begun.Has(it.sort) {
+// place orders the stories of one family. The first of a kind goes ahead, or the follow-ups of a few inputs would crowd it out.
+func (q *queue) place(t *task) int {
+	place := t.rank + q.served[t.subject]/(storiesPerRank*t.weight)
+	if !q.begun.Has(t.kind) {
 		place--
 	}
 	return place
 }
 
-// storiesPerRank is how many stories a subject has before another's go ahead of its equal ones.
-const storiesPerRank = 6
+// left counts the tasks of each family that there was no time for.
+func (q *queue) left() map[coverage.Family]int {
+	left := map[coverage.Family]int{}
+	for _, t := range slices.Concat(q.waiting, q.taken.UnsortedList()) {
+		if t.family != "" {
+			left[t.family]++
+		}
+	}
+	return left
+}

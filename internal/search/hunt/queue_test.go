@@ -11,19 +11,20 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search"
 )
 
-func TestTheFirstOfEachSortGoesAhead(t *testing.T) {
-	b := &base{hunt: newHunt(Options{}), weight: favoured}
-	for i, sort := range []string{"common", "common", "common", "rare"} {
-		b.enqueue(&item{base: b, family: coverage.World, sort: sort, name: string(rune('a' + i)), order: uint64(i) + 1})
+func TestTheFirstOfEachKindGoesAhead(t *testing.T) {
+	q, s := newQueue(1), &subject{weight: favoured}
+	for i, kind := range []string{"common", "common", "common", "rare"} {
+		q.add(task{Trial: search.Trial{Ground: search.Ground{Label: strconv.Itoa(i)}}, subject: s, family: coverage.World, kind: kind, order: uint64(i) + 1})
 	}
-	var sorts []string
-	for it := b.pick(); it != nil; it = b.pick() {
-		sorts = append(sorts, it.sort)
+	var got []string
+	for next, _ := q.pick(); next != nil; next, _ = q.pick() {
+		got = append(got, next.kind)
 	}
-	if want := []string{"common", "rare", "common", "common"}; !slices.Equal(sorts, want) {
-		t.Errorf("got %v, want %v", sorts, want)
+	if want := []string{"common", "rare", "common", "common"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
@@ -43,7 +44,7 @@ func begun(t *testing.T, scenarios ...string) *hunt {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := newHunt(Options{Starts: Starts{FromSamples: sources}})
+	h := newHunt(Options{Starts: Starts{FromSamples: sources}}, 1)
 	h.begin()
 	return h
 }
@@ -53,8 +54,8 @@ const theme = "- apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: dark}
 func TestASampleByItselfDoesNotStandForOneThatIsUsed(t *testing.T) {
 	const user = "- apply: {apiVersion: v1, kind: Pod, metadata: {name: shop}, spec: {containers: [{name: web, image: web, envFrom: [{configMapRef: {name: dark}}]}]}}\n"
 	got := sets.New[string]()
-	for _, it := range begun(t, theme, theme+user).waiting {
-		got.Insert(it.subject.GetName() + it.suffix)
+	for _, it := range begun(t, theme, theme+user).queue.waiting {
+		got.Insert(it.Story.Subject.GetName() + it.suffix)
 	}
 	if want := sets.New("dark by itself", "shop"); !got.Equal(want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -63,7 +64,7 @@ func TestASampleByItselfDoesNotStandForOneThatIsUsed(t *testing.T) {
 
 func TestAScenarioWithExceptionsLendsNoValues(t *testing.T) {
 	for settings, lends := range map[string]bool{"": true, "ignore: [data.beat]": false, "disable: [settles]": false} {
-		if got := len(begun(t, theme+settings).Samples) > 0; got != lends {
+		if got := len(begun(t, theme+settings).lenders) > 0; got != lends {
 			t.Errorf("%q: lends is %v", settings, got)
 		}
 	}

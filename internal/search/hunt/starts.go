@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
@@ -21,8 +22,11 @@ type Starts struct {
 	FromSamples, Scenarios, Known []*load.Source
 	// Samples lend their values to others of their kind. Spare are those that a subject may need without naming them.
 	Samples, Spare scenario.Objects
-	// LeftOut says which samples are not used, and why.
+	// LeftOut says which samples are not used, and why. Refused has those that the API server would not take.
 	LeftOut []string
+	Refused []coverage.Sample
+	// Named has the files that the user named one by one, by their absolute paths.
+	Named []string
 }
 
 // Sources lists all that will be run.
@@ -42,8 +46,12 @@ func Find(paths []string, options load.Options) (s Starts, err error) {
 	samples := map[*load.Source][]string{}
 	var projects []*load.Source
 	for _, given := range paths {
-		if _, err := os.Stat(given); err != nil {
+		info, err := os.Stat(given)
+		if err != nil {
 			return s, err
+		}
+		if !info.IsDir() {
+			s.Named = append(s.Named, absolute(given))
 		}
 		stub, err := configured(given, &options, stubs, read)
 		if files := load.ScenarioFiles(given); len(files) > 0 {
@@ -115,16 +123,15 @@ func (s *Starts) addOwn(config *scenario.Config, all bool, read func(...string) 
 			why, _, _ := strings.Cut(err.Error(), "\n")
 			s.LeftOut = append(s.LeftOut, why)
 		}
-		s.add(filter(sources, func(source *load.Source) bool {
-			return source.Sample.Config.Pos.File == config.Pos.File && (all || source.Sample.KnownFailure != nil)
+		s.add(slices.DeleteFunc(sources, func(source *load.Source) bool {
+			return source.Sample.Config.Pos.File != config.Pos.File || !all && source.Sample.KnownFailure == nil
 		}))
 	}
 }
 
 // configured returns an empty scenario that has the config for a path. Where there is none, it works one out.
 func configured(path string, options *load.Options, stubs map[string]*load.Source, read func(...string) ([]*load.Source, error)) (*load.Source, error) {
-	path, _ = filepath.Abs(path) // without a working directory, reading reports it
-	here, _ := filepath.Abs(".")
+	path, here := absolute(path), absolute(".")
 	config := cmp.Or(options.Config, load.NearestConfig(path), load.NearestConfig(here))
 	if options.Texts = maps.Clone(options.Texts); options.Texts == nil {
 		options.Texts = map[string][]byte{}
@@ -137,7 +144,7 @@ func configured(path string, options *load.Options, stubs map[string]*load.Sourc
 		}
 		options.Texts[config] = text
 	}
-	config, _ = filepath.Abs(config)
+	config = absolute(config)
 	if stubs[config] == nil {
 		stub := config + ".hunt"
 		options.Texts[stub] = fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [settle: {}]\n", scenario.APIVersion, load.Quote(config))
@@ -150,9 +157,19 @@ func configured(path string, options *load.Options, stubs map[string]*load.Sourc
 	return stubs[config], nil
 }
 
+func absolute(path string) string {
+	path, _ = filepath.Abs(path) // without a working directory, reading reports it
+	return path
+}
+
 // addSamples makes a scenario of each subject that no other refers to. Samples that the user named are all meant to be there.
 func (s *Starts) addSamples(project *load.Source, samples scaffold.Samples, named bool) error {
-	s.LeftOut = append(s.LeftOut, filter(samples.LeftOut, func(why string) bool { return !named || !strings.Contains(why, "refers to") })...)
+	s.LeftOut = append(s.LeftOut, slices.DeleteFunc(slices.Clone(samples.LeftOut), func(why string) bool { return named && strings.Contains(why, "refers to") })...)
+	for _, refused := range samples.Refused {
+		if refused.Custom || slices.Contains(s.Named, absolute(refused.Path)) {
+			s.Refused = append(s.Refused, coverage.Sample{Name: refused.Path, Named: slices.Contains(s.Named, absolute(refused.Path)), Why: refused.Why})
+		}
+	}
 	var builtIn scenario.Objects
 	for _, sample := range samples.All {
 		o := scenario.Object{Unstructured: sample.Unstructured}

@@ -17,7 +17,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
-	"github.com/unsettle-k8s/unsettle/internal/search/explore"
 )
 
 const (
@@ -76,7 +75,6 @@ func (f *searchFlags) explore(ctx context.Context, paths []string, stdout, stder
 		s.sources, novel, s.report.Runs = ordered, len(ordered)-repeats, len(ordered)
 	}
 
-	options.Command = "explore"
 	var logged atomic.Int64
 	options.Pool, options.LogDir = s.pool, func(source *load.Source) string { return s.output.RunDir(int(logged.Add(1)), source) }
 	for i, source := range s.sources {
@@ -95,7 +93,7 @@ func (f *searchFlags) explore(ctx context.Context, paths []string, stdout, stder
 			}
 			options.Until = time.Now().Add(turn)
 		}
-		s.explore(ctx, options, source, explore.Options{Seed: f.seed, Masks: f.masks})
+		s.explore(ctx, options, source)
 	}
 	return s.finishSearch(ctx, began)
 }
@@ -121,15 +119,14 @@ func turnOf(i, novel, n int, left time.Duration, sharded bool) time.Duration {
 }
 
 // explore makes one search, and prints and saves what comes of it as it goes.
-func (s *session) explore(ctx context.Context, options search.Options, source *load.Source, explorer explore.Options) {
+func (s *session) explore(ctx context.Context, options search.Options, source *load.Source) {
 	began, progress := time.Now(), newProgress(s.stderr, source.ID())
-	options.Progress = progress.show
 	options.FoundFile = s.output.FoundFile
 	options.Found = func(f *search.Finding) {
 		progress.clear()
 		s.addFinding(f)
 	}
-	r := search.Run(ctx, options, func(loop *search.Search) { explorer.Explore(loop, source) })
+	r := search.Explore(ctx, options, source, progress.show)
 	progress.clear()
 	if s.report.Runs += r.Runs; r.Blocked != nil {
 		fmt.Fprintln(s.stdout, "The scenario must pass before it can be explored:")

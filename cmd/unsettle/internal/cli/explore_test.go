@@ -17,7 +17,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
-	"github.com/unsettle-k8s/unsettle/internal/search/explore"
 )
 
 func openSession(t *testing.T, stdout io.Writer, set ...string) *session {
@@ -72,7 +71,7 @@ func TestExitCodesOfASearch(t *testing.T) {
 			}
 		}},
 		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r attempt) {
-			if restarts(r) && r.job.Differs != nil {
+			if restarts(r) && len(r.job.Evidence.Baselines) > 0 {
 				r.Violations = broken
 			} else if restarts(r) {
 				r.Doubts = []oracle.Doubt{{Message: "the machine was too busy"}}
@@ -92,8 +91,8 @@ func TestExitCodesOfASearch(t *testing.T) {
 func exploreWith(t *testing.T, s *session, shard coverage.Shard, trial poolFunc) exit {
 	t.Helper()
 	s.explore(t.Context(), search.Options{
-		Command: "explore", Pool: trial, Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
-	}, s.sources[0], explore.Options{})
+		Pool: trial, Shard: shard, LogDir: func(source *load.Source) string { return s.output.RunDir(1, source) },
+	}, s.sources[0])
 	return codeOf(s.finish(0))
 }
 
@@ -102,7 +101,7 @@ func TestAFindingReplaysAsPrinted(t *testing.T) {
 	s := openSession(t, &stdout, "A=x y", "B=z")
 	if got := exploreWith(t, s, coverage.Shard{}, func(r attempt) {
 		if restarts(r) {
-			r.Violations = []oracle.Violation{{Invariant: "a", Message: "two\nlines"}, {Invariant: "b", Message: "at " + r.Source.Sample.Steps[1].Pos.String()}}
+			r.Violations = []oracle.Violation{{Invariant: "a", Message: "at " + r.Source.Sample.Steps[1].Pos.String() + "\nand more"}}
 		}
 	}); got != exitViolation || !strings.Contains(stdout.String(), "Reproduced 3 of 3") {
 		t.Fatalf("got %v with:\n%s", got, &stdout)
@@ -112,7 +111,7 @@ func TestAFindingReplaysAsPrinted(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cited := "a: two; b: at " + saved[0].Sample.Steps[1].Pos.String() + "\n"
+	cited := "a: at " + saved[0].Sample.Steps[1].Pos.String() + "\n"
 	if text, err := os.ReadFile(file); err != nil || !strings.Contains(string(text), cited) || !strings.Contains(string(text), "-s-a.yaml --set 'A=x y' --set B=z\n") {
 		t.Errorf("want %q and a replay; got %v and:\n%s", cited, err, text)
 	}

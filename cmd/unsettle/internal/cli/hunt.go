@@ -71,12 +71,13 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, tried: map[coverage.Family]int{}}
 	loop.Pool, loop.StopAtFirst = s.pool, f.failFast
 	c := campaign.Campaign{
-		Loop: loop, Hunt: hunt.Options{Starts: starts, Seed: f.seed, Masks: f.masks, Tried: progress.count}, Output: s.output, Report: &s.report,
+		Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report,
 		Replay: func(file string, uses func(string) bool) string { return f.replayFile(file, uses) },
 		Found: func(finding report.Finding, run *report.Run) {
 			progress.around(finding, func() {
 				if fmt.Fprint(stdout, finding.Headline()); finding.Known == "" {
 					s.print(run)
+					fmt.Fprint(stdout, finding.HowToAccept())
 				}
 			})
 			s.checkpoint(nil)

@@ -33,6 +33,7 @@ func (f *searchFlags) register(cmd *cobra.Command, budget, budgetUsage, trials, 
 // loop has the shard, and the end of a budget that began at a time.
 func (f *searchFlags) loop(began time.Time) (options search.Options, err error) {
 	budget, err := durationFlag("budget", f.budget)
+	options.Seed, options.Masks = f.seed, f.masks
 	if budget > 0 {
 		options.Until = began.Add(time.Duration(budget))
 	}

@@ -1,0 +1,163 @@
+package oracle
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/hint"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/values"
+)
+
+// Finished is why nothing is expected any more of a subject that has done its work.
+const Finished = "it has finished for good: it follows no change and restores no child, also after a restart"
+
+// extended runs the scenario with more steps, and returns the state at its end, or nil.
+func (t *trace) extended(name string, more func(written scenario.Scenario) []scenario.Step) *state.State {
+	return t.stateOf(t.experiment(name, 0, func(written scenario.Scenario) []scenario.Step {
+		return slices.Concat(written.Steps, []scenario.Step{settle}, more(written))
+	}))
+}
+
+func (t *trace) stateOf(h *history.History) *state.State {
+	if h == nil {
+		return nil
+	}
+	return t.take(h)
+}
+
+// undone takes back the change that a step made.
+func (t *trace) undone(step int) *state.State {
+	return t.extended("undone", func(written scenario.Scenario) (steps []scenario.Step) {
+		before := scenario.ObjectsAfter(written.Steps[:step], t.s.Kinds)
+		for _, now := range scenario.ObjectsAfter(written.Steps, t.s.Kinds) {
+			if i := before.Index(now.Unstructured); i >= 0 && !reflect.DeepEqual(now.Object, before[i].Object) {
+				steps = append(steps, t.patch(now.Unstructured, values.MergePatch(now.Object, before[i].Object)))
+			}
+		}
+		return append(steps, Rest(t.s))
+	})
+}
+
+func (t *trace) patch(o state.Object, merge map[string]any) scenario.Step {
+	return scenario.Step{Patch: &scenario.Patch{Ref: scenario.RefTo(o, t.s.Kinds), Merge: merge}, MayBeRefused: true}
+}
+
+// saidWhyNot quotes what the controller says of a change, and stops saying when that is undone.
+// A subject that was broken before the change has no such excuse.
+func (t *trace) saidWhyNot(step int, fresh *state.State) string {
+	before := t.before(step)
+	news := t.end.Says(t.h.Start(step)).Without(fresh.EverSaid(), before.EverSaid())
+	if len(news) == 0 || before.Trouble() != "" && t.restsBefore(step) {
+		return ""
+	}
+	if reluctant := news.Fitting(hint.Reluctance); len(reluctant) > 0 {
+		return reluctant.Quote()
+	}
+	undone := t.undone(step)
+	if undone == nil {
+		return ""
+	}
+	return news.Without(undone.Says(undone.History.Start(len(t.steps) + 1))).Quote()
+}
+
+// isDiary reports whether a field of a status depends on the road, and not on the inputs. What is merely
+// out of date is right for the inputs before the change, and does not change again when that is undone.
+func (t *trace) isDiary(d state.Difference, step int) bool {
+	earlier := t.stateOf(t.freshRun("earlier", t.s, step, 0))
+	if earlier == nil || earlier.Facts()[d.Key] != d.Have {
+		return earlier != nil
+	}
+	undone := t.undone(step)
+	differsFrom := func(other *state.State) bool {
+		expected := state.Expected{States: []*state.State{other}, Noise: t.Noise}
+		return slices.ContainsFunc(expected.Compare(undone), func(u state.Difference) bool { return u.Object() == d.Object() && u.Field() == d.Field() })
+	}
+	return undone != nil && differsFrom(earlier) && differsFrom(t.end)
+}
+
+// forbidden asks the server whether a child could be given the value that it has in a fresh run.
+func (t *trace) forbidden(d state.Difference, fresh *state.State) string {
+	child, wanted := t.end.Find(d.Object()), fresh.Find(d.Object())
+	if child == nil || wanted == nil || d.InStatus() || strings.HasPrefix(d.Path(), "metadata") {
+		return ""
+	}
+	ref, named := t.end.Ref(child)
+	top := strings.SplitN(history.WithoutItems(d.Path()), ".", 3)
+	top = top[:min(len(top), 2)]
+	value, found, _ := unstructured.NestedFieldNoCopy(values.MergePatch(child.Object, wanted.Object), top...)
+	merge := map[string]any{}
+	if !named || !found || unstructured.SetNestedField(merge, value, top...) != nil {
+		return ""
+	}
+	forced := t.extended("force "+d.Object()+" "+strings.Join(top, "."), func(scenario.Scenario) []scenario.Step {
+		return []scenario.Step{{Patch: &scenario.Patch{Ref: ref, Merge: merge}, MayBeRefused: true}}
+	})
+	return when(forced != nil && Declined(forced.History) != "", "Kubernetes does not let that be changed")
+}
+
+// finished deletes each child of a fresh run, restarts the controller and changes the subject, to see whether anything still happens.
+func (t *trace) finished(fresh *state.State) string {
+	var prodding []scenario.Step
+	for _, child := range fresh.Children {
+		if ref, ok := fresh.Ref(child); ok && !state.IsKept(child.GetKind()) && !state.IsFinished(child) {
+			prodding = append(prodding, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
+		}
+	}
+	prodding = append(prodding, restart, settle)
+	h := t.experiment("prod a fresh run", 0, func(written scenario.Scenario) []scenario.Step {
+		steps := slices.Concat(written.Fresh(t.s.Kinds).Steps, []scenario.Step{Rest(t.s)}, prodding)
+		inputs := scenario.ObjectsAfter(written.Steps, t.s.Kinds)
+		if len(inputs) == 0 {
+			return steps
+		}
+		subject := inputs[len(inputs)-1]
+		edits := values.Surroundings{}.Edits(subject, t.s.Kinds)
+		if i := slices.IndexFunc(edits, isPlainChange); i >= 0 {
+			steps = append(steps, t.patch(subject.Unstructured, values.MergePatch(subject.Object, values.Edited(subject, edits[i]).Object)))
+		}
+		return append(steps, Rest(t.s))
+	})
+	if h == nil {
+		return ""
+	}
+	if _, failure := h.Failure(); failure != nil && failure.Declined == "" {
+		return ""
+	}
+	prodded := slices.IndexFunc(h.Entries, func(e history.Entry) bool { return e.Step != nil && e.Step.Text == prodding[0].String() })
+	end := t.take(h)
+	reacts := slices.ContainsFunc(h.Entries[max(0, prodded):], func(e history.Entry) bool {
+		if r := e.Revision; r != nil {
+			return r.Author == history.Controller && !r.Chatter() && end.Maker(r.Object) != history.User && !end.KeepsForItself(r.Object)
+		}
+		return e.Request != nil && e.Request.Fake != "" && e.Request.IsWrite()
+	})
+	return when(!reacts && len(fresh.Children) > 0, Finished)
+}
+
+func isPlainChange(e values.Edit) bool {
+	return e.Value != nil && e.Words == "" && len(e.Needs) == 0 && !hint.Paused.MatchString(fmt.Sprint(e.Path, "=", e.Value))
+}
+
+var restart = scenario.Step{Controller: &scenario.Control{Do: scenario.Restart}}
+
+// undisturbed runs the scenario without the steps that are blamed, and with all of its waiting.
+func (t *trace) undisturbed(blamed func(step int) bool) *state.State {
+	return t.stateOf(t.experiment("undisturbed", 0, func(written scenario.Scenario) (steps []scenario.Step) {
+		for i, step := range written.Steps {
+			if !blamed(i) {
+				steps = append(steps, step)
+			}
+		}
+		return steps
+	}))
+}
+
+// byItself is why a move is not blamed for a difference.
+const byItself = "that happens without it too, as time passes"

@@ -1,0 +1,36 @@
+package oracle
+
+import (
+	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+func TestAControllerThatComesTooLateForAJobsPod(t *testing.T) {
+	s := load(t, "")
+	ran := func(name, phase string) history.Entry {
+		return by(history.Kubelet, stored("apiVersion: v1, kind: Pod, metadata: {namespace: run, name: "+name+", uid: uid-"+name+"}, status: {phase: "+phase+"}"))
+	}
+	call := func(name string, protocol history.Protocol) history.Entry {
+		return history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "app", Pod: "run/" + name, Protocol: protocol, Answer: &accepted}}
+	}
+	run := func(entries ...history.Entry) *history.History {
+		return timeline{action}.then(entries...).history(s, history.Quiet)
+	}
+	one, two := ran("one", "Succeeded"), ran("two", "Succeeded")
+	evidence := &Evidence{Runs: map[string]*history.History{Healthy: run(call("one", history.HTTP), call("two", history.Exec), one, two)}}
+	for name, c := range map[string]struct {
+		run  *history.History
+		want bool
+	}{
+		"it reached both":        {run(call("one", history.HTTP), call("two", history.HTTP), one, two), false},
+		"it reached one":         {run(call("one", history.HTTP), one, two), true},
+		"it read only a log":     {run(call("one", history.HTTP), call("two", history.Logs), one, two), true},
+		"it never made the rest": {run(one), false},
+		"one is still waiting":   {run(one, ran("two", "Running")), false},
+	} {
+		if got := newJudge(c.run, s, evidence).cameTooLate() != ""; got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}

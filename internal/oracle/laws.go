@@ -1,0 +1,110 @@
+package oracle
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// A law holds for a sound controller whatever it is for. It judges a run as one of its checks.
+type law func(*trace, scenario.Check) ruling
+
+// laws has the one that each check is a case of, in the order in which they are reported.
+var laws = []struct {
+	check scenario.Check
+	law   law
+}{
+	{scenario.Deterministic, restIsRest},
+	{scenario.RestartChangesNothing, restIsRest},
+	{scenario.IdleChangesNothing, restIsRest},
+	{scenario.NeighboursApart, noNeedlessHarm},
+	{scenario.RestoresChildren, sameInputsSameState},
+	{scenario.TellsTheUser, theUserIsTold},
+	{scenario.FollowsSpec, sameInputsSameState},
+	{scenario.OrderFree, sameInputsSameState},
+	{scenario.StartsAfresh, sameInputsSameState},
+}
+
+// A ruling is a law's answer. It holds if neither field is set.
+type ruling struct {
+	// departure is how it is broken, and notJudged why it had nothing to compare.
+	departure *Departure
+	notJudged string
+}
+
+var holds ruling
+
+func notJudged(why string) ruling { return ruling{notJudged: why} }
+
+// broken takes the first departure that is certain, or else the first. With none, the law holds.
+func broken(departures ...Departure) ruling {
+	if len(departures) == 0 {
+		return holds
+	}
+	certain := slices.IndexFunc(departures, func(d Departure) bool { return d.Perhaps == "" })
+	return ruling{departure: &departures[max(0, certain)]}
+}
+
+// unless gives a certain departure the first reason why it may be meant. Later reasons are not asked for, as they may take a run.
+func (r ruling) unless(reasons ...func() string) ruling {
+	for _, reason := range reasons {
+		if r.departure != nil && r.departure.Perhaps == "" {
+			r.departure.Perhaps = reason()
+		}
+	}
+	return r
+}
+
+// when returns a reason if it applies.
+func when(applies bool, reason string) string {
+	if applies {
+		return reason
+	}
+	return ""
+}
+
+// rulings yields those of the scenario's checks.
+func (j *judge) rulings() iter.Seq2[scenario.Check, ruling] {
+	return func(yield func(scenario.Check, ruling) bool) {
+		trace := sync.OnceValue(func() *trace { return newTrace(j.h, j.s, j.evidence) })
+		for _, row := range laws {
+			if slices.Contains(j.s.Checks, row.check) && !yield(row.check, row.law(trace(), row.check)) {
+				return
+			}
+		}
+	}
+}
+
+func (j *judge) checks() {
+	for check, r := range j.rulings() {
+		if r.notJudged != "" {
+			j.doubtAbout(string(check), "%s checked nothing: %s", check, r.notJudged)
+		}
+		if d := r.departure; d != nil {
+			d.Invariant = string(check)
+			j.depart(*d)
+		}
+	}
+}
+
+// unmetChecks lists the reactions that have yet to come. Those that may be meant are waited for too, as the reason may pass.
+func (j *judge) unmetChecks() {
+	for check, r := range j.rulings() {
+		if d := r.departure; d != nil && d.At == 0 {
+			j.violatef(string(check), 0, "%s", d.Message)
+		}
+	}
+}
+
+// depart keeps a violation or, if it may be meant, a note.
+func (j *judge) depart(d Departure) {
+	if d.Perhaps == "" {
+		j.Violations = append(j.Violations, d.Violation)
+		return
+	}
+	j.Oddities = append(j.Oddities, d)
+	j.Notes = append(j.Notes, fmt.Sprintf("%s: %s; but %s", d.Invariant, d.Message, d.Perhaps))
+}

@@ -1,0 +1,86 @@
+package oracle
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// touched is the annotation with which an object is touched, and then left as it was.
+const touched = "unsettle.dev/touched"
+
+// weighOnRealClock asks whether a timer might yet put right what never came, where the wait for one could not be skipped.
+// It touches the subjects and restarts the controller, which does all that a timer would. What is still wrong then stands.
+func (j *judge) weighOnRealClock() {
+	if j.h.RealClock == "" || j.s.Patience <= j.s.Deadline || !slices.ContainsFunc(j.Violations, j.mayYetCome) {
+		return
+	}
+	failed, _ := j.h.Failure()
+	end := state.Take(j.h)
+	var prods []scenario.Step
+	for _, subject := range end.Subjects {
+		if ref, ok := end.Ref(subject); ok && subject.GetDeletionTimestamp() == nil {
+			prods = append(prods, touch(ref, "true"), touch(ref, nil))
+		}
+	}
+	prods = append(prods, restart, scenario.Step{Advance: j.s.Deadline})
+	withProds := func(s scenario.Scenario) []scenario.Step {
+		at := min(failed, len(s.Steps))
+		return slices.Concat(s.Steps[:at], []scenario.Step{settle}, heals(s.Steps[:at]), prods, s.Steps[at:])
+	}
+	h := j.evidence.experiment("touch and restart", 0, withProds)
+	if h == nil {
+		return
+	}
+	prodded, evidence := *j.s, Evidence{Runs: j.evidence.Runs, Noise: j.evidence.Noise, Baselines: map[int]*Baseline{}}
+	prodded.Steps = withProds(prodded)
+	evidence.Baselines[failed+len(prodded.Steps)-len(j.s.Steps)] = j.evidence.Baselines[failed]
+	after := newJudge(h, &prodded, &evidence)
+	after.all()
+
+	violations := j.Violations
+	j.Violations = nil
+	for _, v := range violations {
+		stands := !j.mayYetCome(v) || slices.ContainsFunc(after.Violations, func(still Violation) bool { return still.Invariant == v.Invariant })
+		d := Departure{v, when(!stands, "a touch and a restart put it right, so it is a missing watch or a slow timer; the clock could not be moved to tell which")}
+		j.depart(d)
+		if !stands && j.evidence.Generated == nil {
+			j.doubtAbout(v.Invariant, "%s: %s; but %s", v.Invariant, v.Message, d.Perhaps)
+		}
+	}
+}
+
+// mayYetCome reports whether a violation is only a wait that ran out. A user who wrote a step or an invariant has said how long it may take.
+func (j *judge) mayYetCome(v Violation) bool {
+	if j.evidence.Generated == nil {
+		return v.At == 0 && scenario.Check(v.Invariant).Rule() != ""
+	}
+	loops := v.Invariant == string(scenario.Settles) || v.Invariant == string(scenario.NoStuckWrite)
+	return v.At == 0 && !loops || v.Invariant == Assertion || v.Invariant == State
+}
+
+// heals ends the faults that the end of a run would.
+func heals(steps []scenario.Step) (heals []scenario.Step) {
+	for _, step := range steps {
+		if step.Inject != nil && !step.Inject.Permanent {
+			heals = append(heals, scenario.Step{Heal: step.Inject.Name})
+		}
+	}
+	return heals
+}
+
+func touch(ref scenario.Ref, value any) scenario.Step {
+	merge := map[string]any{"metadata": map[string]any{"annotations": map[string]any{touched: value}}}
+	return scenario.Step{Patch: &scenario.Patch{Ref: ref, Merge: merge}}
+}
+
+func isTouch(step scenario.Step) bool {
+	if step.Patch == nil {
+		return false
+	}
+	_, found, _ := unstructured.NestedFieldNoCopy(step.Patch.Merge, "metadata", "annotations", touched)
+	return found
+}

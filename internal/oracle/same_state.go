@@ -1,0 +1,171 @@
+package oracle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/hint"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// maxDifferences bounds the evidence that a violation carries.
+const maxDifferences = 20
+
+// A detour is how a run came to its last inputs, other than by creating them.
+type detour struct {
+	*trace
+	check scenario.Check
+	// step is the one that made it, and write what that wrote. A fault writes nothing.
+	step  int
+	write *userWrite
+	// from is the state that the step found, and fresh that of a run with no detour.
+	from, fresh *state.State
+}
+
+// sameInputsSameState finds how a run ends otherwise than one that only creates its last inputs.
+func sameInputsSameState(t *trace, check scenario.Check) ruling {
+	d, none := t.detour(check)
+	if none != "" {
+		return notJudged(none)
+	}
+	r := d.compare(1)
+	if r.departure != nil && r.departure.Perhaps == "" && t.Make != nil {
+		r = d.compare(2) // what differs between two fresh runs is made up
+	}
+	if r.departure == nil {
+		return r
+	}
+	first := r.departure.Differences[0]
+	return r.unless(d.saidSo, d.askedFor, d.stuckRollout,
+		func() string { return t.finished(d.fresh) },
+		func() string { return t.forbidden(first, d.fresh) },
+		func() string { return d.notTheFaults(first) })
+}
+
+// detour finds the step that a check is about, or says that there is none.
+func (t *trace) detour(check scenario.Check) (d *detour, none string) {
+	d = &detour{trace: t, check: check, step: -1}
+	switch check {
+	case scenario.FollowsSpec:
+		d.write, none = t.lastWrite(userWrite.changesInput), "no step changes an object of the user's"
+	case scenario.StartsAfresh:
+		d.write, none = t.lastWrite(t.createsAgain), "no step creates an object again after it has gone"
+	case scenario.RestoresChildren:
+		d.write, none = t.lastWrite(func(w userWrite) bool { return !w.input }), "no step deletes or edits a child"
+		d.step = slices.IndexFunc(t.steps, failsPods)
+	default:
+		none = "nothing comes late: no step makes or changes an object after the first, and none injects a fault"
+		if d.step = slices.IndexFunc(t.steps, func(s scenario.Step) bool { return s.Inject != nil }); d.step < 0 {
+			d.write = t.lastWrite(func(w userWrite) bool { return w.input && !w.deletes && w.step > t.writes[0].step })
+		}
+	}
+	if d.write != nil {
+		d.step = d.write.step
+	}
+	if d.step < 0 {
+		return nil, none
+	}
+	d.from = t.before(d.step)
+	if earlier := t.Runs["earlier"]; earlier != nil && !t.restsBefore(d.step) {
+		d.from = t.take(earlier)
+	}
+	return d, ""
+}
+
+func (t *trace) createsAgain(w userWrite) bool {
+	return w.creates() && slices.ContainsFunc(t.writes, func(earlier userWrite) bool {
+		return earlier.deletes && earlier.step < w.step && history.IDOf(earlier.after) == history.IDOf(w.after)
+	})
+}
+
+// compare judges the end by a number of fresh runs.
+func (d *detour) compare(runs int) ruling {
+	expected, unfit := d.trace.fresh(runs)
+	if unfit != "" {
+		return notJudged(unfit)
+	}
+	d.fresh = expected.States[0]
+	if len(d.fresh.Children) == 0 && len(d.from.Children) > 0 {
+		return notJudged("a fresh run of the same objects has no children, as when it is paused")
+	}
+	var ofChildren, ofStatus []state.Difference
+	for _, difference := range expected.Compare(state.Take(d.h, expected.Noise.Names...)) {
+		object := d.end.Find(difference.Object())
+		switch {
+		case object != nil && d.end.Maker(object) == history.User && strings.HasPrefix(difference.Path(), "spec"):
+			return notJudged("the user's objects differ from those of a fresh run, as admission or the controller gave them other values: " + difference.String())
+		case d.dependsOnTheRoad(difference):
+		case difference.InStatus():
+			ofStatus = append(ofStatus, difference)
+		case object == nil || d.end.Maker(object) != history.User:
+			ofChildren = append(ofChildren, difference)
+		}
+	}
+	// A status may only reflect the children.
+	blamed := ofChildren
+	if len(ofChildren) == 0 {
+		ofStatus = slices.DeleteFunc(ofStatus, d.keepsARecord)
+		blamed = ofStatus
+	}
+	all := slices.Concat(ofChildren, ofStatus)
+	var departures []Departure
+	for i, difference := range blamed[:min(len(blamed), maxDifferences)] {
+		departures = append(departures, Departure{Perhaps: d.keptOnPurpose(difference, expected), Violation: Violation{
+			Message: d.describe(difference), Cause: causeOf(difference, d.end), Differences: slices.Concat(all[i:], all[:i])[:min(len(all), maxDifferences)],
+		}})
+	}
+	return broken(departures...)
+}
+
+// followsAWrite reports whether the detour is a change to the inputs, as opposed to something that was done to the world.
+func (d *detour) followsAWrite() bool {
+	return d.check == scenario.FollowsSpec || d.check == scenario.OrderFree && d.write != nil
+}
+
+// dependsOnTheRoad recognises what a sound controller may leave otherwise than in a fresh run.
+func (d *detour) dependsOnTheRoad(difference state.Difference) bool {
+	key, have := difference.Key, difference.Have
+	condition, isReason := strings.CutSuffix(key, "].reason")
+	switch {
+	case difference.IsCount(), state.IsKept(difference.Kind()), cmp.Or(have, difference.Want) == state.SomeTime, difference.Want == state.AnyValue:
+		return true
+	case isReason:
+		return d.end.Facts()[condition+"].status"] == d.fresh.Facts()[condition+"].status"]
+	case difference.InStatus() && hint.OfThePast.MatchString(difference.Path()):
+		return true
+	case d.followsAWrite() && have != nil && have != d.from.Facts()[key]:
+		return true // the controller did react, and may have left a mark of that
+	case strings.HasSuffix(key, ".imagePullPolicy"): // the server chose it for the first image
+		return d.write == nil || !strings.Contains(strings.ToLower(fmt.Sprint(d.write.changes())), "pullpolicy")
+	}
+	// An autoscaler's count is an input.
+	scaled := len(d.end.Children.OfKind("HorizontalPodAutoscaler"))+len(d.end.Children.OfKind("ScaledObject")) > 0
+	return scaled && strings.Contains(strings.ToLower(key), "replicas")
+}
+
+// keepsARecord reports whether a difference in a status only tells what has happened.
+func (d *detour) keepsARecord(difference state.Difference) bool {
+	switch d.check {
+	case scenario.StartsAfresh:
+		return false
+	case scenario.FollowsSpec:
+		return d.isDiary(difference, d.step)
+	}
+	return d.end.Trouble() == ""
+}
+
+func (d *detour) describe(difference state.Difference) string {
+	switch {
+	case d.check == scenario.RestoresChildren && difference.Path() == "" && difference.Have == nil:
+		return difference.Key + " does not come back"
+	case d.write == nil || d.check == scenario.RestoresChildren:
+		return difference.Against("a run that was left alone")
+	case d.check == scenario.OrderFree:
+		return difference.Against("a run that had " + d.end.Label(d.write.after) + " from the start")
+	}
+	return difference.Against("a fresh " + d.write.after.GetKind())
+}

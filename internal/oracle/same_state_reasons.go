@@ -1,0 +1,180 @@
+package oracle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/hint"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// keptOnPurpose says why one difference from a fresh run may be meant.
+func (d *detour) keptOnPurpose(difference state.Difference, expected *state.Expected) string {
+	label, whole := difference.Object(), difference.Path() == ""
+	object, old := d.end.Find(label), d.from.Find(label)
+	switch {
+	case difference.Kind() == "Secret" && (whole && difference.Want == nil || !whole && holdsMadeUpValue(label, expected)):
+		return "a Secret may be kept for the sake of a value that was made up"
+	case difference.Kind() == "Namespace":
+		return "a namespace may be kept for the sake of what is in it"
+	case whole && difference.Want == nil && old != nil && d.isReplaced(old):
+		return "it may be kept as an old revision"
+	case d.check == scenario.RestoresChildren:
+		return d.leftAlone(difference, old)
+	case d.check == scenario.StartsAfresh:
+		return d.inherited(difference)
+	case d.write == nil:
+		return when(failsPods(d.steps[d.step]) && d.end.Trouble() == "", "it is healthy, and may rightly have moved on")
+	case d.write.creates():
+		worked := d.from.Trouble() == "" && len(d.from.Children) >= len(d.fresh.Children)
+		return when(worked, "it worked without "+d.end.Label(d.write.after)+", which may be optional")
+	}
+	// A controller that did follow such a change must also follow it back.
+	first := d.writes[max(0, slices.IndexFunc(d.writes, userWrite.changesInput))]
+	followed := first.step < d.step && first.changesInput() && d.before(first.step).Facts()[difference.Key] != difference.Have
+	return when(d.isOnlyReferredTo(object) && !followed, "many controllers do not follow a change to an object that is only referred to")
+}
+
+func holdsMadeUpValue(label string, expected *state.Expected) bool {
+	return slices.ContainsFunc(expected.Unsteady(), func(key string) bool { return strings.HasPrefix(key, label+" ") }) ||
+		slices.ContainsFunc(expected.Noise.Fields, func(field string) bool {
+			return strings.HasPrefix(field, "Secret ") && expected.States[0].Facts()[label+strings.TrimPrefix(field, "Secret")] != nil
+		})
+}
+
+// isReplaced reports whether a child with the same name but for its last part has come since the detour, and is not a workload.
+func (d *detour) isReplaced(old state.Object) bool {
+	stem := func(o state.Object) string { return o.GetName()[:strings.LastIndex(o.GetName(), "-")+1] }
+	return old.Object["spec"] == nil && d.end.Children.OfKind(old.GetKind()).Any(func(o state.Object) bool {
+		return stem(o) == stem(old) && d.from.Now(o) == nil
+	})
+}
+
+// isOnlyReferredTo reports whether the changed input is not the one that an object was made for.
+func (d *detour) isOnlyReferredTo(object state.Object) bool {
+	changed := d.end.Now(d.write.after)
+	if owner := d.end.Owner(object); owner != nil {
+		return owner != changed
+	}
+	return !slices.Contains(d.end.Subjects, changed) || d.end.Subjects.Any(func(s state.Object) bool { return scenario.Names(s, d.write.after) })
+}
+
+// leftAlone says why a child that somebody deleted or edited may stay so. old is the child from before.
+func (d *detour) leftAlone(difference state.Difference, old state.Object) string {
+	switch {
+	case difference.Path() != "" && !difference.InStatus():
+		return "many controllers leave an edit alone, or do not make a child again just as it was"
+	case old == nil || difference.Have != nil:
+		return when(d.write == nil && d.end.Trouble() == "", "it is healthy, and may rightly have moved on")
+	case old.GetNamespace() != "" && len(old.GetOwnerReferences()) == 0:
+		return "it has no owner, so the controller may have handed it over"
+	}
+	owner := cmp.Or(d.from.Owner(old), old)
+	if hint.NeededOnce.MatchString(strings.TrimPrefix(old.GetName(), owner.GetName())) {
+		return "going by its name, it is needed only once"
+	}
+	for r := range d.h.Requests(history.Controller) {
+		listed := r.Fake != "" && r.Answer != nil && !r.IsWrite() && state.Mentions(fmt.Sprint(r.Answer.Reply), old.GetName())
+		if listed && !state.Mentions(old.GetName(), owner.GetName()) {
+			return "it stands for something that an outside service lists, and the controller may ask for that list only now and then"
+		}
+	}
+	return ""
+}
+
+// inherited says why an object that was created again may differ from the first.
+func (d *detour) inherited(difference state.Difference) string {
+	kept := slices.Concat(d.from.All("Secret."), d.from.All("PersistentVolumeClaim.")).Any(func(o state.Object) bool {
+		return d.from.Maker(o) != history.User && d.from.Maker(o) != history.Setup && len(o.GetOwnerReferences()) == 0
+	})
+	healthy := d.end.Trouble() == ""
+	if difference.InFake() {
+		return when(healthy && difference.Want == nil, "what is outside the cluster may be kept on purpose")
+	}
+	return when(kept && (healthy && difference.Have != nil || len(d.news()) > 0), "that may follow from a claim or a Secret that was kept")
+}
+
+// news is what the controller has said since the detour, and says in no ordinary run.
+func (d *detour) news() state.Statements {
+	return d.end.Says(d.h.Start(d.step)).Without(d.fresh.EverSaid(), d.from.EverSaid())
+}
+
+// saidSo quotes the controller's own word that it leaves things as they are.
+func (d *detour) saidSo() string {
+	switch {
+	case d.check == scenario.FollowsSpec:
+		return d.saidWhyNot(d.step, d.fresh)
+	case d.check == scenario.StartsAfresh:
+		return ""
+	case d.check == scenario.RestoresChildren:
+		return cmp.Or(d.news().Quote(), d.from.Says(len(d.h.Entries)).Fitting(hint.Final).Quote())
+	}
+	gaveUp := d.end.Says(len(d.h.Entries)).Without(d.fresh.EverSaid()).Fitting(hint.Final)
+	if d.write == nil && d.end.Trouble() == "" {
+		gaveUp = d.news()
+	}
+	return gaveUp.Quote()
+}
+
+// askedFor says why a change need not be followed, going by the object and its CRD.
+func (d *detour) askedFor() string {
+	if d.check != scenario.FollowsSpec {
+		return ""
+	}
+	for _, leaf := range history.Diff(nil, d.write.after.Object["spec"]) {
+		if hint.Paused.MatchString(fmt.Sprint(leaf.Path, "=", leaf.To)) {
+			return "spec." + leaf.Path + " may hold changes back"
+		}
+	}
+	for _, change := range d.write.changes() {
+		path := history.WithoutItems(change.Path)
+		if hint.CreateOnlyField.MatchString(path) {
+			return "going by its name, " + path + " counts only at creation"
+		}
+		schema := d.s.Kinds.SchemaIn(d.write.after.GroupVersionKind())
+		for i, name := range strings.Split(path, ".") {
+			schema, _ = cmp.Or(schema.Item(), schema).Field(name)
+			if i == 0 || schema == nil || schema.Props == nil {
+				continue
+			}
+			description := strings.ReplaceAll(schema.Props.Description, "Cannot be updated.", "") // Kubernetes says that of a pod's fields
+			if hint.CreateOnlyText.MatchString(strings.Join(strings.Fields(description), " ")) {
+				return "the CRD says that " + path + " counts only at creation"
+			}
+		}
+	}
+	return ""
+}
+
+// stuckRollout recognises a StatefulSet that is up to date, and waits for a pod that will never be ready. Kubernetes
+// does that, and the controller may rightly wait for it with all else.
+func (d *detour) stuckRollout() string {
+	expected := state.Expected{States: []*state.State{d.fresh}, Noise: d.Noise}
+	for _, set := range d.end.Children.OfKind("StatefulSet") {
+		behind := slices.ContainsFunc(expected.Compare(d.end), func(x state.Difference) bool {
+			return x.Object() == d.end.Label(set) && strings.HasPrefix(x.Path(), "spec")
+		})
+		if !behind && slices.ContainsFunc(d.end.Pods, func(pod *corev1.Pod) bool { return !state.IsReady(pod) && metav1.IsControlledBy(pod, set) }) {
+			return "it is Kubernetes that does not replace a StatefulSet's pod while that is not ready"
+		}
+	}
+	return ""
+}
+
+// notTheFaults recognises a difference that the same waiting leaves with no fault.
+func (d *detour) notTheFaults(difference state.Difference) string {
+	if d.write != nil {
+		return ""
+	}
+	calm := d.undisturbed(func(i int) bool {
+		return d.s.Steps[i].Inject != nil || d.s.Steps[i].Heal != "" || d.s.Steps[i].Await != nil
+	})
+	return when(calm != nil && calm.Facts()[difference.Key] == difference.Have, byItself)
+}

@@ -1,0 +1,72 @@
+package oracle
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+)
+
+// Symptoms lists how a run failed: first what the controller did wrong, then what it left undone, then the
+// step that gave up on it. A run with no violation has those of its first oddity.
+func (j Judgement) Symptoms() (symptoms coverage.Symptoms) {
+	for _, v := range j.Failures() {
+		symptoms = symptoms.With(v.symptoms()...)
+	}
+	return symptoms
+}
+
+// Failures lists the violations, the one that is nearest to the cause first, or else the first oddity.
+func (j Judgement) Failures() []Violation {
+	if len(j.Violations) == 0 && len(j.Oddities) > 0 {
+		return []Violation{j.Oddities[0].Violation}
+	}
+	return slices.SortedStableFunc(slices.Values(j.Violations), func(a, b Violation) int { return cmp.Or(a.remoteness()-b.remoteness(), cmp.Compare(a.At, b.At)) })
+}
+
+func (v Violation) remoteness() int {
+	switch {
+	case v.IsCrash():
+		return 0
+	case v.Invariant == Assertion || v.Invariant == State:
+		return 3
+	case v.At == 0:
+		return 2
+	}
+	return 1
+}
+
+// IsCrash reports whether it is a crash or a data race, which is a bug however seldom it comes.
+func (v Violation) IsCrash() bool {
+	return v.Invariant == string(scenario.NoCrash) || v.Invariant == string(scenario.NoRace)
+}
+
+// resting are the checks that one bug breaks together, as each only makes the controller look again in another way.
+var resting = []string{string(scenario.Deterministic), string(scenario.RestartChangesNothing), string(scenario.IdleChangesNothing)}
+
+func (v Violation) symptoms() coverage.Symptoms {
+	symptom := func(invariant string) string { return strings.TrimSuffix(invariant+": "+v.Cause, ": ") }
+	symptoms := coverage.Symptoms{symptom(v.Invariant)}
+	if slices.Contains(resting, v.Invariant) {
+		for _, check := range resting {
+			symptoms = symptoms.With(symptom(check))
+		}
+	}
+	return symptoms.With(v.Also...)
+}
+
+var (
+	// particulars are what differs between two messages of one failure: times, counts, ids and quoted values.
+	particulars = regexp.MustCompile(`"[^"]*"|[\w.:-]*\d[\w.:-]*`)
+	named       = regexp.MustCompile(`\b([A-Z]\w*)/[\w.-]+`)
+)
+
+// gist is the cause of a failure of which nothing is known but its message.
+func gist(message string) string {
+	line, _, _ := strings.Cut(message, "\n")
+	return history.Shorten(particulars.ReplaceAllString(named.ReplaceAllString(line, "$1"), "#"), 120)
+}

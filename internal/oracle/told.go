@@ -1,0 +1,152 @@
+package oracle
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// theUserIsTold finds lasting trouble with the children that neither a status nor an Event shows.
+func theUserIsTold(t *trace, _ scenario.Check) ruling {
+	subjects := t.end.Inputs.Where(func(o state.Object) bool {
+		// If all of its children are refused, the controller may have written only to what it refers to.
+		isSubject := t.end.Subjects.Any(func(s state.Object) bool { return s == o || scenario.IsCustom(o) && scenario.Names(o, s) })
+		_, hasStatus := t.s.Kinds.SchemaIn(o.GroupVersionKind()).Field("status")
+		return isSubject && hasStatus && o.GetDeletionTimestamp() == nil
+	})
+	if len(subjects) == 0 {
+		return notJudged("no object of the user's has a status in which to tell them")
+	}
+	// What a subject refers to is created before it.
+	subject := subjects[0]
+	if last := t.lastWrite(func(w userWrite) bool { return slices.Contains(subjects, t.end.Now(w.after)) }); last != nil {
+		subject = t.end.Now(last.after)
+	}
+	if refusal := t.end.Refusal(); refusal != nil {
+		return t.toldOfRefusal(subject, refusal)
+	}
+	if slices.ContainsFunc(t.steps, failsPods) {
+		return t.toldOfPods(subject)
+	}
+	return holds
+}
+
+func (t *trace) toldOfRefusal(subject state.Object, refusal *state.Refusal) ruling {
+	said := t.end.Says(0)
+	if slices.ContainsFunc(said, func(s state.Statement) bool { return s.Complains() || strings.Contains(s.Text, refusal.Why) }) {
+		return holds
+	}
+	if healthy := t.stateOf(t.Runs[Healthy]); healthy != nil {
+		name := cmp.Or(cmp.Or(healthy.Subjects.OfKind(subject.GetKind())...), subject).GetName()
+		if len(said.Replacing(subject.GetName(), name).Without(healthy.EverSaid())) > 0 {
+			return holds
+		}
+	}
+	r := refusal.Request
+	if r == nil {
+		// Kubernetes tells of this on the workload, so it is enough not to claim that all is well.
+		why, _ := state.Unhealthy(subject)
+		return t.silence(subject, refusal.What, "pods are refused").unless(func() string { return why })
+	}
+	// Whichever field was refused, one way of telling the user would cover it. So would one check of a name that few fields can hold.
+	name := subject.GetName()
+	blamesName := (strings.Contains(name, ".") || len(name) >= validation.DNS1123LabelMaxLength) && strings.Contains(refusal.Why, `Invalid value: "`+name)
+	if r.Verb == "create" && (blamesName || strings.HasPrefix(refusal.Why, "metadata.")) {
+		return t.silence(subject, refusal.What, "the name of a child")
+	}
+	return t.silence(subject, refusal.What, r.Action())
+}
+
+// toldOfPods judges a subject whose pods keep failing by what its status does when they work.
+func (t *trace) toldOfPods(subject state.Object) ruling {
+	expected, unfit := t.fresh(1)
+	if unfit != "" {
+		return notJudged(unfit)
+	}
+	fresh := expected.States[0]
+	container, trouble := t.end.FailingPod()
+	healthy := fresh.Find(t.end.Label(subject))
+	starting := whileStarting(fresh, healthy)
+	if trouble == "" {
+		return holds
+	}
+	if starting == nil || len(history.Diff(starting.Object["status"], healthy.Object["status"])) == 0 {
+		return notJudged("its status does not follow its pods in a healthy run either")
+	}
+	said := t.end.Says(0)
+	if slices.ContainsFunc(said, state.Statement.Complains) {
+		return holds
+	}
+	whenReady := fresh.StatusOf(healthy).Without(fresh.StatusOf(starting))
+	saysAllIsWell := len(whenReady) > 0 && len(whenReady.Without(said)) == 0
+	if news := said.Without(fresh.EverSaid()); len(news) == 0 && (saysAllIsWell || subject.Object["status"] == nil) {
+		return t.silence(subject, trouble, "pods fail").unless(func() string {
+			return when(slices.ContainsFunc(t.end.Pods, state.IsReady), "other pods are ready")
+		})
+	}
+	if t.tellsOnlyOfMain(container, fresh) {
+		r := t.silence(subject, trouble, "an injected container fails")
+		r.departure.Message += ", though it reports the same failure of the main container"
+		return r
+	}
+	return holds
+}
+
+func (t *trace) silence(subject state.Object, trouble, cause string) ruling {
+	label := t.end.Label(subject)
+	return broken(Departure{Violation: Violation{
+		Message: fmt.Sprintf("for %s %s, and neither its status nor an event says so", history.Shorten(label, 60), trouble), Cause: cause,
+		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: "a status that tells of this"}},
+	}})
+}
+
+// whileStarting returns a subject as it was just before the first pod became ready, or nil.
+func whileStarting(s *state.State, subject state.Object) (then state.Object) {
+	for _, e := range s.History.Entries {
+		switch r := e.Revision; {
+		case r == nil || subject == nil:
+		case r.Object.GetUID() == subject.GetUID():
+			then = r.Object
+		case history.Is(r.Object, "Pod") && state.IsReady(state.AsPod(r.Object)):
+			return then
+		}
+	}
+	return nil
+}
+
+// tellsOnlyOfMain moves the faults from an injected container to the pod's main one, to see whether the controller has more to say of that.
+func (t *trace) tellsOnlyOfMain(container string, fresh *state.State) bool {
+	injected := func(name string) bool {
+		return slices.ContainsFunc(t.s.Admission, func(i scenario.Injection) bool {
+			return slices.ContainsFunc(slices.Concat(i.InitContainers, i.Containers), func(c corev1.Container) bool { return c.Name == name })
+		})
+	}
+	said := t.end.Says(0)
+	if !injected(container) || len(fresh.Pods) == 0 || slices.ContainsFunc(said, func(s state.Statement) bool {
+		return state.Mentions(s.Text, container) && s.Text != container
+	}) {
+		return false
+	}
+	main := slices.IndexFunc(fresh.Pods[0].Spec.Containers, func(c corev1.Container) bool { return !injected(c.Name) })
+	contrast := t.stateOf(t.experiment("the main container fails", 0, func(written scenario.Scenario) []scenario.Step {
+		for _, step := range written.Steps {
+			if step.Inject != nil && injected(step.Inject.Match.Container) {
+				step.Inject.Match.Container = fresh.Pods[0].Spec.Containers[max(0, main)].Name
+			}
+		}
+		return written.Steps
+	}))
+	if contrast == nil {
+		return t.Make == nil
+	}
+	ofMain := contrast.Says(0).Without(fresh.EverSaid())
+	return len(ofMain) > 0 && len(ofMain.Without(said)) == len(ofMain)
+}

@@ -1,0 +1,213 @@
+package hunt
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unsettle-k8s/unsettle/internal/advice"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/moves"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// learnSample makes the plain run of a sample, as every shard does, and plans the stories for its subjects.
+func (h *hunt) learnSample(t *task) (done bool) {
+	t.Story = recreated(t.Story, t.Story.Subject, nil, t.Source.Sample.Kinds, t.plain.Rest())
+	r := h.search.Look(t.Trial, nil)
+	if r.Err != nil && h.search.Stopped() {
+		return false
+	}
+	if t.plain.Patience > 0 && r.History != nil && (r.History.RealClock != "" || r.Skip != "") {
+		h.remark("the clock could not be moved (" + cmp.Or(r.History.RealClock, r.Skip) + "), so no story lets time pass")
+		t.plain.Patience = 0
+		return h.learnSample(t)
+	}
+	outcome, why := h.judgePlain(t, r)
+	saved := *t
+	saved.family = coverage.Inputs
+	h.record(&saved, r, outcome)
+	switch {
+	case outcome == coverage.Suspect && h.overlook(t, r.Failures()[0]):
+		return h.learnSample(t)
+	case why == "":
+		h.learnSubjects(t, r)
+	case outcome == coverage.Passed && h.widen(t, why):
+		return h.learnSample(t)
+	default:
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		t.sample.Why = redact.In(r.Source.Sample, r.History).Text(t.Label + ": " + cmp.Or(t.firstWhy, why))
+	}
+	return true
+}
+
+// recreated returns the story that creates another subject among the same samples, and perhaps more.
+func recreated(s story.Story, subject scenario.Object, more scenario.Objects, catalog kinds.Catalog, waits []scenario.Step) story.Story {
+	base := s.Scenario()
+	if len(more) > 0 {
+		base.Steps = slices.Insert(base.Steps, 0, story.Apply(more...))
+	}
+	return story.Creating(base, subject, catalog, waits...)
+}
+
+// judgePlain says why a sample cannot be hunted, if that is so. A failure that comes of the set-up is no suspect.
+func (h *hunt) judgePlain(t *task, r *finished.Run) (outcome coverage.Outcome, why string) {
+	lacking := ""
+	if r.History != nil {
+		lacking = oracle.Lacking(r.History, r.Logs)
+	}
+	switch {
+	case r.Verdict() != oracle.Pass && lacking != "":
+		return coverage.Undecided, withNotes(lacking, r) + "; " + advice.SetUp(t.Source.Sample.Config)
+	case r.Verdict() == oracle.Violated:
+		return h.search.Weigh(t.Trial, r), "it breaks " + r.Failures()[0].Invariant + " as it is written"
+	case r.Verdict() != oracle.Pass:
+		return h.search.Weigh(t.Trial, r), whyUndecided(r)
+	}
+	end := state.Take(r.History)
+	if trouble := end.Trouble(); trouble != "" {
+		return coverage.Passed, withNotes("it did not become healthy: "+trouble, r)
+	}
+	if len(end.Subjects) == 0 || search.Signature(r.History).Len() == 0 {
+		return coverage.Passed, withNotes("the controller did nothing about it", r) + "; " + advice.SetUp(t.Source.Sample.Config)
+	}
+	return h.search.Weigh(t.Trial, r), ""
+}
+
+// withNotes adds the advice that a run was given.
+func withNotes(why string, r *finished.Run) string {
+	return strings.Join(coverage.Symptoms{why}.With(r.Notes...), "; ")
+}
+
+// overlook stops judging by an invariant that the plain run breaks, if the controller survives that. It need not stand in the way of the rest.
+func (h *hunt) overlook(t *task, v oracle.Violation) bool {
+	base, builtIn := &t.Story.Base, scenario.BuiltIn(v.Invariant)
+	others := slices.DeleteFunc(slices.Clone(base.Invariants), func(i scenario.Invariant) bool { return i.Name == v.Invariant })
+	switch {
+	case len(others) < len(base.Invariants):
+		base.Invariants = others
+	case builtIn.Rule() != "" && builtIn != scenario.NoCrash && builtIn != scenario.Settles:
+		base.Disable = append(slices.Clip(base.Disable), builtIn)
+	default:
+		return false
+	}
+	h.remark(fmt.Sprintf("%s breaks %s as it is written, so its stories were not judged by that", t.Label, v.Invariant))
+	return true
+}
+
+// widen adds the other samples, once, as the subject may need one that it does not name.
+func (h *hunt) widen(t *task, why string) bool {
+	more := slices.DeleteFunc(slices.Clone(h.Spare), func(o scenario.Object) bool {
+		return o.GetKind() == t.Story.Subject.GetKind() || t.Story.Samples.Index(o.Unstructured) >= 0
+	})
+	if len(more) == 0 || len(more) > mostSpare || t.firstWhy != "" || !slices.Contains(h.FromSamples, t.Source) {
+		return false
+	}
+	t.firstWhy = why
+	t.Story = recreated(t.Story, t.Story.Subject, more, t.Source.Sample.Kinds, nil)
+	return true
+}
+
+// learnSubjects makes a second plain run, to see what the controller makes up, and plans the first stories for each subject of the two.
+func (h *hunt) learnSubjects(t *task, first *finished.Run) {
+	trial, pace, catalog := t.Trial, t.plain.Pace, t.Source.Sample.Kinds
+	pace.Slowness = slownessIn(first.History)
+	trial.Story = recreated(t.Story, t.Story.Subject, nil, catalog, pace.Pause())
+	trial.Healthy = first.History
+	if pace.Patience == 0 {
+		trial.Quick.Restless = realWait + 2*pace.Slowness
+	}
+	if second, outcome := h.search.Try(trial); outcome == coverage.Passed {
+		trial.Noise = trial.Noise.Learn(first.History, second.History)
+	}
+	end, isNew := state.Take(first.History, trial.Noise.Names...), h.isNew(first)
+	for _, o := range t.Story.Samples {
+		own := &subject{sample: t.sample, weight: 1}
+		trial.Label, trial.Story = history.Label(o.Unstructured)+t.suffix, recreated(t.Story, o, nil, catalog, pace.Pause())
+		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, t.sample) {
+			continue
+		}
+		if isNew && !moves.IsReferred(trial.Story) {
+			own.weight = t.weight
+		} else if isNew {
+			own.weight = max(1, t.weight/2)
+		}
+		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace}
+		own.fresh.Store(inputsOf(trial.Story.Scenario(), catalog), first.History)
+		trial.Recall = func(fresh scenario.Scenario) *history.History {
+			known, _ := own.fresh.Load(inputsOf(fresh, catalog))
+			h, _ := known.(*history.History)
+			return h
+		}
+		from := task{Trial: trial, subject: own}
+		h.queue.add(task{Trial: trial, subject: own, stage: asking, family: coverage.Inputs, rank: -1})
+		h.extend(&from, own.plain, 0)
+		if !moves.IsReferred(trial.Story) {
+			h.planPoints(&from, 0)
+		}
+	}
+}
+
+// addSubject reports whether a label is new.
+func (h *hunt) addSubject(label string, of *coverage.Sample) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	of.Hunted = true
+	if slices.Contains(h.subjects, label) {
+		return false
+	}
+	h.subjects = append(h.subjects, label)
+	return true
+}
+
+// slownessIn is twice the time after which the controller did nothing new in a plain run, if it needed its timers for that.
+func slownessIn(h *history.History) scenario.Duration {
+	var created, last time.Duration
+	waited, seen, end := false, sets.New[string](), state.Take(h)
+	for e, world := range h.Replay() {
+		if e.Request != nil && e.Request.Actor == history.User {
+			created = e.At
+		}
+		r := e.Revision
+		if r == nil || r.Author != history.Controller || r.Chatter() {
+			continue
+		}
+		news := []string{r.Object.GetKind()}
+		if previous := world.Previous(r.Object); previous != nil {
+			for _, change := range history.Changes(previous, r.Object, nil) {
+				news = append(news, r.Object.GetKind()+change.Path)
+			}
+			for _, said := range end.StatusOf(r.Object) {
+				news = append(news, said.Gist())
+			}
+		} else if r.Object.GetKind() != "Job" {
+			news = append(news, end.Label(r.Object))
+		}
+		if !seen.HasAll(news...) {
+			seen.Insert(news...)
+			waited = waited || h.Skips.Between(created, e.At) > 0 || h.RealClock != "" && e.At-max(last, created) > time.Second/2
+			last = e.At
+		}
+	}
+	slowness, unit := 2*(last-created), time.Second
+	switch {
+	case !waited:
+		return 0
+	case h.RealClock == "" && slowness >= time.Minute:
+		slowness, unit = min(slowness, scenario.DefaultPatience), time.Minute
+	}
+	return scenario.Duration(slowness.Truncate(unit) + unit)
+}

@@ -1,0 +1,85 @@
+package moves
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"io"
+	"math/rand/v2"
+	"os"
+	"testing"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/points"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/values"
+)
+
+import httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+
+// worldOf returns a sample's story, with a run of it that was recorded for the laws.
+func worldOf(t *testing.T) (*load.Source, World) {
+	t.Helper()
+	sources, err := load.Load([]string{"../../../e2e/testdata/site/checks.yaml"}, load.Options{InProcess: []string{"site"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	packed, err := os.ReadFile("../../oracle/testdata/laws/restart-changes-nothing-legally.json.gz")
+	if err != nil {
+		t.Fatal(err)
+	}
+	zip, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := io.ReadAll(zip)
+	var run struct{ History *history.History }
+	if err := cmp.Or(err, utiljson.Unmarshal(text, &run)); err != nil {
+		t.Fatal(err)
+	}
+	run.History.Entries = append(run.History.Entries, history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "cms"}})
+	base := sources[0].Value()
+	base.Steps, base.Checks, base.Fakes = base.Steps[:1], nil, []scenario.Fake{{Name: "cms", HTTP: &httpfake.Config{Routes: []httpfake.Route{{Name: "any", Path: "/*"}}}}}
+	samples := *base.Steps[0].Apply
+	s := story.Creating(base, samples[len(samples)-1], sources[0].Sample.Kinds, story.Settle)
+	return sources[0], World{Story: s, State: state.Take(run.History), Pace: Pace{Patience: scenario.Duration(scenario.DefaultPatience)}}
+}
+
+// Each kind is offered somewhere, and whatever moves and faults are put together make a file that loads.
+func TestMovesCombine(t *testing.T) {
+	source, plain := worldOf(t)
+	edits := values.Surroundings{}.Edits(plain.Story.Subject, source.Sample.Kinds)
+	random, offered := rand.New(rand.NewPCG(1, 1)), sets.New[string]()
+	for range 150 {
+		w := plain
+		if random.IntN(2) == 0 {
+			w.Story = w.Inputs(edits[random.IntN(len(edits))])
+		}
+		for range 3 {
+			offers := w.Offers()
+			for _, offer := range offers {
+				offered.Insert(offer.Name)
+			}
+			if len(offers) > 0 {
+				w.Story = offers[random.IntN(len(offers))].Story
+			}
+		}
+		found := points.Find(w.Story, []*history.History{w.History}, state.Noise{}).Points
+		for _, s := range []story.Story{w.Story, points.In(w.Story, found[random.IntN(len(found))])} {
+			if _, err := source.Derive(s.Scenario(), "/found/s.yaml"); err != nil {
+				t.Fatalf("%s: %v", s, err)
+			}
+		}
+	}
+	for _, kind := range kinds {
+		if !offered.Has(kind.Name) {
+			t.Errorf("%q was never offered", kind.Name)
+		}
+	}
+}

@@ -1,0 +1,177 @@
+package search
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// A Ground is what trials are built on.
+type Ground struct {
+	// Source lends them its config and its variables.
+	Source *load.Source
+	// Quick shortens the runs for trying and shrinking. Nothing is confirmed with it.
+	Quick load.Timing
+	// Label names the subject of a hunt. It is empty for a scenario that is explored.
+	Label string
+	// Healthy is a run of the subject as it is written, and Recall is as the oracle's Evidence has it.
+	Healthy *history.History
+	Recall  func(fresh scenario.Scenario) *history.History
+}
+
+// A Trial is a story, with what its runs are judged by.
+type Trial struct {
+	Ground
+	Story story.Story
+	Noise state.Noise
+	// Baselines has what fault-free runs agree on, by the story's moments.
+	Baselines map[string]*state.Expected
+}
+
+// Name says what it tries, in the same words in every shard.
+func (t Trial) Name() string {
+	if !t.hunted() {
+		return strings.Join(t.Story.Names(story.Fault), " + ")
+	}
+	return t.Label + ": " + t.Story.String()
+}
+
+func (t Trial) hunted() bool { return t.Label != "" }
+
+// With returns the trial of another story.
+func (t Trial) With(s story.Story) Trial {
+	t.Story = s
+	return t
+}
+
+func (t Trial) evidence() oracle.Evidence {
+	e := oracle.Evidence{Noise: t.Noise, Baselines: map[int]*oracle.Baseline{}, Runs: map[string]*history.History{}}
+	hurried := t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault && m.AtOnce })
+	_, places := t.Story.Layout()
+	for i, place := range places {
+		if expected := t.Baselines[t.Story.Moment(place)]; expected != nil {
+			e.Baselines[i] = &oracle.Baseline{Expected: expected, Hurried: hurried}
+		}
+	}
+	if !t.hunted() {
+		return e
+	}
+	e.Runs[oracle.Healthy] = t.Healthy
+	e.Generated = &oracle.Generated{Edits: t.Story.Edits(), Doubtful: map[string]string{}}
+	for _, m := range t.Story.Moves {
+		e.Generated.HindersDeletion = e.Generated.HindersDeletion || m.HindersDeletion
+		for _, invariant := range m.Invariants {
+			e.Generated.Doubtful[invariant.Name] = m.Doubtful
+		}
+	}
+	return e
+}
+
+// asFile returns the trial that fails as a run did with no other run to go by, and ends where that failed.
+func (t Trial) asFile(r *finished.Run) Trial {
+	_, places := t.Story.Layout()
+	if failed, failure := r.History.Failure(); r.Mismatch != nil {
+		t.Story = t.Story.Expecting(places[r.Mismatch.Step], r.Mismatch.Wanted, r.Mismatch.Late)
+	} else if failure != nil && failed < len(places) { // the runner may add steps at the end
+		t.Story = t.Story.Until(places[failed])
+	}
+	if t.hunted() {
+		t.Story = t.Story.JudgedBy(r.Failures()[0].Invariant)
+	}
+	t.Baselines = nil
+	return t
+}
+
+// A manner is how a run is made.
+type manner int
+
+const (
+	// quick has the ground's short times, and exact those of `unsettle run`.
+	quick manner = iota
+	exact
+	// shown is exact, and keeps its logs. reference also waits at each `settle` as at the end of a run.
+	shown
+	reference
+)
+
+// Look makes a quick run that is no trial, and calls then after its steps.
+func (s *Search) Look(t Trial, then func(context.Context, runner.Stage)) *finished.Run {
+	return s.runAs(t, t.Story.Scenario(), quick, then)
+}
+
+func (s *Search) run(t Trial, how manner) *finished.Run {
+	return s.runAs(t, t.Story.Scenario(), how, nil)
+}
+
+func (s *Search) runAs(t Trial, value scenario.Scenario, how manner, then func(context.Context, runner.Stage)) *finished.Run {
+	source, err := s.derive(t.Source, value, false)
+	if err != nil {
+		return &finished.Run{Source: t.Source, Err: err}
+	}
+	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact, Patient: how == reference}
+	if how == quick {
+		job.Source, job.Evidence.Recall = source.WithTiming(t.Quick), t.Recall
+	} else if how >= shown {
+		job.Dir = s.LogDir(source)
+	}
+	return s.runJob(job)
+}
+
+// derive keeps room for a finding's opening comment, so that the lines which messages cite stay right.
+func (s *Search) derive(like *load.Source, value scenario.Scenario, note bool) (*load.Source, error) {
+	value.Comment = make([]string, commentLines)
+	value.Mask = slices.Concat(value.Mask, s.Masks)
+	return like.Derive(value, s.FoundFile(like, value.Name, note))
+}
+
+// runJob makes a second run if the harness or its environment failed the first.
+func (s *Search) runJob(job runner.Job) (r *finished.Run) {
+	for range 2 {
+		r = s.Pool.Run(s.ctx, job)
+		if r.Err != nil && s.ctx.Err() != nil || s.count(r) {
+			break
+		}
+	}
+	return r
+}
+
+// count reports whether the environment did its part. A step that the server refuses only because it came early is no error of that.
+func (s *Search) count(r *finished.Run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.result.Runs++
+	if r.Err != nil && !r.BadFile() {
+		s.errors = append(s.errors, r.Err)
+		s.inARow++
+		return false
+	}
+	if s.inARow < maxErrors {
+		s.inARow = 0
+	}
+	return true
+}
+
+// repeat makes n runs at once.
+func repeat(n int, run func() *finished.Run) []*finished.Run {
+	results := make([]*finished.Run, n)
+	var group sync.WaitGroup
+	for i := range n {
+		group.Go(func() { results[i] = run() })
+	}
+	group.Wait()
+	return results
+}
+
+func having(results []*finished.Run, verdict oracle.Verdict) []*finished.Run {
+	return slices.DeleteFunc(slices.Clone(results), func(r *finished.Run) bool { return r.Verdict() != verdict })
+}

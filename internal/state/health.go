@@ -1,0 +1,171 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unsettle-k8s/unsettle/internal/hint"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+)
+
+// Trouble says what keeps the state from being healthy, or is "".
+func (s *State) Trouble() string {
+	if refusal := s.Refusal(); refusal != nil {
+		return refusal.What
+	}
+	for _, subject := range s.Subjects {
+		if why, _ := Unhealthy(subject); why != "" {
+			return fmt.Sprintf("for %s, %s", s.Label(subject), shorten(why))
+		}
+	}
+	if _, trouble := s.FailingPod(); trouble != "" {
+		return trouble
+	}
+	for _, pod := range s.Pods {
+		if !IsReady(pod) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+			return fmt.Sprintf("Pod/%s is not ready", s.Name(pod.Name))
+		}
+	}
+	return ""
+}
+
+// Unhealthy returns what is wrong with an object by its status, and whether that speaks of health at all.
+func Unhealthy(o Object) (why string, says bool) {
+	for _, c := range Conditions(o) {
+		name, holds := Text(c, "type"), Text(c, "status") == "True"
+		detail := cmp.Or(Text(c, "message"), Text(c, "reason"))
+		said := joined(name+" is "+Text(c, "status"), detail)
+		switch {
+		case hint.Readiness.MatchString(strings.TrimPrefix(name, o.GetKind())):
+			if !holds {
+				return said, true
+			}
+			says = true
+		case hint.BadIfTrue.MatchString(name):
+			if holds {
+				why = cmp.Or(why, said)
+			}
+		case !holds && hint.Failure.MatchString(Text(c, "reason")+" "+detail):
+			why = cmp.Or(why, said)
+		}
+	}
+	status, _ := o.Object["status"].(map[string]any)
+	for _, field := range slices.Sorted(maps.Keys(status)) {
+		isPhase, isFlag := hint.Phase.MatchString(field) && Text(status, field) != "", hint.Readiness.MatchString(field)
+		if isPhase && hint.BadPhase.MatchString(Text(status, field)) || isFlag && status[field] == false {
+			detail := cmp.Or(Text(status, field+"Message"), Text(status, "message"), Text(status, "reason"))
+			why = cmp.Or(why, joined(fmt.Sprintf("status.%s is %v", field, status[field]), detail))
+		}
+		says = says || isPhase || isFlag
+	}
+	return why, says || why != ""
+}
+
+func joined(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }
+
+// Conditions lists those in an object's status.
+func Conditions(o Object) (conditions []map[string]any) {
+	list, _, _ := unstructured.NestedFieldNoCopy(o.Object, "status", "conditions")
+	items, _ := list.([]any)
+	for _, item := range items {
+		if condition, ok := item.(map[string]any); ok {
+			conditions = append(conditions, condition)
+		}
+	}
+	return conditions
+}
+
+// A Refusal is a child, or a child's pod, that the server will not take.
+type Refusal struct {
+	// What reads as in "the server refuses to create services a (...)". Why is the server's own message.
+	What, Why string
+	// Request is nil for a pod that Kubernetes was to make.
+	Request *history.Request
+}
+
+// Refusal returns one since the user's last change that the controller found no way round, or nil.
+func (s *State) Refusal() *Refusal {
+	var refused []*history.Request
+	for _, e := range s.History.Entries {
+		switch r := e.Request; {
+		case r == nil || r.Answer == nil || !r.ToAPI() || !r.IsWrite() || r.Chatter() || r.Answer.Injected:
+		case r.Actor == history.User && r.Verb != "create":
+			refused = nil
+		case r.Actor != history.Controller:
+		case r.Answer.Code == http.StatusUnprocessableEntity || r.Answer.Code == http.StatusBadRequest || r.Answer.Cause == history.WebhookDenied:
+			refused = append(refused, r)
+		case r.Answer.Code < http.StatusMultipleChoices:
+			refused = slices.DeleteFunc(refused, func(earlier *history.Request) bool { return mends(r, earlier) })
+		}
+	}
+	if len(refused) > 0 {
+		r := refused[0]
+		return &Refusal{fmt.Sprintf("the server refuses to %s (%s)", history.Shorten(r.String(), 80), shorten(r.Answer.Why())), r.Answer.Why(), r}
+	}
+	for _, event := range s.All("Event.") {
+		_, why, invalid := strings.Cut(Text(event.Object, "message"), "is invalid: ")
+		if invalid && Text(event.Object, "reason") == "FailedCreate" && len(s.Pods) == 0 {
+			return &Refusal{What: "the server refuses the pods (" + shorten(why) + ")", Why: why}
+		}
+	}
+	return nil
+}
+
+// mends reports whether a write that succeeded does what an earlier one was to do.
+func mends(r, earlier *history.Request) bool {
+	sameObject := earlier.Name == r.Name && earlier.Subresource == r.Subresource
+	sameGenerated := r.Verb == "create" && earlier.Name == "" && earlier.GenerateName == r.GenerateName
+	return earlier.GroupResource() == r.GroupResource() && (sameObject || sameGenerated)
+}
+
+// FailingPod says how the pods keep failing, and in which container if it is one.
+func (s *State) FailingPod() (container, trouble string) {
+	for _, pod := range s.Pods {
+		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+			if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
+				why := strings.Replace(waiting.Reason, "ErrImagePull", "ImagePullBackOff", 1) // it takes these in turn
+				return status.Name, fmt.Sprintf("the container %s of Pod/%s is in %s", status.Name, s.Name(pod.Name), why)
+			}
+		}
+		if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }) {
+			return "", fmt.Sprintf("Pod/%s is Unschedulable", s.Name(pod.Name))
+		}
+	}
+	for _, job := range s.Children.OfKind("Job") {
+		if slices.ContainsFunc(Conditions(job), func(c map[string]any) bool { return c["type"] == "Failed" && c["status"] == "True" }) {
+			return "", s.Label(job) + " has failed"
+		}
+	}
+	return "", ""
+}
+
+// AsPod reads an object that the server stored as a pod.
+func AsPod(o Object) *corev1.Pod {
+	pod := &corev1.Pod{}
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, pod)
+	return pod
+}
+
+// IsReady reports whether a pod is.
+func IsReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}
+
+// IsFinished reports whether an object is a pod that has ended.
+func IsFinished(o Object) bool {
+	phase := corev1.PodPhase(Text(o.Object, "status", "phase"))
+	return history.Is(o, "Pod") && (phase == corev1.PodSucceeded || phase == corev1.PodFailed)
+}
+
+// IsKept reports whether objects of a kind are kept or finished with, and not brought up to date.
+func IsKept(kind string) bool {
+	return slices.Contains([]string{"PersistentVolumeClaim", "PersistentVolume", "VolumeSnapshot", "Job", "ControllerRevision"}, kind)
+}
