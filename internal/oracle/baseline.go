@@ -90,7 +90,7 @@ func stateSymptoms(differences []state.Difference, end *state.State) (symptoms [
 // assertionViolation also notes how the end differs from the next Baseline, which shows what other faults have the same cause.
 func (j *judge) assertionViolation(step int, failure *history.Step, at time.Duration) {
 	v := Violation{Invariant: Assertion, At: at, Message: fmt.Sprintf("%s (%s)", failure.Broken, failure.Where), Cause: strings.TrimPrefix(failure.Text, "assert ")}
-	for ; step < len(j.s.Steps) && !j.s.Steps[step].Acts() && v.Also == nil; step++ {
+	for step = max(0, step); step < len(j.s.Steps) && !j.s.Steps[step].Acts() && v.Also == nil; step++ {
 		v.Also = stateSymptoms(j.evidence.Baselines[step].differences(j.h), state.Take(j.h))
 	}
 	j.Violations = append(j.Violations, v)

@@ -25,9 +25,9 @@ const (
 type cause struct {
 	symptoms coverage.Symptoms
 	odd      bool
-	// trials counts them, and example names the first.
-	trials  int
-	example string
+	// trials counts them. example names the first, and shown is its first symptom, without their secrets.
+	trials         int
+	example, shown string
 	// best is its most reliable finding so far, and reported the one that stands for it.
 	best, reported *Finding
 
@@ -46,7 +46,7 @@ func (c *cause) explains(symptoms coverage.Symptoms, odd bool) bool {
 
 // Know runs a known failure. If it still fails, what fails in the same way is put down to it.
 func (s *Search) Know(source *load.Source) {
-	r := s.runJob(runner.Job{Source: source, Dir: s.LogDir(source)})
+	r := s.runJob(s.ctx, runner.Job{Source: source, Dir: s.LogDir(source)})
 	if r.Verdict() != oracle.Violated {
 		return
 	}
@@ -71,7 +71,8 @@ func (s *Search) suspect(t Trial, r *finished.Run) {
 	i := slices.IndexFunc(s.causes, func(c *cause) bool { return c.explains(symptoms, odd) })
 	if i < 0 {
 		i = len(s.causes)
-		s.causes = append(s.causes, &cause{odd: odd, example: t.Name()})
+		secrets := redact.In(r.Source.Sample, r.History)
+		s.causes = append(s.causes, &cause{odd: odd, example: secrets.Text(t.Name()), shown: secrets.Text(symptoms[0])})
 	}
 	c := s.causes[i]
 	c.trials++
@@ -146,7 +147,7 @@ func (s *Search) close(c *cause) {
 	case c.best != nil:
 		s.report(c, c.best)
 	default:
-		s.result.Notes = append(s.result.Notes, fmt.Sprintf("dismissed %d suspect(s) of %s, such as %q: with the full deadline, none failed while its control passed", c.trials, c.symptoms[0], c.example))
+		s.result.Notes = append(s.result.Notes, fmt.Sprintf("dismissed %d suspect(s) of %s, such as %q: with the full deadline, none failed while its control passed", c.trials, c.shown, c.example))
 		return
 	}
 	c.reported.Alike += c.trials

@@ -48,10 +48,11 @@ func (s *Search) shrink(t Trial, seen *finished.Run) (Trial, *finished.Run) {
 		return t, seen // a note on one move says enough
 	}
 	small := story.Shrink(t.Story, func(candidate story.Story) bool {
+		isControl := len(candidate.Names(story.Fault)) == 0 && len(t.Story.Names(story.Fault)) > 0
+		if needsSamples && !candidate.HasSamples() || isControl && !first.IsCrash() {
+			return false
+		}
 		for range tries {
-			if s.Stopped() || needsSamples && !candidate.HasSamples() {
-				break
-			}
 			r := s.run(t.With(candidate), quick)
 			if outcomeOf(r) == outcomeOf(seen) && r.Symptoms()[0] == symptom && (first.IsCrash() || s.control(t.With(candidate), quick).Verdict() == oracle.Pass) {
 				last = r

@@ -97,7 +97,7 @@ func (x *explorer) learn(source *load.Source) bool {
 			break
 		}
 		// Its messages cite lines of a file that is never saved, so the user's own is run.
-		if r := s.runJob(runner.Job{Source: source, Dir: x.Blocked.Dir}); r.Verdict() == x.Blocked.Verdict() && s.ctx.Err() == nil {
+		if r := s.runJob(s.ctx, runner.Job{Source: source, Dir: x.Blocked.Dir}); r.Verdict() == x.Blocked.Verdict() && s.ctx.Err() == nil {
 			x.Blocked = r
 		}
 	}

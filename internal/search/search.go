@@ -68,8 +68,8 @@ type Search struct {
 	// slots has an item for each trial that is being tried or confirmed.
 	slots      chan struct{}
 	confirming sync.WaitGroup
-	// lastTrial leaves the end of a budget for confirming.
-	lastTrial time.Time
+	// trying ends before ctx does, to leave the end of a budget for replays.
+	trying context.Context
 	// controls has the runs of those that passed, by their text.
 	controls sync.Map
 
@@ -95,9 +95,12 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
-	if !s.Until.IsZero() {
-		defer time.AfterFunc(time.Until(s.Until), s.stop).Stop()
-		s.lastTrial = s.Until.Add(-min(time.Until(s.Until)/10, time.Minute))
+	trying, stopTrying := context.WithCancel(s.ctx)
+	defer stopTrying()
+	s.trying = trying
+	if budget := time.Until(s.Until); !s.Until.IsZero() {
+		defer time.AfterFunc(budget, s.stop).Stop()
+		defer time.AfterFunc(budget-min(budget/10, time.Minute), stopTrying).Stop()
 	}
 	seed(s)
 	s.confirming.Wait()
@@ -131,7 +134,7 @@ func (s *Search) Try(t Trial) (*finished.Run, coverage.Outcome) {
 	if outcomeOf(r) == coverage.Undecided && r.Err == nil && t.Quick.Deadline > 0 {
 		r = s.run(t, exact) // a step may have given up only because of the short deadline
 	}
-	if r.Err != nil && s.ctx.Err() != nil {
+	if r.Err != nil && !r.BadFile() && s.trying.Err() != nil {
 		return r, coverage.Left
 	}
 	return r, s.Weigh(t, r)
@@ -149,14 +152,14 @@ func (s *Search) Weigh(t Trial, r *finished.Run) coverage.Outcome {
 	return outcome
 }
 
-// Done closes when no more runs can be made.
-func (s *Search) Done() <-chan struct{} { return s.ctx.Done() }
+// Done closes when it is too late for another trial.
+func (s *Search) Done() <-chan struct{} { return s.trying.Done() }
 
 // Stopped reports whether it is too late for another trial.
 func (s *Search) Stopped() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ctx.Err() != nil || s.inARow >= maxErrors || !s.lastTrial.IsZero() && time.Now().After(s.lastTrial)
+	return s.trying.Err() != nil || s.inARow >= maxErrors
 }
 
 // conclude reports what is still open.

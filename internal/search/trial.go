@@ -121,10 +121,12 @@ func (s *Search) runAs(t Trial, value scenario.Scenario, how manner, then func(c
 	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact, Patient: how == reference}
 	if how == quick {
 		job.Source, job.Evidence.Recall = source.WithTiming(t.Quick), t.Recall
-	} else if how >= shown {
+		return s.runJob(s.trying, job)
+	}
+	if how >= shown {
 		job.Dir = s.LogDir(source)
 	}
-	return s.runJob(job)
+	return s.runJob(s.ctx, job)
 }
 
 // derive keeps room for a finding's opening comment, so that the lines which messages cite stay right.
@@ -135,10 +137,10 @@ func (s *Search) derive(like *load.Source, value scenario.Scenario, note bool) (
 }
 
 // runJob makes a second run if the harness or its environment failed the first.
-func (s *Search) runJob(job runner.Job) (r *finished.Run) {
+func (s *Search) runJob(ctx context.Context, job runner.Job) (r *finished.Run) {
 	for range 2 {
-		r = s.Pool.Run(s.ctx, job)
-		if r.Err != nil && s.ctx.Err() != nil || s.count(r) {
+		r = s.Pool.Run(ctx, job)
+		if r.Err != nil && ctx.Err() != nil || s.count(r) {
 			break
 		}
 	}

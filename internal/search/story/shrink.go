@@ -46,16 +46,23 @@ func (s Story) changed(i int, change func(*Move)) Story {
 
 // dropMoves takes out half of the moves at a time, then quarters, and at last single ones.
 func (k *shrinker) dropMoves() {
-	optional := func() []string {
-		return slices.DeleteFunc(k.Names(Disturbance, Given, Fault), func(name string) bool {
-			return k.Has(func(m Move) bool { return m.Name == name && m.Role == Given && m.Steps == nil })
-		})
-	}
-	for size := max(1, len(optional())/2); size > 0; size /= 2 {
-		for _, names := range slices.Backward(slices.Collect(slices.Chunk(optional(), size))) {
+	for size := max(1, len(k.optional())/2); size > 0; size /= 2 {
+		for _, names := range slices.Backward(slices.Collect(slices.Chunk(k.optional(), size))) {
 			k.take(k.Without(names...))
 		}
 	}
+}
+
+// optional names the moves that may go: not the subject's creation, nor a move of the user's that a fault strikes in.
+func (k *shrinker) optional() []string {
+	names := k.Names(Disturbance, Given, Fault)
+	for i, m := range k.Moves {
+		struck := i > 0 && k.Moves[i-1].Role == Fault && k.Moves[i-1].Waits == nil
+		if m.Role == Given && (m.Steps == nil || struck) {
+			names = slices.DeleteFunc(names, func(name string) bool { return name == m.Name })
+		}
+	}
+	return names
 }
 
 // leaveOnlyTime finds the moves that matter only because time passes in them, so that they are not blamed for what a timer does.
