@@ -147,8 +147,8 @@ func TestTheBudgetBoundsEveryStage(t *testing.T) {
 
 func TestAFindingCostsFewRuns(t *testing.T) {
 	x := explore(t, scriptedPool{leaks: leaksOnLostReply}, onePhase, Options{})
-	// There is nothing to cut: one try at that, three replays and a control.
-	if extra := x.Runs - references - x.Coverage.Tried; onlyFinding(t, x).Reproduced != 3 || extra != 5 {
+	// There is nothing to cut: three replays and a control.
+	if extra := x.Runs - references - x.Coverage.Tried; onlyFinding(t, x).Reproduced != 3 || extra != 4 {
 		t.Errorf("it took %d runs", extra)
 	}
 }
