@@ -24,8 +24,16 @@ linters:
           files: ["**/internal/scenario/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/oracle, desc: reading comes before judging}
+        states:
+          files: ["**/internal/{hint,state,values}/**", "!$test"]
+          deny:
+            - {pkg: github.com/unsettle-k8s/unsettle/internal/oracle, desc: a state is taken before it is judged}
+        verdicts:
+          files: ["**/internal/oracle/**", "!$test"]
+          deny:
+            - {pkg: github.com/unsettle-k8s/unsettle/internal/advice, desc: advice changes no verdict}
         nothing-runs:
-          files: ["**/internal/{clock,kinds,suggest,history,scenario,redact,oracle,finished,report}/**", "!$test"]
+          files: ["**/internal/{clock,kinds,suggest,history,scenario,redact,hint,state,values,oracle,advice,finished,report}/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/backend, desc: "reading, judging and reporting run nothing"}
             - {pkg: github.com/unsettle-k8s/unsettle/internal/edge, desc: "reading, judging and reporting run nothing"}

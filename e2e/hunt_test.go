@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,6 +37,10 @@ var _ = Describe("The checks", func() {
 		Expect(i.report().Results).To(And(HaveLen(len(habits)), HaveEach(HaveField("Verdict", oracle.Pass))), i.console())
 	})
 
+	It("do not take a diary, a finished object, a refusal, a random name or a timer's work for a bug", func() {
+		unsettle("run", site+"look-alikes.yaml", "--parallel", "3").expectExit(0)
+	})
+
 	It("only note that a copy of an outside service's list does not come back", func() {
 		i := unsettle("run", "e2e/testdata/sections")
 		i.expectExit(0)
@@ -64,6 +69,44 @@ var _ = Describe("The hunt", func() {
 		i := hunt(site+"sample.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
+	})
+
+	It("makes a finding of a crash that does not come every time, with a replay that repeats it", func() {
+		file := written(aSite("replicas: 0, greeting: Hello"))
+		i := hunt(file, "--config", site+"unsettle.yaml", "--set", "HABITS=unlucky", "--fail-fast")
+		i.expectExit(1)
+		replay := regexp.MustCompile(`Replay: unsettle (run .* --until-failure)`).FindStringSubmatch(i.console())
+		Expect(replay).NotTo(BeNil(), i.console())
+		again := unsettle(append(strings.Fields(replay[1]), "--parallel", "2")...)
+		again.expectExit(1)
+		Expect(again.console()).To(ContainSubstring("no greeting"))
+	})
+
+	It("finds another bug of a check for which one is known", func() {
+		known := written(`{apiVersion: unsettle.dev/v1, kind: Scenario, knownFailure: "https://example.com/1", checks: [follows-spec], steps: [apply: ` +
+			aSite("replicas: 0") + `, settle: {}, patch: {kind: Site, name: shop, merge: {spec: {greeting: Hello}}}]}`)
+		i := hunt(written(aSite("replicas: 0")), known, "--config", site+"unsettle.yaml", "--set", "HABITS=follows-spec,stale-variables", "--fail-fast")
+		i.expectExit(1)
+		Expect(i.report().Hunt.Findings).To(ConsistOf(
+			HaveField("Known", "https://example.com/1"), HaveField("Cause", "follows-spec: ConfigMap data.variables")), i.console())
+	})
+
+	It("finds a bundled defect", func() {
+		i := hunt("scenarios/serviceinstance/broker.yaml", "scenarios/serviceinstance/instance.yaml", "--set", "DEFECT=no-mitigation", "--fail-fast")
+		i.expectExit(1)
+		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
+	})
+
+	It("finds the demo's defect", func() {
+		i := hunt("scenarios/notebook/notebook.yaml", "--set", "DEFECT=null-conditions", "--fail-fast")
+		i.expectExit(1)
+		Expect(i.report().Hunt.Findings).To(ContainElement(HaveField("Check", "conditions-valid")), i.console())
+	})
+
+	It("does not pass if a sample that was named is refused", func() {
+		i := hunt(append([]string{harness + "explore.yaml", "--run", "forgetful", "--set", "DO=finish"}, written("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dat: {}}"))...)
+		i.expectExit(3)
+		Expect(i.console()).To(ContainSubstring("sample.yaml"))
 	})
 
 	// This controller has so few stories that a hunt ends by itself.
@@ -102,16 +145,23 @@ var _ = Describe("The hunt", func() {
 	})
 
 	DescribeTable("says why a sample cannot be hunted", func(config, sample, why string) {
-		file := filepath.Join(GinkgoT().TempDir(), "sample.yaml")
-		Expect(os.WriteFile(file, []byte(sample), 0o600)).To(Succeed())
-		i := hunt(file, "--config", config)
+		i := hunt(written(sample), "--config", config)
 		i.expectExit(3)
 		Expect(i.console()).To(ContainSubstring(why))
 	},
 		Entry("refused", site+"unsettle.yaml", aSite("replicas: 6"), "spec.replicas"),
 		Entry("never ready", site+"unsettle.yaml", aSite("theme: absent"), "waiting for the theme"),
+		Entry("the manifests lack a right", "e2e/testdata/no-rights/unsettle.yaml", aSite("replicas: 1"), "and the manifests were e2e/testdata/site/crd.yaml, e2e/testdata/no-rights/manager.yaml"),
 	)
 })
+
+// written returns a new file with some text.
+func written(text string) string {
+	GinkgoHelper()
+	file := filepath.Join(GinkgoT().TempDir(), "sample.yaml")
+	Expect(os.WriteFile(file, []byte(text), 0o600)).To(Succeed())
+	return file
+}
 
 func aSite(spec string) string {
 	return fmt.Sprintf("{apiVersion: example.com/v1, kind: Site, metadata: {name: shop}, spec: {image: busybox, %s}}", spec)

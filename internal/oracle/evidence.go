@@ -43,11 +43,14 @@ func (e *Evidence) Prepare(s *scenario.Scenario) {
 			continue
 		}
 		runs := 2 // to show what the controller makes up
-		if e.Recall != nil {
+		if e.Recall != nil || !comparesWithFresh {
 			runs = 1
 		}
-		if fresh := e.freshRuns(s, runs); len(fresh) > 1 {
+		fresh := e.freshRuns(s, runs)
+		if len(fresh) > 0 && comparesWithFresh {
 			e.Noise = e.Noise.Learn(fresh...)
+		} else if len(fresh) > 0 {
+			e.failMain(s, fresh[0])
 		}
 	}
 	for i, step := range slices.Backward(s.Steps) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -122,31 +123,39 @@ func whileStarting(s *state.State, subject state.Object) (then state.Object) {
 	return nil
 }
 
-// tellsOnlyOfMain moves the faults from an injected container to the pod's main one, to see whether the controller has more to say of that.
+// tellsOnlyOfMain reports whether the controller has something to say of a failing main container, and not of an injected one.
 func (t *trace) tellsOnlyOfMain(container string, fresh *state.State) bool {
-	injected := func(name string) bool {
-		return slices.ContainsFunc(t.s.Admission, func(i scenario.Injection) bool {
-			return slices.ContainsFunc(slices.Concat(i.InitContainers, i.Containers), func(c corev1.Container) bool { return c.Name == name })
-		})
-	}
-	said := t.end.Says(0)
-	if !injected(container) || len(fresh.Pods) == 0 || slices.ContainsFunc(said, func(s state.Statement) bool {
-		return state.Mentions(s.Text, container) && s.Text != container
-	}) {
+	said, contrast := t.end.Says(0), t.stateOf(t.Runs[mainFails])
+	namesIt := func(s state.Statement) bool { return state.Mentions(s.Text, container) && s.Text != container }
+	if contrast == nil || slices.ContainsFunc(said, namesIt) {
 		return false
-	}
-	main := slices.IndexFunc(fresh.Pods[0].Spec.Containers, func(c corev1.Container) bool { return !injected(c.Name) })
-	contrast := t.stateOf(t.experiment("the main container fails", 0, func(written scenario.Scenario) []scenario.Step {
-		for _, step := range written.Steps {
-			if step.Inject != nil && injected(step.Inject.Match.Container) {
-				step.Inject.Match.Container = fresh.Pods[0].Spec.Containers[max(0, main)].Name
-			}
-		}
-		return written.Steps
-	}))
-	if contrast == nil {
-		return t.Make == nil
 	}
 	ofMain := contrast.Says(0).Without(fresh.EverSaid())
 	return len(ofMain) > 0 && len(ofMain.Without(said)) == len(ofMain)
+}
+
+const mainFails = "the main container fails"
+
+// failMain moves a scenario's faults from injected containers to the pod's main one, if it has any such.
+func (e *Evidence) failMain(s *scenario.Scenario, fresh *history.History) {
+	injected := sets.New[string]()
+	for _, i := range s.Admission {
+		for _, c := range slices.Concat(i.InitContainers, i.Containers) {
+			injected.Insert(c.Name)
+		}
+	}
+	strikesInjected := func(step scenario.Step) bool { return step.Inject != nil && injected.Has(step.Inject.Match.Container) }
+	pods := state.Take(fresh).Pods
+	if len(pods) == 0 || !slices.ContainsFunc(s.Steps, strikesInjected) {
+		return
+	}
+	main := slices.IndexFunc(pods[0].Spec.Containers, func(c corev1.Container) bool { return !injected.Has(c.Name) })
+	e.experiment(mainFails, 0, func(written scenario.Scenario) []scenario.Step {
+		for _, step := range written.Steps {
+			if strikesInjected(step) {
+				step.Inject.Match.Container = pods[0].Spec.Containers[max(0, main)].Name
+			}
+		}
+		return written.Steps
+	})
 }

@@ -102,6 +102,10 @@ func (h *hunt) extend(from *task, w moves.World, rank int) {
 		t := task{Trial: from.With(offer.Story), family: offer.Family, kind: offer.Name, rank: rank + offer.Rank}
 		if !h.isFirst(h.offered, from.Label+offer.Move.Name) {
 			t.rank += later
+			// Several inputs at once are there for what time does to them: an order that is left to chance shows only with several items.
+			if len(w.Story.Edits()) > 1 && from.family == coverage.Inputs && offer.Family != coverage.Time {
+				continue
+			}
 		}
 		if offer.Move.Edit == nil && w.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (!m.Early || m.Edit == nil) }) {
 			t.rank += later

@@ -2,6 +2,7 @@ package hunt
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 
@@ -87,8 +88,9 @@ func (h *hunt) followInput(t *task, r *finished.Run) {
 		return
 	}
 	t.fresh.Store(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.History)
-	rank := t.rank
-	if !h.isNew(r) {
+	// Bugs sit behind many different fields, so each has its turn before any has a second.
+	rank, isNew := t.rank, h.isNew(r)
+	if len(edits) > 1 || !h.isFirst(h.offered, fmt.Sprint(t.Label, edits[0].Path)) && !isNew {
 		rank += later
 	}
 	h.extend(t, moves.World{Story: t.Story, State: end, Pace: t.plain.Pace}, rank)
