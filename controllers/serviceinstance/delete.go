@@ -33,16 +33,6 @@ func (p *pass) startMitigation(reason, message string) time.Duration {
 	return atOnce
 }
 
-func (p *pass) clearMitigation() {
-	p.status.OrphanMitigationInProgress = false
-	meta.RemoveStatusCondition(&p.status.Conditions, api.ConditionOrphanMitigation)
-}
-
-// deleting reports that the open operation is a DELETE, for either purpose.
-func (p *pass) deleting() bool {
-	return p.status.OrphanMitigationInProgress || p.status.CurrentOperation == api.Deprovision
-}
-
 // finalize lets a deleted object go once the broker holds nothing for it.
 func (p *pass) finalize(ctx context.Context) (time.Duration, error) {
 	switch p.status.DeprovisionStatus {

@@ -15,18 +15,6 @@ func (p *pass) startPolling(accepted answer) time.Duration {
 	return p.retry(p.polls)
 }
 
-func (p *pass) stopPolling() { p.status.AsyncOpInProgress, p.status.LastOperation = false, "" }
-
-func (p *pass) progress() (reason, message string) {
-	switch {
-	case p.deleting():
-		return reasonDeprovisioning, "The broker is deprovisioning the instance"
-	case p.status.CurrentOperation == api.Update:
-		return reasonUpdating, "The broker is updating the instance"
-	}
-	return reasonProvisioning, "The broker is provisioning the instance"
-}
-
 func (p *pass) poll(ctx context.Context) (time.Duration, error) {
 	service, planID, err := p.planAtBroker(ctx)
 	if err != nil {

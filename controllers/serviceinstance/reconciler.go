@@ -1,7 +1,6 @@
 package serviceinstance
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,16 +55,10 @@ func newReconciler(c client.Client, live client.Reader, s settings, defect strin
 }
 
 // pass is one reconcile of one instance. It makes at most one call about that instance.
-type pass struct {
-	*reconciler
-	key      client.ObjectKey
-	instance *api.ServiceInstance
-	// status is what the pass wants stored. The instance has what is stored.
-	status *api.InstanceStatus
-}
+type pass struct{ ledger }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
-	p := &pass{reconciler: r, key: request.NamespacedName, instance: &api.ServiceInstance{}}
+	p := &pass{ledger{reconciler: r, key: request.NamespacedName, instance: &api.ServiceInstance{}}}
 	if err := r.live.Get(ctx, p.key, p.instance); apierrors.IsNotFound(err) {
 		r.attempts.Forget(p.key)
 		r.deletes.Forget(p.key)
@@ -133,14 +126,6 @@ func (p *pass) admit(ctx context.Context) (time.Duration, error) {
 	return atOnce, nil
 }
 
-func (p *pass) externalID() string { return cmp.Or(p.instance.Spec.ExternalID, string(p.instance.UID)) }
-
-// settled reports that the work on the current spec has ended, well or badly.
-func (p *pass) settled() bool {
-	return p.status.ObservedGeneration == p.instance.Generation &&
-		(p.isTrue(api.ConditionReady) || p.isTrue(api.ConditionFailed) || p.status.DeprovisionStatus == api.DeprovisionFailed)
-}
-
 func (p *pass) findService(ctx context.Context) (offering, error) {
 	return p.brokers.find(ctx, p.instance.Spec.ClassName)
 }
@@ -155,23 +140,17 @@ func (p *pass) lookupFailed(err *lookupError) time.Duration {
 	return idle
 }
 
-// timeLeft is how long the open operation may still be retried.
-func (p *pass) timeLeft() time.Duration {
-	start := p.status.OperationStartTime
-	if start == nil {
-		return p.retryDuration
+// takeUpSpec resolves the spec, and drops what is left of the work on an older one.
+func (p *pass) takeUpSpec(ctx context.Context) (offering, *api.Properties, error) {
+	if p.status.ObservedGeneration != p.instance.Generation {
+		p.observeGeneration()
+		p.endOperation()
 	}
-	// The start is stored in whole seconds. Rounding it up means never giving up early.
-	return start.Truncate(time.Second).Add(time.Second + p.retryDuration).Sub(p.now())
-}
-
-func (p *pass) outOfTime() bool { return p.timeLeft() <= 0 }
-
-// retry returns the next wait of a back-off, cut short so that the timeout is noticed on time.
-func (p *pass) retry(b backoff) time.Duration {
-	wait := b.When(p.key)
-	if left := p.timeLeft(); left > 0 {
-		return min(wait, left)
+	service, err := p.findService(ctx)
+	if err != nil {
+		return offering{}, nil, err
 	}
-	return wait
+	spec := p.instance.Spec.DeepCopy()
+	planID, err := service.planID(spec.PlanName)
+	return service, &api.Properties{PlanName: spec.PlanName, PlanID: planID, Parameters: spec.Parameters}, err
 }

@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance/api"
 )
 
@@ -25,13 +23,6 @@ func (p *pass) update(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	return p.sendUpdate(ctx, service), nil
-}
-
-// updateUnanswered reports an update that may or may not have landed.
-func (p *pass) updateUnanswered() bool {
-	ready := meta.FindStatusCondition(p.status.Conditions, api.ConditionReady)
-	return p.status.CurrentOperation == api.Update && p.status.InProgressProperties != nil &&
-		ready != nil && (ready.Reason == reasonUpdateInFlight || ready.Reason == reasonErrorCallingUpdate)
 }
 
 func (p *pass) resendUpdate(ctx context.Context) (time.Duration, error) {

@@ -8,7 +8,7 @@ func (b *Broker) bind(c *request) reply {
 		return b.badRequest(c, "%v", err)
 	}
 	instance := b.instances[c.at.instance]
-	service, err := b.offering(p.ServiceID, p.PlanID)
+	service, err := b.services.offering(p.ServiceID, p.PlanID)
 	switch {
 	case err != nil:
 		return b.badRequest(c, "%v", err)

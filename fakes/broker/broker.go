@@ -10,6 +10,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -28,7 +29,7 @@ const (
 
 // Broker is the fake. It is safe for concurrent use.
 type Broker struct {
-	services           []Service
+	services           catalog
 	username, password string
 
 	mu        sync.Mutex
@@ -59,17 +60,15 @@ func New(config Config) (*Broker, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
-	b := &Broker{
+	return &Broker{
 		services:   config.catalog(),
 		username:   config.Username,
 		password:   config.Password,
-		behaviors:  map[string]Behavior{},
+		behaviors:  config.Operations.given(),
 		instances:  map[string]*resource{},
 		bindings:   map[string]*resource{},
 		operations: map[address][]*operation{},
-	}
-	b.setBehaviors(config.Operations)
-	return b, nil
+	}, nil
 }
 
 // Describe names a request from its method and URL alone. The name is the id
@@ -141,6 +140,7 @@ func (b *Broker) answer(e endpoint, c *request) reply {
 	case !strings.HasPrefix(version, "2."):
 		return refusal(http.StatusPreconditionFailed, "this broker speaks version 2.17, not "+version)
 	}
+	c.behavior = cmp.Or(b.behaviors[c.op], Sync)
 	return e.serve(b, c)
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 )
 
+type catalog []Service
+
 func (b *Broker) getCatalog(*request) reply {
 	var services []object
 	for _, s := range b.services {
@@ -23,13 +25,13 @@ func (b *Broker) getCatalog(*request) reply {
 }
 
 // offering returns the service, provided that the catalog has it with that plan.
-func (b *Broker) offering(serviceID, planID string) (Service, error) {
-	i := slices.IndexFunc(b.services, func(s Service) bool { return s.ID == serviceID })
+func (c catalog) offering(serviceID, planID string) (Service, error) {
+	i := slices.IndexFunc(c, func(s Service) bool { return s.ID == serviceID })
 	if i < 0 {
 		return Service{}, fmt.Errorf("the catalog has no service %q", serviceID)
 	}
-	if !slices.ContainsFunc(b.services[i].Plans, func(p Plan) bool { return p.ID == planID }) {
+	if !slices.ContainsFunc(c[i].Plans, func(p Plan) bool { return p.ID == planID }) {
 		return Service{}, fmt.Errorf("service %q has no plan %q", serviceID, planID)
 	}
-	return b.services[i], nil
+	return c[i], nil
 }

@@ -10,7 +10,7 @@ func (b *Broker) provision(c *request) reply {
 	if err != nil {
 		return b.badRequest(c, "%v", err)
 	}
-	if _, err := b.offering(p.ServiceID, p.PlanID); err != nil {
+	if _, err := b.services.offering(p.ServiceID, p.PlanID); err != nil {
 		return b.badRequest(c, "%v", err)
 	}
 	if p.MaintenanceInfo.Version != "" {
@@ -36,7 +36,7 @@ func (b *Broker) update(c *request) reply {
 	if p.Parameters != nil {
 		want.parameters = p.Parameters
 	}
-	service, err := b.offering(want.serviceID, want.planID)
+	service, err := b.services.offering(want.serviceID, want.planID)
 	switch {
 	case err != nil:
 		return b.badRequest(c, "%v", err)
@@ -52,7 +52,7 @@ func (b *Broker) update(c *request) reply {
 		return refusal(http.StatusUnprocessableEntity, problem)
 	case p.MaintenanceInfo.Version != "":
 		return maintenanceInfoConflict()
-	case b.needsAsync(c):
+	case c.needsAsync():
 		return asyncRequired()
 	}
 	op := &operation{target: want, fallback: Ready}

@@ -69,20 +69,15 @@ func (b *Broker) busy() []*resource {
 	return slices.DeleteFunc(all, func(r *resource) bool { return r.running == nil })
 }
 
-func (b *Broker) behavior(c *request) Behavior { return cmp.Or(b.behaviors[c.op], Sync) }
-
-func (b *Broker) needsAsync(c *request) bool { return b.behavior(c) != Sync && !c.acceptsIncomplete() }
-
 // start runs an operation as its behavior says. Done is the answer of a synchronous one.
 func (b *Broker) start(c *request, r *resource, during Phase, op *operation, done reply) reply {
 	op.key, op.state = c.op, stateInProgress
 	op.plans = append([]string{r.planID}, op.plans...)
 	r.phase, r.running = during, op
-	behavior := b.behavior(c)
-	if behavior != InProgress {
-		r.finish(behavior != Fail)
+	if c.behavior != InProgress {
+		r.finish(c.behavior != Fail)
 	}
-	if behavior == Sync {
+	if c.behavior == Sync {
 		if during == Updating && len(b.operations[c.at]) > 0 {
 			// It is now the last operation, and has no key for a poll to carry.
 			op.key, b.operations[c.at] = "", append(b.operations[c.at], op)
@@ -114,7 +109,7 @@ func (b *Broker) create(c *request, store map[string]*resource, want attributes,
 	case r.phase == Ready:
 		return reply{http.StatusOK, body}
 	}
-	if b.needsAsync(c) {
+	if c.needsAsync() {
 		return asyncRequired()
 	}
 	r := &resource{attributes: want}
@@ -141,7 +136,7 @@ func (b *Broker) remove(c *request, r *resource, forget func()) reply {
 	switch {
 	case r.phase == Deleting:
 		return accepted(c)
-	case b.needsAsync(c):
+	case c.needsAsync():
 		return asyncRequired()
 	}
 	r.finish(false) // cancels a creation

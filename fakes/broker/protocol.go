@@ -80,11 +80,15 @@ type request struct {
 	op   string
 	at   address
 	body []byte
+	// behavior is that of its op, once the broker has taken it up.
+	behavior Behavior
 }
 
 func (c *request) query(key string) string { return c.URL.Query().Get(key) }
 
 func (c *request) acceptsIncomplete() bool { return c.query("accepts_incomplete") == "true" }
+
+func (c *request) needsAsync() bool { return c.behavior != Sync && !c.acceptsIncomplete() }
 
 // payload holds what the broker reads from the body of a PUT or PATCH.
 type payload struct {

@@ -107,7 +107,7 @@ func (b *Broker) Change(change Change) error {
 		return err
 	}
 
-	b.setBehaviors(change.Operations)
+	maps.Copy(b.behaviors, change.Operations.given())
 	if change.Finish != "" {
 		for _, r := range b.busy() {
 			r.finish(change.Finish == Succeed)
@@ -119,8 +119,6 @@ func (b *Broker) Change(change Change) error {
 	}
 	return nil
 }
-
-func (b *Broker) setBehaviors(o Operations) { maps.Copy(b.behaviors, o.given()) }
 
 func (b *Broker) canFinish(how Behavior) error {
 	switch {
@@ -151,7 +149,7 @@ func (b *Broker) fromSeed(seed *Seed) (*resource, error) {
 			planID = cmp.Or(planID, s.Plans[0].ID)
 		}
 	}
-	if _, err := b.offering(serviceID, planID); err != nil {
+	if _, err := b.services.offering(serviceID, planID); err != nil {
 		return nil, fmt.Errorf("seed: %w", err)
 	}
 	parameters, err := copyJSON(seed.Parameters)

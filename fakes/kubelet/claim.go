@@ -3,6 +3,7 @@ package kubelet
 import (
 	"context"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,21 +16,27 @@ import (
 // lifts it seldom runs beside a test's API server.
 const claimProtection = "kubernetes.io/pvc-protection"
 
+// A binder does the work of the volume controllers and of a provisioner.
+type binder struct {
+	*Kubelet
+	turn sync.Mutex // serializes work on claims
+}
+
 type claimWorker = worker[*corev1.PersistentVolumeClaim]
 
-func (k *Kubelet) tendClaim(ctx context.Context, w *claimWorker) error {
+func (v *binder) tendClaim(ctx context.Context, w *claimWorker) error {
 	claim, gone := w.latest()
 	switch {
 	case gone:
-		return k.releaseVolume(claim)
-	case claim.DeletionTimestamp != nil && !k.inUse(claim, func(*corev1.Pod) bool { return true }):
-		return k.unprotect(claim)
+		return v.releaseVolume(claim)
+	case claim.DeletionTimestamp != nil && !v.inUse(claim, func(*corev1.Pod) bool { return true }):
+		return v.unprotect(claim)
 	case claim.Status.Phase == corev1.ClaimBound:
-		return k.expand(ctx, w)
+		return v.expand(ctx, w)
 	}
-	b, err := k.bindClaim(claim.Namespace, claim.Name, "")
+	b, err := v.bindClaim(claim.Namespace, claim.Name, "")
 	if _, told := w.events[b.why]; b.why.reason != "" && !told {
-		k.record(ctx, w.events, refTo("PersistentVolumeClaim", claim), "", b.why)
+		v.record(ctx, w.events, refTo("PersistentVolumeClaim", claim), "", b.why)
 	}
 	return err
 }
@@ -44,10 +51,10 @@ func (k *Kubelet) wakeUsers(claim *corev1.PersistentVolumeClaim) {
 }
 
 // inUse reports whether a pod on a node has claim, and matches.
-func (k *Kubelet) inUse(claim *corev1.PersistentVolumeClaim, match func(*corev1.Pod) bool) bool {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, w := range k.pods {
+func (v *binder) inUse(claim *corev1.PersistentVolumeClaim, match func(*corev1.Pod) bool) bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, w := range v.pods {
 		if w.pod.Spec.NodeName != "" && uses(w.pod, claim) && match(w.pod) {
 			return true
 		}
@@ -91,51 +98,51 @@ func (b binding) bound() bool { return b.claim != nil && b.claim.Status.Phase ==
 
 // bindClaim binds a claim if it can be, for a pod that is to run on node if that is given.
 // It asks the server, since the watch of claims may be behind the watch of pods.
-func (k *Kubelet) bindClaim(namespace, name, node string) (b binding, err error) {
-	k.volumes.Lock()
-	defer k.volumes.Unlock()
+func (v *binder) bindClaim(namespace, name, node string) (b binding, err error) {
+	v.turn.Lock()
+	defer v.turn.Unlock()
 	for {
-		claim, err := k.client.PersistentVolumeClaims(namespace).Get(k.requests, name, metav1.GetOptions{})
+		claim, err := v.client.PersistentVolumeClaims(namespace).Get(v.requests, name, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
 			return binding{}, nil
 		}
 		if b = (binding{claim: claim}); err != nil || b.bound() || claim.DeletionTimestamp != nil {
 			return b, err
 		}
-		if err = k.tryToBind(&b, node); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || k.alive.Err() != nil {
+		if err = v.tryToBind(&b, node); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) || v.alive.Err() != nil {
 			return b, err
 		}
 	}
 }
 
-func (k *Kubelet) tryToBind(b *binding, node string) (err error) {
-	claim, claims := b.claim, k.client.PersistentVolumeClaims(b.claim.Namespace)
+func (v *binder) tryToBind(b *binding, node string) (err error) {
+	claim, claims := b.claim, v.client.PersistentVolumeClaims(b.claim.Namespace)
 	if node != "" {
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnSelectedNode, node)
 	}
-	volume, err := k.volumeFor(b)
+	volume, err := v.volumeFor(b)
 	if volume == nil || err != nil {
 		return err
 	}
 	if claim.Spec.VolumeName == "" {
 		claim.Spec.VolumeName = volume.Name
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, volumehelpers.AnnBindCompleted, "yes")
-		if claim, err = claims.Update(k.requests, claim, metav1.UpdateOptions{}); err != nil {
+		if claim, err = claims.Update(v.requests, claim, metav1.UpdateOptions{}); err != nil {
 			return err
 		}
 	}
 	claim.Status.Phase, claim.Status.AccessModes, claim.Status.Capacity = corev1.ClaimBound, volume.Spec.AccessModes, volume.Spec.Capacity
-	b.claim, err = claims.UpdateStatus(k.requests, claim, metav1.UpdateOptions{})
+	b.claim, err = claims.UpdateStatus(v.requests, claim, metav1.UpdateOptions{})
 	return err
 }
 
-func (k *Kubelet) unprotect(claim *corev1.PersistentVolumeClaim) error {
+func (v *binder) unprotect(claim *corev1.PersistentVolumeClaim) error {
 	i := slices.Index(claim.Finalizers, claimProtection)
 	if i < 0 {
 		return nil
 	}
 	claim = claim.DeepCopy()
 	claim.Finalizers = slices.Delete(claim.Finalizers, i, i+1)
-	_, err := k.client.PersistentVolumeClaims(claim.Namespace).Update(k.requests, claim, metav1.UpdateOptions{})
+	_, err := v.client.PersistentVolumeClaims(claim.Namespace).Update(v.requests, claim, metav1.UpdateOptions{})
 	return err
 }

@@ -110,7 +110,7 @@ func (k *Kubelet) unmounted(pod *corev1.Pod) (string, error) {
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
 		if name := k.claimOf(pod, volume); name != "" {
-			b, err := k.bindClaim(pod.Namespace, name, "")
+			b, err := k.binder.bindClaim(pod.Namespace, name, "")
 			if err != nil {
 				return "", err
 			}

@@ -13,40 +13,40 @@ import (
 
 // expand takes a claim that asks for more than it has through one stage of a CSI
 // volume's growth. The API server has refused those whose class does not allow it.
-func (k *Kubelet) expand(ctx context.Context, w *claimWorker) error {
-	if claim, _ := w.latest(); k.grown(claim) == nil {
+func (v *binder) expand(ctx context.Context, w *claimWorker) error {
+	if claim, _ := w.latest(); v.grown(claim) == nil {
 		return nil
 	}
-	k.opts.Pace(ctx)
+	v.opts.Pace(ctx)
 	claim, _ := w.latest()
-	next := k.grown(claim)
+	next := v.grown(claim)
 	if next == nil || ctx.Err() != nil {
 		return nil
 	}
 	if !has(next, corev1.PersistentVolumeClaimResizing) {
 		patch := fmt.Appendf(nil, `{"spec":{"capacity":{"storage":%q}}}`, claim.Spec.Resources.Requests.Storage())
-		if _, err := k.client.PersistentVolumes().Patch(k.requests, claim.Spec.VolumeName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+		if _, err := v.client.PersistentVolumes().Patch(v.requests, claim.Spec.VolumeName, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
 			return err
 		}
 	}
-	return w.keep(k.client.PersistentVolumeClaims(claim.Namespace).UpdateStatus(k.requests, next, metav1.UpdateOptions{}))
+	return w.keep(v.client.PersistentVolumeClaims(claim.Namespace).UpdateStatus(v.requests, next, metav1.UpdateOptions{}))
 }
 
 // grown returns the claim after its next stage, or nil if it has none now.
-func (k *Kubelet) grown(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
+func (v *binder) grown(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolumeClaim {
 	resizing, pending := has(claim, corev1.PersistentVolumeClaimResizing), has(claim, corev1.PersistentVolumeClaimFileSystemResizePending)
-	if k.opts.Cluster == nil || claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) <= 0 {
+	if v.opts.Cluster == nil || claim.Spec.Resources.Requests.Storage().Cmp(*claim.Status.Capacity.Storage()) <= 0 {
 		return nil
 	}
 	next := claim.DeepCopy()
-	condition := corev1.PersistentVolumeClaimCondition{Status: corev1.ConditionTrue, LastTransitionTime: k.now()}
+	condition := corev1.PersistentVolumeClaimCondition{Status: corev1.ConditionTrue, LastTransitionTime: v.now()}
 	switch {
 	case !resizing && !pending:
 		condition.Type = corev1.PersistentVolumeClaimResizing
 	case resizing && ptr.Deref(claim.Spec.VolumeMode, "") != corev1.PersistentVolumeBlock:
 		condition.Type = corev1.PersistentVolumeClaimFileSystemResizePending
 		condition.Message = "Waiting for user to (re-)start a pod to finish file system resize of volume on node."
-	case resizing || k.inUse(claim, func(pod *corev1.Pod) bool { return !terminal(pod) && pod.DeletionTimestamp == nil }):
+	case resizing || v.inUse(claim, func(pod *corev1.Pod) bool { return !terminal(pod) && pod.DeletionTimestamp == nil }):
 		next.Status.Capacity, next.Status.Conditions = capacity(claim), nil
 		return next
 	default:

@@ -98,7 +98,7 @@ type Kubelet struct {
 	requests context.Context
 	abandon  context.CancelFunc
 
-	volumes sync.Mutex // serializes work on claims
+	binder binder
 
 	mu         sync.Mutex
 	busy       int // tasks
@@ -140,6 +140,7 @@ func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, er
 		pods:       map[types.UID]*podWorker{},
 		nodeStates: map[string]*nodeState{},
 	}
+	k.binder.Kubelet = k
 	version, err := serverVersion(ctx, client.RESTClient())
 	if err != nil {
 		return nil, fmt.Errorf("kubelet: read the server's version: %w", err)
@@ -150,7 +151,7 @@ func Start(ctx context.Context, config *rest.Config, opts Options) (*Kubelet, er
 		}
 		k.addresses.reserve(addressOf(node))
 	}
-	k.claims = newCrew(k, "claim", k.tendClaim, k.wakeUsers)
+	k.claims = newCrew(k, "claim", k.binder.tendClaim, k.wakeUsers)
 	k.nodes = newCrew(k, "node", k.tendNode, func(*corev1.Node) { k.wakeUnbound() })
 	k.caches = newCaches(k, policy.RESTClient())
 	k.requests, k.abandon = context.WithCancel(context.WithoutCancel(ctx))

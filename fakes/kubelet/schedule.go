@@ -81,7 +81,7 @@ func (k *Kubelet) claimsOf(s *scheduling) (misfit string, delayed []string, err 
 		if name == "" {
 			continue
 		}
-		b, err := k.bindClaim(s.pod.Namespace, name, "")
+		b, err := k.binder.bindClaim(s.pod.Namespace, name, "")
 		switch {
 		case err != nil:
 			return "", nil, err
@@ -136,7 +136,7 @@ func (w *podWorker) schedule(pod *corev1.Pod) (node string, err error) {
 		return "", err
 	}
 	for _, claim := range p.delayed {
-		if b, err := k.bindClaim(pod.Namespace, claim, p.node); err != nil || !b.bound() {
+		if b, err := k.binder.bindClaim(pod.Namespace, claim, p.node); err != nil || !b.bound() {
 			return "", err
 		}
 	}

@@ -18,15 +18,15 @@ import (
 const noProvisioner = "kubernetes.io/no-provisioner"
 
 // volumeFor returns a volume that is bound to the claim, or else notes in b what that waits for.
-func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
+func (v *binder) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 	claim := b.claim
 	switch named := claim.Spec.VolumeName; {
-	case k.opts.Cluster == nil && named != "":
+	case v.opts.Cluster == nil && named != "":
 		return newVolume(claim), nil // taken on trust
-	case k.opts.Cluster == nil:
-		return k.provision(newVolume(claim))
+	case v.opts.Cluster == nil:
+		return v.provision(newVolume(claim))
 	case named != "":
-		volume, err := k.persistentVolumes.get("", named, func(*corev1.PersistentVolume) bool { return false })
+		volume, err := v.persistentVolumes.get("", named, func(*corev1.PersistentVolume) bool { return false })
 		if volume == nil || err != nil {
 			return nil, err
 		}
@@ -38,26 +38,26 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 			b.why = event{eventType: corev1.EventTypeWarning, reason: reasonVolumeMismatch, message: fmt.Sprintf("Cannot bind to requested volume %q: %s", named, why)}
 			return nil, nil
 		}
-		return k.reserve(volume, claim)
+		return v.reserve(volume, claim)
 	}
 
 	name := volumehelpers.GetPersistentVolumeClaimClass(claim)
-	class, err := k.classes.get("", name, anyWillDo)
+	class, err := v.classes.get("", name, anyWillDo)
 	if err != nil {
 		return nil, err
 	}
 	var node *corev1.Node
 	delayed := class != nil && ptr.Deref(class.VolumeBindingMode, "") == storagev1.VolumeBindingWaitForFirstConsumer
-	k.mu.Lock()
-	if w := k.nodeNamed(claim.Annotations[volumehelpers.AnnSelectedNode]); w != nil && delayed {
+	v.mu.Lock()
+	if w := v.nodeNamed(claim.Annotations[volumehelpers.AnnSelectedNode]); w != nil && delayed {
 		node = w.object
 	}
-	k.mu.Unlock()
-	if b.volumes, err = k.offeredVolumes(); err != nil {
+	v.mu.Unlock()
+	if b.volumes, err = v.offeredVolumes(); err != nil {
 		return nil, err
 	}
 	if volume := matchingVolume(claim, b.volumes, node, delayed); volume != nil {
-		return k.reserve(volume, claim)
+		return v.reserve(volume, claim)
 	}
 
 	b.onlyStatic = class != nil && class.Provisioner == noProvisioner
@@ -66,7 +66,7 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 	case delayed && node == nil:
 		b.why = event{eventType: corev1.EventTypeNormal, reason: reasonWaitForConsumer, message: "waiting for first consumer to be created before binding"}
 	case !volumehelpers.PersistentVolumeClaimHasClass(claim): // where there is no default class, it stands in for one
-		return k.provision(volume)
+		return v.provision(volume)
 	case name == "":
 		b.why = event{eventType: corev1.EventTypeNormal, reason: reasonFailedBinding, message: "no persistent volumes available for this claim and no storage class is set"}
 	case class == nil:
@@ -76,7 +76,7 @@ func (k *Kubelet) volumeFor(b *binding) (*corev1.PersistentVolume, error) {
 	default:
 		volume.Spec.PersistentVolumeReclaimPolicy = ptr.Deref(class.ReclaimPolicy, corev1.PersistentVolumeReclaimDelete)
 		volume.Spec.NodeAffinity = inZoneOf(node)
-		return k.provision(volume)
+		return v.provision(volume)
 	}
 	return nil, nil
 }
@@ -110,18 +110,18 @@ func asOffered(volume *corev1.PersistentVolume) *corev1.PersistentVolume {
 	return volume
 }
 
-func (k *Kubelet) tendVolume(_ context.Context, w *worker[*corev1.PersistentVolume]) error {
+func (v *binder) tendVolume(_ context.Context, w *worker[*corev1.PersistentVolume]) error {
 	volume, gone := w.latest()
 	offered := asOffered(volume)
 	if gone || offered.Status.Phase == volume.Status.Phase {
 		return nil
 	}
-	return w.keep(k.client.PersistentVolumes().UpdateStatus(k.requests, offered, metav1.UpdateOptions{}))
+	return w.keep(v.client.PersistentVolumes().UpdateStatus(v.requests, offered, metav1.UpdateOptions{}))
 }
 
 // offeredVolumes lists all volumes. It does not wait for tendVolume, so that a claim's choice depends on no race.
-func (k *Kubelet) offeredVolumes() ([]*corev1.PersistentVolume, error) {
-	volumes, err := k.persistentVolumes.list()
+func (v *binder) offeredVolumes() ([]*corev1.PersistentVolume, error) {
+	volumes, err := v.persistentVolumes.list()
 	for i := range volumes {
 		volumes[i] = asOffered(volumes[i])
 	}
@@ -170,49 +170,49 @@ func newVolume(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
 	}
 }
 
-func (k *Kubelet) provision(volume *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
-	if _, err := k.client.PersistentVolumes().Create(k.requests, volume, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+func (v *binder) provision(volume *corev1.PersistentVolume) (*corev1.PersistentVolume, error) {
+	if _, err := v.client.PersistentVolumes().Create(v.requests, volume, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 		return nil, err
 	}
-	return k.setPhase(volume.Name, corev1.VolumeBound)
+	return v.setPhase(volume.Name, corev1.VolumeBound)
 }
 
 // reserve gives a volume that exists to a claim.
-func (k *Kubelet) reserve(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
+func (v *binder) reserve(volume *corev1.PersistentVolume, claim *corev1.PersistentVolumeClaim) (*corev1.PersistentVolume, error) {
 	if ref := volume.Spec.ClaimRef; ref == nil || ref.UID != claim.UID {
 		volume = volume.DeepCopy()
 		volume.Spec.ClaimRef = new(refTo("PersistentVolumeClaim", claim))
-		if _, err := k.client.PersistentVolumes().Update(k.requests, volume, metav1.UpdateOptions{}); err != nil {
+		if _, err := v.client.PersistentVolumes().Update(v.requests, volume, metav1.UpdateOptions{}); err != nil {
 			return nil, err
 		}
 	}
-	return k.setPhase(volume.Name, corev1.VolumeBound)
+	return v.setPhase(volume.Name, corev1.VolumeBound)
 }
 
-func (k *Kubelet) setPhase(volume string, phase corev1.PersistentVolumePhase) (*corev1.PersistentVolume, error) {
+func (v *binder) setPhase(volume string, phase corev1.PersistentVolumePhase) (*corev1.PersistentVolume, error) {
 	patch := fmt.Appendf(nil, `{"status":{"phase":%q}}`, phase)
-	return k.client.PersistentVolumes().Patch(k.requests, volume, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	return v.client.PersistentVolumes().Patch(v.requests, volume, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 }
 
 // releaseVolume deletes the volume that was made for a claim that has gone, unless it is to be kept.
-func (k *Kubelet) releaseVolume(claim *corev1.PersistentVolumeClaim) error {
-	k.volumes.Lock()
-	defer k.volumes.Unlock()
-	volumes, name := k.client.PersistentVolumes(), volumeName(claim)
-	if k.opts.Cluster != nil {
-		volume, err := volumes.Get(k.requests, cmp.Or(claim.Spec.VolumeName, name), metav1.GetOptions{})
+func (v *binder) releaseVolume(claim *corev1.PersistentVolumeClaim) error {
+	v.turn.Lock()
+	defer v.turn.Unlock()
+	volumes, name := v.client.PersistentVolumes(), volumeName(claim)
+	if v.opts.Cluster != nil {
+		volume, err := volumes.Get(v.requests, cmp.Or(claim.Spec.VolumeName, name), metav1.GetOptions{})
 		if err != nil || volume.Spec.ClaimRef == nil || volume.Spec.ClaimRef.UID != claim.UID {
 			return err
 		}
 		if name = volume.Name; volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimDelete {
-			_, err = k.setPhase(name, corev1.VolumeReleased)
+			_, err = v.setPhase(name, corev1.VolumeReleased)
 			return err
 		}
 	}
-	if err := volumes.Delete(k.requests, name, metav1.DeleteOptions{}); err != nil {
+	if err := volumes.Delete(v.requests, name, metav1.DeleteOptions{}); err != nil {
 		return err
 	}
 	const unprotect = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["kubernetes.io/pv-protection"]}}`
-	_, err := volumes.Patch(k.requests, name, types.StrategicMergePatchType, []byte(unprotect), metav1.PatchOptions{})
+	_, err := volumes.Patch(v.requests, name, types.StrategicMergePatchType, []byte(unprotect), metav1.PatchOptions{})
 	return err
 }

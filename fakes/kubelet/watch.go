@@ -18,7 +18,7 @@ func (k *Kubelet) watchAll() error {
 	var all errgroup.Group
 	all.Go(func() error { return k.claims.watch("persistentvolumeclaims", &corev1.PersistentVolumeClaim{}) })
 	if k.opts.Cluster != nil {
-		volumes := newCrew(k, "volume", k.tendVolume, func(*corev1.PersistentVolume) {})
+		volumes := newCrew(k, "volume", k.binder.tendVolume, func(*corev1.PersistentVolume) {})
 		all.Go(func() error { return volumes.watch("persistentvolumes", &corev1.PersistentVolume{}) })
 	}
 	if c := k.opts.Cluster; c != nil && !c.NoLoadBalancers {

@@ -47,28 +47,29 @@ func (e *Engine) StaleVersion(list history.Request) uint64 {
 
 // Pass blocks for as long as faults hold or delay the event, and then gives its fate.
 func (e *Engine) Pass(ctx context.Context, event Event) Fate {
-	e.lag(ctx, event, event.Arrived+e.Jitter.Draw(event.Request.Action(), watchJitter))
+	p := passage{e, event}
+	p.lag(ctx, event.Arrived+e.Jitter.Draw(event.Request.Action(), watchJitter))
 	// Each fault meets an event once, however many others make it wait.
 	met := map[*armed]bool{}
 	for ctx.Err() == nil { // a fault must not be spent on a stream that nobody reads
-		a := e.strikeEvent(event, met)
+		a := p.next(met)
 		if a == nil {
 			return Deliver
 		}
 		if a.Do == scenario.Delay {
-			e.noteWatch(event, history.Lagging)
-			defer e.noteWatch(event, history.Delivered)
+			p.note(history.Lagging)
+			defer p.note(history.Delivered)
 		}
 		if a.Lasts() && !e.wait(ctx, a, event.Arrived) {
 			return CloseStream
 		}
 		switch a.Do {
 		case scenario.Close:
-			e.lag(ctx, event, event.Resumable)
-			e.noteWatch(event, history.Broken)
+			p.lag(ctx, event.Resumable)
+			p.note(history.Broken)
 			return CloseStream
 		case scenario.Expire:
-			e.noteWatch(event, history.Broken)
+			p.note(history.Broken)
 			return ExpireStream
 		}
 		// One wait is over, but another fault may be on.
@@ -76,11 +77,18 @@ func (e *Engine) Pass(ctx context.Context, event Event) Fate {
 	return CloseStream
 }
 
-func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
-	r := event.Request
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, a := range e.faults {
+// A passage is the way of one event through the faults.
+type passage struct {
+	*Engine
+	Event
+}
+
+// next returns a fault that the event has not met yet, and that strikes it.
+func (p passage) next(met map[*armed]bool) *armed {
+	r := p.Request
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range p.faults {
 		if a.waiting || met[a] || a.Match.Target() != scenario.OnWatch {
 			continue
 		}
@@ -96,16 +104,16 @@ func (e *Engine) strikeEvent(event Event, met map[*armed]bool) *armed {
 			continue // it waits for a list
 		}
 		if a.Match.Where != nil && a.Match.FitsKeys(&r) {
-			r.Object = event.Object()
+			r.Object = p.Object()
 		}
 		switch {
-		case !e.fits(&a.Match, &r):
+		case !p.fits(&a.Match, &r):
 		case a.Do == scenario.StaleList:
 			// The event is delivered, so that the list takes the controller back in time.
 			a.begun = true
-			a.since = event.Version - 1
+			a.since = p.Version - 1
 		case a.take():
-			e.fire(a, history.Fault{Target: r.Action(), Watch: r.Resource})
+			p.fire(a, history.Fault{Target: r.Action(), Watch: r.Resource})
 			return a
 		}
 	}
@@ -118,14 +126,14 @@ func (a *armed) covers(r *history.Request) bool {
 	return whole.FitsKeys(r)
 }
 
-func (e *Engine) lag(ctx context.Context, event Event, until time.Duration) {
-	if until > e.log.Now() {
-		e.noteWatch(event, history.Lagging)
-		e.log.Sleep(ctx, until, nil)
-		e.noteWatch(event, history.Delivered)
+func (p passage) lag(ctx context.Context, until time.Duration) {
+	if until > p.log.Now() {
+		p.note(history.Lagging)
+		p.log.Sleep(ctx, until, nil)
+		p.note(history.Delivered)
 	}
 }
 
-func (e *Engine) noteWatch(event Event, state history.WatchState) {
-	e.log.Add(event.Request.WatchEntry(state))
+func (p passage) note(state history.WatchState) {
+	p.log.Add(p.Request.WatchEntry(state))
 }

@@ -24,15 +24,17 @@ import (
 // streamIdleLimit is the kubelet's.
 const streamIdleLimit = 4 * time.Hour
 
-// serveNode is the part of a kubelet's API that rules can answer: /exec and /containerLogs, with NAMESPACE/POD/CONTAINER.
-func (all *Services) serveNode(c *caller, w http.ResponseWriter, req *http.Request) {
+// A nodeAPI is the part of a kubelet's API that rules can answer: /exec and /containerLogs, with NAMESPACE/POD/CONTAINER.
+type nodeAPI struct{ *Services }
+
+func (n nodeAPI) serve(c *caller, w http.ResponseWriter, req *http.Request) {
 	parts := strings.Split(req.URL.Path, "/")
 	if len(parts) != 5 || (parts[1] != "exec" && parts[1] != "containerLogs") {
 		http.Error(w, egress.ErrBlocked.Error(), http.StatusInternalServerError)
 		return
 	}
 	r := history.Request{Actor: history.Controller, Namespace: parts[2], Name: parts[3], Pod: parts[2] + "/" + parts[3], Container: parts[4]}
-	pod, status := all.container(r)
+	pod, status := n.container(r)
 	switch {
 	case pod == nil:
 		http.Error(w, fmt.Sprintf("pod %q does not exist", r.Name), http.StatusNotFound)
@@ -40,18 +42,18 @@ func (all *Services) serveNode(c *caller, w http.ResponseWriter, req *http.Reque
 		http.Error(w, fmt.Sprintf("container not found (%q)", r.Container), http.StatusInternalServerError)
 	case parts[1] == "exec":
 		r.Protocol, r.Method, r.Command = history.Exec, http.MethodPost, req.URL.Query()[corev1.ExecCommandParam]
-		execution{all, c, pod, r}.serve(w, req)
+		execution{n, c, pod, r}.serve(w, req)
 	case status.State.Running == nil && status.State.Terminated == nil && status.LastTerminationState.Terminated == nil:
 		http.Error(w, fmt.Sprintf("container %q in pod %q is waiting to start", r.Container, r.Name), http.StatusBadRequest)
 	default:
 		r.Protocol, r.Method = history.Logs, http.MethodGet
-		all.serveLog(w, req, pod, r)
+		n.serveLog(w, req, pod, r)
 	}
 }
 
 // container returns nil if the pod is gone.
-func (all *Services) container(r history.Request) (*corev1.Pod, corev1.ContainerStatus) {
-	for _, pod := range all.Cluster.Pods(all.open, r.Namespace) {
+func (n nodeAPI) container(r history.Request) (*corev1.Pod, corev1.ContainerStatus) {
+	for _, pod := range n.Cluster.Pods(n.open, r.Namespace) {
 		if pod.Name != r.Name {
 			continue
 		}
@@ -67,7 +69,7 @@ func (all *Services) container(r history.Request) (*corev1.Pod, corev1.Container
 
 // An execution is one exec, over SPDY or WebSocket.
 type execution struct {
-	all    *Services
+	node   nodeAPI
 	caller *caller
 	pod    *corev1.Pod
 	call   history.Request
@@ -96,7 +98,7 @@ func (e execution) ExecInContainer(_ context.Context, _, _, _ string, _ []string
 		return string(text)
 	})
 	go input() // input that nobody reads would hold up the other streams
-	output, err := e.all.ask(e.caller.there, e.pod, e.call, input)
+	output, err := e.node.ask(e.caller.there, e.pod, e.call, input)
 	if err != nil {
 		return err
 	}
@@ -122,9 +124,9 @@ func writeTo(stream io.Writer, text string) {
 	}
 }
 
-func (all *Services) serveLog(w http.ResponseWriter, req *http.Request, pod *corev1.Pod, r history.Request) {
-	seen := all.Log.Len()
-	output, err := all.ask(req.Context(), pod, r, nil)
+func (n nodeAPI) serveLog(w http.ResponseWriter, req *http.Request, pod *corev1.Pod, r history.Request) {
+	seen := n.Log.Len()
+	output, err := n.ask(req.Context(), pod, r, nil)
 	if struck, ok := errors.AsType[failure](err); ok {
 		struck.Write(w)
 		return
@@ -141,19 +143,19 @@ func (all *Services) serveLog(w http.ResponseWriter, req *http.Request, pod *cor
 	w.Header().Set("Content-Type", "text/plain")
 	writeTo(w, strings.Join(lines, ""))
 	if req.FormValue("follow") == "true" && http.NewResponseController(w).Flush() == nil {
-		all.awaitEnd(req.Context(), r, seen)
+		n.awaitEnd(req.Context(), r, seen)
 	}
 }
 
 // awaitEnd returns when the container does not run. seen is the length of the history when it last did.
-func (all *Services) awaitEnd(ctx context.Context, r history.Request, seen int) {
+func (n nodeAPI) awaitEnd(ctx context.Context, r history.Request, seen int) {
 	for changed := true; ctx.Err() == nil; {
 		if changed {
-			if _, status := all.container(r); status.State.Running == nil {
+			if _, status := n.container(r); status.State.Running == nil {
 				return
 			}
 		}
-		entries, grew := all.Log.Since(seen)
+		entries, grew := n.Log.Since(seen)
 		seen += len(entries)
 		if changed = slices.ContainsFunc(entries, func(e history.Entry) bool { return e.Revision != nil && e.Revision.Object.GetName() == r.Name }); !changed {
 			select {

@@ -63,9 +63,9 @@ func (s *service) fitting(r *history.Request) (rules []scenario.Rule) {
 
 // ask answers an exec or a request for a log by the first rule that fits. It returns nil, and
 // no error, if the connection is to be dropped. input may be called many times.
-func (all *Services) ask(ctx context.Context, pod *corev1.Pod, r history.Request, input func() string) (*scenario.Output, error) {
+func (n nodeAPI) ask(ctx context.Context, pod *corev1.Pod, r history.Request, input func() string) (*scenario.Output, error) {
 	var first string
-	for _, s := range all.services {
+	for _, s := range n.services {
 		if s.Pods == nil || !s.Pods.Fits(pod) {
 			continue
 		}
@@ -78,25 +78,25 @@ func (all *Services) ask(ctx context.Context, pod *corev1.Pod, r history.Request
 			}
 			if rule.Stdin == "" || rule.Stdin.Fits(strings.TrimSpace(input())) {
 				r.Fake, r.Op = s.Name, rule.Name
-				return outputOf(all.Engine.Handle(ctx, fault.Call{
-					Request: r, MakeUp: makeUpOutput, Send: func() (*fault.Reply, history.Answer) { return all.follow(s, rule) },
+				return outputOf(n.Engine.Handle(ctx, fault.Call{
+					Request: r, MakeUp: makeUpOutput, Send: func() (*fault.Reply, history.Answer) { return n.follow(s, rule) },
 				}))
 			}
 		}
 	}
 	r.Fake = first
-	all.refuse(r, noFake.code(), noFake)
+	n.refuse(r, noFake.code(), noFake)
 	return nil, noFake
 }
 
-func (all *Services) follow(s *service, rule scenario.Rule) (*fault.Reply, history.Answer) {
+func (n nodeAPI) follow(s *service, rule scenario.Rule) (*fault.Reply, history.Answer) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, awaited := s.rules.ran[rule.Name]; awaited {
 		s.rules.ran[rule.Name] = true
 	}
 	body, _ := json.Marshal(rule.Output) // it is plain data
-	return &fault.Reply{Code: http.StatusOK, Body: body}, history.Answer{Code: http.StatusOK, Changed: all.recordState(s), Reply: fault.Decode(body)}
+	return &fault.Reply{Code: http.StatusOK, Body: body}, history.Answer{Code: http.StatusOK, Changed: n.recordState(s), Reply: fault.Decode(body)}
 }
 
 // makeUpOutput takes a body that is text for the standard output.

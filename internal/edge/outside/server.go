@@ -39,7 +39,7 @@ func (all *Services) serve(w http.ResponseWriter, req *http.Request) {
 	c := req.Context().Value(callerKey{}).(*caller)
 	switch {
 	case c.service == nil:
-		all.serveNode(c, w, req)
+		nodeAPI{all}.serve(c, w, req)
 	case req.Method == http.MethodConnect && req.Host == all.API: // from a client that ignores NO_PROXY
 		egress.Dial(egress.Loopback).ServeHTTP(w, req)
 	case req.Method == http.MethodConnect:

@@ -20,21 +20,16 @@ import (
 
 // A checker finds the mistakes that decoding cannot: those between keys, steps and files.
 type checker struct {
-	*decoder
+	*expander
 	s           *scenario.Scenario
 	controllers []string
 	fakes       map[string]fakeInfo
 	// guess looks for names that are probably misspelt. It is off for a run's copy of a scenario,
 	// and for a derived one, whose new names come from a history.
 	guess bool
-	// faults has the names of those injected so far, in order and as a set.
-	faults  []string
-	isFault sets.Set[string]
 	// faultyLines has the places of the first so many mistakes, as indexed says.
 	faultyLines sets.Set[line]
 	indexed     int
-	// namespaces are those that the manifests or the steps create; doubted ones have had a notice.
-	namespaces, doubted sets.Set[string]
 	// appliedKinds has, in lower case, the names and plurals of applied kinds whose group the catalog lacks.
 	appliedKinds sets.Set[string]
 }
@@ -51,24 +46,22 @@ var (
 	releaseName = regexp.MustCompile(`^1\.\d+(\.\d+)?$`)
 )
 
-func (d *decoder) checker(s *scenario.Scenario) *checker {
-	return &checker{
-		decoder: d, s: s, fakes: map[string]fakeInfo{}, isFault: sets.New[string](), faultyLines: sets.New[line](),
-		doubted: sets.New[string](), appliedKinds: sets.New[string](),
-	}
+func newChecker(x *expander, s *scenario.Scenario) *checker {
+	return &checker{expander: x, s: s, fakes: map[string]fakeInfo{}, faultyLines: sets.New[line](), appliedKinds: sets.New[string]()}
 }
 
-func (d *decoder) check(s *scenario.Scenario, guess bool) {
-	c := d.checker(s)
-	c.guess, c.namespaces = guess, createdNamespaces(s)
+func (x *expander) check(s *scenario.Scenario, guess bool) {
+	c := newChecker(x, s)
+	c.guess = guess
 	c.noteAppliedKinds()
 	c.config(s.Config)
 	c.settings(s.Settings)
 	if len(s.Steps) == 0 && !c.faulty(s.Pos) {
 		c.addf(s.Pos, "the scenario has no steps")
 	}
+	steps := stepChecker{checker: c, isFault: sets.New[string](), namespaces: createdNamespaces(s), doubted: sets.New[string]()}
 	for i := range s.Steps {
-		c.step(&s.Steps[i])
+		steps.step(&s.Steps[i])
 	}
 	names := c.invariants()
 	if known := s.KnownFailure; known != nil {
@@ -198,7 +191,7 @@ func (c *checker) settings(settings scenario.Settings) {
 	}
 	for _, fake := range settings.Fakes {
 		c.newName(fake.Pos, "fake", fake.Name, c.fakeNames())
-		c.fakes[fake.Name] = c.fake(fake)
+		c.fakes[fake.Name] = checkFake(c, fake)
 	}
 	for name, at := range c.used {
 		if fake, ok := strings.CutPrefix(name, "FAKE_"); ok && !slices.Contains(c.fakeNames(), fake) {
@@ -252,7 +245,7 @@ func (c *checker) invariant(i *scenario.Invariant) {
 	for _, m := range []*scenario.Match{i.Never, i.FollowedBy} {
 		if m != nil {
 			c.requestMatch(m, scope)
-			c.possible(m, i.After)
+			matchChecker{c, m}.possible(i.After)
 		}
 	}
 }

@@ -37,13 +37,13 @@ func (c *checker) cluster(cluster *scenario.Cluster) {
 	}
 }
 
-func (c *checker) node(n *scenario.NodeChange) {
+func (c *stepChecker) node(n *scenario.NodeChange) {
 	c.require(n.Pos, "node", "do")
 	c.onlyIf(n.Name == "", n.Pos, "pod", "no `name`")
 	c.needsStrictCluster(n.Pos, "a node step")
 }
 
-func (c *checker) nodeFault(f *scenario.Fault) {
+func (c *stepChecker) nodeFault(f *scenario.Fault) {
 	if slices.Contains([]kubelet.Failure{kubelet.Evict, kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss}, kubelet.Failure(f.Do)) {
 		c.needsStrictCluster(f.Pos.Of("do"), string(f.Do))
 	}
@@ -52,7 +52,7 @@ func (c *checker) nodeFault(f *scenario.Fault) {
 	}
 }
 
-func (c *checker) needsStrictCluster(at position, what string) {
+func (c *stepChecker) needsStrictCluster(at position, what string) {
 	if c.s.Cluster.IsLenient() {
 		c.addf(at, "%s needs a cluster that is not lenient", what)
 	}

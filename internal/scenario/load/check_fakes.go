@@ -21,15 +21,21 @@ import (
 type fakeInfo struct {
 	ops, rules []string
 	changeKeys []string
-	// pathless is set if some of its calls have no path, and program if it is one.
-	pathless, program bool
+	// pathless is set if some of its calls have no path, and isProgram if it is one.
+	pathless, isProgram bool
 	// shape is that of fakes.<name>; nil if the fake's own declaration is wrong.
 	shape *kinds.Schema
 }
 
-func (c *checker) fake(f scenario.Fake) fakeInfo {
+// A fakeChecker takes the parts of one fake, and gathers what they offer.
+type fakeChecker struct {
+	*checker
+	fakeInfo
+}
+
+func checkFake(parent *checker, f scenario.Fake) fakeInfo {
+	c := fakeChecker{checker: parent}
 	before := len(c.mistakes)
-	info := fakeInfo{shape: &kinds.Schema{Fields: map[string]*kinds.Schema{}}}
 	if !slices.ContainsFunc([]string{"grpc", "exec", "logs"}, f.Pos.Has) && !f.Listens() {
 		c.oneOf(f.Pos, "a fake", "broker", "http", "grpc", "program", "exec", "logs")
 		return fakeInfo{}
@@ -39,25 +45,28 @@ func (c *checker) fake(f scenario.Fake) fakeInfo {
 			return fakeInfo{}
 		}
 	}
+	c.shape = &kinds.Schema{Fields: map[string]*kinds.Schema{}}
 	c.fakeAddress(f)
-	c.httpFake(f, &info)
-	c.grpcFake(f.GRPC, &info)
-	if info.program = f.Program != nil; info.program {
-		if c.require(f.Program.Pos, "a program", "command"); len(f.Program.Command) > 0 {
-			c.runnable(f.Program.Pos, f.Program.Command)
+	c.httpFake(f)
+	c.grpcFake(f.GRPC)
+	if p := f.Program; p != nil {
+		c.require(p.Pos, "a program", "command")
+		if len(p.Command) > 0 {
+			c.runnable(p.Pos, p.Command)
 		}
-		c.ports(f.Program.Pos.Of("port"), cmp.Or(f.Program.Port, 1))
-		info.ops, info.pathless = append(info.ops, scenario.OpConnect, scenario.OpSend), true
+		c.ports(p.Pos.Of("port"), cmp.Or(p.Port, 1))
+		c.ops = append(c.ops, scenario.OpConnect, scenario.OpSend)
+		c.isProgram, c.pathless = true, true
 	}
-	c.rules(f, &info)
+	c.allRules(f)
 	if len(c.mistakes) > before {
 		return fakeInfo{}
 	}
-	info.shape.Fields["calls"] = &kinds.Schema{List: true, Element: expr.RequestShape(nil)}
-	return info
+	c.shape.Fields["calls"] = &kinds.Schema{List: true, Element: expr.RequestShape(nil)}
+	return c.fakeInfo
 }
 
-func (c *checker) fakeAddress(f scenario.Fake) {
+func (c *fakeChecker) fakeAddress(f scenario.Fake) {
 	c.onlyIf(f.Listens(), f.Pos, "hosts", "broker, http, grpc or program")
 	c.onlyIf(f.Named(), f.Pos, "ports", "a fake that takes calls for `hosts` or `pods`")
 	c.ports(f.Pos.Of("ports"), f.Ports...)
@@ -66,7 +75,7 @@ func (c *checker) fakeAddress(f scenario.Fake) {
 	}
 }
 
-func (c *checker) ports(at position, ports ...int) {
+func (c *fakeChecker) ports(at position, ports ...int) {
 	for _, port := range ports {
 		if port < 1 || port > 65535 {
 			c.addf(at, "want a port from 1 to 65535, not %d", port)
@@ -82,30 +91,30 @@ func (c *checker) globs(at position, patterns ...string) {
 	}
 }
 
-func (c *checker) httpFake(f scenario.Fake, info *fakeInfo) {
+func (c *fakeChecker) httpFake(f scenario.Fake) {
 	if f.Broker != nil {
 		b, err := broker.New(*f.Broker)
 		if err != nil {
 			c.addf(f.Pos.Of("broker"), "%v", err)
 			return
 		}
-		info.ops, info.changeKeys, info.shape = b.Ops(), kinds.SchemaFor[broker.Change]().FieldNames(), kinds.SchemaFor[broker.State]()
+		c.ops, c.changeKeys, c.shape = b.Ops(), kinds.SchemaFor[broker.Change]().FieldNames(), kinds.SchemaFor[broker.State]()
 	} else if f.HTTP != nil {
 		server, err := httpfake.New(*f.HTTP)
 		if err != nil {
 			c.addf(f.Pos.Of("http"), "%v", err)
 			return
 		}
-		info.ops, info.changeKeys, info.shape = server.Ops(), kinds.SchemaFor[httpfake.Change]().FieldNames(), kinds.SchemaFor[httpfake.State]()
+		c.ops, c.changeKeys, c.shape = server.Ops(), kinds.SchemaFor[httpfake.Change]().FieldNames(), kinds.SchemaFor[httpfake.State]()
 		collections := &kinds.Schema{Fields: map[string]*kinds.Schema{}}
 		for _, collection := range f.HTTP.Collections {
 			collections.Fields[collection.Name] = nil
 		}
-		info.shape.Fields["collections"] = collections
+		c.shape.Fields["collections"] = collections
 	}
 }
 
-func (c *checker) grpcFake(g *scenario.GRPC, info *fakeInfo) {
+func (c *fakeChecker) grpcFake(g *scenario.GRPC) {
 	if g == nil {
 		return
 	}
@@ -136,7 +145,7 @@ func (c *checker) grpcFake(g *scenario.GRPC, info *fakeInfo) {
 		if slices.Contains(paths, protoset.Path(method)) {
 			c.addf(m.Pos.Of("name"), "%s has a reply already", method.Name())
 		}
-		paths, info.ops = append(paths, protoset.Path(method)), append(info.ops, string(method.Name()))
+		paths, c.ops = append(paths, protoset.Path(method)), append(c.ops, string(method.Name()))
 	}
 }
 
@@ -152,7 +161,7 @@ func readDescriptors(file string) (*protoset.Set, error) {
 	return set, nil
 }
 
-func (c *checker) rules(f scenario.Fake, info *fakeInfo) {
+func (c *fakeChecker) allRules(f scenario.Fake) {
 	all := slices.Concat(f.Exec, f.Logs)
 	if len(all) == 0 {
 		return
@@ -161,20 +170,20 @@ func (c *checker) rules(f scenario.Fake, info *fakeInfo) {
 		c.addf(f.Pos, "a fake with `exec` or `logs` needs `pods`: a glob of their names, or their labels")
 	}
 	for i, rule := range all {
-		c.newName(rule.Pos, "rule or route", rule.Name, info.ops)
+		c.newName(rule.Pos, "rule or route", rule.Name, c.ops)
 		c.globs(rule.Pos, rule.Pod, rule.Container)
 		c.output(rule.Pos, rule.Output)
 		for _, key := range []string{"command", "stdin", "exit"} {
 			c.onlyIf(i < len(f.Exec), rule.Pos, key, "a rule under `exec`")
 		}
-		info.ops, info.rules = append(info.ops, rule.Name), append(info.rules, rule.Name)
+		c.ops, c.rules = append(c.ops, rule.Name), append(c.rules, rule.Name)
 	}
 	for _, rule := range all {
-		if c.known(rule.Pos.Of("after"), "rule", rule.After, info.rules); rule.After != "" {
-			info.shape.Fields["ran"] = nil
+		if c.known(rule.Pos.Of("after"), "rule", rule.After, c.rules); rule.After != "" {
+			c.shape.Fields["ran"] = nil
 		}
 	}
-	info.changeKeys, info.pathless = append(info.changeKeys, "rule", "output"), true
+	c.changeKeys, c.pathless = append(c.changeKeys, "rule", "output"), true
 }
 
 func (c *checker) output(at position, output scenario.Output) {
@@ -184,9 +193,9 @@ func (c *checker) output(at position, output scenario.Output) {
 }
 
 // faultOnFake refuses a reply that cannot be made up.
-func (c *checker) faultOnFake(f *scenario.Fault) {
+func (c *stepChecker) faultOnFake(f *scenario.Fault) {
 	info := c.fakes[f.Match.Fake]
-	if info.program && !slices.Contains(info.rules, f.Match.Op) &&
+	if info.isProgram && !slices.Contains(info.rules, f.Match.Op) &&
 		(cmp.Or(f.Then, f.Do) == scenario.Respond || f.Pos.Has("body") || f.Pos.Has("headers")) {
 		c.addf(f.Pos.Of("do"), "a fault on a program can only delay or cut its connection, so it has no body, headers or `respond`")
 	}
@@ -198,15 +207,7 @@ func (c *checker) faultOnFake(f *scenario.Fault) {
 	}
 }
 
-func (c *checker) fakeMatch(m *scenario.Match) {
-	c.require(m.Pos, "a match of a fake", "fake")
-	c.known(m.Pos.Of("fake"), "fake", m.Fake, c.fakeNames())
-	if info := c.fakes[m.Fake]; info.shape != nil {
-		c.fitsOne(m.Pos.Of("op"), "op", m.Op, info.ops)
-	}
-}
-
-func (c *checker) fakeChange(change *scenario.FakeChange) {
+func (c *stepChecker) fakeChange(change *scenario.FakeChange) {
 	c.require(change.Pos, "the fake step", "name")
 	c.known(change.Pos.Of("name"), "fake", change.Name, c.fakeNames())
 	info := c.fakes[change.Name]

@@ -2,33 +2,16 @@ package load
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
-	"sync"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
-	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
-var matchKeysOn = map[scenario.Target][]string{
-	scenario.OnRequest: {"verb", "resource", "controller", "replica", "name", "where"},
-	scenario.OnWatch:   {"verb", "resource", "controller", "replica", "name", "where"},
-	scenario.OnFake:    {"fake", "op", "method", "path", "name", "where"},
-	scenario.OnWebhook: {"webhook", "op", "resource", "name", "where"},
-	scenario.OnPod:     {"pod", "container", "image"},
-}
-
-func (c *checker) fault(f *scenario.Fault) {
+func (c *stepChecker) fault(f *scenario.Fault) {
 	c.require(f.Pos, "a fault", "name", "match", "do")
 	c.newFault(f.Pos.Of("name"), f.Name)
-	c.match(&f.Match, c.scope())
+	matchChecker{c.checker, &f.Match}.match(c.scope())
 	if f.After != nil {
 		c.requestMatch(f.After, c.scope())
 	}
@@ -58,7 +41,7 @@ func (c *checker) fault(f *scenario.Fault) {
 	c.nodeFault(f)
 }
 
-func (c *checker) newFault(at position, name string) {
+func (c *stepChecker) newFault(at position, name string) {
 	if name != "" && c.isFault.Has(name) {
 		c.addf(at, "another fault is already named %q", name)
 	}
@@ -66,7 +49,7 @@ func (c *checker) newFault(at position, name string) {
 	c.isFault.Insert(name)
 }
 
-func (c *checker) faultOptions(f *scenario.Fault, target scenario.Target) {
+func (c *stepChecker) faultOptions(f *scenario.Fault, target scenario.Target) {
 	onCall := target != scenario.OnWatch && target != scenario.OnPod
 	c.onlyIf(f.Do == scenario.Hold && onCall, f.Pos, "then", "a hold of a request")
 	if f.Then != "" && (f.Then == scenario.Hold || f.Then == scenario.Delay || !slices.Contains(scenario.ActionsOn[target], string(f.Then))) {
@@ -89,116 +72,4 @@ func (c *checker) faultOptions(f *scenario.Fault, target scenario.Target) {
 	case f.Code < 400 && target == scenario.OnWebhook:
 		c.addf(f.Pos.Of("code"), "want a code of 400 or more, as the call is to fail")
 	}
-}
-
-// requestMatch checks a match that must pick requests, and returns the shape of `request`.
-func (c *checker) requestMatch(m *scenario.Match, scope expr.Scope) *kinds.Schema {
-	if m.Target() == scenario.OnPod {
-		c.addf(m.Pos, "only a fault's `match` can pick pods; here it must pick requests")
-	}
-	return c.match(m, scope)
-}
-
-func (c *checker) match(m *scenario.Match, scope expr.Scope) *kinds.Schema {
-	target := m.Target()
-	if len(m.Pos.KeysBut()) == 0 && m.Pos.File != "" && !c.faulty(m.Pos) {
-		c.addf(m.Pos, "the match is empty")
-	}
-	for _, key := range m.Pos.KeysBut(matchKeysOn[target]...) {
-		for _, keys := range matchKeysOn {
-			if slices.Contains(keys, key) {
-				c.addf(m.Pos.Of(key), "`%s` does not belong in a match of %s", key, target)
-			}
-		}
-	}
-	for _, p := range m.Pos.Pairs {
-		if isEmpty(p.Value) && !c.faulty(m.Pos) {
-			c.addf(m.Pos.Of(p.Key.Value), "`%s` is empty, so it would fit anything; give it a value or leave it out", p.Key.Value)
-		}
-	}
-	patterns := []string{m.Name, m.Webhook, m.Path, m.Container, m.Image}
-	if m.Pod != nil && m.Pod.Labels == nil {
-		patterns = append(patterns, m.Pod.Text)
-	}
-	c.globs(m.Pos, patterns...)
-	c.known(m.Pos.Of("controller"), "controller", m.Controller, c.controllers)
-	c.replica(m.Pos, m.Controller, m.Replica)
-	switch target {
-	case scenario.OnFake:
-		c.fakeMatch(m)
-	case scenario.OnWebhook:
-		c.webhookMatch(m)
-	}
-	body := c.resource(m)
-	if m.Verb == "delete" {
-		body = deleteOptions()
-	}
-	request := expr.RequestShape(body)
-	scope = maps.Clone(scope)
-	scope["request"] = request
-	c.expr(m.Where, scope)
-	c.possible(m, nil)
-	return request
-}
-
-var webhookOps = []string{"create", "update", "delete", "connect", history.Convert}
-
-func (c *checker) webhookMatch(m *scenario.Match) {
-	c.fitsOne(m.Pos.Of("op"), "op", m.Op, webhookOps)
-	if c.s.Config != nil && c.s.Config.Install != nil && !mayRegisterWebhooks(c.s.Config) {
-		c.fitsOne(m.Pos.Of("webhook"), "webhook", m.Webhook, c.s.Config.Install.Webhooks())
-	}
-}
-
-// mayRegisterWebhooks reports whether the controllers are set up to have webhooks that the manifests lack.
-func mayRegisterWebhooks(config *scenario.Config) bool {
-	return slices.ContainsFunc([]string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}, func(resource string) bool {
-		return config.Install.Grants(schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: resource}, "create", "update", "patch")
-	}) || len(config.Install.Routes) == 0 && slices.ContainsFunc(config.Controllers, func(c scenario.Controller) bool { return c.WebhookPort != 0 })
-}
-
-// fitsOne is known for a glob.
-func (c *checker) fitsOne(at position, what, pattern string, names []string) {
-	if !slices.ContainsFunc(names, func(name string) bool { return scenario.Glob(pattern, name) }) {
-		c.known(at, what, pattern, names)
-	}
-}
-
-var deleteOptions = sync.OnceValue(kinds.SchemaFor[metav1.DeleteOptions])
-
-// resource rewrites a kind as its plural, and returns the shape of a request's body.
-func (c *checker) resource(m *scenario.Match) *kinds.Schema {
-	name, subresource, hasSubresource := strings.Cut(m.Resource, "/")
-	c.kindName(m.Pos.Of("resource"), "resource", name)
-	kind, ok := c.s.Kinds.Find(name)
-	if !ok {
-		if name != strings.ToLower(name) && c.s.Kinds != nil && !c.faulty(m.Pos) {
-			c.addf(m.Pos.Of("resource"), "no manifest defines %s, so write its plural, in lower case", name)
-		}
-		return nil
-	}
-	// Two groups serve the same Events.
-	if m.Resource = kind.Resource; kind.GroupResource().String() != "events" || strings.Contains(name, ".") {
-		m.Group = &kind.Group
-	}
-	if strings.Contains(name, ".") {
-		m.Resource += "." + kind.Group
-	}
-	if hasSubresource {
-		m.Resource += "/" + subresource
-		if !slices.Contains(subresources, subresource) {
-			c.addf(m.Pos.Of("resource"), "unknown subresource %q%s", subresource, suggest.Hint(subresource, subresources))
-		} else if m.Verb == scenario.Watch {
-			c.addf(m.Pos.Of("resource"), "a watch covers whole objects; write %s", kind.Resource)
-		}
-	}
-	if hasSubresource && subresource != "status" {
-		return nil
-	}
-	return kind.Schema
-}
-
-var subresources = []string{
-	"status", "scale", "*", "approval", "attach", "binding", "ephemeralcontainers", "eviction",
-	"exec", "finalize", "log", "portforward", "proxy", "resize", "token",
 }

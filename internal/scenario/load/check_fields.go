@@ -32,7 +32,7 @@ const (
 )
 
 // objectFields checks an object that is to be applied.
-func (c *checker) objectFields(object scenario.Object) {
+func (c *stepChecker) objectFields(object scenario.Object) {
 	kind, ok := c.s.Kinds.ForObject(object.Unstructured)
 	if !ok || !c.guess {
 		return
@@ -46,7 +46,7 @@ func (c *checker) objectFields(object scenario.Object) {
 }
 
 // fields reports the fields of a value that its schema does not have.
-func (c *checker) fields(at site, value any, strict strictness) {
+func (c *stepChecker) fields(at site, value any, strict strictness) {
 	if at.schema == nil || at.node == nil {
 		return
 	}

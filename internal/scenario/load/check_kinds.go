@@ -64,7 +64,7 @@ func spelling(kind kinds.Kind, what string) string {
 }
 
 // objectKind checks an object's kind against its apiVersion.
-func (c *checker) objectKind(object scenario.Object) {
+func (c *stepChecker) objectKind(object scenario.Object) {
 	gvk := object.GroupVersionKind()
 	if kind, ok := c.s.Kinds.ForObject(object.Unstructured); ok && object.GetAPIVersion() != "" {
 		served := c.s.Kinds.Served(kind.GroupKind())

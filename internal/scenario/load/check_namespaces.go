@@ -24,7 +24,7 @@ func createdNamespaces(s *scenario.Scenario) sets.Set[string] {
 }
 
 // rehome moves pasted objects to the run's namespace, unless their own is created too.
-func (c *checker) rehome(objects scenario.Objects) {
+func (c *stepChecker) rehome(objects scenario.Objects) {
 	for _, object := range objects {
 		from := object.GetNamespace()
 		if !object.Pasted || from == "" || c.namespaces.Has(from) {
@@ -43,7 +43,7 @@ func (c *checker) rehome(objects scenario.Objects) {
 
 // namespace notes one that nothing is known to create. That is no mistake, as a
 // controller may create it, or an existing cluster may have it.
-func (c *checker) namespace(at position, name string) {
+func (c *stepChecker) namespace(at position, name string) {
 	if name == "" || name == c.run("NAMESPACE") || c.namespaces.Has(name) || c.doubted.Has(name) || slices.Contains(builtInNamespaces, name) {
 		return
 	}

@@ -4,13 +4,25 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
 var stepKeys = scenario.StepKeys()
 
-func (c *checker) step(s *scenario.Step) {
+// A stepChecker takes a scenario's steps in order.
+type stepChecker struct {
+	*checker
+	// faults has the names of those injected so far, in order and as a set.
+	faults  []string
+	isFault sets.Set[string]
+	// namespaces are those that the manifests or the steps create; doubted ones have had a notice.
+	namespaces, doubted sets.Set[string]
+}
+
+func (c *stepChecker) step(s *scenario.Step) {
 	if !c.oneOf(s.Pos, "a step", stepKeys...) {
 		return
 	}
@@ -57,7 +69,7 @@ func (c *checker) step(s *scenario.Step) {
 	}
 }
 
-func (c *checker) upgrade(u *scenario.Upgrade) {
+func (c *stepChecker) upgrade(u *scenario.Upgrade) {
 	c.program(u.Program, "upgrade")
 	c.known(u.Pos.Of("name"), "controller", u.Name, c.controllers)
 	if len(c.controllers) > 1 {
@@ -77,14 +89,14 @@ func (c *checker) replica(at position, name string, replica int) {
 // maxHintedFaults keeps thousands of wrong names from being compared with thousands of faults.
 const maxHintedFaults = 50
 
-func (c *checker) injected(at position, name string) {
+func (c *stepChecker) injected(at position, name string) {
 	if name != "" && !c.isFault.Has(name) {
 		recent := c.faults[max(0, len(c.faults)-maxHintedFaults):]
 		c.addf(at, "no earlier step injects a fault named %q%s", name, suggest.Hint(name, recent))
 	}
 }
 
-func (c *checker) assert(a *scenario.Assert) {
+func (c *stepChecker) assert(a *scenario.Assert) {
 	c.oneOf(a.Pos, "assert", "expr", "resource")
 	c.expr(a.Expr, c.scope())
 	if a.Resource == nil {
@@ -105,7 +117,7 @@ func (c *checker) assert(a *scenario.Assert) {
 	}
 }
 
-func (c *checker) apply(objects scenario.Objects, refused bool) {
+func (c *stepChecker) apply(objects scenario.Objects, refused bool) {
 	c.checkWritable(objects)
 	c.rehome(objects)
 	if refused {
@@ -119,7 +131,7 @@ func (c *checker) apply(objects scenario.Objects, refused bool) {
 	}
 }
 
-func (c *checker) patch(p *scenario.Patch, refused bool) {
+func (c *stepChecker) patch(p *scenario.Patch, refused bool) {
 	c.require(p.Pos, "patch", "kind", "name", "merge")
 	c.known(p.Pos.Of("subresource"), "subresource", p.Subresource, subresources)
 	c.ref(p.Ref, refused)
@@ -128,14 +140,14 @@ func (c *checker) patch(p *scenario.Patch, refused bool) {
 	}
 }
 
-func (c *checker) ref(r scenario.Ref, refused bool) {
+func (c *stepChecker) ref(r scenario.Ref, refused bool) {
 	if !refused {
 		c.kindName(r.Pos.Of("kind"), "kind", r.Kind)
 		c.namespace(r.Pos.Of("namespace"), r.Namespace)
 	}
 }
 
-func (c *checker) await(a *scenario.Await) {
+func (c *stepChecker) await(a *scenario.Await) {
 	matchKeys := a.Pos.KeysBut("fault", "times", "within", "ended")
 	c.onlyIf(a.Fault != "", a.Pos, "ended", "`fault`")
 	switch {
@@ -150,7 +162,7 @@ func (c *checker) await(a *scenario.Await) {
 	}
 }
 
-func (c *checker) chaos(step *scenario.Chaos) {
+func (c *stepChecker) chaos(step *scenario.Chaos) {
 	c.checkWritable(step.Objects)
 	for _, object := range step.Objects {
 		c.newFault(object.Pos, object.GetName())

@@ -16,33 +16,33 @@ import (
 )
 
 // possible reports a match that no request can fit, as a check with it could never fail. trigger may be nil.
-func (c *checker) possible(m, trigger *scenario.Match) {
-	if m.Target() == scenario.OnPod || c.faulty(m.Pos) {
+func (c matchChecker) possible(trigger *scenario.Match) {
+	if c.Target() == scenario.OnPod || c.faulty(c.Pos) {
 		return
 	}
-	if m.Path != "" && !strings.ContainsAny(m.Path[:1], "/*?[") {
-		c.addf(m.Pos.Of("path"), "a path starts with /, so none fits %q", m.Path)
+	if c.Path != "" && !strings.ContainsAny(c.Path[:1], "/*?[") {
+		c.addf(c.Pos.Of("path"), "a path starts with /, so none fits %q", c.Path)
 	}
-	if m.Where == nil || m.Where.Program == nil {
+	if c.Where == nil || c.Where.Program == nil {
 		return
 	}
 	ranges := map[string]expr.Range{}
-	for variable, match := range map[string]*scenario.Match{"request": m, "trigger": trigger} {
+	for variable, match := range map[string]*scenario.Match{"request": c.Match, "trigger": trigger} {
 		if match != nil {
-			for field, r := range c.ranges(match, m.Where) {
+			for field, r := range c.ranges(match) {
 				ranges[variable+"."+field] = r
 			}
 		}
 	}
-	if why := m.Where.Impossible(ranges); why != "" {
-		c.addf(m.Where.Pos, "`where` can never be true: %s", why)
+	if why := c.Where.Impossible(ranges); why != "" {
+		c.addf(c.Where.Pos, "`where` can never be true: %s", why)
 	}
 }
 
 func only(values ...string) expr.Range { return expr.Range{Values: values} }
 
 // ranges says what the fields of a request can hold, given that it fits the keys of a match.
-func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]expr.Range {
+func (c matchChecker) ranges(m *scenario.Match) map[string]expr.Range {
 	fitting := func(pattern string, values []string) expr.Range {
 		return only(slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !scenario.Glob(pattern, value) })...)
 	}
@@ -74,7 +74,7 @@ func (c *checker) ranges(m *scenario.Match, where *scenario.Expr) map[string]exp
 	}
 	delete(r, "namespace")
 	r["verb"], r["subresource"] = only(verbsOf(m.Verb)...), only(append([]string{""}, subresources...)...)
-	r["resource"], r["group"] = c.resources(where), groups()
+	r["resource"], r["group"] = c.resources(), groups()
 	if m.Target() == scenario.OnWebhook {
 		r["actor"], r["verb"], r["op"] = only(string(history.Kubernetes)), only(""), fitting(m.Op, webhookOps)
 		r["webhook"] = expr.Range{Allows: func(name string) bool { return name != "" && scenario.Glob(m.Webhook, name) }}
@@ -108,11 +108,11 @@ func verbsOf(verb scenario.Verb) []string {
 var pluralName = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 
 // resources allows for a CRD that a controller installs, by the rules of kindName.
-func (c *checker) resources(where *scenario.Expr) expr.Range {
+func (c matchChecker) resources() expr.Range {
 	return expr.Range{Values: c.s.Kinds.Resources(), Allows: func(name string) bool {
 		_, known := c.s.Kinds.Find(name)
 		_, near := nearKind(name, c.s.Kinds)
-		vouched := c.appliedKinds.Has(name) || where.Reads("request.group") || where.Reads("trigger.group")
+		vouched := c.appliedKinds.Has(name) || c.Where.Reads("request.group") || c.Where.Reads("trigger.group")
 		return pluralName.MatchString(name) && (vouched || !known && (!near || !c.guess))
 	}}
 }

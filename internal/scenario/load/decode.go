@@ -17,24 +17,7 @@ import (
 // A decoder fills Go values from YAML by their json tags. Unlike the YAML
 // library's, it replaces variables, keeps positions, suggests spellings and goes
 // on after a mistake.
-type decoder struct {
-	mistakes
-	files *files
-	// file is the one being decoded.
-	file string
-	vars map[string]declared
-	run  RunVars
-	// used has a place where each variable is used.
-	used map[string]position
-	// unset is true if a variable had no value, which makes later checks misleading.
-	unset bool
-	// nested counts the variables that were expanded within others, and added the bytes of all.
-	nested, added int
-	// overgrown is true once variables have passed a limit.
-	overgrown bool
-	// standing leaves variables in text as they are written.
-	standing bool
-}
+type decoder struct{ expander }
 
 type (
 	// An enum is a string with a few allowed values.
@@ -42,16 +25,6 @@ type (
 	// An abbreviated struct may be written as the value of its main key.
 	abbreviated interface{ Shorthand() string }
 )
-
-func (d *decoder) pos(n *yaml.Node) position { return position{File: d.file, Line: n.Line} }
-
-// in runs decode with doc as the file being decoded.
-func (d *decoder) in(doc document, decode func()) {
-	outer := d.file
-	d.file = doc.file
-	decode()
-	d.file = outer
-}
 
 func (d *decoder) document(doc document, target any) {
 	d.in(doc, func() { d.decode(doc.root, reflect.ValueOf(target).Elem()) })

@@ -74,40 +74,40 @@ func (d *decoder) ofKind(documents []document, kind string) (found []document) {
 			d.addf(at, "this document has no `kind`, so it would be left out; give it `apiVersion` and `kind`, or remove the --- above it")
 		}
 	}
-	d.note(d.files.taken, found...)
+	d.files.note(d.files.taken, found...)
 	return found
 }
 
-func (d *decoder) note(set sets.Set[document], documents ...document) {
-	d.files.mu.Lock()
-	defer d.files.mu.Unlock()
+func (f *files) note(set sets.Set[document], documents ...document) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	set.Insert(documents...)
 }
 
 // reportUnread reports those of our own documents that stand where they have no effect.
-func (d *decoder) reportUnread(sources []*Source) {
+func (f finder) reportUnread(sources []*Source) {
 	inUse := sets.New[string]()
-	for doc := range d.files.taken {
+	for doc := range f.files.taken {
 		inUse.Insert(doc.file)
 	}
-	for doc := range d.files.inManifests {
+	for doc := range f.files.inManifests {
 		if !inUse.Has(doc.file) {
-			d.addf(doc.pos(), "a document of kind %s has no effect in a manifest; move it to a file of its own", doc.text("kind"))
+			f.addf(doc.pos(), "a document of kind %s has no effect in a manifest; move it to a file of its own", doc.text("kind"))
 		}
 	}
 	unread := map[string][]document{}
 	for file := range inUse {
-		unread[file] = slices.DeleteFunc(slices.Clone(d.files.contents[file].documents), func(doc document) bool {
-			return !doc.isOurs() || doc.kind() == "Scenario" || d.files.taken.Has(doc)
+		unread[file] = slices.DeleteFunc(slices.Clone(f.files.contents[file].documents), func(doc document) bool {
+			return !doc.isOurs() || doc.kind() == "Scenario" || f.files.taken.Has(doc)
 		})
 	}
 	const notIncluded = "no scenario includes these invariants; add `include: [%s]`"
 	for _, s := range sources {
 		for _, doc := range unread[s.doc.file] {
 			if name := filepath.Base(doc.file); doc.kind() == "Invariants" {
-				d.addf(doc.pos(), notIncluded, name)
-			} else if d.files.options.Config == "" {
-				d.addf(doc.pos(), "no scenario uses this config; add `config: %s`", name)
+				f.addf(doc.pos(), notIncluded, name)
+			} else if f.files.options.Config == "" {
+				f.addf(doc.pos(), "no scenario uses this config; add `config: %s`", name)
 			}
 		}
 		for _, doc := range unread[s.config.file] { // a scenario that was not asked for may include them

@@ -26,13 +26,16 @@ func (d *decoder) readKind(path scenario.Path, kind string) []document {
 	return documents
 }
 
-func (d *decoder) findScenarios(paths []string) (found []document) {
+// A finder looks for scenarios and their configs.
+type finder struct{ *decoder }
+
+func (f finder) findScenarios(paths []string) (found []document) {
 	for _, path := range paths {
 		path, _ = filepath.Abs(path) // without a working directory, reading reports it
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			found = append(found, d.searchFolder(path)...)
+			found = append(found, f.searchFolder(path)...)
 		} else {
-			found = append(found, d.readKind(scenario.Path{Abs: path}, "Scenario")...)
+			found = append(found, f.readKind(scenario.Path{Abs: path}, "Scenario")...)
 		}
 	}
 	seen := map[document]bool{}
@@ -54,8 +57,8 @@ func hasBareSteps(path string, text []byte) bool {
 	return slices.ContainsFunc(documents, document.hasSteps)
 }
 
-func (d *decoder) searchFolder(root string) (found []document) {
-	before := len(d.mistakes)
+func (f finder) searchFolder(root string) (found []document) {
+	before := len(f.mistakes)
 	// The separator makes the walk follow a root that is a link.
 	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -67,14 +70,14 @@ func (d *decoder) searchFolder(root string) (found []document) {
 			return nil
 		}
 		if text, err := readFile(path); (err != nil && !errors.Is(err, errTooLarge)) || mayHoldScenario.Match(text) || hasBareSteps(path, text) {
-			found = append(found, d.ofKind(d.read(scenario.Path{Abs: path}, readFile), "Scenario")...)
+			found = append(found, f.ofKind(f.read(scenario.Path{Abs: path}, readFile), "Scenario")...)
 		}
 		return nil
 	})
 	if err != nil {
-		d.addf(position{File: root}, "%v", err)
-	} else if len(found) == 0 && len(d.mistakes) == before {
-		d.addf(position{File: root}, "no file here has `kind: Scenario`")
+		f.addf(position{File: root}, "%v", err)
+	} else if len(found) == 0 && len(f.mistakes) == before {
+		f.addf(position{File: root}, "no file here has `kind: Scenario`")
 	}
 	return found
 }
@@ -84,20 +87,20 @@ func isYAML(name string) bool {
 	return !strings.HasPrefix(name, ".") && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-func (d *decoder) findConfig(doc document) (document, bool) {
+func (f finder) findConfig(doc document) (document, bool) {
 	var path scenario.Path
-	if d.files.options.Config != "" {
-		path.Abs, _ = filepath.Abs(d.files.options.Config)
+	if f.files.options.Config != "" {
+		path.Abs, _ = filepath.Abs(f.files.options.Config)
 	} else if named := doc.get("config"); named != nil {
-		d.in(doc, func() { path = d.pathAt(named) })
-		d.workOut(path)
+		f.in(doc, func() { path = f.pathAt(named) })
+		f.workOut(path)
 	} else if path.Abs = NearestConfig(filepath.Dir(doc.file)); path.Abs == "" {
-		d.addf(doc.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
+		f.addf(doc.pos(), "there is no unsettle.yaml in this folder or above it; write one, or give --config")
 		return document{}, false
 	}
-	configs := d.configsAt(path)
+	configs := f.configsAt(path)
 	if len(configs) > 1 {
-		d.addf(configs[1].pos(), "a file may hold only one Config")
+		f.addf(configs[1].pos(), "a file may hold only one Config")
 	}
 	if len(configs) != 1 {
 		return document{}, false
@@ -106,21 +109,21 @@ func (d *decoder) findConfig(doc document) (document, bool) {
 }
 
 // workOut stands in for a config that was never written. A hunt that has none names it in the files that it finds.
-func (d *decoder) workOut(path scenario.Path) {
-	_, known := d.files.contents[path.Abs]
-	if _, err := os.Stat(path.Abs); errors.Is(err, fs.ErrNotExist) && !known && d.files.options.Texts[path.Abs] == nil && d.files.options.MissingConfig != nil {
-		if text := d.files.options.MissingConfig(path.Abs); text != nil {
-			d.read(path, func(string) ([]byte, error) { return text, nil })
+func (f finder) workOut(path scenario.Path) {
+	_, known := f.files.contents[path.Abs]
+	if _, err := os.Stat(path.Abs); errors.Is(err, fs.ErrNotExist) && !known && f.files.options.Texts[path.Abs] == nil && f.files.options.MissingConfig != nil {
+		if text := f.files.options.MissingConfig(path.Abs); text != nil {
+			f.read(path, func(string) ([]byte, error) { return text, nil })
 		}
 	}
 }
 
 // configsAt looks through a file once, as it may hold each of the scenarios that name it.
-func (d *decoder) configsAt(path scenario.Path) []document {
-	configs := d.files.configs[path.Abs]
+func (f finder) configsAt(path scenario.Path) []document {
+	configs := f.files.configs[path.Abs]
 	if len(configs) == 0 {
-		configs = d.readKind(path, "Config")
-		d.files.configs[path.Abs] = configs
+		configs = f.readKind(path, "Config")
+		f.files.configs[path.Abs] = configs
 	}
 	return configs
 }

@@ -47,8 +47,8 @@ func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[strin
 	}
 	last := lastInstallation.Load()
 	if last == nil || !last.fits(d, config, controllers) {
-		reader := d.fork()
-		last = &installation{install: reader.readInstall(config, controllers), config: config.Pos.Pairs, manifests: config.Manifests, standIns: config.StandIns, controllers: controllers}
+		reader := installer{d.fork(), config}
+		last = &installation{install: reader.readAll(controllers), config: config.Pos.Pairs, manifests: config.Manifests, standIns: config.StandIns, controllers: controllers}
 		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
 		d.overgrown = d.overgrown || reader.overgrown
 		lastInstallation.Store(last)
@@ -66,14 +66,14 @@ func (i *installation) fits(d *decoder, config *scenario.Config, controllers []p
 }
 
 // fork returns a decoder with the same variables, and no mistakes or uses yet.
-func (d *decoder) fork() *decoder {
-	fork := d.files.decoder(d.run)
-	fork.vars = d.vars
+func (x *expander) fork() *decoder {
+	fork := x.files.decoder(x.run)
+	fork.vars = x.vars
 	return fork
 }
 
-func (d *decoder) valuesOf(vars map[string]position) map[string]string {
-	values, fork := map[string]string{}, d.fork()
+func (x *expander) valuesOf(vars map[string]position) map[string]string {
+	values, fork := map[string]string{}, x.fork()
 	for name := range vars {
 		if value := fork.expand(&yaml.Node{Value: varOpen + name + varClose}); len(fork.mistakes) == 0 {
 			values[name] = value
@@ -82,42 +82,48 @@ func (d *decoder) valuesOf(vars map[string]position) map[string]string {
 	return values
 }
 
-func (d *decoder) readInstall(config *scenario.Config, controllers []project.Controller) *scenario.Install {
+// An installer reads the manifests of a config.
+type installer struct {
+	*decoder
+	config *scenario.Config
+}
+
+func (in installer) readAll(controllers []project.Controller) *scenario.Install {
 	var objects scenario.Objects
-	for _, manifest := range config.Manifests {
+	for _, manifest := range in.config.Manifests {
 		if manifest.Pos.Has("command") == manifest.Pos.Has("path") {
-			d.addf(manifest.Pos, "a manifest is a path, or has `command`")
+			in.addf(manifest.Pos, "a manifest is a path, or has `command`")
 		} else if len(manifest.Command) > 0 {
-			objects = append(objects, d.printedBy(manifest, config.Dir)...)
+			objects = append(objects, in.printedBy(manifest)...)
 		} else {
-			objects = append(objects, d.objectsAt(manifest.Path)...)
+			objects = append(objects, in.objectsAt(manifest.Path)...)
 		}
 	}
-	d.checkWritable(objects)
+	in.checkWritable(objects)
 
 	manifests := objects.Unstructured()
-	if more := d.files.options.MoreManifests; more != nil {
+	if more := in.files.options.MoreManifests; more != nil {
 		manifests = append(manifests, more(manifests)...)
 	}
-	manifests = append(manifests, kinds.StandIns(d.standIns(config), manifests)...)
+	manifests = append(manifests, kinds.StandIns(in.standIns(), manifests)...)
 	install := &scenario.Install{}
 	var err error
 	if install.Project, err = project.Read(manifests, controllers); err != nil {
-		d.addf(config.Pos.Of("controllers"), "%v", err)
+		in.addf(in.config.Pos.Of("controllers"), "%v", err)
 	}
 	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
 	install.Digest = fmt.Sprintf("%x", sha256.Sum256(text))
 	if install.Kinds, err = kinds.Known(install.Objects); err != nil {
-		d.addf(config.Pos.Of("manifests"), "%v", err)
+		in.addf(in.config.Pos.Of("manifests"), "%v", err)
 	}
 	return install
 }
 
-func (d *decoder) standIns(config *scenario.Config) (wanted kinds.Catalog) {
-	for _, s := range config.StandIns {
+func (in installer) standIns() (wanted kinds.Catalog) {
+	for _, s := range in.config.StandIns {
 		kind, err := kinds.ParseStandIn(s.Kind)
 		if err != nil {
-			d.addf(s.Pos, "%v", err)
+			in.addf(s.Pos, "%v", err)
 			continue
 		}
 		kind.Resource, kind.Namespaced = cmp.Or(s.Plural, kind.Resource), ptr.Deref(s.Namespaced, kind.Namespaced)
@@ -127,17 +133,17 @@ func (d *decoder) standIns(config *scenario.Config) (wanted kinds.Catalog) {
 }
 
 // printedBy runs a command once, in the config's folder and the user's environment.
-func (d *decoder) printedBy(manifest scenario.Manifest, dir string) scenario.Objects {
-	before := len(d.mistakes)
-	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + scenario.Display(dir)
-	objects := d.objectsIn(d.read(scenario.Path{Abs: name, Pos: manifest.Pos}, func(string) ([]byte, error) {
-		if d.files.options.Output == nil {
+func (in installer) printedBy(manifest scenario.Manifest) scenario.Objects {
+	before := len(in.mistakes)
+	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + scenario.Display(in.config.Dir)
+	objects := in.objectsIn(in.read(scenario.Path{Abs: name, Pos: manifest.Pos}, func(string) ([]byte, error) {
+		if in.files.options.Output == nil {
 			return nil, errors.New("commands cannot be run here")
 		}
-		return d.files.options.Output(context.Background(), dir, manifest.Command...)
+		return in.files.options.Output(context.Background(), in.config.Dir, manifest.Command...)
 	}), name)
-	if len(objects) == 0 && len(d.mistakes) == before {
-		d.addf(manifest.Pos, "%s holds no Kubernetes objects", name)
+	if len(objects) == 0 && len(in.mistakes) == before {
+		in.addf(manifest.Pos, "%s holds no Kubernetes objects", name)
 	}
 	return objects
 }

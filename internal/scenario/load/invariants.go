@@ -26,7 +26,7 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 	}
 	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(builtInKinds(), h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}
 
-	c := d.checker(s)
+	c := newChecker(&d.expander, s)
 	replicas := map[string]int{}
 	for _, e := range h.Entries {
 		if e.Process != nil {

@@ -102,7 +102,7 @@ type content struct {
 // Load reads the scenarios in the given files and folders. Its error lists every mistake.
 func Load(paths []string, options Options) ([]*Source, error) {
 	files := newFiles(options)
-	finder := files.decoder(sampleRunVars)
+	finder := finder{files.decoder(sampleRunVars)}
 	var sources []*Source
 	named := map[[2]string]document{}
 	for _, doc := range finder.findScenarios(paths) {
@@ -150,7 +150,7 @@ func (s *Source) Bind(run RunVars) (*scenario.Scenario, error) {
 }
 
 func (f *files) decoder(run RunVars) *decoder {
-	return &decoder{files: f, run: run, vars: map[string]declared{}, used: map[string]position{}}
+	return &decoder{expander{files: f, run: run, vars: map[string]declared{}, used: map[string]position{}}}
 }
 
 func checkSet(set map[string]string, used []string) (err error) {

@@ -92,7 +92,7 @@ func (d *decoder) objectsIn(documents []document, named string) (objects scenari
 			if d.want(doc.root.Kind == yaml.MappingNode, doc.root, "a Kubernetes object") && !doc.isOurs() {
 				objects = append(objects, d.objects(doc.root)...)
 			} else if doc.file == named {
-				d.note(d.files.inManifests, doc)
+				d.files.note(d.files.inManifests, doc)
 			}
 		})
 	}
@@ -129,15 +129,15 @@ func kustomize(dir string) ([]byte, error) {
 }
 
 // checkWritable also drops the status of objects that were saved from a cluster.
-func (d *decoder) checkWritable(objects scenario.Objects) {
+func (m *mistakes) checkWritable(objects scenario.Objects) {
 	for _, object := range objects {
 		if object.GetAPIVersion() == "" {
-			d.addf(object.Pos, "the object has no apiVersion")
+			m.addf(object.Pos, "the object has no apiVersion")
 		}
 		if metadata, _ := object.Object["metadata"].(map[string]any); metadata["name"] != nil && metadata["name"] != object.GetName() {
-			d.addf(object.Pos.Of("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", metadata["name"])
+			m.addf(object.Pos.Of("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", metadata["name"])
 		} else if object.GetName() == "" && object.GetGenerateName() == "" {
-			d.addf(object.Pos, "the object has no metadata.name")
+			m.addf(object.Pos, "the object has no metadata.name")
 		}
 		dropServerFields(object.Unstructured)
 		if object.Pasted {

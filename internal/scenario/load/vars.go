@@ -30,9 +30,39 @@ var unmarkVars = strings.NewReplacer(varOpen, "${", varClose, "}").Replace
 
 func hasVar(n *yaml.Node) bool { return n != nil && strings.Contains(n.Value, varOpen) }
 
+// An expander replaces the variables in the files of one scenario, and collects the mistakes in them.
+type expander struct {
+	mistakes
+	files *files
+	// file is the one being decoded.
+	file string
+	vars map[string]declared
+	run  RunVars
+	// used has a place where each variable is used.
+	used map[string]position
+	// unset is true if a variable had no value, which makes later checks misleading.
+	unset bool
+	// nested counts the variables that were expanded within others, and added the bytes of all.
+	nested, added int
+	// overgrown is true once variables have passed a limit.
+	overgrown bool
+	// standing leaves variables in text as they are written.
+	standing bool
+}
+
+func (x *expander) pos(n *yaml.Node) position { return position{File: x.file, Line: n.Line} }
+
+// in runs decode with doc as the file being decoded.
+func (x *expander) in(doc document, decode func()) {
+	outer := x.file
+	x.file = doc.file
+	decode()
+	x.file = outer
+}
+
 // kept returns a scalar's expanded text, unless variables are to be left standing.
-func (d *decoder) kept(n *yaml.Node, expanded string) string {
-	if d.standing && hasVar(n) {
+func (x *expander) kept(n *yaml.Node, expanded string) string {
+	if x.standing && hasVar(n) {
 		return unmarkVars(n.Value)
 	}
 	return expanded
@@ -65,7 +95,7 @@ type declared struct {
 }
 
 // declare takes in a document's vars, over any earlier ones.
-func (d *decoder) declare(doc document) {
+func (x *expander) declare(doc document) {
 	vars := doc.get("vars")
 	if vars == nil {
 		return
@@ -76,72 +106,72 @@ func (d *decoder) declare(doc document) {
 			v.value = p.Value
 		}
 		if isRunVar(p.Key.Value) {
-			d.addf(v.pos, "%s is set by each run, and cannot be in vars", p.Key.Value)
+			x.addf(v.pos, "%s is set by each run, and cannot be in vars", p.Key.Value)
 		}
-		d.vars[p.Key.Value] = v
+		x.vars[p.Key.Value] = v
 	}
 }
 
 // expand replaces the variables in a scalar's text.
-func (d *decoder) expand(n *yaml.Node) string { return d.expandWithin(n, nil) }
+func (x *expander) expand(n *yaml.Node) string { return x.expandWithin(n, nil) }
 
-func (d *decoder) expandWithin(n *yaml.Node, outer []string) string {
+func (x *expander) expandWithin(n *yaml.Node, outer []string) string {
 	if !strings.Contains(n.Value, varOpen) {
 		return n.Value
 	}
 	return markedVar.ReplaceAllStringFunc(n.Value, func(marked string) string {
 		name := strings.Trim(marked, varOpen+varClose)
-		d.used[name] = d.pos(n)
-		if value, ok := d.files.options.Set[name]; ok {
+		x.used[name] = x.pos(n)
+		if value, ok := x.files.options.Set[name]; ok {
 			return value
 		}
-		v, ok := d.vars[name]
+		v, ok := x.vars[name]
 		switch {
 		case isRunVar(name):
-			return d.run(name)
+			return x.run(name)
 		case !ok:
 			return "${" + name + "}"
 		case v.value == nil:
-			d.addf(v.pos, "%s has no default; give it with --set %s=...", name, name)
-			d.unset = true
+			x.addf(v.pos, "%s has no default; give it with --set %s=...", name, name)
+			x.unset = true
 			return ""
 		case slices.Contains(outer, name):
-			d.addf(v.pos, "%s is defined by itself", name)
-			d.nested++
+			x.addf(v.pos, "%s is defined by itself", name)
+			x.nested++
 			return ""
 		}
-		if chain := append(outer, name); d.afford(v.value, chain) {
-			return d.expandWithin(v.value, chain)
+		if chain := append(outer, name); x.afford(v.value, chain) {
+			return x.expandWithin(v.value, chain)
 		}
 		return ""
 	})
 }
 
 // afford counts the value of the last variable in a chain, and reports whether it is within the limits.
-func (d *decoder) afford(value *yaml.Node, chain []string) bool {
-	if d.overgrown {
+func (x *expander) afford(value *yaml.Node, chain []string) bool {
+	if x.overgrown {
 		return false
 	}
-	if d.added += len(value.Value); len(chain) > 1 {
-		d.nested++
+	if x.added += len(value.Value); len(chain) > 1 {
+		x.nested++
 	}
-	switch at := d.vars[chain[0]].pos; {
+	switch at := x.vars[chain[0]].pos; {
 	case len(chain) > maxDepth:
-		d.addf(at, "%s leads through over %d other variables", chain[0], maxDepth)
-	case d.nested > maxNestedVars:
-		d.addf(at, "%s expands to over %d other variables", chain[0], maxNestedVars)
-	case d.added > maxAddedBytes:
-		d.addf(at, "with %s, variables add over %d MiB to the scenario", chain[0], maxAddedBytes>>20)
+		x.addf(at, "%s leads through over %d other variables", chain[0], maxDepth)
+	case x.nested > maxNestedVars:
+		x.addf(at, "%s expands to over %d other variables", chain[0], maxNestedVars)
+	case x.added > maxAddedBytes:
+		x.addf(at, "with %s, variables add over %d MiB to the scenario", chain[0], maxAddedBytes>>20)
 	default:
 		return true
 	}
-	d.overgrown, d.unset = true, true
+	x.overgrown, x.unset = true, true
 	return false
 }
 
 // startsWithSetVar reports whether a scalar begins with a value from the command line.
-func (d *decoder) startsWithSetVar(n *yaml.Node) bool {
-	for name := range d.files.options.Set {
+func (x *expander) startsWithSetVar(n *yaml.Node) bool {
+	for name := range x.files.options.Set {
 		if strings.HasPrefix(n.Value, varOpen+name+varClose) {
 			return true
 		}
