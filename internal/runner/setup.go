@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,6 +21,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/step"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -73,6 +75,9 @@ func (r *run) setUp(ctx context.Context) (err error) {
 	}
 	r.onTearDown(api.Close, faults.Close)
 	api.Limit(maxWrittenMiB<<20, func() { r.abort(fmt.Errorf("%w past %d MiB of objects", errFull, maxWrittenMiB)) })
+	if !readsLeases(s, r.log.Kinds()) {
+		api.AnswerRenewals()
+	}
 	if err := prepareNamespace(ctx, r.worker.admin, api.As(history.Setup), r.log.Namespace(), s.Config); err != nil {
 		return fmt.Errorf("preparing the run's namespace: %w", err)
 	}
@@ -160,6 +165,14 @@ func noteBefore(ctx context.Context, log *history.Log, config *rest.Config, s *s
 	}
 	log.SetBefore(before)
 	return nil
+}
+
+func readsLeases(s *scenario.Scenario, catalog kinds.Catalog) bool {
+	names, _ := s.Reads()
+	return slices.ContainsFunc(names, func(name string) bool {
+		kind, _ := catalog.Find(name)
+		return kind.GroupResource() == coordinationv1.Resource("leases")
+	})
 }
 
 func hasExternal(config *scenario.Config) bool {

@@ -127,6 +127,13 @@ func (e *Engine) CutsNetwork() bool {
 	return slices.ContainsFunc(e.faults, func(a *armed) bool { return a.Network })
 }
 
+// MayStrike reports whether a fault is on that could strike an API request, whatever its `where` says.
+func (e *Engine) MayStrike(r *history.Request) bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.ContainsFunc(e.faults, func(a *armed) bool { return a.Network || a.Match.FitsKeys(r) })
+}
+
 func (e *Engine) endAll(chosen func(*armed) bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

@@ -67,6 +67,8 @@ type Proxy struct {
 	admitted sync.Map
 	// guard is set on a cluster that has others' objects.
 	guard atomic.Pointer[Guard]
+	// renewals is nil if they all go to the server.
+	renewals *renewals
 
 	// room is how many more bytes of objects the history may take, before full is called.
 	room atomic.Int64

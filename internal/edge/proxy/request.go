@@ -55,6 +55,9 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.Group == "" && r.Resource == "namespaces" {
 		r.Namespace = ""
 	}
+	if t.renewals != nil && isOfLease(&r) {
+		t.renewals.notice(req, &r)
+	}
 	if !info.IsResourceRequest {
 		r.Path = info.Path
 	} else if !upgrades(req) && r.Verb != "watch" && !r.Streams() {
@@ -148,11 +151,15 @@ func (t *transport) exchange(req *http.Request, r history.Request) (*http.Respon
 		t.log.Add(history.Entry{Step: &history.Step{Text: r.String(), Acts: true}})
 	}
 	t.log.View(func(state *history.State) { foresee(&r, req, state) })
+	send := t.send
+	if t.renewals != nil && isOfLease(&r) && t.log.Ahead() > 0 && !t.engine.MayStrike(&r) {
+		send = func(req *http.Request, body []byte) *fault.Reply { return t.sendForLease(req, &r, body) }
+	}
 	reply := t.engine.Handle(req.Context(), fault.Call{
 		Request: r,
 		Send: func() (*fault.Reply, history.Answer) {
 			before := max(t.log.Known(), history.ParseVersion(sent.GetResourceVersion()))
-			reply := t.send(asOf(req, t.engine.StaleVersion(r)), body)
+			reply := send(asOf(req, t.engine.StaleVersion(r)), body)
 			if reply != nil && reply.Code == http.StatusOK && r.Verb == "get" {
 				// Or a no-op write that returned this version would pass for its author.
 				t.log.Saw(history.ParseVersion(decodeMetadata(reply.Body).ResourceVersion))
