@@ -69,7 +69,7 @@ func (p *Process) Set(wall, timers time.Duration) {
 func (p *Process) Jump(ctx context.Context, wall, timers time.Duration, serving func() bool) {
 	p.jumping.Store(true)
 	defer p.jumping.Store(false)
-	p.Wake(ctx, wall, timers, func() bool { return serving() || p.talking() })
+	p.Wake(ctx, wall, timers, func() bool { return serving() || p.Talking() })
 }
 
 // Answering says that the harness is about to answer a request of the process's. It may be called from any goroutine.
@@ -83,7 +83,8 @@ func (p *Process) Answering(bytes int) {
 	p.talk.answering(p.traffic(), int64(bytes))
 }
 
-func (p *Process) talking() bool { return !p.talk.over(p.traffic, time.Now()) }
+// Talking reports whether a request of the process's, or an answer to it, is on its way.
+func (p *Process) Talking() bool { return !p.talk.over(p.traffic, time.Now()) }
 
 // Wake is Jump for a process whose answers busy knows all about.
 func (p *Process) Wake(ctx context.Context, wall, timers time.Duration, busy func() bool) {
@@ -110,7 +111,7 @@ func nap(began time.Time) {
 
 // Next is the time until the process's next timer, and whether it is at rest: asleep, and not waiting for an answer.
 func (p *Process) Next() (next time.Duration, atRest bool) {
-	return p.rests(p.talking)
+	return p.rests(p.Talking)
 }
 
 func (p *Process) rests(busy func() bool) (next time.Duration, atRest bool) {

@@ -25,4 +25,5 @@ func (*Process) Set(_, _ time.Duration)                                         
 func (*Process) Jump(context.Context, time.Duration, time.Duration, func() bool) {}
 func (*Process) Wake(context.Context, time.Duration, time.Duration, func() bool) {}
 func (*Process) Answering(int)                                                   {}
+func (*Process) Talking() bool                                                   { return false }
 func (*Process) Next() (time.Duration, bool)                                     { return 0, false }

@@ -14,8 +14,8 @@ import (
 const (
 	// What has turned false this often by itself is flapping.
 	flapsAfter = 2
-	// longestProof bounds how long a flapping value has to stay true in a run that is otherwise quiet.
-	longestProof = 5 * time.Second
+	// LongestProof bounds how long a flapping value has to stay true in a run that is otherwise quiet.
+	LongestProof = 5 * time.Second
 )
 
 // eventually wants the expression true at the end, and not just for one more turn of a loop.
@@ -33,7 +33,7 @@ func (j *judge) eventually(i *scenario.Invariant) {
 		s := spells[uidOf(self)]
 		proof := 2 * s.longest
 		if j.h.Ending == history.Quiet {
-			proof = min(proof, longestProof)
+			proof = min(proof, LongestProof)
 		}
 		if s.lapses >= flapsAfter && j.h.End-s.since < proof {
 			j.violatef(i.Name, 0, "%sdoes not stay true: it turned false %d times, last when %s", cmp.Or(about(vars), i.Name+" "), s.lapses, s.why)

@@ -61,8 +61,9 @@ func (s system) SetTime(ahead time.Duration) { s.cluster.SetTime(ahead) }
 
 func (s system) FireTimers(ctx context.Context, ahead time.Duration) {
 	s.cluster.FireTimers(ctx, ahead)
-	s.kubelet.Load().Wake() // a real one is never skipped
 }
+
+func (s system) WakeNode() { s.kubelet.Load().Wake() } // a real one is never skipped
 
 func (s system) PodsMoving() bool { return s.timed.Load() == 0 && s.PodsBusy() }
 

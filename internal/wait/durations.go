@@ -61,8 +61,10 @@ const (
 const (
 	jumpsPerSilence, jumpsPerRun = 100, 1000
 	shortestJump, longestJump    = time.Millisecond, time.Minute
-	// Each jump costs a lease's renewal, and a hasty run only picks out what is worth an exact one.
+	// A hasty run only picks out what is worth an exact one.
 	hastyJumpsPerSilence = 10
+	// With this, a Deployment's progress deadline of ten minutes still shows within a run's patience.
+	longestHastyManagerJump = 3 * time.Minute
 	// A silence may take this share of its length to skip, beyond the deadline.
 	slowestSkip = 10
 	// Kubernetes' own controllers cost more to wake, and take longer jumps.

@@ -53,6 +53,14 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 	}
 }
 
+// endOfPatience is where a deadline will have moved to if all the time until then is skipped.
+func (w *Waiter) endOfPatience(deadline Limit) time.Duration {
+	if w.options.Mover == nil {
+		return deadline.At
+	}
+	return max(deadline.At, deadline.from+w.options.Patience)
+}
+
 // StartLimit is the limit for a controller that was started at since.
 func (w *Waiter) StartLimit(since time.Duration) func() Limit {
 	return func() Limit { return w.stretch(since, StartLimit) }

@@ -3,6 +3,8 @@ package wait
 import (
 	"context"
 	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // Quiet reports true once it is quiet, and false at the time limit or when ctx ends. Beyond Reacted, it does not wait out a loop.
@@ -31,7 +33,7 @@ func (w *Waiter) Quiet(ctx context.Context, level Level, limit time.Duration) bo
 		case now < watched:
 			at = watched
 		case now < at:
-		case now < at+beatsLimit && (late || w.system.Working()):
+		case now < at+beatsLimit && (late || w.system.Working() || level >= Settled && w.talking()):
 			at, skips = now+beat, false
 		case !closed(grew):
 			return true
@@ -98,6 +100,7 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 		}
 		return l
 	}
+	var last finding
 	for ctx.Err() == nil {
 		l, need := limit(), level
 		until, overdue := l.At, w.Now() >= l.At
@@ -110,7 +113,10 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 		_, grew := w.log.Since(0)
 		var wrong string
 		if quiet {
-			if wrong = unmet(); wrong == "" && need != level {
+			if overdue || !w.stands(last) {
+				last = w.find(unmet)
+			}
+			if wrong = last.unmet; wrong == "" && need != level {
 				if quiet = w.Quiet(ctx, level, until); quiet {
 					wrong = unmet()
 				}
@@ -129,12 +135,40 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 		case wrong == "" || overdue && l.At >= deadline().At:
 			return Rest{Unmet: wrong, Limit: l}
 		}
-		// A refused write that is not retried is no longer stuck, so check again after a silence.
+		// Time alone may put it right, so look again after a silence.
 		calm = w.Now()
-		w.pause(ctx, min(deadline().At, calm+max(FinalWindow, w.log.Skips().Between(began, calm))), grew, false)
+		again := min(w.endOfPatience(deadline()), calm+max(FinalWindow, w.log.Skips().Between(began, calm)))
+		if w.options.Hasty && w.stands(last) {
+			again = w.endOfPatience(deadline())
+		}
+		w.pause(ctx, again, grew, false)
 		calm = w.Now()
 	}
 	return Rest{}
+}
+
+// A finding is what was unmet when the log had so much news.
+type finding struct {
+	unmet string
+	news  int
+	// lasting is set if time alone cannot meet it.
+	lasting bool
+}
+
+func (w *Waiter) find(unmet func() string) (f finding) {
+	w.look(func(t *Tracker) {
+		f.news = t.news
+		// A refused write that is not retried is no longer stuck, and a value that stays true no longer flaps.
+		f.lasting = len(t.retries.refused) == 0 && w.Now()-t.newsAt >= oracle.LongestProof
+	})
+	f.unmet = unmet()
+	return f
+}
+
+// stands reports whether judging again, which reads the whole history, would find the same.
+func (w *Waiter) stands(f finding) (stands bool) {
+	w.look(func(t *Tracker) { stands = f.unmet != "" && f.lasting && f.news == t.news })
+	return stands
 }
 
 func (w *Waiter) lastChance() time.Duration {

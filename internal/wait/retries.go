@@ -10,6 +10,8 @@ import (
 type retries struct {
 	// refusedDue is the time by which a write that failed by itself will be retried.
 	refusedDue time.Duration
+	// refused has the writes that the server has turned down, and not accepted since.
+	refused map[history.Attempt]bool
 	// streaks has the runs of failures that faults caused, by request.
 	streaks map[history.Attempt]*streak
 	// ended has the names of the faults that have ended, and counted of those that will after so many strikes.
@@ -28,6 +30,11 @@ type streak struct {
 
 // add takes in an answered request. One that does not count is mere repetition.
 func (t *retries) add(at time.Duration, r *history.Request, counts bool) {
+	if r.Refused() {
+		t.refused[r.Attempt()] = true
+	} else if !r.Answer.Injected {
+		delete(t.refused, r.Attempt())
+	}
 	if r.ID <= t.forgotten {
 		return
 	}

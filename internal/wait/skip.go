@@ -17,8 +17,9 @@ type Mover interface {
 	Movable() (map[string]Sleeper, error)
 	// SetTime puts the control plane's time of day ahead.
 	SetTime(ahead time.Duration)
-	// FireTimers lets Kubernetes' own controllers, and the node, do what has become due.
+	// FireTimers lets Kubernetes' own controllers do what has become due, and WakeNode the node.
 	FireTimers(ctx context.Context, ahead time.Duration)
+	WakeNode()
 	// PodsMoving is System.PodsBusy, except for stages that wait for the run's clock.
 	PodsMoving() bool
 	// Connecting reports whether a controller is waiting for a fake, in a call that is not in the log yet.
@@ -29,13 +30,14 @@ type Mover interface {
 type Sleeper interface {
 	Next() (next time.Duration, atRest bool)
 	Answering(bytes int)
+	Talking() bool
 	Jump(ctx context.Context, wall, timers time.Duration, serving func() bool)
 }
 
 // skipping is the state of the one goroutine that skips, which is that of the steps.
 type skipping struct {
-	// fired is how far ahead the clock was when the cluster's timers last fired.
-	fired time.Duration
+	// managerWoke and nodeWoke are how far ahead the clock was when their timers last fired.
+	managerWoke, nodeWoke time.Duration
 	// entries is the length of the log at the last skip.
 	entries int
 	// at is when that ended.
@@ -57,6 +59,27 @@ func (w *Waiter) Answering(r *history.Request, bytes int) {
 	}
 }
 
+// talking reports whether a request or an answer is on its way between a controller and the log. A controller
+// that has just sent one is asleep, and on a busy machine it may be a while before the harness reads it.
+func (w *Waiter) talking() bool {
+	for _, s := range w.followSleepers() {
+		if s.Talking() {
+			return true
+		}
+	}
+	return false
+}
+
+// followSleepers returns the controllers whose clocks can be moved, and has Answering tell them from now on.
+func (w *Waiter) followSleepers() map[string]Sleeper {
+	if w.options.Mover == nil {
+		return nil
+	}
+	sleepers, _ := w.options.Mover.Movable() // then there are none
+	w.skipping.sleepers.Store(&sleepers)
+	return sleepers
+}
+
 // ChooseClock falls back to the real clock for the rest of the run, and says why, if a controller
 // that has started cannot be moved. It must come before any wait beyond Reacted.
 func (w *Waiter) ChooseClock() error {
@@ -64,6 +87,7 @@ func (w *Waiter) ChooseClock() error {
 		w.options.Mover = nil
 		w.look(func(t *Tracker) { t.churn.longestGap = t.finalWindow })
 	}
+	w.followSleepers()
 	return w.options.RealClock
 }
 
@@ -112,13 +136,14 @@ func (w *Waiter) unsettled(still stillness) bool {
 func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness, sleepers map[string]Sleeper) bool {
 	w.skipping.sleepers.Store(&sleepers)
 	now, before := w.Now(), w.log.Ahead()
-	clusterJump := max(shortestClusterJump, (now-still.builtInChanged)/clusterJumpsPerSilence)
-	length := min(until-now, clusterJump)
+	nodeJump, managerJump := w.clusterJumps(now, still)
+	length := min(until-now, max(shortestJump, w.skipping.nodeWoke+nodeJump-before))
 	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
 	silence := now - still.changed - w.lost(still.changed, now)
 	slack := silence / jumpsPerSilence
 	if w.options.Hasty {
-		slack = silence / hastyJumpsPerSilence
+		// Jumps double while the controller sends nothing. One that polls may be counting its tries.
+		slack = max(silence/hastyJumpsPerSilence, now-still.heard-w.lost(still.heard, now))
 	}
 	for _, s := range sleepers {
 		next, atRest := s.Next()
@@ -148,11 +173,26 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 			return open || w.options.Mover.Connecting()
 		})
 	}
-	if ahead-w.skipping.fired >= clusterJump || w.Now() >= until {
+	if ahead-w.skipping.managerWoke >= managerJump || w.Now() >= until {
 		w.options.Mover.FireTimers(ctx, ahead)
-		w.skipping.fired = ahead
+		w.skipping.managerWoke = ahead
+	}
+	if ahead-w.skipping.nodeWoke >= nodeJump || w.Now() >= until {
+		w.options.Mover.WakeNode()
+		w.skipping.nodeWoke = ahead
 	}
 	return true
+}
+
+// clusterJumps says how late the timers of the node, and those of Kubernetes' own controllers, may be.
+func (w *Waiter) clusterJumps(now time.Duration, still stillness) (node, manager time.Duration) {
+	silence := now - still.builtInChanged
+	usual := max(shortestClusterJump, silence/clusterJumpsPerSilence)
+	// A Job that fails waits out one back-off after another, which must fit into a run's patience.
+	if !w.options.Hasty || still.hasJobs {
+		return usual, usual
+	}
+	return max(usual, min(silence/2, longestJump)), max(usual, min(silence*3/4, longestHastyManagerJump))
 }
 
 // stillness is what a skip needs to know of the log.
@@ -162,6 +202,9 @@ type stillness struct {
 	open bool
 	// changed is the last change, and builtInChanged the last to one of Kubernetes' own kinds.
 	changed, builtInChanged time.Duration
+	// heard is the last change, or request other than routine.
+	heard   time.Duration
+	hasJobs bool
 	// renewed has when each process last renewed a lease.
 	renewed map[string]time.Duration
 }
@@ -171,7 +214,10 @@ func (t *Tracker) stillness() stillness {
 	for _, written := range t.unrecorded {
 		from = max(from, written+RecordLimit)
 	}
-	return stillness{from, len(t.open) > 0, t.changed, max(t.builtInChanged, t.disturbed), maps.Clone(t.renewed)}
+	return stillness{
+		from: from, open: len(t.open) > 0, hasJobs: t.hasJobs, renewed: maps.Clone(t.renewed),
+		changed: t.changed, builtInChanged: max(t.builtInChanged, t.disturbed), heard: max(t.changed, t.requested),
+	}
 }
 
 // noteRecovery tells the history if a wait that began at a time has been ended by one of the controller's timers.

@@ -2,9 +2,12 @@ package wait_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -43,6 +46,12 @@ type leader struct {
 	*waittest.System
 	cost  time.Duration
 	jumps int
+	// managerWoke has the times at which Kubernetes' own controllers did.
+	managerWoke []time.Duration
+}
+
+func (l *leader) FireTimers(context.Context, time.Duration) {
+	l.managerWoke = append(l.managerWoke, l.Log.Now())
 }
 
 func (l *leader) Movable() (map[string]wait.Sleeper, error) {
@@ -68,16 +77,81 @@ func TestSlowSkippingDoesNotShortenPatience(t *testing.T) {
 	})
 }
 
-func TestAHastyRunTakesFewerJumps(t *testing.T) {
+func TestWhatPatienceCosts(t *testing.T) {
+	for name, test := range map[string]struct {
+		hasty, job bool
+		// Each is the most that there may be. late is for a timer of Kubernetes' that is due after ten minutes.
+		jumps, wakes, judgements int
+		late                     time.Duration
+	}{
+		"exact":            {jumps: 400, wakes: 40, judgements: 6, late: 150 * second},
+		"hasty":            {hasty: true, jumps: 30, wakes: 14, judgements: 6, late: 4 * minute},
+		"hasty with a Job": {hasty: true, job: true, jumps: 45, wakes: 40, judgements: 6, late: 150 * second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				l := &leader{System: &waittest.System{Log: history.NewLog("run", nil)}}
+				if test.job {
+					job := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "batch/v1", "kind": "Job"}}
+					l.Log.Add(history.Entry{Revision: &history.Revision{Object: job}})
+				}
+				w := wait.New(l.Log, l, wait.Options{Mover: l, Hasty: test.hasty, Deadline: 10 * second, Patience: 15 * minute})
+				go w.MeasureLoad(t.Context())
+				var judged []time.Duration
+				w.Rest(t.Context(), wait.Final, 0, func() string {
+					judged = append(judged, w.Now())
+					return "a child is missing"
+				})
+				if l.jumps > test.jumps || len(l.managerWoke) > test.wakes || len(judged) > test.judgements {
+					t.Errorf("%d jumps, %d wakes and %d judgements; want at most %+v", l.jumps, len(l.managerWoke), len(judged), test)
+				}
+				if last := judged[len(judged)-1]; last < 15*minute || last > 15*minute+second {
+					t.Errorf("the last judgement was at %v, want 15m", last)
+				}
+				if !slices.ContainsFunc(l.managerWoke, func(at time.Duration) bool { return at >= 10*minute && at <= 10*minute+test.late }) {
+					t.Errorf("Kubernetes' controllers woke at %v", l.managerWoke)
+				}
+			})
+		})
+	}
+}
+
+func TestARefusedWriteIsJudgedAgainAsTimePasses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		jumps := map[bool]int{}
-		for _, hasty := range []bool{false, true} {
-			l := &leader{System: &waittest.System{Log: history.NewLog("run", nil)}}
-			wait.New(l.Log, l, wait.Options{Mover: l, Hasty: hasty}).Pass(t.Context(), 15*time.Minute)
-			jumps[hasty] = l.jumps
+		s := &waittest.System{Log: history.NewLog("run", nil)}
+		request := s.Log.Arrived(history.Request{Actor: history.Controller, Verb: "create", Resource: "secrets", Name: "a"})
+		s.Log.Answered(request, history.Answer{Code: 422})
+		w := s.Waiter(t.Context(), wait.Options{Hasty: true, Deadline: 10 * second, Patience: 15 * minute})
+		rest := w.Rest(t.Context(), wait.Final, 0, func() string {
+			if w.Now() < minute {
+				return "a write is stuck"
+			}
+			return ""
+		})
+		if rest.Unmet != "" || w.Now() > 3*minute {
+			t.Errorf("it ended after %v with %q, want nothing unmet soon after 1m", w.Now(), rest.Unmet)
 		}
-		if jumps[true] == 0 || jumps[true] > jumps[false]/4 {
-			t.Errorf("it took %d jumps, and %d when exact", jumps[true], jumps[false])
+	})
+}
+
+// A sender has sent a request that the harness has yet to read.
+type sender struct{ *waittest.System }
+
+func (s sender) Movable() (map[string]wait.Sleeper, error) {
+	return map[string]wait.Sleeper{"main": s}, nil
+}
+
+func (s sender) Talking() bool { return s.Log.Len() == 0 }
+
+func (s sender) Next() (time.Duration, bool) { return second, !s.Talking() }
+
+func TestItIsNotSettledWhileARequestIsOnItsWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := sender{&waittest.System{Log: history.NewLog("run", nil)}}
+		defer s.WriteAt(wait.Window+37*time.Millisecond, "late")()
+		w := wait.New(s.Log, s, wait.Options{Mover: s})
+		if !w.Quiet(t.Context(), wait.Settled, minute) || s.Log.Len() == 0 {
+			t.Errorf("the wait ended at %v with %d entries, want quiet after the write", w.Now(), s.Log.Len())
 		}
 	})
 }

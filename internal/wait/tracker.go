@@ -41,6 +41,11 @@ type Tracker struct {
 	// silence is what the controller's last spontaneous change came after.
 	silence     time.Duration
 	lastRequest int
+	// requested is when that arrived.
+	requested time.Duration
+	// news counts the entries other than requests of leader election, and newsAt is the time of the last.
+	news   int
+	newsAt time.Duration
 
 	objects  map[types.UID]*unstructured.Unstructured
 	inFlight map[int]bool
@@ -61,6 +66,8 @@ type Tracker struct {
 	// woke is the controller's last change that followed a silence.
 	woke, builtInChanged time.Duration
 	renewed              map[string]time.Duration
+	// hasJobs is set once there has been a Job or a CronJob.
+	hasJobs bool
 
 	watches watches
 	retries retries
@@ -75,13 +82,17 @@ func NewTracker(ignored history.Ignored, finalWindow time.Duration) *Tracker {
 		writers: map[types.NamespacedName]history.Actor{}, unrecorded: map[uint64]time.Duration{}, recorded: map[uint64]bool{},
 		watches: watches{starts: map[replica]Start{}, usual: map[string][]string{}, missing: map[watch]time.Duration{}},
 		authors: map[uint64]history.Actor{}, churn: newChurn(finalWindow),
-		retries: retries{streaks: map[history.Attempt]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
+		retries: retries{refused: map[history.Attempt]bool{}, streaks: map[history.Attempt]*streak{}, ended: map[string]bool{}, counted: map[string]bool{}},
 	}
 }
 
 // Add takes in the next entry.
 func (t *Tracker) Add(e history.Entry) {
 	t.watches.add(e)
+	if e.Request == nil || !e.Request.IsElection() {
+		t.news++
+		t.newsAt = e.At
+	}
 	if e.Disturbs() {
 		t.disturbed, t.silence = e.At, 0
 	}
@@ -127,6 +138,7 @@ func (t *Tracker) request(at time.Duration, r *history.Request) {
 	}
 	if r.Answer == nil {
 		t.lastRequest = r.ID
+		t.requested = at
 		if t.repeats[r.Attempt()]++; r.Fault == "" && t.repeats[r.Attempt()] <= pollingAfter {
 			t.inFlight[r.ID] = true
 		} else {
@@ -174,9 +186,11 @@ func (t *Tracker) revision(at time.Duration, r *history.Revision) {
 	if t.writers[history.IDOf(r.Object).NamespacedName] == history.Controller && at-t.changed >= spontaneousAfter {
 		t.silence, t.woke = at-t.changed, at
 	}
-	if group := r.Object.GroupVersionKind().Group; !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
+	group := r.Object.GroupVersionKind().Group
+	if !strings.Contains(group, ".") || strings.HasSuffix(group, ".k8s.io") {
 		t.builtInChanged = at
 	}
+	t.hasJobs = t.hasJobs || group == "batch"
 	delete(t.writers, history.IDOf(r.Object).NamespacedName)
 	t.change(at)
 }

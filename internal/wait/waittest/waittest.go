@@ -81,6 +81,8 @@ func (*System) Jump(context.Context, time.Duration, time.Duration, func() bool) 
 func (*System) Answering(int)                                                   {}
 func (*System) SetTime(time.Duration)                                           {}
 func (*System) FireTimers(context.Context, time.Duration)                       {}
+func (*System) Talking() bool                                                   { return false }
+func (*System) WakeNode()                                                       {}
 func (*System) Connecting() bool                                                { return false }
 func (*System) PodsMoving() bool                                                { return false }
 func (*System) PodsBusy() bool                                                  { return false }
