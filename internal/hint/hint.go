@@ -18,8 +18,8 @@ var (
 	Failure = words(`error|fail|invalid|refus|reject|denied|forbidden|cannot|can't|could ?n.t|unable|must |too ?long|not ?found|missing|degraded|unsupported|backoff|crash`)
 	// Reluctance fits a text that says why something is not done, or not yet.
 	Reluctance = words(`immutable|ignor|not (be )?(appl|support|chang|allow|updat)|requires?|defer|waiting|until|creat(e|ion)[ -]?(only|time)|only at|recreat|skip|retain`)
-	// Final fits a text that says that the controller has given up, or finished.
-	Final = words(`(^| )(failed|succeeded|completed?|finished|done)$|\[(failed|stalled|completed?)\]\.status True|terminal|permanent|not retry|giv(ing|en) up|gave up|timed? ?out|deadline ?exceeded`)
+	// Final fits a text that says that the controller has given up.
+	Final = words(`(^| )failed$|\[(failed|stalled)\]\.status True|terminal|permanent|not retry|giv(ing|en) up|gave up|timed? ?out|deadline ?exceeded`)
 	// OfThePast fits a status field that records what has been, and so depends on the road that was taken.
 	OfThePast = words(`(^|[^e])last|previous|prior|history|initial|first|original|total|attempt|retr(y|ies)|restartcount|restarts|revision|message|hash|checksum|generation`)
 )
@@ -35,7 +35,9 @@ var (
 	Paused = words(`(^|\.)((paused?|suspend(ed)?|unmanaged|managementState|dryRun|frozen?|maintenance\w*|\w*(update|upgrade|rollout)(Policy|Strategy|Mode))=` +
 		`(true|unmanaged|manual|never|none|ondelete|off|disabled)|managed=false)$`)
 	// Timed fits what makes things happen by themselves.
-	Timed = words(`schedule([^r]|$)|cron|ttl|expir|rotat|renew|refresh|cull|idle|retention|max_?age|lifetime|validity|duration`)
+	Timed = words(`schedule([^r]|$)|cron|(^|[^a-z])ttl|(?-i:TTL|Ttl)|expir|rotat|renew|refresh|cull|idle|retention|max_?age|lifetime|validity|duration`)
+	// Election fits a setting that is about a lease, and not about the objects.
+	Election = words(`leader|lease`)
 	// Protecting fits a field that may keep an object from going.
 	Protecting = words(`protect|prevent|delet|retain|terminat`)
 	// Naming fits a field that says what something is to be called, and NodePort one that only one object can have.

@@ -23,8 +23,8 @@ type Baseline struct {
 	Hurried bool
 }
 
-// onTheWay fits the fields that tell which road was taken: why a condition is so, and how a container was last seen.
-var onTheWay = regexp.MustCompile(`(\]\.reason|\.(terminated|waiting)\.\w+)$`)
+// tellsHow fits the fields that tell which road was taken: why a condition is so, and how a container was last seen.
+var tellsHow = regexp.MustCompile(`(\]\.reason|\.(terminated|waiting)\.\w+)$`)
 
 // differences lists what is wrong at the end of a history. A nil Baseline finds nothing.
 func (b *Baseline) differences(h *history.History) []state.Difference {
@@ -33,8 +33,8 @@ func (b *Baseline) differences(h *history.History) []state.Difference {
 	}
 	return slices.DeleteFunc(b.Compare(state.Take(h, b.Noise.Names...)), func(d state.Difference) bool {
 		_, isSecret := d.Have.(state.Secret) // no file could say which value is wanted
-		ofTheRoad := d.IsCount() || d.Want == state.AnyValue || onTheWay.MatchString(d.Path()) || cmp.Or(d.Have, d.Want) == state.SomeTime
-		return d.Kind() == "Pod" || isSecret && d.Want != nil || b.Hurried && ofTheRoad
+		ofHistory := d.IsCount() || d.Want == state.AnyValue || tellsHow.MatchString(d.Path()) || cmp.Or(d.Have, d.Want) == state.SomeTime
+		return d.Kind() == "Pod" || isSecret && d.Want != nil || b.Hurried && ofHistory
 	})
 }
 

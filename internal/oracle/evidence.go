@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -16,6 +17,8 @@ type Evidence struct {
 	Noise state.Noise
 	// Baselines has, by the index of a `settle`, what fault-free runs agree on there.
 	Baselines map[int]*Baseline
+	// Known has the symptoms of the user's known failures.
+	Known coverage.Symptoms
 	// Generated is set if nobody wrote the scenario.
 	Generated *Generated
 

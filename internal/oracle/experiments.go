@@ -104,45 +104,64 @@ func (t *trace) forbidden(d state.Difference, fresh *state.State) string {
 
 // finished deletes each child of a fresh run, restarts the controller and changes the subject, to see whether anything still happens.
 func (t *trace) finished(fresh *state.State) string {
-	var prodding []scenario.Step
+	var prods []scenario.Step
 	for _, child := range fresh.Children {
 		if ref, ok := fresh.Ref(child); ok && !state.IsKept(child.GetKind()) && !state.IsFinished(child) {
-			prodding = append(prodding, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
+			prods = append(prods, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
 		}
 	}
-	prodding = append(prodding, restart, settle)
-	h := t.experiment("prod a fresh run", 0, func(written scenario.Scenario) []scenario.Step {
-		steps := slices.Concat(written.Fresh(t.s.Kinds).Steps, []scenario.Step{Rest(t.s)}, prodding)
-		inputs := scenario.ObjectsAfter(written.Steps, t.s.Kinds)
-		if len(inputs) == 0 {
-			return steps
+	if len(prods) == 0 {
+		return ""
+	}
+	prods = append(prods, restart, settle)
+	// If the server refuses three changes in a row, it may well refuse all.
+	for n := range 3 {
+		h := t.experiment(fmt.Sprint("prod a fresh run ", n), 0, func(written scenario.Scenario) []scenario.Step {
+			return slices.Concat(written.Fresh(t.s.Kinds).Steps, []scenario.Step{Rest(t.s)}, prods, t.plainChange(written, n), []scenario.Step{Rest(t.s)})
+		})
+		if h == nil || t.reactsAfter(h, prods[0]) {
+			return ""
 		}
-		subject := inputs[len(inputs)-1]
-		edits := values.Surroundings{}.Edits(subject, t.s.Kinds)
-		if i := slices.IndexFunc(edits, isPlainChange); i >= 0 {
-			steps = append(steps, t.patch(subject.Unstructured, values.MergePatch(subject.Object, values.Edited(subject, edits[i]).Object)))
+		if _, failure := h.Failure(); failure == nil {
+			break
+		} else if failure.Declined == "" {
+			return ""
 		}
-		return append(steps, Rest(t.s))
+	}
+	return Finished
+}
+
+// plainChange returns the step that makes the nth change to the user's last object, if there are so many.
+func (t *trace) plainChange(written scenario.Scenario, n int) []scenario.Step {
+	inputs := scenario.ObjectsAfter(written.Steps, t.s.Kinds)
+	if len(inputs) == 0 {
+		return nil
+	}
+	subject := inputs[len(inputs)-1]
+	edits := slices.DeleteFunc(values.Surroundings{}.Edits(subject, t.s.Kinds), func(e values.Edit) bool {
+		return e.Value == nil || e.Words != "" || len(e.Needs) > 0 || hint.Paused.MatchString(fmt.Sprint(e.Path, "=", e.Value))
 	})
-	if h == nil {
-		return ""
+	if n >= len(edits) {
+		return nil
 	}
-	if _, failure := h.Failure(); failure != nil && failure.Declined == "" {
-		return ""
-	}
-	prodded := slices.IndexFunc(h.Entries, func(e history.Entry) bool { return e.Step != nil && e.Step.Text == prodding[0].String() })
+	return []scenario.Step{t.patch(subject.Unstructured, values.MergePatch(subject.Object, values.Edited(subject, edits[n]).Object))}
+}
+
+// reactsAfter reports whether the controller wrote to a child, or to a fake, after a step.
+func (t *trace) reactsAfter(h *history.History, step scenario.Step) bool {
+	from := slices.IndexFunc(h.Entries, func(e history.Entry) bool { return e.Step != nil && e.Step.Text == step.String() })
 	end := t.take(h)
-	reacts := slices.ContainsFunc(h.Entries[max(0, prodded):], func(e history.Entry) bool {
+	return slices.ContainsFunc(h.Entries[max(0, from):], func(e history.Entry) bool {
 		if r := e.Revision; r != nil {
 			return r.Author == history.Controller && !r.Chatter() && end.Maker(r.Object) != history.User && !end.KeepsForItself(r.Object)
 		}
 		return e.Request != nil && e.Request.Fake != "" && e.Request.IsWrite()
 	})
-	return when(!reacts && len(fresh.Children) > 0, Finished)
 }
 
-func isPlainChange(e values.Edit) bool {
-	return e.Value != nil && e.Words == "" && len(e.Needs) == 0 && !hint.Paused.MatchString(fmt.Sprint(e.Path, "=", e.Value))
+// HasFinished reports whether a check found that its subject has finished for good.
+func (j Judgement) HasFinished() bool {
+	return slices.ContainsFunc(j.Oddities, func(d Departure) bool { return d.Excuse == Finished })
 }
 
 var restart = scenario.Step{Controller: &scenario.Control{Do: scenario.Restart}}

@@ -34,11 +34,9 @@ func (j *judge) weighGenerated() {
 	j.Doubts = slices.DeleteFunc(j.Doubts, func(d Doubt) bool {
 		return slices.ContainsFunc(j.s.Invariants, func(i scenario.Invariant) bool { return i.Name == d.Invariant })
 	})
-	violations := j.Violations
-	j.Violations = nil
-	for _, v := range violations {
-		j.depart(Departure{v, when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.cameTooLate()))})
-	}
+	j.reweigh(func(v Violation) Departure {
+		return Departure{Violation: v, Excuse: when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.cameTooLate()))}
+	})
 }
 
 func (j *judge) restsOnGuess(v Violation) string {
@@ -60,6 +58,9 @@ func (j *judge) restsOnGuess(v Violation) string {
 		return ""
 	}
 	said := state.Take(j.h).Says(0)
+	if healthy := j.evidence.Runs[Healthy]; healthy != nil {
+		said = said.Without(state.Take(healthy).EverSaid())
+	}
 	return slices.Concat(said.Such(state.Statement.Complains), said.Fitting(hint.Reluctance)).Quote()
 }
 

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
@@ -24,7 +23,7 @@ type neighbours struct {
 }
 
 // noNeedlessHarm finds children that two objects of a kind get in each other's way over.
-func noNeedlessHarm(t *trace, _ scenario.Check) ruling {
+func noNeedlessHarm(t *trace) ruling {
 	n := neighbours{trace: t, both: t.end}
 	made := t.lastWrite(func(w userWrite) bool {
 		if w.creates() {
@@ -47,7 +46,7 @@ func noNeedlessHarm(t *trace, _ scenario.Check) ruling {
 	} else {
 		last = n.lacking()
 	}
-	r := broken(slices.Concat(n.harmed(n.both, "is created"), n.selected(), last)...)
+	r := t.broken(slices.Concat(n.harmed(n.both, "is created"), n.selected(), last)...)
 	return r.unless(
 		func() string { return n.saidSo(made.step) },
 		func() string { return n.notTheTwins(r.departure, made.step) })
@@ -117,8 +116,8 @@ func (n neighbours) exclusive() state.Objects {
 	return n.firsts().Where(func(child state.Object) bool { return n.isFor(child, n.first) && !n.isShared(child) })
 }
 
-func (n neighbours) departure(d state.Difference, at time.Duration, perhaps, format string, args ...any) Departure {
-	return Departure{Violation{Message: fmt.Sprintf(format, args...), Cause: causeOf(d, n.alone), Differences: []state.Difference{d}, At: at}, perhaps}
+func (n neighbours) departure(d state.Difference, at time.Duration, excuse, format string, args ...any) Departure {
+	return Departure{Violation: Violation{Message: fmt.Sprintf(format, args...), Cause: causeOf(d, n.alone), Differences: []state.Difference{d}, At: at}, Excuse: excuse}
 }
 
 // harmed lists the first object's children that are gone or changed in a later state.

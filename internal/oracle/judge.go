@@ -61,6 +61,8 @@ func Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 func (e *Evidence) Judge(h *history.History, s *scenario.Scenario) (Judgement, error) {
 	j := newJudge(h, s, e)
 	j.all()
+	j.crashesElsewhere()
+	j.weighListed()
 	j.weighGenerated()
 	j.weighOnRealClock()
 	j.Notes = slices.Concat(blocked(h), j.Notes)

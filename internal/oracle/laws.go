@@ -10,7 +10,7 @@ import (
 )
 
 // A law holds for a sound controller whatever it is for. It judges a run as one of its checks.
-type law func(*trace, scenario.Check) ruling
+type law func(*trace) ruling
 
 // laws has the one that each check is a case of, in the order in which they are reported.
 var laws = []struct {
@@ -40,19 +40,23 @@ var holds ruling
 func notJudged(why string) ruling { return ruling{notJudged: why} }
 
 // broken takes the first departure that is certain, or else the first. With none, the law holds.
-func broken(departures ...Departure) ruling {
+func (t *trace) broken(departures ...Departure) ruling {
 	if len(departures) == 0 {
 		return holds
 	}
-	certain := slices.IndexFunc(departures, func(d Departure) bool { return d.Perhaps == "" })
+	for i := range departures {
+		departures[i].Invariant = string(t.check)
+		departures[i] = t.weighListed(departures[i], t.s)
+	}
+	certain := slices.IndexFunc(departures, func(d Departure) bool { return d.Excuse == "" })
 	return ruling{departure: &departures[max(0, certain)]}
 }
 
 // unless gives a certain departure the first reason why it may be meant. Later reasons are not asked for, as they may take a run.
 func (r ruling) unless(reasons ...func() string) ruling {
 	for _, reason := range reasons {
-		if r.departure != nil && r.departure.Perhaps == "" {
-			r.departure.Perhaps = reason()
+		if r.departure != nil && r.departure.Excuse == "" {
+			r.departure.Excuse = reason()
 		}
 	}
 	return r
@@ -71,7 +75,11 @@ func (j *judge) rulings() iter.Seq2[scenario.Check, ruling] {
 	return func(yield func(scenario.Check, ruling) bool) {
 		trace := sync.OnceValue(func() *trace { return newTrace(j.h, j.s, j.evidence) })
 		for _, row := range laws {
-			if slices.Contains(j.s.Checks, row.check) && !yield(row.check, row.law(trace(), row.check)) {
+			if !slices.Contains(j.s.Checks, row.check) {
+				continue
+			}
+			trace().check = row.check
+			if !yield(row.check, row.law(trace())) {
 				return
 			}
 		}
@@ -83,9 +91,8 @@ func (j *judge) checks() {
 		if r.notJudged != "" {
 			j.doubtAbout(string(check), "%s checked nothing: %s", check, r.notJudged)
 		}
-		if d := r.departure; d != nil {
-			d.Invariant = string(check)
-			j.depart(*d)
+		if r.departure != nil {
+			j.depart(*r.departure)
 		}
 	}
 }
@@ -99,12 +106,21 @@ func (j *judge) unmetChecks() {
 	}
 }
 
+// reweigh judges each violation again.
+func (j *judge) reweigh(weigh func(Violation) Departure) {
+	violations := j.Violations
+	j.Violations = nil
+	for _, v := range violations {
+		j.depart(weigh(v))
+	}
+}
+
 // depart keeps a violation or, if it may be meant, a note.
 func (j *judge) depart(d Departure) {
-	if d.Perhaps == "" {
+	if d.Excuse == "" {
 		j.Violations = append(j.Violations, d.Violation)
 		return
 	}
 	j.Oddities = append(j.Oddities, d)
-	j.Notes = append(j.Notes, fmt.Sprintf("%s: %s; but %s", d.Invariant, d.Message, d.Perhaps))
+	j.Notes = append(j.Notes, fmt.Sprintf("%s: %s; but %s", d.Invariant, d.Message, d.Excuse))
 }

@@ -3,10 +3,13 @@ package oracle
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 func noCrash(j *judge) *Violation {
@@ -25,4 +28,17 @@ var sourceLine = regexp.MustCompile(`\S+\.go:\d+$`)
 func crashCause(detail string) string {
 	line, _, _ := strings.Cut(detail, "\n")
 	return cmp.Or(sourceLine.FindString(line), gist(strings.ReplaceAll(line, `"`, "")))
+}
+
+// crashesElsewhere reports a crash in an experiment. The scenario makes that experiment too, and so replays it.
+func (j *judge) crashesElsewhere() {
+	for _, name := range slices.Sorted(maps.Keys(j.evidence.Runs)) {
+		h := j.evidence.Runs[name]
+		if h == nil || slices.Contains(j.s.Disable, scenario.NoCrash) || slices.ContainsFunc(j.Violations, Violation.IsCrash) {
+			continue
+		}
+		if v := noCrash(&judge{h: h}); v != nil {
+			j.Violations = append(j.Violations, Violation{Invariant: string(scenario.NoCrash), Message: fmt.Sprintf("in the experiment %q, %s", name, v.Message), Cause: v.Cause})
+		}
+	}
 }

@@ -41,20 +41,26 @@ func (j *judge) weighOnRealClock() {
 	after := newJudge(h, &prodded, &evidence)
 	after.all()
 
-	violations := j.Violations
-	j.Violations = nil
-	for _, v := range violations {
-		stands := !j.mayYetCome(v) || slices.ContainsFunc(after.Violations, func(still Violation) bool { return still.Invariant == v.Invariant })
-		d := Departure{v, when(!stands, "a touch and a restart put it right, so it is a missing watch or a slow timer; the clock could not be moved to tell which")}
-		j.depart(d)
-		if !stands && j.evidence.Generated == nil {
-			j.doubtAbout(v.Invariant, "%s: %s; but %s", v.Invariant, v.Message, d.Perhaps)
+	j.reweigh(func(v Violation) Departure {
+		if !j.mayYetCome(v) || slices.ContainsFunc(after.Violations, func(still Violation) bool { return still.Invariant == v.Invariant }) {
+			return Departure{Violation: v}
 		}
-	}
+		why := "a touch and a restart put it right, so it is a missing watch or a slow timer; the clock could not be moved to tell which"
+		if after.Verdict() != Pass {
+			why = "the clock could not be moved, and a run with a touch and a restart gave no answer"
+		}
+		if j.evidence.Generated == nil || after.Verdict() != Pass {
+			j.doubtAbout(v.Invariant, "%s: %s; but %s", v.Invariant, v.Message, why)
+		}
+		return Departure{Violation: v, Excuse: why}
+	})
 }
 
 // mayYetCome reports whether a violation is only a wait that ran out. A user who wrote a step or an invariant has said how long it may take.
 func (j *judge) mayYetCome(v Violation) bool {
+	if v.IsCrash() {
+		return false
+	}
 	if j.evidence.Generated == nil {
 		return v.At == 0 && scenario.Check(v.Invariant).Rule() != ""
 	}

@@ -20,26 +20,29 @@ import (
 const restartTakes = 45 * time.Second
 
 // restIsRest finds a child that the controller rewrites though it has no reason to: after a restart, as time passes, or again and again.
-func restIsRest(t *trace, check scenario.Check) ruling {
-	spans, none := t.restingSpans(check)
+func restIsRest(t *trace) ruling {
+	spans, none := t.restingSpans()
 	if len(spans) == 0 {
 		return notJudged(none)
+	}
+	if before := t.before(spans[0].from); !before.HasWork() && len(before.Children) == 0 {
+		return notJudged("the controller has made nothing that it could change")
 	}
 	var departures []Departure
 	for _, span := range spans {
 		began, rewrites := t.h.Entries[t.h.Start(span.from)].At, t.rewrites(span)
-		explained := sync.OnceValue(func() string { return t.explanation(span, check) })
+		explained := sync.OnceValue(func() string { return t.explanation(span) })
 		for _, d := range rewrites[:min(len(rewrites), maxDifferences)] {
 			first := d.Differences[0]
-			switch check {
+			switch t.check {
 			case scenario.RestartChangesNothing:
 				if d.At-began > restartTakes {
 					continue
 				}
-				d.Perhaps = cmp.Or(d.Perhaps, when(t.rewrittenWhileIdle(span.from, first.Key), byItself))
+				d.Excuse = cmp.Or(d.Excuse, when(t.rewrittenWhileIdle(span.from, first.Key), byItself))
 			case scenario.IdleChangesNothing:
 				d.Message += fmt.Sprintf(", %s into the wait", history.Span(d.At-began))
-				d.Perhaps = cmp.Or(d.Perhaps, t.asksForTime())
+				d.Excuse = cmp.Or(d.Excuse, t.asksForTime())
 			default:
 				again := slices.DeleteFunc(slices.Clone(rewrites), func(other Departure) bool { return other.Differences[0].Key != first.Key })
 				if len(again) < 2 {
@@ -47,37 +50,36 @@ func restIsRest(t *trace, check scenario.Check) ruling {
 				}
 				_, counts := first.Have.(int64)
 				d.Message += fmt.Sprintf(", and rewrites that %d times with the same input", len(again))
-				d.Perhaps = cmp.Or(d.Perhaps, when(counts, "it may be going a step at a time"))
+				d.Excuse = cmp.Or(d.Excuse, when(counts, "it may be going a step at a time"))
 			}
-			d.Perhaps = cmp.Or(d.Perhaps, explained())
+			d.Excuse = cmp.Or(d.Excuse, explained())
 			departures = append(departures, d)
 		}
 	}
-	return broken(departures...)
+	return t.broken(departures...)
 }
 
 // A span goes from the start of one step to that of another.
 type span struct{ from, to int }
 
 // restingSpans lists those that a check is about, or says why there is none.
-func (t *trace) restingSpans(check scenario.Check) (spans []span, none string) {
-	lastInput := cmp.Or(t.lastWrite(func(w userWrite) bool { return w.input }), &userWrite{}).step
+func (t *trace) restingSpans() (spans []span, none string) {
 	for i, step := range t.steps {
 		switch {
 		case !t.restsBefore(i):
-		case check == scenario.RestartChangesNothing && isRestart(step):
+		case t.check == scenario.RestartChangesNothing && isRestart(step):
 			spans = append(spans, span{i, t.nextDisturbance(i + 1)})
-		case check == scenario.IdleChangesNothing && step.Advance > 0:
+		case t.check == scenario.IdleChangesNothing && step.Advance > 0:
 			spans = append(spans, span{i, i + 1})
-		case check == scenario.Deterministic && i > lastInput && len(spans) == 0:
-			spans = append(spans, span{i, t.nextDisturbance(i)})
+		case t.check == scenario.Deterministic && t.nextDisturbance(i) == len(t.steps) && len(spans) == 0:
+			spans = append(spans, span{i, len(t.steps)})
 		}
 	}
 	return spans, map[scenario.Check]string{
 		scenario.RestartChangesNothing: "no `controller: restart` comes straight after a `settle` or an `advance`",
 		scenario.IdleChangesNothing:    "no `advance` comes straight after a `settle` or another `advance`",
 		scenario.Deterministic:         "no step follows the wait after the user's last write, to make the controller look again",
-	}[check]
+	}[t.check]
 }
 
 // nextDisturbance returns the first step, from a given one on, that gives the controller a reason to act.
@@ -108,8 +110,8 @@ func (t *trace) rewrites(during span) (found []Departure) {
 			continue
 		}
 		o, label := r.Object, t.end.Label(r.Object)
-		add := func(d state.Difference, did, perhaps string) {
-			found = append(found, Departure{Violation{Message: "the controller " + did, Cause: causeOf(d, t.end), Differences: []state.Difference{d}, At: e.At}, perhaps})
+		add := func(d state.Difference, did, excuse string) {
+			found = append(found, Departure{Violation: Violation{Message: "the controller " + did, Cause: causeOf(d, t.end), Differences: []state.Difference{d}, At: e.At}, Excuse: excuse})
 		}
 		wasThere := before.Children.Any(func(child state.Object) bool { return history.IDOf(child) == history.IDOf(o) }) ||
 			history.Is(o, "Pod") && before.Now(o) != nil && before.Maker(o) != history.User
@@ -128,6 +130,14 @@ func (t *trace) rewrites(during span) (found []Departure) {
 					add(d, describeRewrite(d), t.harmless(change))
 				}
 			}
+		}
+	}
+	after, expected := t.before(during.to), state.Expected{States: []*state.State{before}, Noise: t.Noise, Masks: masksOf(t.s)}
+	for _, d := range expected.Compare(after) {
+		if d.InFake() {
+			found = append(found, Departure{Violation: Violation{
+				Message: "the controller " + describeRewrite(d), Cause: causeOf(d, after), Differences: []state.Difference{d}, At: t.h.Entries[start].At,
+			}})
 		}
 	}
 	return found
@@ -180,19 +190,20 @@ func (t *trace) asksForTime() string {
 	}
 	for _, setting := range settings {
 		name, value, _ := strings.Cut(setting, "=")
-		if hint.Timed.MatchString(name) && value != "false" && !strings.Contains(name, "/") && !strings.Contains(name, "leader") {
+		if hint.Timed.MatchString(name) && value != "false" && !strings.Contains(name, "/") && !hint.Election.MatchString(name) {
 			return name + " may ask for that"
 		}
 	}
 	return ""
 }
 
-// explanation quotes what the controller says of its own accord in a span. Only for the work of a timer will any words do.
-func (t *trace) explanation(during span, check scenario.Check) string {
+// explanation quotes what the controller says of its own accord in a span. Any new words explain what a timer does,
+// but after a restart or a nudge they must speak of time.
+func (t *trace) explanation(during span) string {
 	before, after := t.before(during.from), t.before(during.to)
 	said := after.Says(t.h.Start(during.from))
 	news := said.Without(before.EverSaid())
-	if timed := said.Without(before.Says(len(t.h.Entries))).Fitting(hint.Timed); len(timed) > 0 || check != scenario.IdleChangesNothing {
+	if timed := said.Without(before.Says(len(t.h.Entries))).Fitting(hint.Timed); len(timed) > 0 || t.check != scenario.IdleChangesNothing {
 		news = timed
 	}
 	for _, subject := range before.Subjects {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
@@ -15,41 +14,43 @@ import (
 // maxDifferences bounds the evidence that a violation carries.
 const maxDifferences = 20
 
-// A detour is how a run came to its last inputs, other than by creating them.
-type detour struct {
+// A deviation is how a run came to its last inputs, other than by creating them.
+type deviation struct {
 	*trace
-	check scenario.Check
 	// step is the one that made it, and write what that wrote. A fault writes nothing.
 	step  int
 	write *userWrite
-	// from is the state that the step found, and fresh that of a run with no detour.
+	// from is the state that the step found, and fresh that of a run with no deviation.
 	from, fresh *state.State
 }
 
 // sameInputsSameState finds how a run ends otherwise than one that only creates its last inputs.
-func sameInputsSameState(t *trace, check scenario.Check) ruling {
-	d, none := t.detour(check)
+func sameInputsSameState(t *trace) ruling {
+	d, none := t.deviation()
 	if none != "" {
 		return notJudged(none)
 	}
 	r := d.compare(1)
-	if r.departure != nil && r.departure.Perhaps == "" && t.Make != nil {
+	if r.departure != nil && r.departure.Excuse == "" && t.Make != nil {
 		r = d.compare(2) // what differs between two fresh runs is made up
 	}
 	if r.departure == nil {
 		return r
 	}
 	first := r.departure.Differences[0]
+	for _, difference := range r.departure.Differences {
+		r.departure.Also = append(r.departure.Also, string(t.check)+": "+causeOf(difference, t.end))
+	}
 	return r.unless(d.saidSo, d.askedFor, d.stuckRollout,
 		func() string { return t.finished(d.fresh) },
 		func() string { return t.forbidden(first, d.fresh) },
 		func() string { return d.notTheFaults(first) })
 }
 
-// detour finds the step that a check is about, or says that there is none.
-func (t *trace) detour(check scenario.Check) (d *detour, none string) {
-	d = &detour{trace: t, check: check, step: -1}
-	switch check {
+// deviation finds the step that a check is about, or says that there is none.
+func (t *trace) deviation() (d *deviation, none string) {
+	d = &deviation{trace: t, step: -1}
+	switch t.check {
 	case scenario.FollowsSpec:
 		d.write, none = t.lastWrite(userWrite.changesInput), "no step changes an object of the user's"
 	case scenario.StartsAfresh:
@@ -83,7 +84,7 @@ func (t *trace) createsAgain(w userWrite) bool {
 }
 
 // compare judges the end by a number of fresh runs.
-func (d *detour) compare(runs int) ruling {
+func (d *deviation) compare(runs int) ruling {
 	expected, unfit := d.trace.fresh(runs)
 	if unfit != "" {
 		return notJudged(unfit)
@@ -92,17 +93,20 @@ func (d *detour) compare(runs int) ruling {
 	if len(d.fresh.Children) == 0 && len(d.from.Children) > 0 {
 		return notJudged("a fresh run of the same objects has no children, as when it is paused")
 	}
+	if !d.fresh.HasWork() && !d.fresh.Inputs.Any(d.fresh.Touched) {
+		return notJudged("the controller makes nothing in a fresh run that could be compared")
+	}
 	var ofChildren, ofStatus []state.Difference
 	for _, difference := range expected.Compare(state.Take(d.h, expected.Noise.Names...)) {
 		object := d.end.Find(difference.Object())
 		switch {
 		case object != nil && d.end.Maker(object) == history.User && strings.HasPrefix(difference.Path(), "spec"):
 			return notJudged("the user's objects differ from those of a fresh run, as admission or the controller gave them other values: " + difference.String())
-		case d.dependsOnTheRoad(difference):
-		case difference.InStatus():
-			ofStatus = append(ofStatus, difference)
-		case object == nil || d.end.Maker(object) != history.User:
+		case d.dependsOnHistory(difference):
+		case object == nil || d.end.Maker(object) != history.User && !difference.InStatus():
 			ofChildren = append(ofChildren, difference)
+		case !strings.HasPrefix(difference.Path(), "metadata"):
+			ofStatus = append(ofStatus, difference)
 		}
 	}
 	// A status may only reflect the children.
@@ -114,20 +118,21 @@ func (d *detour) compare(runs int) ruling {
 	all := slices.Concat(ofChildren, ofStatus)
 	var departures []Departure
 	for i, difference := range blamed[:min(len(blamed), maxDifferences)] {
-		departures = append(departures, Departure{Perhaps: d.keptOnPurpose(difference, expected), Violation: Violation{
+		departures = append(departures, Departure{Excuse: d.keptOnPurpose(difference, expected), Violation: Violation{
 			Message: d.describe(difference), Cause: causeOf(difference, d.end), Differences: slices.Concat(all[i:], all[:i])[:min(len(all), maxDifferences)],
 		}})
 	}
-	return broken(departures...)
+	return d.broken(departures...)
 }
 
-// followsAWrite reports whether the detour is a change to the inputs, as opposed to something that was done to the world.
-func (d *detour) followsAWrite() bool {
-	return d.check == scenario.FollowsSpec || d.check == scenario.OrderFree && d.write != nil
+// leavesAMark reports whether a change to the inputs has given a field a new value, if not that of a fresh run.
+func (d *deviation) leavesAMark(difference state.Difference) bool {
+	changesInputs := d.check == scenario.FollowsSpec || d.check == scenario.OrderFree && d.write != nil
+	return changesInputs && difference.Have != nil && difference.Have != d.from.Facts()[difference.Key]
 }
 
-// dependsOnTheRoad recognises what a sound controller may leave otherwise than in a fresh run.
-func (d *detour) dependsOnTheRoad(difference state.Difference) bool {
+// dependsOnHistory recognises what a sound controller may leave otherwise than in a fresh run.
+func (d *deviation) dependsOnHistory(difference state.Difference) bool {
 	key, have := difference.Key, difference.Have
 	condition, isReason := strings.CutSuffix(key, "].reason")
 	switch {
@@ -135,20 +140,21 @@ func (d *detour) dependsOnTheRoad(difference state.Difference) bool {
 		return true
 	case isReason:
 		return d.end.Facts()[condition+"].status"] == d.fresh.Facts()[condition+"].status"]
-	case difference.InStatus() && hint.OfThePast.MatchString(difference.Path()):
+	case difference.Path() == "":
+		return d.isRenumbered(key)
+	case d.leavesAMark(difference) && (difference.InStatus() || strings.Contains(key, "metadata.")):
 		return true
-	case d.followsAWrite() && have != nil && have != d.from.Facts()[key]:
-		return true // the controller did react, and may have left a mark of that
 	case strings.HasSuffix(key, ".imagePullPolicy"): // the server chose it for the first image
 		return d.write == nil || !strings.Contains(strings.ToLower(fmt.Sprint(d.write.changes())), "pullpolicy")
 	}
 	// An autoscaler's count is an input.
 	scaled := len(d.end.Children.OfKind("HorizontalPodAutoscaler"))+len(d.end.Children.OfKind("ScaledObject")) > 0
-	return scaled && strings.Contains(strings.ToLower(key), "replicas")
+	_, isCount := cmp.Or(have, difference.Want).(int64)
+	return scaled && (difference.Path() == "spec.replicas" || difference.InStatus() && isCount)
 }
 
 // keepsARecord reports whether a difference in a status only tells what has happened.
-func (d *detour) keepsARecord(difference state.Difference) bool {
+func (d *deviation) keepsARecord(difference state.Difference) bool {
 	switch d.check {
 	case scenario.StartsAfresh:
 		return false
@@ -158,7 +164,7 @@ func (d *detour) keepsARecord(difference state.Difference) bool {
 	return d.end.Trouble() == ""
 }
 
-func (d *detour) describe(difference state.Difference) string {
+func (d *deviation) describe(difference state.Difference) string {
 	switch {
 	case d.check == scenario.RestoresChildren && difference.Path() == "" && difference.Have == nil:
 		return difference.Key + " does not come back"

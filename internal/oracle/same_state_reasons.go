@@ -16,10 +16,14 @@ import (
 )
 
 // keptOnPurpose says why one difference from a fresh run may be meant.
-func (d *detour) keptOnPurpose(difference state.Difference, expected *state.Expected) string {
+func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.Expected) string {
 	label, whole := difference.Object(), difference.Path() == ""
 	object, old := d.end.Find(label), d.from.Find(label)
 	switch {
+	case difference.InStatus() && hint.OfThePast.MatchString(difference.Path()):
+		return "going by its name, it is a record of the past"
+	case d.leavesAMark(difference):
+		return "the controller did react, and that may be a mark of the change"
 	case difference.Kind() == "Secret" && (whole && difference.Want == nil || !whole && holdsMadeUpValue(label, expected)):
 		return "a Secret may be kept for the sake of a value that was made up"
 	case difference.Kind() == "Namespace":
@@ -49,16 +53,29 @@ func holdsMadeUpValue(label string, expected *state.Expected) bool {
 		})
 }
 
-// isReplaced reports whether a child with the same name but for its last part has come since the detour, and is not a workload.
-func (d *detour) isReplaced(old state.Object) bool {
+// isReplaced reports whether a child with the same name but for its last part has come since the deviation, and is not a workload.
+func (d *deviation) isReplaced(old state.Object) bool {
+	return old.Object["spec"] == nil && siblings(d.end, old).Any(func(o state.Object) bool { return d.from.Now(o) == nil })
+}
+
+// isRenumbered reports whether a child that only one side has is there under another last part of its name, such as a revision.
+func (d *deviation) isRenumbered(label string) bool {
+	child := cmp.Or(d.end.Find(label), d.fresh.Find(label))
+	if child == nil {
+		return false
+	}
+	have := siblings(d.end, child)
+	return len(have) == len(siblings(d.fresh, child)) && have.Any(func(o state.Object) bool { return d.from.Now(o) == nil })
+}
+
+// siblings lists the children of an object's kind whose names differ from its own only in their last part.
+func siblings(s *state.State, of state.Object) state.Objects {
 	stem := func(o state.Object) string { return o.GetName()[:strings.LastIndex(o.GetName(), "-")+1] }
-	return old.Object["spec"] == nil && d.end.Children.OfKind(old.GetKind()).Any(func(o state.Object) bool {
-		return stem(o) == stem(old) && d.from.Now(o) == nil
-	})
+	return s.Children.OfKind(of.GetKind()).Where(func(o state.Object) bool { return stem(o) != "" && stem(o) == stem(of) })
 }
 
 // isOnlyReferredTo reports whether the changed input is not the one that an object was made for.
-func (d *detour) isOnlyReferredTo(object state.Object) bool {
+func (d *deviation) isOnlyReferredTo(object state.Object) bool {
 	changed := d.end.Now(d.write.after)
 	if owner := d.end.Owner(object); owner != nil {
 		return owner != changed
@@ -67,7 +84,7 @@ func (d *detour) isOnlyReferredTo(object state.Object) bool {
 }
 
 // leftAlone says why a child that somebody deleted or edited may stay so. old is the child from before.
-func (d *detour) leftAlone(difference state.Difference, old state.Object) string {
+func (d *deviation) leftAlone(difference state.Difference, old state.Object) string {
 	switch {
 	case difference.Path() != "" && !difference.InStatus():
 		return "many controllers leave an edit alone, or do not make a child again just as it was"
@@ -90,7 +107,7 @@ func (d *detour) leftAlone(difference state.Difference, old state.Object) string
 }
 
 // inherited says why an object that was created again may differ from the first.
-func (d *detour) inherited(difference state.Difference) string {
+func (d *deviation) inherited(difference state.Difference) string {
 	kept := slices.Concat(d.from.All("Secret."), d.from.All("PersistentVolumeClaim.")).Any(func(o state.Object) bool {
 		return d.from.Maker(o) != history.User && d.from.Maker(o) != history.Setup && len(o.GetOwnerReferences()) == 0
 	})
@@ -101,20 +118,20 @@ func (d *detour) inherited(difference state.Difference) string {
 	return when(kept && (healthy && difference.Have != nil || len(d.news()) > 0), "that may follow from a claim or a Secret that was kept")
 }
 
-// news is what the controller has said since the detour, and says in no ordinary run.
-func (d *detour) news() state.Statements {
+// news is what the controller has said since the deviation, and says in no ordinary run.
+func (d *deviation) news() state.Statements {
 	return d.end.Says(d.h.Start(d.step)).Without(d.fresh.EverSaid(), d.from.EverSaid())
 }
 
 // saidSo quotes the controller's own word that it leaves things as they are.
-func (d *detour) saidSo() string {
+func (d *deviation) saidSo() string {
 	switch {
 	case d.check == scenario.FollowsSpec:
 		return d.saidWhyNot(d.step, d.fresh)
 	case d.check == scenario.StartsAfresh:
 		return ""
 	case d.check == scenario.RestoresChildren:
-		return cmp.Or(d.news().Quote(), d.from.Says(len(d.h.Entries)).Fitting(hint.Final).Quote())
+		return d.news().Quote()
 	}
 	gaveUp := d.end.Says(len(d.h.Entries)).Without(d.fresh.EverSaid()).Fitting(hint.Final)
 	if d.write == nil && d.end.Trouble() == "" {
@@ -124,7 +141,7 @@ func (d *detour) saidSo() string {
 }
 
 // askedFor says why a change need not be followed, going by the object and its CRD.
-func (d *detour) askedFor() string {
+func (d *deviation) askedFor() string {
 	if d.check != scenario.FollowsSpec {
 		return ""
 	}
@@ -155,7 +172,7 @@ func (d *detour) askedFor() string {
 
 // stuckRollout recognises a StatefulSet that is up to date, and waits for a pod that will never be ready. Kubernetes
 // does that, and the controller may rightly wait for it with all else.
-func (d *detour) stuckRollout() string {
+func (d *deviation) stuckRollout() string {
 	expected := state.Expected{States: []*state.State{d.fresh}, Noise: d.Noise}
 	for _, set := range d.end.Children.OfKind("StatefulSet") {
 		behind := slices.ContainsFunc(expected.Compare(d.end), func(x state.Difference) bool {
@@ -169,7 +186,7 @@ func (d *detour) stuckRollout() string {
 }
 
 // notTheFaults recognises a difference that the same waiting leaves with no fault.
-func (d *detour) notTheFaults(difference state.Difference) string {
+func (d *deviation) notTheFaults(difference state.Difference) string {
 	if d.write != nil {
 		return ""
 	}

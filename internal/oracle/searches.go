@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,11 +10,17 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
 // Unconfirmed doubts a search that ended with a suspect.
 func Unconfirmed(file string) string {
 	return "a suspect could be neither confirmed nor dismissed; run " + scenario.Display(file) + ", or give a larger --budget"
+}
+
+// WhyOnlyANote says why a hunt makes no finding of a failure, other than a crash, that came in some of its replays. It is "" if it does.
+func WhyOnlyANote(reproduced, replays int) string {
+	return cmp.Or(when(replays == 0, "there was no time left to confirm it"), when(reproduced < replays, "it does not happen every time"))
 }
 
 // ExplorationDoubts says why an exploration with no finding proves too little. failingCalls has, for each call, the outcomes of the
@@ -88,6 +95,20 @@ func storyDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 		doubts = append(doubts, fmt.Sprintf("only %d of %d stories could be judged; one that could not was %s", c.Judged(), c.Judged()+len(all), first))
 	}
 	return doubts
+}
+
+// NotHuntable says why a sample whose plain run passed is still not fit to start from, or is "".
+func NotHuntable(h *history.History) string {
+	end := state.Take(h)
+	if trouble := end.Trouble(); trouble != "" {
+		return "it did not become healthy: " + trouble
+	}
+	for r := range h.Requests(history.Controller) {
+		if r.IsWrite() && !r.Chatter() && len(end.Subjects) > 0 {
+			return ""
+		}
+	}
+	return "the controller did nothing about it"
 }
 
 // Lacking says what the plain run of a sample shows to be missing from the set-up, or is "". What the

@@ -20,12 +20,26 @@ func (j Judgement) Symptoms() (symptoms coverage.Symptoms) {
 	return symptoms
 }
 
+// AllSymptoms adds each field that a check found wrong.
+func (j Judgement) AllSymptoms() coverage.Symptoms {
+	symptoms := j.Symptoms()
+	for _, v := range j.Violations {
+		symptoms = symptoms.With(v.Also...)
+	}
+	return symptoms
+}
+
 // Failures lists the violations, the one that is nearest to the cause first, or else the first oddity.
 func (j Judgement) Failures() []Violation {
 	if len(j.Violations) == 0 && len(j.Oddities) > 0 {
-		return []Violation{j.Oddities[0].Violation}
+		return []Violation{j.Oddity().Violation}
 	}
 	return slices.SortedStableFunc(slices.Values(j.Violations), func(a, b Violation) int { return cmp.Or(a.remoteness()-b.remoteness(), cmp.Compare(a.At, b.At)) })
+}
+
+// Oddity returns the first that the user has not listed, or else the first. There must be one.
+func (j Judgement) Oddity() Departure {
+	return j.Oddities[max(0, slices.IndexFunc(j.Oddities, func(d Departure) bool { return d.Listed == "" }))]
 }
 
 func (v Violation) remoteness() int {
@@ -55,6 +69,9 @@ func (v Violation) symptoms() coverage.Symptoms {
 		for _, check := range resting {
 			symptoms = symptoms.With(symptom(check))
 		}
+	}
+	if v.Invariant != Assertion && v.Invariant != State {
+		return symptoms // two bugs may spoil one child, and each is a finding
 	}
 	return symptoms.With(v.Also...)
 }

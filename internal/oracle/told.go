@@ -16,7 +16,7 @@ import (
 )
 
 // theUserIsTold finds lasting trouble with the children that neither a status nor an Event shows.
-func theUserIsTold(t *trace, _ scenario.Check) ruling {
+func theUserIsTold(t *trace) ruling {
 	subjects := t.end.Inputs.Where(func(o state.Object) bool {
 		// If all of its children are refused, the controller may have written only to what it refers to.
 		isSubject := t.end.Subjects.Any(func(s state.Object) bool { return s == o || scenario.IsCustom(o) && scenario.Names(o, s) })
@@ -41,15 +41,16 @@ func theUserIsTold(t *trace, _ scenario.Check) ruling {
 }
 
 func (t *trace) toldOfRefusal(subject state.Object, refusal *state.Refusal) ruling {
-	said := t.end.Says(0)
-	if slices.ContainsFunc(said, func(s state.Statement) bool { return s.Complains() || strings.Contains(s.Text, refusal.Why) }) {
-		return holds
-	}
+	told := t.end.Says(0).Such(func(s state.Statement) bool { return s.Complains() || strings.Contains(s.Text, refusal.Why) })
+	// Given a healthy run, any words will do that it does not have.
 	if healthy := t.stateOf(t.Runs[Healthy]); healthy != nil {
 		name := cmp.Or(cmp.Or(healthy.Subjects.OfKind(subject.GetKind())...), subject).GetName()
-		if len(said.Replacing(subject.GetName(), name).Without(healthy.EverSaid())) > 0 {
-			return holds
-		}
+		told = t.end.Says(0).Replacing(subject.GetName(), name).Without(healthy.EverSaid()).Such(func(s state.Statement) bool {
+			return s.Complains() || !state.Mentions(state.TextOf(subject), s.Text) // a status may repeat the input
+		})
+	}
+	if len(told) > 0 {
+		return holds
 	}
 	r := refusal.Request
 	if r == nil {
@@ -76,19 +77,22 @@ func (t *trace) toldOfPods(subject state.Object) ruling {
 	container, trouble := t.end.FailingPod()
 	healthy := fresh.Find(t.end.Label(subject))
 	starting := whileStarting(fresh, healthy)
-	if trouble == "" {
+	if trouble == "" && t.end.Trouble() != "" {
+		return notJudged("its pods are only slow or unready, as in an ordinary start")
+	} else if trouble == "" {
 		return holds
 	}
 	if starting == nil || len(history.Diff(starting.Object["status"], healthy.Object["status"])) == 0 {
 		return notJudged("its status does not follow its pods in a healthy run either")
 	}
 	said := t.end.Says(0)
-	if slices.ContainsFunc(said, state.Statement.Complains) {
+	news := said.Without(fresh.EverSaid())
+	if slices.ContainsFunc(news, state.Statement.Complains) {
 		return holds
 	}
 	whenReady := fresh.StatusOf(healthy).Without(fresh.StatusOf(starting))
 	saysAllIsWell := len(whenReady) > 0 && len(whenReady.Without(said)) == 0
-	if news := said.Without(fresh.EverSaid()); len(news) == 0 && (saysAllIsWell || subject.Object["status"] == nil) {
+	if len(news) == 0 && (saysAllIsWell || subject.Object["status"] == nil) {
 		return t.silence(subject, trouble, "pods fail").unless(func() string {
 			return when(slices.ContainsFunc(t.end.Pods, state.IsReady), "other pods are ready")
 		})
@@ -103,7 +107,7 @@ func (t *trace) toldOfPods(subject state.Object) ruling {
 
 func (t *trace) silence(subject state.Object, trouble, cause string) ruling {
 	label := t.end.Label(subject)
-	return broken(Departure{Violation: Violation{
+	return t.broken(Departure{Violation: Violation{
 		Message: fmt.Sprintf("for %s %s, and neither its status nor an event says so", history.Shorten(label, 60), trouble), Cause: cause,
 		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: "a status that tells of this"}},
 	}})

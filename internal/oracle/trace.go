@@ -14,7 +14,9 @@ type trace struct {
 	h *history.History
 	s *scenario.Scenario
 	*Evidence
-	end *state.State
+	// check is the one that is being judged.
+	check scenario.Check
+	end   *state.State
 	// steps are those that were taken.
 	steps  []scenario.Step
 	writes []userWrite

@@ -44,8 +44,10 @@ type Violation struct {
 // A Departure is what a check saw that it did not expect.
 type Departure struct {
 	Violation
-	// Perhaps, if it is set, is why this may be meant. It is then only a note.
-	Perhaps string
+	// Excuse, if it is set, is why this may be meant. It is then only a note.
+	Excuse string
+	// Listed, if it is set, is the symptom under which the user has accepted it, or knows of it.
+	Listed string
 }
 
 // A Doubt is a reason why a run with no violation still proves too little.

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -36,36 +38,32 @@ type cause struct {
 	failures int
 }
 
-// explains reports whether a failure is of the cause. What the user knows of explains only one that begins with a symptom of its own.
+// explains reports whether a failure is of the cause.
 func (c *cause) explains(symptoms coverage.Symptoms, odd bool) bool {
-	if c.reported != nil && c.reported.Known != "" {
-		return slices.Contains(c.symptoms, symptoms[0])
-	}
 	return c.odd == odd && c.symptoms.SameCause(symptoms)
 }
 
-// Know runs a known failure. If it still fails, what fails in the same way is put down to it.
+// Know runs a known failure, before any trial. If it still fails, what fails in the same way is put down to it.
 func (s *Search) Know(source *load.Source) {
 	r := s.runJob(s.ctx, runner.Job{Source: source, Dir: s.LogDir(source)})
 	if r.Verdict() != oracle.Violated {
 		return
 	}
 	f := &Finding{Result: r, Secrets: redact.In(source.Sample, r.History)}
-	f.Finding = coverage.Finding{Name: source.Sample.Name, File: source.File(), Reproduced: 1, Replays: 1, Symptoms: r.Symptoms()}
+	f.Finding = coverage.Finding{Name: source.Sample.Name, File: source.File(), Reproduced: 1, Replays: 1, Symptoms: r.AllSymptoms()}
 	f.Account = accountOf(source.ID(), r, f.Secrets)
 	f.Known = f.Secrets.Text(source.Sample.KnownFailure.Link)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := &cause{symptoms: f.Symptoms, trials: 1}
-	s.causes = append(s.causes, c)
-	s.report(c, f)
+	s.known = s.known.With(f.Symptoms...)
+	s.report(&cause{}, f)
 }
 
 // suspect files a trial under its cause, and has it confirmed.
 func (s *Search) suspect(t Trial, r *finished.Run) {
 	symptoms, odd := r.Symptoms(), len(r.Violations) == 0
-	if s.accepts(r) {
-		s.result.Outcomes[t.Name()] = coverage.Noted
+	s.countListed(r)
+	if odd && r.Oddity().Listed != "" {
 		return
 	}
 	i := slices.IndexFunc(s.causes, func(c *cause) bool { return c.explains(symptoms, odd) })
@@ -76,9 +74,6 @@ func (s *Search) suspect(t Trial, r *finished.Run) {
 	}
 	c := s.causes[i]
 	c.trials++
-	if c.reported != nil && c.reported.Known != "" {
-		return
-	}
 	c.symptoms = c.symptoms.With(symptoms...)
 	s.confirming.Go(func() {
 		c.turn.Lock()
@@ -92,18 +87,26 @@ func (s *Search) suspect(t Trial, r *finished.Run) {
 		if outcome != coverage.Passed {
 			c.failures++
 		}
-		s.settle(c, t.Name(), f, outcome)
+		s.takeIn(c, t.Name(), f, outcome)
 	})
 }
 
-// accepts reports whether the config says that what a run shows is by design.
-func (s *Search) accepts(r *finished.Run) bool {
-	cause := redact.In(r.Source.Sample, r.History).Text(r.Symptoms()[0])
-	i := slices.IndexFunc(s.result.Accepted, func(a coverage.Accepted) bool { return a.Cause == cause })
-	if i >= 0 {
-		s.result.Accepted[i].Fits++
+// countListed credits the known failures, and the config's entries, with what a run showed of them.
+func (s *Search) countListed(r *finished.Run) {
+	listed := sets.New[string]()
+	for _, d := range r.Oddities {
+		listed.Insert(d.Listed)
 	}
-	return i >= 0
+	for i, accepted := range s.result.Accepted {
+		if listed.Has(accepted.Cause) {
+			s.result.Accepted[i].Fits++
+		}
+	}
+	for _, f := range s.result.Findings {
+		if f.Known != "" && listed.HasAny(f.Symptoms...) {
+			f.Alike++
+		}
+	}
 }
 
 func (s *Search) isExplained(c *cause) bool {
@@ -122,12 +125,12 @@ func (s *Search) explain(c *cause) bool {
 	return c.reported != nil
 }
 
-// settle takes in what came of confirming one of a cause's trials.
-func (s *Search) settle(c *cause, name string, f *Finding, outcome coverage.Outcome) {
+// takeIn notes what came of confirming one of a cause's trials.
+func (s *Search) takeIn(c *cause, name string, f *Finding, outcome coverage.Outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.result.Outcomes[name] = outcome
-	if f == nil || f.Replays > 0 && s.accepts(f.Result) {
+	if f == nil {
 		return
 	}
 	// More time may have cured one symptom and left another.
@@ -157,11 +160,7 @@ func (s *Search) close(c *cause) {
 // report hands a finding over. A hunt makes only a note of one that is not sure.
 func (s *Search) report(c *cause, f *Finding) {
 	if f.trial.hunted() && f.Perhaps == "" && !f.isSure() {
-		why := "it does not happen every time"
-		if f.Replays == 0 {
-			why = "there was no time left to confirm it"
-		}
-		note := s.finding(f.trial, f.Result, why)
+		note := s.finding(f.trial, f.Result, oracle.WhyOnlyANote(f.Reproduced, f.Replays))
 		note.Reference, note.Reproduced, note.Replays = f.Reference, f.Reproduced, f.Replays
 		f = note
 	}

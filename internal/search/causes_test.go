@@ -22,7 +22,7 @@ func hunted(t *testing.T, pool scriptedPool, source *load.Source, known *load.So
 		}
 		for _, name := range moves {
 			move := story.Move{Name: name, Steps: []scenario.Step{story.Apply(values.NewObject("ConfigMap", name, nil))}}
-			s.Try(Trial{Ground: Ground{Source: source, Label: "a"}, Story: story.Of(source).With(move)})
+			s.Try(Trial{Setting: Setting{Source: source, Label: "a"}, Story: story.Of(source).With(move)})
 		}
 	})
 }
@@ -38,19 +38,22 @@ func brokenBy(invariant string, fails func() bool) scriptedPool {
 	}}
 }
 
-func always() bool { return true }
-
 func TestWhatIsKnownOrAcceptedHidesNoOtherCause(t *testing.T) {
-	known := sourceOf(t, []string{apply("size") + "\nknownFailure: https://example.com/1"})
-	r := hunted(t, brokenBy("follows-spec", always), sourceOf(t, onePhase), known, "size", "colour")
-	if len(r.Findings) != 2 || r.Findings[0].Known == "" || r.Findings[0].Alike != 1 || r.Findings[1].Cause != "follows-spec: colour" {
+	// The controller makes a Service for each object, which these forbid.
+	const invariants = `
+invariants:
+- {name: size, never: {verb: create, name: size}}
+- {name: colour, never: {verb: create, name: colour}}`
+	const size, colour = "size: the controller sent create services size", "colour: the controller sent create services colour"
+	known := sourceOf(t, []string{apply("size") + invariants + "\nknownFailure: https://example.com/1"})
+	r := hunted(t, scriptedPool{}, sourceOf(t, []string{apply("size") + invariants}), known, "other", "colour")
+	if len(r.Findings) != 2 || r.Findings[0].Known == "" || r.Findings[0].Alike != 2 || r.Findings[1].Cause != colour || len(r.Noted) > 0 {
 		t.Errorf("got %+v", r.Findings)
 	}
 
-	source := sourceOf(t, onePhase)
-	source.Sample.Config.Accept = []scenario.Acceptance{{Cause: "follows-spec: size"}, {Cause: "follows-spec: weight"}}
-	r = hunted(t, brokenBy("follows-spec", always), source, nil, "size", "colour")
-	if len(r.Findings) != 1 || r.Findings[0].Cause != "follows-spec: colour" || r.Accepted[0].Fits != 1 || r.Accepted[1].Fits != 0 {
+	accept := "accept: [{cause: '" + size + "', reason: meant}, {cause: gone, reason: fixed}]"
+	r = hunted(t, scriptedPool{}, sourceOf(t, []string{apply("size") + invariants}, accept), nil, "other", "colour")
+	if len(r.Findings) != 1 || r.Findings[0].Cause != colour || r.Accepted[0].Fits != 2 || r.Accepted[1].Fits != 0 {
 		t.Errorf("got %+v and %+v", r.Findings, r.Accepted)
 	}
 }

@@ -21,7 +21,7 @@ const (
 func (s *Search) confirm(t Trial, seen *finished.Run) (*Finding, coverage.Outcome) {
 	small, shrunk := s.shrink(t, seen)
 	if len(seen.Violations) == 0 {
-		note := s.finding(small, shrunk, shrunk.Oddities[0].Perhaps)
+		note := s.finding(small, shrunk, shrunk.Oddity().Excuse)
 		note.Reproduced, note.Replays = 1, 1
 		return note, coverage.Noted
 	}
@@ -65,7 +65,7 @@ func (s *Search) shrink(t Trial, seen *finished.Run) (Trial, *finished.Run) {
 }
 
 // control runs a story without its faults, unless that has been done. One that passed in a short time needs no longer run.
-func (s *Search) control(t Trial, how manner) *finished.Run {
+func (s *Search) control(t Trial, how mode) *finished.Run {
 	faults := t.Story.Names(story.Fault)
 	t.Story = t.Story.Without(faults...)
 	source, err := s.derive(t.Source, t.Story.Scenario(), false)

@@ -148,14 +148,14 @@ func TestTheBudgetBoundsEveryStage(t *testing.T) {
 func TestAFindingCostsFewRuns(t *testing.T) {
 	x := explore(t, scriptedPool{leaks: leaksOnLostReply}, onePhase, Options{})
 	// There is nothing to cut: three replays and a control.
-	if extra := x.Runs - references - x.Coverage.Tried; onlyFinding(t, x).Reproduced != 3 || extra != 4 {
+	if extra := x.Runs - referenceRuns - x.Coverage.Tried; onlyFinding(t, x).Reproduced != 3 || extra != 4 {
 		t.Errorf("it took %d runs", extra)
 	}
 }
 
 func TestAScenarioThatDoesNotPassIsNotSearched(t *testing.T) {
 	x := explore(t, breaking(func(*scenario.Scenario) bool { return true }), onePhase, Options{})
-	if f := onlyFinding(t, x); f.Faults != "" || x.Runs != references {
+	if f := onlyFinding(t, x); f.Faults != "" || x.Runs != referenceRuns {
 		t.Errorf("found %q in %d runs", f.Faults, x.Runs)
 	}
 	x = explore(t, scriptedPool{judge: func(r *attempt) { r.Doubts = []oracle.Doubt{{Message: "why"}} }}, onePhase, Options{})

@@ -46,8 +46,8 @@ type Exploration struct {
 
 type explorer struct {
 	Exploration
-	search *Search
-	lesson Lesson
+	search     *Search
+	references References
 	// undecided says why the first such trial was.
 	undecided string
 	progress  func(stage string, counts coverage.Counts, suspects int)
@@ -69,7 +69,7 @@ func Explore(ctx context.Context, options Options, source *load.Source, progress
 	for name := range x.Points {
 		x.Points[name] = cmp.Or(x.Outcomes[name], coverage.Left)
 	}
-	x.Notes = slices.Concat(x.lesson.Notes, x.Notes)
+	x.Notes = slices.Concat(x.references.Notes, x.Notes)
 	if x.undecided != "" {
 		x.Notes = append(x.Notes, x.undecided)
 	}
@@ -80,15 +80,15 @@ func Explore(ctx context.Context, options Options, source *load.Source, progress
 // learn reports whether the scenario passes as it is. If not, that is a finding, or blocks the search.
 func (x *explorer) learn(source *load.Source) bool {
 	s := x.search
-	x.lesson = s.Learn(Trial{Ground: Ground{Source: source}, Story: story.Of(source)})
-	runs := x.lesson.Runs
+	x.references = s.Learn(Trial{Setting: Setting{Source: source}, Story: story.Of(source)})
+	runs := x.references.Runs
 	x.Secrets = redact.In(source.Sample, runs[0].History)
 	switch failures, passes := having(runs, oracle.Violated), having(runs, oracle.Pass); {
 	case len(passes) == len(runs):
 		x.plan()
 		return true
 	case len(failures) > 0:
-		f := s.finding(x.lesson.Trial, failures[0], "")
+		f := s.finding(x.references.Trial, failures[0], "")
 		f.Reproduced, f.Replays, f.Reference = len(failures), len(runs)-len(having(runs, oracle.Error)), cmp.Or(passes...)
 		s.report(&cause{}, f)
 	case s.ctx.Err() == nil:
@@ -105,7 +105,7 @@ func (x *explorer) learn(source *load.Source) bool {
 }
 
 func (x *explorer) plan() {
-	l := &x.lesson
+	l := &x.references
 	sample := l.Trial.Source.Sample
 	if short := scenario.Duration(baseDeadline+2*l.Longest) + sample.Quiet; short < sample.Deadline {
 		l.Trial.Quick.Deadline = short
@@ -128,8 +128,8 @@ func (x *explorer) plan() {
 
 // singles are one fault at each point, likeliest first.
 func (x *explorer) singles(yield func(Trial) bool) {
-	for _, p := range slices.SortedStableFunc(slices.Values(x.lesson.Points), func(a, b points.Point) int { return a.Likelihood - b.Likelihood }) {
-		if !yield(x.lesson.With(p)) {
+	for _, p := range slices.SortedStableFunc(slices.Values(x.references.Points), func(a, b points.Point) int { return a.Likelihood - b.Likelihood }) {
+		if !yield(x.references.With(p)) {
 			return
 		}
 	}
@@ -138,14 +138,14 @@ func (x *explorer) singles(yield func(Trial) bool) {
 // pairs are two faults at once, in an order that the seed decides. They are too many to try without a budget.
 func (x *explorer) pairs(yield func(Trial) bool) {
 	// A fault that breaks things alone, or never fires, adds nothing to a pair.
-	usable := slices.DeleteFunc(slices.Clone(x.lesson.Points), func(p points.Point) bool {
+	usable := slices.DeleteFunc(slices.Clone(x.references.Points), func(p points.Point) bool {
 		outcome, mine := x.Points[p.Point]
 		return x.search.Until.IsZero() || mine && outcome != coverage.Passed
 	})
 	n := len(usable)
 	for _, i := range rand.New(rand.NewPCG(x.search.Seed, 0)).Perm(n * n) {
 		a, b := usable[i/n], usable[i%n]
-		if a.Point < b.Point && points.Compatible(a, b) && !yield(x.lesson.With(a, b)) {
+		if a.Point < b.Point && points.Compatible(a, b) && !yield(x.references.With(a, b)) {
 			return
 		}
 	}
@@ -203,7 +203,7 @@ func (x *explorer) doubts() []string {
 		return []string{"the search ended before any fault was tried"}
 	}
 	failingCalls := map[string][]coverage.Outcome{}
-	for _, p := range x.lesson.Points {
+	for _, p := range x.references.Points {
 		if site := p.Site + ", after " + p.Phase; p.FailsCall {
 			failingCalls[site] = append(failingCalls[site], x.Outcomes[p.Point])
 		}

@@ -70,11 +70,11 @@ func (f *Finding) Text(replay string) (string, error) {
 	return text, nil
 }
 
-// finding is a note if perhaps says why it may be meant.
-func (s *Search) finding(t Trial, r *finished.Run, perhaps string) *Finding {
+// finding is a note if excuse says why it may be meant.
+func (s *Search) finding(t Trial, r *finished.Run, excuse string) *Finding {
 	own := *r
 	f := &Finding{Result: &own, Secrets: redact.In(r.Source.Sample, r.History), trial: t, value: named(t, r)}
-	if source, err := s.derive(t.Source, f.value, perhaps != ""); err == nil { // Text reports an error
+	if source, err := s.derive(t.Source, f.value, excuse != ""); err == nil { // Text reports an error
 		own.Source = source
 	}
 	f.value.Mask = slices.Concat(f.value.Mask, s.Masks)
@@ -82,9 +82,9 @@ func (s *Search) finding(t Trial, r *finished.Run, perhaps string) *Finding {
 		own.Dir = s.LogDir(own.Source)
 	}
 	_, f.Needs = f.Secrets.Scenario(string(own.Source.Text()))
-	f.Finding = coverage.Finding{Name: f.value.Name, File: s.FoundFile(t.Source, f.value.Name, perhaps != ""), Faults: f.Secrets.Text(t.Name()), Symptoms: r.Symptoms()}
+	f.Finding = coverage.Finding{Name: f.value.Name, File: s.FoundFile(t.Source, f.value.Name, excuse != ""), Faults: f.Secrets.Text(t.Name()), Symptoms: r.Symptoms()}
 	f.Account = accountOf(t.Name(), &own, f.Secrets)
-	f.Perhaps = f.Secrets.Text(perhaps)
+	f.Perhaps = f.Secrets.Text(excuse)
 	return f
 }
 

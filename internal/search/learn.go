@@ -12,11 +12,11 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
-// references is how many fault-free runs show what varies by itself.
-const references = 3
+// referenceRuns is how many fault-free runs show what varies by itself.
+const referenceRuns = 3
 
-// A Lesson is what fault-free runs of a story show.
-type Lesson struct {
+// References are what fault-free runs of a story show.
+type References struct {
 	// Runs are those runs. The rest is set only if they all passed.
 	Runs []*finished.Run
 	// Trial has their Baselines, and Plan the points at which a fault could strike in its story.
@@ -26,9 +26,9 @@ type Lesson struct {
 }
 
 // Learn runs a story as it is, to find its fault points and what varies by itself.
-func (s *Search) Learn(t Trial) Lesson {
-	l := Lesson{Runs: repeat(references, func() *finished.Run { return s.run(t, reference) }), Trial: t}
-	if len(having(l.Runs, oracle.Pass)) < references || oracle.Declined(l.Runs[0].History) != "" {
+func (s *Search) Learn(t Trial) References {
+	l := References{Runs: repeat(referenceRuns, func() *finished.Run { return s.run(t, reference) }), Trial: t}
+	if len(having(l.Runs, oracle.Pass)) < referenceRuns || oracle.Declined(l.Runs[0].History) != "" {
 		return l
 	}
 	var histories []*history.History
@@ -42,9 +42,11 @@ func (s *Search) Learn(t Trial) Lesson {
 }
 
 // With returns the trial with faults at some points.
-func (l Lesson) With(at ...points.Point) Trial { return l.Trial.With(points.In(l.Trial.Story, at...)) }
+func (l References) With(at ...points.Point) Trial {
+	return l.Trial.With(points.In(l.Trial.Story, at...))
+}
 
-func (l *Lesson) learnStates(histories []*history.History, s *scenario.Scenario) {
+func (l *References) learnStates(histories []*history.History, s *scenario.Scenario) {
 	if slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.Inject != nil && step.Inject.Permanent }) {
 		l.Notes = append(l.Notes, "states were not compared, as a permanent fault keeps changing them")
 		return
@@ -66,7 +68,7 @@ func (l *Lesson) learnStates(histories []*history.History, s *scenario.Scenario)
 
 // dropPassingAssertions leaves out the assertions that hold only on the way to the end
 // of their move. A controller may rightly skip such a state when it is disturbed.
-func (l *Lesson) dropPassingAssertions() {
+func (l *References) dropPassingAssertions() {
 	_, places := l.Trial.Story.Layout()
 	moves := slices.Clone(l.Trial.Story.Moves)
 	for i, place := range slices.Backward(places) {

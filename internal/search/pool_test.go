@@ -34,11 +34,11 @@ var (
 	threePhases = []string{apply("a"), settleStep, apply("b"), settleStep, apply("c"), settleStep}
 )
 
-func sourceOf(t *testing.T, steps []string) *load.Source {
+func sourceOf(t *testing.T, steps []string, config ...string) *load.Source {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"unsettle.yaml": "kind: Config\ncontrollers: [{name: main, command: [sh]}]",
+		"unsettle.yaml": "kind: Config\ncontrollers: [{name: main, command: [sh]}]\n" + strings.Join(config, "\n"),
 		"s.yaml":        "kind: Scenario\nsteps:\n- " + strings.Join(steps, "\n- "),
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte("apiVersion: unsettle.dev/v1\n"+text), 0o600); err != nil {

@@ -70,6 +70,8 @@ type Search struct {
 	confirming sync.WaitGroup
 	// trying ends before ctx does, to leave the end of a budget for replays.
 	trying context.Context
+	// known has the symptoms of the known failures.
+	known coverage.Symptoms
 	// controls has the runs of those that passed, by their text.
 	controls sync.Map
 
@@ -185,7 +187,7 @@ func outcomeOf(r *finished.Run) coverage.Outcome {
 	switch verdict := r.Verdict(); {
 	case verdict == oracle.Violated:
 		return coverage.Suspect
-	case len(r.Oddities) > 0:
+	case len(r.Oddities) > 0 && verdict == oracle.Pass:
 		return coverage.Noted
 	case verdict == oracle.Pass && oracle.Declined(r.History) != "":
 		return coverage.Refused

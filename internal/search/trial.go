@@ -16,8 +16,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
-// A Ground is what trials are built on.
-type Ground struct {
+// A Setting is what trials are built on.
+type Setting struct {
 	// Source lends them its config and its variables.
 	Source *load.Source
 	// Quick shortens the runs for trying and shrinking. Nothing is confirmed with it.
@@ -31,7 +31,7 @@ type Ground struct {
 
 // A Trial is a story, with what its runs are judged by.
 type Trial struct {
-	Ground
+	Setting
 	Story story.Story
 	Noise state.Noise
 	// Baselines has what fault-free runs agree on, by the story's moments.
@@ -77,7 +77,7 @@ func (t Trial) evidence() oracle.Evidence {
 	return e
 }
 
-// asFile returns the trial that fails as a run did with no other run to go by, and ends where that failed.
+// asFile returns the trial as a file must have it: it ends where a run failed, and says itself which state is wanted.
 func (t Trial) asFile(r *finished.Run) Trial {
 	_, places := t.Story.Layout()
 	if failed, failure := r.History.Failure(); r.Mismatch != nil {
@@ -92,12 +92,12 @@ func (t Trial) asFile(r *finished.Run) Trial {
 	return t
 }
 
-// A manner is how a run is made.
-type manner int
+// A mode is how a run is made.
+type mode int
 
 const (
-	// quick has the ground's short times, and exact those of `unsettle run`.
-	quick manner = iota
+	// quick has the setting's short times, and exact those of `unsettle run`.
+	quick mode = iota
 	exact
 	// shown is exact, and keeps its logs. reference also waits at each `settle` as at the end of a run.
 	shown
@@ -109,16 +109,17 @@ func (s *Search) Look(t Trial, then func(context.Context, runner.Stage)) *finish
 	return s.runAs(t, t.Story.Scenario(), quick, then)
 }
 
-func (s *Search) run(t Trial, how manner) *finished.Run {
+func (s *Search) run(t Trial, how mode) *finished.Run {
 	return s.runAs(t, t.Story.Scenario(), how, nil)
 }
 
-func (s *Search) runAs(t Trial, value scenario.Scenario, how manner, then func(context.Context, runner.Stage)) *finished.Run {
+func (s *Search) runAs(t Trial, value scenario.Scenario, how mode, then func(context.Context, runner.Stage)) *finished.Run {
 	source, err := s.derive(t.Source, value, false)
 	if err != nil {
 		return &finished.Run{Source: t.Source, Err: err}
 	}
 	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact, Patient: how == reference}
+	job.Evidence.Known = s.known
 	if how == quick {
 		job.Source, job.Evidence.Recall = source.WithTiming(t.Quick), t.Recall
 		return s.runJob(s.trying, job)

@@ -148,14 +148,24 @@ func TestTheLeavesOfOneFieldAreOneDifference(t *testing.T) {
 func TestUnhealthy(t *testing.T) {
 	for status, want := range map[string]string{
 		"ready: true": "", "ready: false": "status.ready is false", "stage: error": "status.stage is error", "logLevel: error": "",
-		"conditions: [{type: WidgetReady, status: 'False'}]":                    "WidgetReady is False",
-		"conditions: [{type: MetricsReady, status: 'False', reason: Disabled}]": "",
-		"conditions: [{type: Installed, status: 'True'}]":                       "",
-		"conditions: [{type: Stalled, status: 'True'}]":                         "Stalled is True",
-		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]":    "Synced is False: ApplyFailed",
+		"conditions: [{type: WidgetReady, status: 'False'}]":                                                  "WidgetReady is False",
+		"conditions: [{type: MetricsReady, status: 'False', reason: Disabled}]":                               "",
+		"conditions: [{type: Installed, status: 'True'}]":                                                     "",
+		"conditions: [{type: Progressing, status: 'False', reason: NoErrors}, {type: Ready, status: 'True'}]": "",
+		"conditions: [{type: Stalled, status: 'True'}]":                                                       "Stalled is True",
+		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]":                                  "Synced is False: ApplyFailed",
 	} {
 		if got, _ := Unhealthy(by(history.Controller, "Widget", "", "status: {"+status+"}").Revision.Object); got != want {
 			t.Errorf("%s: got %q, want %q", status, got, want)
+		}
+	}
+}
+
+func TestAConditionComplainsOnlyWhenItHolds(t *testing.T) {
+	for status, want := range map[string]bool{"False": false, "True": true} {
+		widget := by(history.Controller, "Widget", "", "status: {conditions: [{type: Degraded, status: '"+status+"'}]}").Revision.Object
+		if got := slices.ContainsFunc(Take(&history.History{Namespace: "run-1"}).StatusOf(widget), Statement.Complains); got != want {
+			t.Errorf("Degraded=%s complains: %v", status, got)
 		}
 	}
 }

@@ -39,6 +39,9 @@ func (s *State) Trouble() string {
 
 // Unhealthy returns what is wrong with an object by its status, and whether that speaks of health at all.
 func Unhealthy(o Object) (why string, says bool) {
+	isReady := slices.ContainsFunc(Conditions(o), func(c map[string]any) bool {
+		return hint.Readiness.MatchString(Text(c, "type")) && c["status"] == "True"
+	})
 	for _, c := range Conditions(o) {
 		name, holds := Text(c, "type"), Text(c, "status") == "True"
 		detail := cmp.Or(Text(c, "message"), Text(c, "reason"))
@@ -53,7 +56,7 @@ func Unhealthy(o Object) (why string, says bool) {
 			if holds {
 				why = cmp.Or(why, said)
 			}
-		case !holds && hint.Failure.MatchString(Text(c, "reason")+" "+detail):
+		case !holds && !isReady && hint.Failure.MatchString(Text(c, "reason")+" "+detail):
 			why = cmp.Or(why, said)
 		}
 	}
@@ -103,7 +106,7 @@ func (s *State) Refusal() *Refusal {
 		case r.Answer.Code == http.StatusUnprocessableEntity || r.Answer.Code == http.StatusBadRequest || r.Answer.Cause == history.WebhookDenied:
 			refused = append(refused, r)
 		case r.Answer.Code < http.StatusMultipleChoices:
-			refused = slices.DeleteFunc(refused, func(earlier *history.Request) bool { return mends(r, earlier) })
+			refused = slices.DeleteFunc(refused, func(earlier *history.Request) bool { return replaces(r, earlier) })
 		}
 	}
 	if len(refused) > 0 {
@@ -119,8 +122,8 @@ func (s *State) Refusal() *Refusal {
 	return nil
 }
 
-// mends reports whether a write that succeeded does what an earlier one was to do.
-func mends(r, earlier *history.Request) bool {
+// replaces reports whether a write that succeeded does what an earlier one was to do.
+func replaces(r, earlier *history.Request) bool {
 	sameObject := earlier.Name == r.Name && earlier.Subresource == r.Subresource
 	sameGenerated := r.Verb == "create" && earlier.Name == "" && earlier.GenerateName == r.GenerateName
 	return earlier.GroupResource() == r.GroupResource() && (sameObject || sameGenerated)

@@ -97,6 +97,16 @@ func Take(h *history.History, madeUp ...string) *State {
 	return s
 }
 
+// HasWork reports whether the controller has made anything that it would be expected to keep up, in the cluster or in a fake.
+func (s *State) HasWork() bool {
+	for r := range s.History.Requests(history.Controller) {
+		if r.Fake != "" && r.Answer != nil && r.Answer.Changed {
+			return true
+		}
+	}
+	return s.Children.Any(func(child Object) bool { return !IsKept(child.GetKind()) })
+}
+
 // Maker says who made an object.
 func (s *State) Maker(o Object) history.Actor { return s.maker[o.GetUID()] }
 

@@ -20,7 +20,7 @@ type Statement struct {
 	Event, Warning bool
 }
 
-// Statements are several.
+// Statements are what a controller says at one time, or over a run.
 type Statements []Statement
 
 var digits = regexp.MustCompile(`\d+`)
@@ -34,7 +34,10 @@ func (s Statement) Gist() string {
 }
 
 // Complains reports whether it seems to tell of a failure.
-func (s Statement) Complains() bool { return s.Warning || hint.Failure.MatchString(s.Text) }
+func (s Statement) Complains() bool {
+	condition, isStatus := strings.CutSuffix(s.Where, "].status")
+	return s.Warning || hint.Failure.MatchString(s.Text) || isStatus && s.Text == "True" && hint.BadIfTrue.MatchString(condition)
+}
 
 // Without returns those that are not among others.
 func (all Statements) Without(others ...Statements) Statements {
@@ -111,7 +114,7 @@ func (s *State) StatusOf(o Object) (all Statements) {
 	for _, leaf := range history.Diff(nil, map[string]any{"status": o.Object["status"]}) {
 		switch value := s.Value(leaf.To).(type) {
 		case string, bool:
-			if value != "" && value != SomeTime {
+			if value != "" && value != SomeTime && !strings.HasSuffix(leaf.Path, "].type") {
 				all = append(all, Statement{Where: s.Name(leaf.Path), Text: fmt.Sprint(value)})
 			}
 		}

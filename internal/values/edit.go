@@ -49,6 +49,9 @@ func (e Edit) String() string {
 // Renames reports whether the edit gives the object another name.
 func (e Edit) Renames() bool { return slices.Equal(e.Path, Name) }
 
+// IsOfAField reports whether the edit is of one field, and not of the whole spec.
+func (e Edit) IsOfAField() bool { return len(e.Path) > 1 || e.Words == "" }
+
 // Brief shows a value in a few words.
 func Brief(value any) string {
 	if value == nil {

@@ -31,7 +31,7 @@ import (
 const askingLimit = 15 * time.Second
 
 // admitted asks the server, with its CEL rules and the controller's webhooks, which edits it takes, and at which a webhook fails. It adds those of the name.
-func (h *hunt) admitted(t *task, edits []values.Edit) (taken, alarming []values.Edit) {
+func (h *hunt) admitted(t *task, edits []values.Edit) (taken, failWebhook []values.Edit) {
 	subject, before := t.Story.Subject, t.Story
 	before.Base.Invariants = nil
 	before.Moves = append(slices.Clone(before.Moves[:slices.IndexFunc(before.Moves, func(m story.Move) bool { return m.Creates })]), story.Move{Waits: []scenario.Step{story.Settle}})
@@ -56,17 +56,17 @@ func (h *hunt) admitted(t *task, edits []values.Edit) (taken, alarming []values.
 		if refusals[i] == nil {
 			taken = append(taken, e)
 		} else if refusals[i].Code >= http.StatusInternalServerError {
-			alarming = append(alarming, e)
+			failWebhook = append(failWebhook, e)
 		}
 	}
 	secrets := redact.In(r.Source.Sample, t.Healthy)
 	for i, e := range edits {
-		if !slices.ContainsFunc(slices.Concat(taken, alarming), func(other values.Edit) bool { return slices.Equal(other.Path, e.Path) }) {
+		if !slices.ContainsFunc(slices.Concat(taken, failWebhook), func(other values.Edit) bool { return slices.Equal(other.Path, e.Path) }) {
 			h.noteField(t, e, coverage.Field{Effect: coverage.AllRefused, Why: secrets.Text(refusals[i].Message)})
 		}
 	}
 	if moves.IsReferred(t.Story) || subject.GetName() == "" || strings.Contains(subject.GetName(), "${") {
-		return taken, alarming
+		return taken, failWebhook
 	}
 	taken = append(taken, values.Edit{Path: values.Name, Value: subject.GetName() + ".v2", Words: "a dot in its name"})
 	// A controller may well take the one and not the other: 63 is the most that a label holds.
@@ -76,7 +76,7 @@ func (h *hunt) admitted(t *task, edits []values.Edit) (taken, alarming []values.
 			taken = append(taken, e)
 		}
 	}
-	return taken, alarming
+	return taken, failWebhook
 }
 
 // named gives an object a name of some length.

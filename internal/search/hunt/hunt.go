@@ -59,13 +59,15 @@ type hunt struct {
 	stories map[string]coverage.Story
 	order   []string
 	fields  map[string]coverage.Field
-	remarks []string
+	// compared says for each check that was tried whether it ever had something to compare.
+	compared map[scenario.Check]bool
+	remarks  []string
 }
 
 func newHunt(options Options, seed uint64) *hunt {
 	return &hunt{
 		Options: options, queue: newQueue(seed), lenders: options.Samples, seen: sets.New[string](), offered: sets.New[string](), shown: sets.New[string](),
-		stories: map[string]coverage.Story{}, fields: map[string]coverage.Field{},
+		stories: map[string]coverage.Story{}, fields: map[string]coverage.Field{}, compared: map[scenario.Check]bool{},
 	}
 }
 
@@ -95,6 +97,8 @@ func (h *hunt) do(t *task) bool {
 	switch t.stage {
 	case plainRun:
 		return h.learnSample(t)
+	case ownRun:
+		return h.runOwn(t)
 	case asking:
 		h.planInputs(t)
 	case learningPoints:
@@ -132,6 +136,10 @@ func (h *hunt) record(t *task, r *finished.Run, outcome coverage.Outcome) *finis
 		h.order = append(h.order, t.Name())
 	}
 	h.stories[t.Name()] = entry
+	for _, check := range r.Source.Sample.Checks {
+		doubted := slices.ContainsFunc(r.Doubts, func(d oracle.Doubt) bool { return d.Invariant == string(check) })
+		h.compared[check] = h.compared[check] || !doubted
+	}
 	return r
 }
 
@@ -191,6 +199,11 @@ func (h *hunt) result(found *search.Result) Result {
 	}
 	for _, key := range slices.Sorted(maps.Keys(h.fields)) {
 		r.Fields = append(r.Fields, h.fields[key])
+	}
+	for _, check := range slices.Sorted(maps.Keys(h.compared)) {
+		if !h.compared[check] {
+			h.remark(string(check) + " had nothing to compare in any story")
+		}
 	}
 	r.Notes = slices.Concat(h.remarks, r.Notes)
 	if slices.ContainsFunc(r.Findings, func(f *search.Finding) bool { return f.Known == "" }) {

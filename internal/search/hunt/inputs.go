@@ -28,8 +28,8 @@ const (
 // planInputs creates the subject with other values, each afresh.
 func (h *hunt) planInputs(t *task) {
 	plan := func(kind string, rank int, edits ...values.Edit) { h.plan(t, inputTask(t, kind, rank, edits...)) }
-	taken, alarming := h.admitted(t, h.surroundings(t).Edits(t.Story.Subject, t.Source.Sample.Kinds))
-	for _, e := range alarming {
+	taken, failWebhook := h.admitted(t, h.surroundings(t).Edits(t.Story.Subject, t.Source.Sample.Kinds))
+	for _, e := range failWebhook {
 		plan("an input at which a webhook fails", 0, e)
 	}
 	var rest, sure []values.Edit
@@ -140,8 +140,8 @@ func (h *hunt) freshRun(t *task, edits []values.Edit) *history.History {
 
 // noteField keeps the most that has been learned of an edit's field. It must hold no secret.
 func (h *hunt) noteField(t *task, e values.Edit, field coverage.Field) {
-	if len(e.Path) == 1 && e.Words != "" {
-		return // it is not about one field
+	if !e.IsOfAField() {
+		return
 	}
 	field.Kind, field.Path = t.Story.Subject.GetKind(), e.Path.String()
 	h.mu.Lock()

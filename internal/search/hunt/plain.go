@@ -17,7 +17,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
@@ -40,16 +39,14 @@ func (h *hunt) learnSample(t *task) (done bool) {
 	saved.family = coverage.Inputs
 	h.record(&saved, r, outcome)
 	switch {
-	case outcome == coverage.Suspect && h.overlook(t, r.Failures()[0]):
+	case (outcome == coverage.Suspect || outcome == coverage.Noted) && h.disableBroken(t, r.Failures()[0]):
 		return h.learnSample(t)
 	case why == "":
 		h.learnSubjects(t, r)
 	case outcome == coverage.Passed && h.widen(t, why):
 		return h.learnSample(t)
 	default:
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		t.sample.Why = redact.In(r.Source.Sample, r.History).Text(t.Label + ": " + cmp.Or(t.firstWhy, why))
+		h.leaveOut(t, r, cmp.Or(t.firstWhy, why))
 	}
 	return true
 }
@@ -65,41 +62,66 @@ func recreated(s story.Story, subject scenario.Object, more scenario.Objects, ca
 
 // judgePlain says why a sample cannot be hunted, if that is so. A failure that comes of the set-up is no suspect.
 func (h *hunt) judgePlain(t *task, r *finished.Run) (outcome coverage.Outcome, why string) {
-	lacking := ""
-	if r.History != nil {
-		lacking = oracle.Lacking(r.History, r.Logs)
+	if r.Verdict() != oracle.Pass && r.History != nil {
+		if lacking := oracle.Lacking(r.History, r.Logs); lacking != "" {
+			return coverage.Undecided, withAdvice(lacking, r)
+		}
 	}
-	switch {
-	case r.Verdict() != oracle.Pass && lacking != "":
-		return coverage.Undecided, withNotes(lacking, r) + "; " + advice.SetUp(t.Source.Sample.Config)
-	case r.Verdict() == oracle.Violated:
-		return h.search.Weigh(t.Trial, r), "it breaks " + r.Failures()[0].Invariant + " as it is written"
-	case r.Verdict() != oracle.Pass:
-		return h.search.Weigh(t.Trial, r), whyUndecided(r)
+	switch outcome = h.search.Weigh(t.Trial, r); {
+	case outcome == coverage.Suspect || outcome == coverage.Noted:
+		return outcome, "it breaks " + r.Failures()[0].Invariant + " as it is written"
+	case outcome != coverage.Passed:
+		return outcome, whyUndecided(r)
+	case t.stage == plainRun && oracle.NotHuntable(r.History) != "":
+		return outcome, withAdvice(oracle.NotHuntable(r.History), r)
 	}
-	end := state.Take(r.History)
-	if trouble := end.Trouble(); trouble != "" {
-		return coverage.Passed, withNotes("it did not become healthy: "+trouble, r)
-	}
-	if len(end.Subjects) == 0 || search.Signature(r.History).Len() == 0 {
-		return coverage.Passed, withNotes("the controller did nothing about it", r) + "; " + advice.SetUp(t.Source.Sample.Config)
-	}
-	return h.search.Weigh(t.Trial, r), ""
+	return outcome, ""
 }
 
-// withNotes adds the advice that a run was given.
-func withNotes(why string, r *finished.Run) string {
-	return strings.Join(coverage.Symptoms{why}.With(r.Notes...), "; ")
+// withAdvice adds the notes of a run, and what it was run on.
+func withAdvice(why string, r *finished.Run) string {
+	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(note string) bool { return note == why })
+	return strings.Join(slices.Concat([]string{why}, notes, []string{advice.SetUp(r.Source.Sample.Config)}), "; ")
 }
 
-// overlook stops judging by an invariant that the plain run breaks, if the controller survives that. It need not stand in the way of the rest.
-func (h *hunt) overlook(t *task, v oracle.Violation) bool {
+// leaveOut notes why a sample cannot be hunted.
+func (h *hunt) leaveOut(t *task, r *finished.Run, why string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	t.sample.Why = redact.In(r.Source.Sample, r.History).Text(t.Label + ": " + why)
+}
+
+// runOwn runs a scenario of the user's as it is written, and then tries faults in it: sooner if it made the controller do something new.
+func (h *hunt) runOwn(t *task) (done bool) {
+	r := h.search.Look(t.Trial, nil)
+	if r.Err != nil && h.search.Stopped() {
+		return false
+	}
+	outcome, why := h.judgePlain(t, r)
+	h.record(t, r, outcome)
+	if why != "" {
+		h.leaveOut(t, r, why)
+		return true
+	}
+	h.mu.Lock()
+	t.sample.Hunted = true
+	h.mu.Unlock()
+	next := task{Trial: t.Trial, subject: t.subject, stage: learningPoints, family: coverage.Faults}
+	if !h.isNew(r) {
+		next.rank = later
+	}
+	h.queue.add(next)
+	return true
+}
+
+// disableBroken stops judging by an invariant that the plain run breaks, if the controller survives that. It need not stand in the way of the rest.
+func (h *hunt) disableBroken(t *task, v oracle.Violation) bool {
 	base, builtIn := &t.Story.Base, scenario.BuiltIn(v.Invariant)
 	others := slices.DeleteFunc(slices.Clone(base.Invariants), func(i scenario.Invariant) bool { return i.Name == v.Invariant })
 	switch {
 	case len(others) < len(base.Invariants):
 		base.Invariants = others
-	case builtIn.Rule() != "" && builtIn != scenario.NoCrash && builtIn != scenario.Settles:
+	case builtIn.Rule() != "" && builtIn != scenario.NoCrash && builtIn != scenario.Settles && !slices.Contains(base.Disable, builtIn):
 		base.Disable = append(slices.Clip(base.Disable), builtIn)
 	default:
 		return false

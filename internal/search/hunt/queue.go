@@ -26,8 +26,10 @@ type stage int
 
 const (
 	trying stage = iota
-	// plainRun learns a sample, asking finds the inputs that the server takes, and learningPoints where faults could strike.
+	// plainRun learns a sample, and ownRun runs a scenario as it is written.
 	plainRun
+	ownRun
+	// asking finds the inputs that the server takes, and learningPoints where faults could strike.
 	asking
 	learningPoints
 )
@@ -145,7 +147,10 @@ func (q *queue) pick() (t *task, over bool) {
 	for family := range shares {
 		q.turns[family] = max(q.turns[family], q.turns[t.family]*shares[family]/shares[t.family]-shares[family])
 	}
-	q.turns[t.family]++
+	// A task that only plans stories leaves the turn to the first of them.
+	if t.stage != asking && t.stage != learningPoints {
+		q.turns[t.family]++
+	}
 	return t, false
 }
 

@@ -17,7 +17,7 @@ import (
 func TestTheFirstOfEachKindGoesAhead(t *testing.T) {
 	q, s := newQueue(1), &subject{weight: favoured}
 	for i, kind := range []string{"common", "common", "common", "rare"} {
-		q.add(task{Trial: search.Trial{Ground: search.Ground{Label: strconv.Itoa(i)}}, subject: s, family: coverage.World, kind: kind, order: uint64(i) + 1})
+		q.add(task{Trial: search.Trial{Setting: search.Setting{Label: strconv.Itoa(i)}}, subject: s, family: coverage.World, kind: kind, order: uint64(i) + 1})
 	}
 	var got []string
 	for next, _ := q.pick(); next != nil; next, _ = q.pick() {

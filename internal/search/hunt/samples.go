@@ -58,9 +58,9 @@ func (h *hunt) begin() {
 		value, catalog := source.Value(), source.Sample.Kinds
 		sample := &coverage.Sample{Name: scenario.Display(source.File()), Named: slices.Contains(h.Named, source.File())}
 		planned := len(plain)
-		for i, steps := range [][]scenario.Step{opening(value.Steps), fullest(value.Steps, catalog)} {
+		for i, steps := range [][]scenario.Step{opening(value.Steps), beforeDeletion(value.Steps, catalog)} {
 			objects := scenario.ObjectsAfter(steps, catalog)
-			// Its values may be what it makes exceptions for, and those would not go with them.
+			// A scenario with its own `ignore` or `disable` may need that for its values, so it lends none.
 			if len(value.Ignore)+len(value.Disable) == 0 {
 				h.lenders = slices.Concat(h.lenders, objects)
 			}
@@ -70,7 +70,7 @@ func (h *hunt) begin() {
 				continue
 			}
 			t := task{subject: &subject{sample: sample, weight: favoured}, stage: plainRun, rank: i, order: uint64(len(plain)) + 1}
-			t.Ground = search.Ground{Source: source, Quick: load.Timing{Restless: restless}, Label: history.Label(objects[len(objects)-1].Unstructured)}
+			t.Setting = search.Setting{Source: source, Quick: load.Timing{Restless: restless}, Label: history.Label(objects[len(objects)-1].Unstructured)}
 			t.plain.Patience = oracle.Rest(source.Sample).Advance
 			t.Story = story.Creating(base, objects[len(objects)-1], catalog)
 			if labels.Has(t.Label) {
@@ -82,8 +82,8 @@ func (h *hunt) begin() {
 		}
 		own := slices.Contains(h.Scenarios, source)
 		if own {
-			ground := search.Ground{Source: source, Quick: load.Timing{Restless: restless}, Label: source.ID()}
-			h.queue.add(task{Trial: search.Trial{Ground: ground, Story: story.Of(source)}, subject: &subject{sample: sample, weight: 1}, family: coverage.Faults, kind: "as it is written"})
+			setting := search.Setting{Source: source, Quick: load.Timing{Restless: restless}, Label: source.ID()}
+			h.queue.add(task{Trial: search.Trial{Setting: setting, Story: story.Of(source)}, subject: &subject{sample: sample, weight: 1}, stage: ownRun, family: coverage.Faults})
 		}
 		if own || len(plain) > planned {
 			h.samples = append(h.samples, sample)
@@ -120,8 +120,8 @@ func opening(steps []scenario.Step) []scenario.Step {
 	return steps
 }
 
-// fullest is the steps before the first that deletes one of the user's objects.
-func fullest(steps []scenario.Step, catalog kinds.Catalog) []scenario.Step {
+// beforeDeletion is the steps before the first that deletes one of the user's objects.
+func beforeDeletion(steps []scenario.Step, catalog kinds.Catalog) []scenario.Step {
 	for i, step := range steps {
 		if step.Delete != nil && len(scenario.ObjectsAfter(steps[:i+1], catalog)) < len(scenario.ObjectsAfter(steps[:i], catalog)) {
 			return steps[:i]

@@ -14,7 +14,7 @@ var followed = by(scenario.FollowsSpec, scenario.TellsTheUser)
 // onlyEdit returns the story's one edit, with its value in the sample. A change is of one field,
 // as a controller that overlooks a field often brings it up to date along with another.
 func (w World) onlyEdit() (m story.Move, sample any, ok bool) {
-	if len(w.Story.Edits()) != 1 {
+	if edits := w.Story.Edits(); len(edits) != 1 || !edits[0].IsOfAField() {
 		return m, nil, false
 	}
 	m = w.Story.Moves[slices.IndexFunc(w.Story.Moves, func(m story.Move) bool { return m.Edit != nil })]
@@ -63,11 +63,11 @@ func changesAtOnce(w World) []story.Move {
 // recreations delete the subject and create it again under the same name, with the story's change if it has one.
 func recreations(w World) []story.Move {
 	deletion, gone := Removal(w.Story.Ref)
-	judging := story.Judging{Checks: []scenario.Check{scenario.StartsAfresh}, Mends: true}
+	judging := story.Judging{Checks: []scenario.Check{scenario.StartsAfresh}, EndsHealthy: true}
 	again := story.Move{Name: "it is deleted and created again", Steps: steps(deletion, gone, story.Settle), Creates: true, Judging: judging}
 	if m, _, ok := w.onlyEdit(); ok && !m.Early && !m.Creates {
 		again.Name += " with " + m.Edit.String()
-		again.Edit, again.Replaces, again.Mends = m.Edit, m.Name, false
+		again.Edit, again.Replaces, again.EndsHealthy = m.Edit, m.Name, false
 		return []story.Move{again}
 	}
 	return []story.Move{again, {Name: "it is deleted and at once created again", Steps: steps(deletion, gone), Creates: true, Judging: judging}}

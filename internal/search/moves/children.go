@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
@@ -20,7 +22,8 @@ type child struct {
 }
 
 // children lists the first of each kind, and then the rest.
-func (w World) children() (firsts, rest []child) {
+func (w World) children() []child {
+	var firsts, rest []child
 	for _, o := range w.Children {
 		ref, named := w.Ref(o)
 		switch c := (child{o, ref, w.Label(o)}); {
@@ -31,13 +34,13 @@ func (w World) children() (firsts, rest []child) {
 			firsts = append(firsts, c)
 		}
 	}
-	return firsts, rest
+	return append(firsts, rest...)
 }
 
 func (c child) deletion() scenario.Step { return scenario.Step{Delete: &scenario.Delete{Ref: c.ref}} }
 
 func childDeletions(w World) (moves []story.Move) {
-	for _, c := range slices.Concat(w.children()) {
+	for _, c := range w.children() {
 		moves = append(moves, story.Move{Name: c.label + " is deleted", Steps: steps(c.deletion()), Judging: by(scenario.RestoresChildren)})
 	}
 	return moves
@@ -45,21 +48,23 @@ func childDeletions(w World) (moves []story.Move) {
 
 // laggingDeletions keep the controller's cache behind its own writes, which makes a race between the two happen every time.
 func laggingDeletions(w World) (moves []story.Move) {
-	firsts, _ := w.children()
-	for _, c := range firsts {
+	lagged := sets.New[string]()
+	for _, c := range w.children() {
 		lag := inject(scenario.Fault{
 			Name: "lag", Match: scenario.Match{Verb: scenario.Watch, Resource: w.resourceOf(c.Object)},
 			Do: scenario.Delay, By: scenario.Duration(time.Second), For: scenario.Duration(3 * time.Second),
 		})
-		if w.watches(c.Object) {
+		if w.watches(c.Object) && !lagged.Has(c.GetKind()) {
+			lagged.Insert(c.GetKind())
 			moves = append(moves, story.Move{Name: c.label + " is deleted while the controller's watch lags", Steps: steps(lag, c.deletion()), Judging: by(scenario.RestoresChildren)})
 		}
 	}
 	return moves
 }
 
+// childEdits can find a crash or a loop. An edit that merely stays is a note.
 func childEdits(w World) (moves []story.Move) {
-	for _, c := range slices.Concat(w.children()) {
+	for _, c := range w.children() {
 		if merge := meddling(c.Object); merge != nil {
 			moves = append(moves, story.Move{Name: c.label + " is edited", Steps: steps(patch(c.ref, merge)), Judging: by(scenario.RestoresChildren)})
 		}

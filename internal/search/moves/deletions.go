@@ -28,7 +28,7 @@ func namespaceDeletions(w World) []story.Move {
 // foregroundDeletions delete the subject while a slow pod keeps it there. The controller hears that a
 // child has gone only after it has heard why, so a lagging cache is no excuse for making it again.
 func foregroundDeletions(w World) []story.Move {
-	children, _ := w.children()
+	children := w.children()
 	i := slices.IndexFunc(children, func(c child) bool {
 		goesAtOnce := slices.Contains([]string{"Service", "ConfigMap", "Secret"}, c.GetKind())
 		return goesAtOnce && !strings.Contains(c.ref.Name, "*") && metav1.IsControlledBy(c, w.subject()) && w.watches(c.Object)

@@ -19,7 +19,7 @@ import (
 type Kind struct {
 	Name   string
 	Family coverage.Family
-	// Rank puts it later in its family.
+	// Rank is 0 for what often finds a bug, and up to 2 for what seldom does.
 	Rank int
 	// offer lists the moves that could come next, the most telling first.
 	offer func(World) []story.Move

@@ -16,7 +16,7 @@ import (
 // lateBy is long enough for a controller's quick retries to run out, and short enough that its back-off stays within its patience.
 const lateBy = scenario.Duration(5 * time.Minute)
 
-var orderFree = story.Judging{Checks: []scenario.Check{scenario.OrderFree}, Mends: true}
+var orderFree = story.Judging{Checks: []scenario.Check{scenario.OrderFree}, EndsHealthy: true}
 
 // references lists the other samples that the subject names, or that the controller asks for.
 func (w World) references() (references scenario.Objects) {

@@ -14,12 +14,15 @@ import (
 const reconciles = 8
 
 func restarts(w World) []story.Move {
-	judging := story.Judging{Checks: []scenario.Check{scenario.RestartChangesNothing}, Mends: true}
+	if !w.HasWork() && len(w.Children) == 0 {
+		return nil
+	}
+	judging := story.Judging{Checks: []scenario.Check{scenario.RestartChangesNothing}, EndsHealthy: true}
 	return []story.Move{{Name: "the controller restarts", Steps: append(w.Rest(), story.Control(scenario.Restart)), Judging: judging}}
 }
 
 func hours(w World) []story.Move {
-	if w.Patience == 0 {
+	if w.Patience == 0 || !w.HasWork() && len(w.Children) == 0 {
 		return nil
 	}
 	return []story.Move{{Name: "an hour passes", Steps: append(w.Rest(), scenario.Step{Advance: scenario.Duration(time.Hour)}), Judging: by(scenario.IdleChangesNothing)}}
@@ -27,7 +30,7 @@ func hours(w World) []story.Move {
 
 // nudges touch a child again and again. A controller watches the children that it owns, and its workloads most surely.
 func nudges(w World) []story.Move {
-	owned := slices.DeleteFunc(slices.Concat(w.children()), func(c child) bool { return len(c.GetOwnerReferences()) == 0 })
+	owned := slices.DeleteFunc(w.children(), func(c child) bool { return len(c.GetOwnerReferences()) == 0 })
 	if len(owned) == 0 {
 		return nil
 	}
@@ -36,7 +39,7 @@ func nudges(w World) []story.Move {
 	if w.Patience > 0 {
 		moment = scenario.Step{Advance: max(scenario.Duration(2*time.Second), w.Slowness/2)} // long enough for a timestamp to change
 	}
-	m := story.Move{Name: "the controller is made to look at it again", Steps: w.Rest(), Judging: story.Judging{Checks: []scenario.Check{scenario.Deterministic}, Mends: true}}
+	m := story.Move{Name: "the controller is made to look at it again", Steps: w.Rest(), Judging: story.Judging{Checks: []scenario.Check{scenario.Deterministic}, EndsHealthy: true}}
 	for i := range reconciles {
 		m.Steps = append(m.Steps, patch(owned[workload].ref, object{"metadata": object{"annotations": object{"example.com/nudge": fmt.Sprint(i + 1)}}}), moment)
 	}
@@ -53,6 +56,6 @@ func needlessWrites(w World) []story.Move {
 	}
 	return []story.Move{{
 		Name: "the controller starts again", Steps: steps(story.Control(scenario.Restart)),
-		Judging: story.Judging{Invariants: []scenario.Invariant{invariant}, Doubtful: "many controllers write a status whether or not it has changed", Final: true, Mends: true},
+		Judging: story.Judging{Invariants: []scenario.Invariant{invariant}, Doubtful: "many controllers write a status whether or not it has changed", Final: true, EndsHealthy: true},
 	}}
 }

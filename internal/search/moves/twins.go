@@ -40,6 +40,9 @@ func namesakes(w World) []story.Move {
 
 // neighbour returns the moves in which some objects come, and in which the last of them goes again.
 func (w World) neighbour(which string, objects ...scenario.Object) []story.Move {
+	if len(w.children()) == 0 {
+		return nil
+	}
 	comes := append(w.Rest(), story.Apply(objects...))
 	goes, _ := Removal(scenario.RefTo(objects[len(objects)-1].Unstructured, w.History.Kinds))
 	// Two objects may ask for what only one can have, and the check decides whether the controller says so.

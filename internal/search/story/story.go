@@ -1,4 +1,12 @@
 // Package story has what a search tries, as plain values: samples, and a list of moves. Any story can be written as a scenario.
+//
+// The moves on the left are laid out as the steps on the right:
+//
+//	{Early, Edit: size 2}                            (the subject will have size 2)
+//	{Early, Steps: inject, Meanwhile: heal}          inject
+//	{Creates, Waits: settle}                         apply the subject; heal; settle
+//	{Edit: size 3, Waits: settle}                    patch the subject
+//	{AtOnce, Steps: restart, Waits: settle}          restart; settle
 package story
 
 import (
@@ -66,6 +74,7 @@ type Move struct {
 
 // Judging says how a move bears on the way in which its story is judged.
 type Judging struct {
+	// Checks are the laws that the story is judged by. The built-in invariants apply without them.
 	Checks     []scenario.Check
 	Disable    []scenario.BuiltIn
 	Admission  []scenario.Injection
@@ -74,8 +83,8 @@ type Judging struct {
 	Doubtful string
 	// Final is set if it leaves the subject gone or broken, so that no move can follow.
 	Final bool
-	// Mends is set if it ends with the sample in a healthy world, on which the user's `eventually` may count.
-	Mends bool
+	// EndsHealthy is set if it ends with the sample in a healthy world, on which the user's `eventually` may count.
+	EndsHealthy bool
 	// HindersDeletion is set if it gives the controller a reason to hold on to what is deleted.
 	HindersDeletion bool
 }
@@ -183,7 +192,7 @@ func (s Story) Scenario() scenario.Scenario {
 
 // usersInvariants leaves out those that count on the sample's own end, or on an object that the story may delete.
 func (s Story) usersInvariants(steps []scenario.Step) (kept []scenario.Invariant) {
-	endsElsewhere := s.Has(func(m Move) bool { return m.Role == Disturbance && !m.Mends })
+	endsElsewhere := s.Has(func(m Move) bool { return m.Role == Disturbance && !m.EndsHealthy })
 	deletes := s.Subject.Unstructured != nil && slices.ContainsFunc(steps, func(step scenario.Step) bool { return step.Delete != nil })
 	for _, i := range s.Base.Invariants {
 		if (i.Eventually == nil || !endsElsewhere) && (i.Always == nil || !deletes || !i.Always.Calls("get")) {

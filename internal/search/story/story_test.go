@@ -136,7 +136,7 @@ func TestAStoryKeepsTheInvariantsThatStillApply(t *testing.T) {
 		{Name: "stays", Always: Expr("get('Secret', 'login') != null")}, {Name: "few", Always: Expr("list('Secret').size() < 3")}, {Name: "ends", Eventually: Expr("true")},
 	}
 	deletion := []scenario.Step{{Delete: &scenario.Delete{Ref: s.Ref}}}
-	for want, m := range map[string]Move{"stays few ends": {Role: Fault}, "stays few": {}, "few ends": {Steps: deletion, Judging: Judging{Mends: true}}} {
+	for want, m := range map[string]Move{"stays few ends": {Role: Fault}, "stays few": {}, "few ends": {Steps: deletion, Judging: Judging{EndsHealthy: true}}} {
 		var got []string
 		m.Name = "more"
 		for _, i := range s.With(m).Scenario().Invariants {

@@ -1,13 +1,11 @@
 package hunt
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
-	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/points"
@@ -18,7 +16,7 @@ import (
 const (
 	// longestStory bounds the moves beyond the sample's own.
 	longestStory = 3
-	// A story's follow-ups come this many ranks later for each of: it showed nothing new; the move has been made elsewhere; it already has such a move.
+	// later is how many ranks a story goes back for each reason to expect less of it.
 	later = 2
 	// faultsPerRank is how many of one story's points are tried before those of the next get a turn.
 	faultsPerRank = 15
@@ -35,14 +33,12 @@ func (h *hunt) plan(from *task, t task) {
 // followUp plans what comes of a story that has been tried.
 func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
 	switch {
-	case slices.ContainsFunc(r.Oddities, func(d oracle.Departure) bool { return d.Perhaps == oracle.Finished }):
+	case r.HasFinished():
 		t.done.Store(true)
 		h.queue.drop(func(other *task) bool { return other.subject == t.subject && expectsReaction(other.Story) })
 	case t.family == coverage.Inputs:
 		h.followInput(t, r)
 	case t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }):
-	case t.plain.State == nil:
-		h.followOwn(t, r, outcome)
 	case outcome == coverage.Passed && state.Take(r.History).Trouble() == "":
 		h.followMove(t, r)
 	}
@@ -50,23 +46,6 @@ func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
 
 func expectsReaction(s story.Story) bool {
 	return slices.Contains(s.Checks, scenario.FollowsSpec) || slices.Contains(s.Checks, scenario.RestoresChildren)
-}
-
-// followOwn tries faults in a scenario of the user's: sooner if it made the controller do something new.
-func (h *hunt) followOwn(t *task, r *finished.Run, outcome coverage.Outcome) {
-	rank := later
-	h.mu.Lock()
-	if t.sample.Hunted = t.sample.Hunted || outcome.Decided(); !t.sample.Hunted {
-		t.sample.Why = cmp.Or(t.sample.Why, redact.In(r.Source.Sample, r.History).Text(whyUndecided(r)))
-	}
-	h.mu.Unlock()
-	if outcome != coverage.Passed {
-		return
-	}
-	if h.isNew(r) {
-		rank = 0
-	}
-	h.queue.add(task{Trial: t.Trial, subject: t.subject, stage: learningPoints, family: coverage.Faults, rank: rank})
 }
 
 // followMove makes a story longer, and tries faults in it, if it is a change or has shown something new.
@@ -79,12 +58,12 @@ func (h *hunt) followMove(t *task, r *finished.Run) {
 	default:
 		return
 	}
-	// What the road has left in the status says nothing of the stories that go on from here.
+	// The laws have let pass what differs from a fresh run, such as a diary. It says nothing of the stories that go on from here.
 	if fresh := r.Evidence.Runs[oracle.Fresh]; fresh != nil {
-		t.Noise = t.Noise.Learn(r.History, fresh)
+		t.Noise.Fields = t.Noise.Learn(r.History, fresh).Fields
 	}
 	h.extend(t, moves.World{Story: t.Story, State: state.Take(r.History, t.Noise.Names...), Pace: t.plain.Pace}, rank)
-	if !t.Story.Has(func(m story.Move) bool { return m.Final || m.AtOnce || m.Meanwhile != nil }) {
+	if !t.Story.Has(func(m story.Move) bool { return m.Final }) {
 		if t.family != coverage.Changes {
 			rank += later
 		}
@@ -127,23 +106,23 @@ func (h *hunt) planPoints(from *task, rank int) {
 
 // planFaults takes each sort of fault at each sort of place in turn, the likeliest first, so that any few are a fair sample.
 func (h *hunt) planFaults(t *task) {
-	lesson := h.search.Learn(t.Trial)
-	for _, r := range lesson.Runs {
+	references := h.search.Learn(t.Trial)
+	for _, r := range references.Runs {
 		if r.Verdict() == oracle.Violated {
 			h.record(t, r, h.search.Weigh(t.Trial, r))
 			return
 		}
 	}
 	seen, turn := map[string]int{}, map[string]int{}
-	for _, p := range lesson.Points {
+	for _, p := range references.Points {
 		turn[p.Point] = seen[p.Sort] + p.Likelihood
 		seen[p.Sort]++
 	}
-	if len(lesson.Points) == 0 && !h.search.Stopped() {
-		h.record(t, lesson.Runs[0], coverage.Undecided)
+	if len(references.Points) == 0 && !h.search.Stopped() {
+		h.record(t, references.Runs[0], coverage.Undecided)
 	}
-	slices.SortStableFunc(lesson.Points, func(a, b points.Point) int { return turn[a.Point] - turn[b.Point] })
-	for i, p := range lesson.Points {
-		h.plan(t, task{Trial: lesson.With(p), family: coverage.Faults, kind: "a fault", rank: t.rank + i/faultsPerRank, order: uint64(i) + 1})
+	slices.SortStableFunc(references.Points, func(a, b points.Point) int { return turn[a.Point] - turn[b.Point] })
+	for i, p := range references.Points {
+		h.plan(t, task{Trial: references.With(p), family: coverage.Faults, kind: "a fault", rank: t.rank + i/faultsPerRank, order: uint64(i) + 1})
 	}
 }
