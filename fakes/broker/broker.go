@@ -16,9 +16,10 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const (
@@ -157,9 +158,7 @@ func (b *Broker) log(c *request, code int) {
 // note records a breach once, so that a caller's retries leave the state alone.
 func (b *Broker) note(c *request, problem string) {
 	breach := Breach{Op: c.op, Name: c.at.name(), Problem: problem}
-	if !slices.Contains(b.breaches, breach) {
-		b.breaches = append(b.breaches, breach)
-	}
+	b.breaches = lists.Add(b.breaches, breach)
 }
 
 // badRequest refuses a request and notes it as a breach.

@@ -5,13 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // item is never changed once stored, so the truth and the lagging view can share it.
@@ -134,7 +135,7 @@ func (c *collection) update(method, id string, body []byte) response {
 		return notAnObject()
 	}
 	if method == http.MethodPatch {
-		it = merged(c.truth[i], it)
+		it = untyped.Merged(c.truth[i], it)
 	}
 	it[c.idField] = id
 	c.store(id, it)
@@ -208,24 +209,6 @@ func (c *collection) adopt(given item) (id string, it item, err error) {
 		return "", nil, fmt.Errorf("%s must be a string that can be a path segment, not %#v", c.idField, it[c.idField])
 	}
 	return id, it, nil
-}
-
-// merged applies a JSON merge patch (RFC 7386) to a copy of base.
-func merged(base, patch item) item {
-	out := item{}
-	maps.Copy(out, base)
-	for key, value := range patch {
-		switch value := value.(type) {
-		case nil:
-			delete(out, key)
-		case item:
-			inner, _ := out[key].(item)
-			out[key] = merged(inner, value)
-		default:
-			out[key] = value
-		}
-	}
-	return out
 }
 
 // copyJSON returns a deep copy, never nil, with the types that a request's body would have.

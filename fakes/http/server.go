@@ -13,8 +13,9 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"slices"
 	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const maxBodyBytes = 8 << 20
@@ -147,9 +148,7 @@ func (s *Server) match(r *http.Request) match {
 }
 
 func (s *Server) refuse(r *http.Request) response {
-	if call := (Unmatched{Method: r.Method, Path: r.URL.Path}); !slices.Contains(s.unmatched, call) {
-		s.unmatched = append(s.unmatched, call)
-	}
+	s.unmatched = lists.Add(s.unmatched, Unmatched{Method: r.Method, Path: r.URL.Path})
 	return failure(http.StatusNotImplemented, "no route or collection of this fake matches %s %s", r.Method, r.URL.Path)
 }
 

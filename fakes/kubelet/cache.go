@@ -13,6 +13,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // caches have the kinds that most pods do not need, so each is watched only from its first use.
@@ -29,7 +31,7 @@ func newCaches(k *Kubelet, policy rest.Interface) caches {
 	core := k.client.RESTClient()
 	wakeWaiting := func() {
 		for _, w := range k.pods {
-			if !terminal(w.pod) && !podReady(w.pod) {
+			if !podinfo.Ended(w.pod) && !podinfo.Ready(w.pod) {
 				w.wake()
 			}
 		}

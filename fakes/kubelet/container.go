@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // Reasons for which a container waits.
@@ -65,7 +67,7 @@ func newContainers(pod *corev1.Pod) []*container {
 	if len(pod.Spec.InitContainers) > 0 {
 		reason = podInitializing
 	}
-	known := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	known := podinfo.Statuses(pod)
 	for _, c := range all {
 		spec := c.spec(pod)
 		c.image = spec.Image

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // expand takes a claim that asks for more than it has through one stage of a CSI
@@ -46,7 +48,7 @@ func (v *binder) grown(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVo
 	case resizing && ptr.Deref(claim.Spec.VolumeMode, "") != corev1.PersistentVolumeBlock:
 		condition.Type = corev1.PersistentVolumeClaimFileSystemResizePending
 		condition.Message = "Waiting for user to (re-)start a pod to finish file system resize of volume on node."
-	case resizing || v.inUse(claim, func(pod *corev1.Pod) bool { return !terminal(pod) && pod.DeletionTimestamp == nil }):
+	case resizing || v.inUse(claim, func(pod *corev1.Pod) bool { return !podinfo.Ended(pod) && pod.DeletionTimestamp == nil }):
 		next.Status.Capacity, next.Status.Conditions = capacity(claim), nil
 		return next
 	default:

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 type action int
@@ -51,7 +53,7 @@ func (p plan) writesStatus() bool {
 // of times. A momentary failure that it learns of is kept until it is acted on.
 func (m *machine) plan(w world) plan {
 	pod := w.pod
-	m.finished = m.finished || terminal(pod)
+	m.finished = m.finished || podinfo.Ended(pod)
 	switch {
 	case pod.Spec.NodeName == "":
 		return m.planScheduling(w)

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // podWorker drives the machine of one pod, and writes what it does.
@@ -236,7 +238,7 @@ func (w *podWorker) updateStatus(pod *corev1.Pod) error {
 	for {
 		update := *pod
 		update.Status = w.machine.status(pod)
-		if terminal(pod) || equality.Semantic.DeepEqual(update.Status, pod.Status) {
+		if podinfo.Ended(pod) || equality.Semantic.DeepEqual(update.Status, pod.Status) {
 			return nil
 		}
 		update.ManagedFields = nil // the server keeps its own

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 const claimTaken = "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
@@ -59,7 +61,7 @@ func (w *podWorker) place(pod *corev1.Pod, promise bool) (p placement, err error
 	}
 	slices.SortFunc(s.sites, func(a, b *site) int { return strings.Compare(a.Name, b.Name) })
 	for _, other := range k.pods {
-		if at := sites[cmp.Or(other.pod.Spec.NodeName, other.promised)]; at != nil && other != w && !other.deleted && !terminal(other.pod) {
+		if at := sites[cmp.Or(other.pod.Spec.NodeName, other.promised)]; at != nil && other != w && !other.deleted && !podinfo.Ended(other.pod) {
 			at.pods = append(at.pods, resident{other.pod, other.requests})
 		}
 	}

@@ -172,12 +172,3 @@ func closedGates(pod *corev1.Pod) string {
 	}
 	return strings.Join(closed, ", ")
 }
-
-func terminal(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-func podReady(pod *corev1.Pod) bool {
-	i := conditionIndex(&pod.Status, corev1.PodReady)
-	return i >= 0 && pod.Status.Conditions[i].Status == corev1.ConditionTrue
-}

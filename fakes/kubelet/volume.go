@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -13,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/utils/ptr"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const noProvisioner = "kubernetes.io/no-provisioner"
@@ -130,7 +131,7 @@ func (v *binder) offeredVolumes() ([]*corev1.PersistentVolume, error) {
 
 // matchingVolume picks among the volumes that exist, as the real controller and the scheduler do.
 func matchingVolume(claim *corev1.PersistentVolumeClaim, volumes []*corev1.PersistentVolume, node *corev1.Node, delayed bool) *corev1.PersistentVolume {
-	candidates := slices.DeleteFunc(slices.Clone(volumes), func(v *corev1.PersistentVolume) bool { return !volumehelpers.CheckAccessModes(claim, v) })
+	candidates := lists.Keep(volumes, func(v *corev1.PersistentVolume) bool { return volumehelpers.CheckAccessModes(claim, v) })
 	match, _ := volumehelpers.FindMatchingVolume(claim, candidates, node, nil, delayed, true) // a bad selector matches none
 	return match
 }

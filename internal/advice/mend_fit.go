@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 var (
@@ -72,8 +72,8 @@ func missingClass(pod *corev1.Pod, world *history.State) string {
 	claims, _ := world.Kinds.Find("PersistentVolumeClaim.")
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
-			if claim := world.Find(claims, pod.Namespace, source.ClaimName); claim != nil && state.Text(claim.Object, "status", "phase") != string(corev1.ClaimBound) {
-				return state.Text(claim.Object, "spec", "storageClassName")
+			if claim := world.Find(claims, pod.Namespace, source.ClaimName); claim != nil && untyped.Text(claim, "status", "phase") != string(corev1.ClaimBound) {
+				return untyped.Text(claim, "spec", "storageClassName")
 			}
 		}
 	}

@@ -3,12 +3,12 @@ package advice
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 var (
@@ -71,8 +71,8 @@ func MissingVariables(h *history.History, logs []history.LogLine, isSet func(nam
 			}
 			note := fmt.Sprintf("the controller seems to lack the variable %s; give it `env: {%[1]s: %s}` in the config", name, value)
 			// A pod's own variables come with private namespaces, and not from the config.
-			if !isSet(name) && name != "ERROR" && !strings.HasPrefix(name, "KUBERNETES_SERVICE_") && !slices.Contains(notes, note) {
-				notes = append(notes, note)
+			if !isSet(name) && name != "ERROR" && !strings.HasPrefix(name, "KUBERNETES_SERVICE_") {
+				notes = lists.Add(notes, note)
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // ConfigFollows parts a note's text from its lines of config.
@@ -72,8 +73,8 @@ func (d *drafts) add(r *history.Request) {
 	case history.GRPC:
 		f.methods = append(f.methods, fmt.Sprintf("{name: %s, reply: {}}", d.quote(strings.TrimPrefix(r.Path, "/"))))
 	case history.DNS, history.TCP:
-		if port := strconv.Itoa(r.Port); r.Port != 0 && !slices.Contains(f.ports, port) {
-			f.ports = append(f.ports, port)
+		if port := strconv.Itoa(r.Port); r.Port != 0 {
+			f.ports = lists.Add(f.ports, port)
 		}
 	default:
 		f.routes = append(f.routes, fmt.Sprintf("{name: %s, method: %s, path: %s, reply: {body: {}}}",
@@ -104,8 +105,8 @@ func (d *drafts) fakeFor(r *history.Request) *draft {
 		f.name = unlike(f.name, taken)
 	}
 	for _, e := range d.h.Entries {
-		if q := e.Request; q != nil && q.Fake == f.name && !slices.Contains(f.ops, q.Op) {
-			f.ops = append(f.ops, q.Op)
+		if q := e.Request; q != nil && q.Fake == f.name {
+			f.ops = lists.Add(f.ops, q.Op)
 		}
 	}
 	d.fakes = append(d.fakes, f)

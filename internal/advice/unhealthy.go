@@ -14,7 +14,9 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Unhealthy has a note for each of the user's custom objects, and for the pods and workloads, that were in trouble
@@ -62,8 +64,8 @@ func (w *healthWatch) see(e history.Entry) {
 		return
 	}
 	switch object := e.Revision.Object; {
-	case history.Is(object, "Event") && slices.Contains([]string{corev1.EventTypeWarning, "Error"}, state.Text(object.Object, "type")): // kopf has the second
-		w.warnings[types.UID(state.Text(object.Object, "involvedObject", "uid"))] = state.Text(object.Object, "reason") + ": " + state.Text(object.Object, "message")
+	case history.Is(object, "Event") && slices.Contains([]string{corev1.EventTypeWarning, "Error"}, untyped.Text(object, "type")): // kopf has the second
+		w.warnings[types.UID(untyped.Text(object, "involvedObject", "uid"))] = untyped.Text(object, "reason") + ": " + untyped.Text(object, "message")
 	case e.Revision.Author == history.User && !(kinds.Kind{Group: object.GroupVersionKind().Group}).BuiltIn():
 		w.users[object.GetUID()] = true
 	}
@@ -118,7 +120,7 @@ func whyPodIsStuck(object *unstructured.Unstructured, warning string) string {
 			return "it fits no node: " + c.Message
 		}
 	}
-	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+	for _, c := range podinfo.Statuses(&pod) {
 		if waiting := c.State.Waiting; waiting != nil && waiting.Message != "" {
 			return waiting.Reason + ": " + waiting.Message
 		}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // maxDeliveries bounds the memory of a controller that lists and watches in a loop.
@@ -107,9 +109,8 @@ func (h *History) watching() watching {
 	for i, e := range h.Entries {
 		switch {
 		case e.Watch != nil:
-			if process := ProcessName(e.Watch.Controller, e.Watch.Replica); !slices.Contains(w.watchers[e.Watch.Resource], process) {
-				w.watchers[e.Watch.Resource] = append(w.watchers[e.Watch.Resource], process)
-			}
+			process := ProcessName(e.Watch.Controller, e.Watch.Replica)
+			w.watchers[e.Watch.Resource] = lists.Add(w.watchers[e.Watch.Resource], process)
 		case e.Revision != nil:
 			w.entries[e.Revision.Version()] = i
 		}

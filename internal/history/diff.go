@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Change is one field that differs. A side is nil where the field is missing.
@@ -120,13 +123,7 @@ func reordered(before, after []string) bool {
 	return !slices.Equal(before, after) && slices.Equal(slices.Sorted(slices.Values(before)), slices.Sorted(slices.Values(after)))
 }
 
-func itemNames(list any) (names []string) {
-	items, _ := list.([]any)
-	for _, item := range items {
-		names = append(names, itemName(item))
-	}
-	return names
-}
+func itemNames(list any) []string { return lists.Map(untyped.List(list), itemName) }
 
 func itemName(item any) string {
 	fields, _ := item.(map[string]any)

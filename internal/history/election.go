@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // LeaderAnnotation has, on a ConfigMap or an Endpoints that serves as a lock, what a Lease has in its spec.
@@ -27,7 +29,7 @@ func TermOf(lock any) (term Term) {
 		return term
 	}
 	fields, _ := lock.(map[string]any)
-	term.Holder, _, _ = unstructured.NestedString(fields, "spec", "holderIdentity")
+	term.Holder = untyped.Text(fields, "spec", "holderIdentity")
 	term.Seconds, _, _ = unstructured.NestedInt64(fields, "spec", "leaseDurationSeconds")
 	return term
 }

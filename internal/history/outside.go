@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Protocol is how a controller reached for something beyond the API server.
@@ -92,14 +94,14 @@ func (h *History) Unanswered() (calls []*Request) {
 }
 
 // addressOf is the address that the cluster gave a pod or a Service.
-func addressOf(object *unstructured.Unstructured) (address string) {
+func addressOf(object *unstructured.Unstructured) string {
 	switch {
 	case Is(object, "Pod"):
-		address, _, _ = unstructured.NestedString(object.Object, "status", "podIP")
+		return untyped.Text(object, "status", "podIP")
 	case Is(object, "Service"):
-		address, _, _ = unstructured.NestedString(object.Object, "spec", "clusterIP")
+		return untyped.Text(object, "spec", "clusterIP")
 	}
-	return address
+	return ""
 }
 
 func (r *Request) outsideAction() string {

@@ -3,11 +3,13 @@ package history
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Request is a call to the API server, a fake or a webhook. A live Log has it twice,
@@ -140,14 +142,10 @@ func (r *Request) CarriesVersion() bool {
 		if r.Verb == "delete" {
 			field = "preconditions"
 		}
-		version, _, _ := unstructured.NestedString(body, field, "resourceVersion")
+		version := untyped.Text(body, field, "resourceVersion")
 		return version != "" && r.Verb != "create"
 	case []any: // a JSON patch
-		for _, op := range body {
-			if op, ok := op.(map[string]any); ok && op["path"] == "/metadata/resourceVersion" {
-				return true
-			}
-		}
+		return slices.ContainsFunc(body, func(op any) bool { return untyped.Text(op, "path") == "/metadata/resourceVersion" })
 	}
 	return false
 }

@@ -9,8 +9,7 @@ import (
 // Restore completes a history that was read from a file: with the schemas of the built-in
 // kinds, which are not saved, and with the fields that earlier releases had only as text.
 func (h *History) Restore() {
-	builtIn, _ := kinds.Known(nil) // only a CRD can be wrong
-	h.Kinds = h.Kinds.WithSchemas(builtIn)
+	h.Kinds = h.Kinds.WithSchemas(kinds.BuiltIn())
 	for _, e := range h.Entries {
 		if f := e.Fault; f != nil && f.Watch == "" {
 			if words := strings.Fields(f.Target); len(words) > 1 && words[0] == "watch" {

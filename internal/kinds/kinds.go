@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/dynamic"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // CRD is the kind of a CustomResourceDefinition.
@@ -93,8 +95,8 @@ func (c Catalog) named(name string) iter.Seq[Kind] {
 // CustomGroups lists the groups, other than Kubernetes' own, that have a kind of the given name.
 func (c Catalog) CustomGroups(name string) (groups []string) {
 	for k := range c.named(name) {
-		if !k.BuiltIn() && !slices.Contains(groups, k.Group) {
-			groups = append(groups, k.Group)
+		if !k.BuiltIn() {
+			groups = lists.Add(groups, k.Group)
 		}
 	}
 	return groups

@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/version"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Scheme holds the Go types of Kubernetes' own kinds.
@@ -30,7 +32,7 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 // Known returns the built-in kinds and those that the CRDs among objects define,
 // with their schemas. It needs no cluster, so mistakes are found before one starts.
 func Known(objects []*unstructured.Unstructured) (Catalog, error) {
-	c := slices.Clone(builtIn())
+	c := slices.Clone(BuiltIn())
 	for _, object := range objects {
 		if object.GetKind() != CRD {
 			continue
@@ -44,7 +46,8 @@ func Known(objects []*unstructured.Unstructured) (Catalog, error) {
 	return c.sorted(), nil
 }
 
-var builtIn = sync.OnceValue(func() (c Catalog) {
+// BuiltIn is Known with no CRDs. Its result is shared, and must not be changed.
+var BuiltIn = sync.OnceValue(func() (c Catalog) {
 	seen := map[reflect.Type]*Schema{}
 	for gvk, t := range Scheme().AllKnownTypes() {
 		_, isObject := t.FieldByName("ObjectMeta")
@@ -61,7 +64,7 @@ var builtIn = sync.OnceValue(func() (c Catalog) {
 			Served: servedVersions(gvk.GroupKind()), Schema: s, Conditions: s.conditionRules(),
 		})
 	}
-	return c
+	return c.sorted()
 })
 
 var builtInGroups = sync.OnceValue(func() sets.Set[string] {
@@ -106,11 +109,11 @@ var objectMeta = sync.OnceValue(SchemaFor[metav1.ObjectMeta])
 func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 	if object.GroupVersionKind().Version == "v1beta1" {
 		// Such a CRD keeps unknown fields, so its schema rules nothing out.
-		text := func(path ...string) string {
-			value, _, _ := unstructured.NestedString(object.Object, append([]string{"spec"}, path...)...)
-			return value
-		}
-		return Kind{Group: text("group"), Version: text("version"), Name: text("names", "kind"), Resource: text("names", "plural")}, nil
+		spec := object.Object["spec"]
+		return Kind{
+			Group: untyped.Text(spec, "group"), Version: untyped.Text(spec, "version"),
+			Name: untyped.Text(spec, "names", "kind"), Resource: untyped.Text(spec, "names", "plural"),
+		}, nil
 	}
 	var crd apiextensionsv1.CustomResourceDefinition
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &crd); err != nil {
@@ -149,13 +152,10 @@ func fromCRD(object *unstructured.Unstructured) (Kind, error) {
 // ConvertedFrom is the stored version of a CRD that has a conversion webhook, or "".
 // The history holds that one, as only it can be read while the controller is down.
 func ConvertedFrom(crd *unstructured.Unstructured) string {
-	strategy, _, _ := unstructured.NestedString(crd.Object, "spec", "conversion", "strategy")
-	versions, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
-	list, _ := versions.([]any)
-	for _, item := range list {
+	strategy := untyped.Text(crd, "spec", "conversion", "strategy")
+	for _, item := range untyped.List(crd, "spec", "versions") {
 		if v, _ := item.(map[string]any); strategy == string(apiextensionsv1.WebhookConverter) && v["storage"] == true && v["served"] == true {
-			name, _ := v["name"].(string)
-			return name
+			return untyped.Text(v, "name")
 		}
 	}
 	return ""

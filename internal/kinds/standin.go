@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 var standInName = regexp.MustCompile(`^([a-z0-9-]+(?:\.[a-z0-9-]+)+)/([a-z][a-z0-9]*)/([A-Z][A-Za-z0-9]*)$`)
@@ -67,9 +69,7 @@ func OfferStandIn(kind schema.GroupVersionKind) string {
 func StandIns(wanted Catalog, manifests []*unstructured.Unstructured) (crds []*unstructured.Unstructured) {
 	versions := map[schema.GroupKind][]string{}
 	for _, k := range wanted {
-		if !slices.Contains(versions[k.GroupKind()], k.Version) {
-			versions[k.GroupKind()] = append(versions[k.GroupKind()], k.Version)
-		}
+		versions[k.GroupKind()] = lists.Add(versions[k.GroupKind()], k.Version)
 	}
 	for _, k := range wanted {
 		name := k.GroupResource().String()

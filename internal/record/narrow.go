@@ -9,6 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // narrowed returns a failed assertion without the fields that a state lacks, or nil if it lacks none. Beside
@@ -73,7 +74,7 @@ func pathsIn(fields map[string]any, above []string) (paths [][]string) {
 
 // piecesAt returns a scalar, or a list of one for each item of a list.
 func piecesAt(object *unstructured.Unstructured, path []string) (pieces []any) {
-	value, _, _ := unstructured.NestedFieldNoCopy(object.Object, path...)
+	value := untyped.At(object, path...)
 	items, isList := value.([]any)
 	if !isList {
 		return []any{value}
@@ -86,8 +87,7 @@ func piecesAt(object *unstructured.Unstructured, path []string) (pieces []any) {
 
 func addPiece(object *unstructured.Unstructured, path []string, piece any) {
 	if items, isList := piece.([]any); isList {
-		earlier, _, _ := unstructured.NestedSlice(object.Object, path...)
-		piece = append(earlier, items...)
+		piece = slices.Concat(untyped.List(object, path...), items)
 	}
 	_ = unstructured.SetNestedField(object.Object, piece, path...) // the paths are from one object
 }

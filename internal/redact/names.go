@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -18,7 +20,7 @@ type names struct {
 var (
 	//go:embed words.txt
 	wordList    string
-	commonWords = setOf(strings.Fields(wordList))
+	commonWords = sets.New(strings.Fields(wordList)...)
 
 	// A quantity is a small number, a size, a duration, a version or an IP address.
 	quantity = regexp.MustCompile(`^(\d{1,5}(ms|[smh]|[kmgt]i?)?|v?\d{1,3}(\.\d{1,3}){1,3})$`)
@@ -34,14 +36,6 @@ var (
 
 // credentialWords end the name of a credential. A bare "secret" or "key" more often introduces a name.
 const credentialWords = `(?i:pass(?:word|wd|phrase)?|pwd|token|(?:api|access|secret|private)[-_]?key|client[-_]?secret)`
-
-func setOf(list []string) map[string]bool {
-	set := map[string]bool{}
-	for _, item := range list {
-		set[item] = true
-	}
-	return set
-}
 
 func (n names) addObjects(list ...string) {
 	for _, name := range list {
@@ -119,7 +113,7 @@ func (n names) isFamiliar(text string, cutShort bool) bool {
 
 func isCommon(value string) bool {
 	value = strings.ToLower(value)
-	return commonWords[value] || quantity.MatchString(value)
+	return commonWords.Has(value) || quantity.MatchString(value)
 }
 
 func wordsOf(text string) []string {

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
@@ -53,6 +55,15 @@ func (at place) field(key string) place {
 // A rewriter returns what is to stand in place of a text.
 type rewriter func(at place, value string) string
 
+// text rewrites a text of whose place nothing is known.
+func (do rewriter) text(value string) string { return do(place{}, value) }
+
+func (do rewriter) inPlace(fields ...*string) {
+	for _, field := range fields {
+		*field = do.text(*field)
+	}
+}
+
 // visit copies an unstructured value, with each text as do has it. Keys go in order, so that
 // secrets get the same numbers each time.
 func visit(value any, at place, do rewriter) any {
@@ -67,9 +78,7 @@ func visit(value any, at place, do rewriter) any {
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			in := at.field(key)
 			if key == "value" && !in.secret { // of a variable, a header, a JSON patch or the field around it
-				name, _ := value["name"].(string)
-				path, _ := value["path"].(string)
-				in.key = cmp.Or(name, path, at.key, key)
+				in.key = cmp.Or(untyped.Text(value, "name"), untyped.Text(value, "path"), at.key, key)
 			}
 			fields[do(place{isKey: true}, key)] = visit(value[key], in, do)
 		}
@@ -102,9 +111,8 @@ func visit(value any, at place, do rewriter) any {
 
 // visitOperation copies one operation of a JSON patch of a Secret.
 func visitOperation(op map[string]any, do rewriter) any {
-	path, _ := op["path"].(string)
 	at := place{secretObject: true}
-	for _, key := range strings.Split(path, "/")[1:] {
+	for _, key := range strings.Split(untyped.Text(op, "path"), "/")[1:] {
 		at = at.field(strings.NewReplacer("~1", "/", "~0", "~").Replace(key))
 	}
 	op = maps.Clone(op)
@@ -135,15 +143,10 @@ func visitJSON(text string, do rewriter) string {
 
 // visitEntry copies an entry, with every text that comes from a scenario, an object or a program as do has it.
 func visitEntry(e history.Entry, do rewriter) history.Entry {
-	texts := func(fields ...*string) {
-		for _, field := range fields {
-			*field = do(place{}, *field)
-		}
-	}
 	switch {
 	case e.Step != nil:
 		e.Step = new(*e.Step)
-		texts(&e.Step.Text, &e.Step.Broken, &e.Step.Differs, &e.Step.Unmet)
+		do.inPlace(&e.Step.Text, &e.Step.Broken, &e.Step.Differs, &e.Step.Unmet)
 	case e.Revision != nil:
 		e.Revision = new(*e.Revision)
 		e.Revision.Object = visitObject(e.Revision.Object, do)
@@ -151,10 +154,10 @@ func visitEntry(e history.Entry, do rewriter) history.Entry {
 		e.Request = visitRequest(*e.Request, do)
 	case e.Fault != nil:
 		e.Fault = new(*e.Fault)
-		texts(&e.Fault.Target)
+		do.inPlace(&e.Fault.Target)
 	case e.Process != nil:
 		e.Process = new(*e.Process)
-		texts(&e.Process.Detail)
+		do.inPlace(&e.Process.Detail)
 	case e.Fake != nil:
 		e.Fake = new(*e.Fake)
 		e.Fake.State = visit(e.Fake.State, place{outside: true}, do).(map[string]any)
@@ -171,24 +174,22 @@ func visitRequest(r history.Request, do rewriter) *history.Request {
 		secretObject: r.Group == "" && r.Resource == "secrets", outside: r.Fake != "",
 		tokens: r.Subresource == "token" || r.Resource == "tokenreviews",
 	}
-	r.Object, r.Name, r.Path = visit(r.Object, body, do), do(place{}, r.Name), do(place{}, r.Path)
-	r.GenerateName, r.Deletes = do(place{}, r.GenerateName), slices.Clone(r.Deletes)
-	for i, name := range r.Deletes {
-		r.Deletes[i] = do(place{}, name)
-	}
-	r.Host, r.Pod, r.Command = do(place{}, r.Host), do(place{}, r.Pod), slices.Clone(r.Command)
-	for i, word := range r.Command {
-		r.Command[i] = do(place{}, word)
-	}
+	r.Object = visit(r.Object, body, do)
+	do.inPlace(&r.Name, &r.Path, &r.GenerateName)
+	r.Deletes = lists.Map(r.Deletes, do.text)
+	do.inPlace(&r.Host, &r.Pod)
+	r.Command = lists.Map(r.Command, do.text)
 	r.Query = maps.Clone(r.Query)
 	for _, key := range slices.Sorted(maps.Keys(r.Query)) {
 		r.Query[key] = do(body.field(key), r.Query[key])
 	}
 	if r.Answer != nil {
 		a := *r.Answer
-		a.Reply, a.Message, a.Invalid = visit(a.Reply, body, do), do(place{}, a.Message), slices.Clone(a.Invalid)
+		a.Reply = visit(a.Reply, body, do)
+		do.inPlace(&a.Message)
+		a.Invalid = slices.Clone(a.Invalid)
 		for i := range a.Invalid {
-			a.Invalid[i].Message = do(place{}, a.Invalid[i].Message)
+			do.inPlace(&a.Invalid[i].Message)
 		}
 		r.Answer = &a
 	}

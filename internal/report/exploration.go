@@ -3,10 +3,10 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 )
@@ -34,7 +34,7 @@ type Finding coverage.Finding
 func (e Exploration) Hiding(secrets *redact.Secrets) Exploration {
 	hidden := e
 	hidden.Points, hidden.Grid, hidden.Findings = map[string]coverage.Outcome{}, nil, nil
-	hidden.Masked, hidden.Notes = hideAll(secrets, e.Masked), hideAll(secrets, e.Notes)
+	hidden.Masked, hidden.Notes = lists.Map(e.Masked, secrets.Text), lists.Map(e.Notes, secrets.Text)
 	for name, outcome := range e.Points {
 		hidden.Points[secrets.Text(name)] = outcome
 	}
@@ -49,7 +49,7 @@ func (e Exploration) Hiding(secrets *redact.Secrets) Exploration {
 
 // Hiding returns a copy without the secrets. Its Account has none.
 func (f Finding) Hiding(secrets *redact.Secrets) Finding {
-	f.Faults, f.Symptoms = secrets.Text(f.Faults), hideAll(secrets, f.Symptoms)
+	f.Faults, f.Symptoms = secrets.Text(f.Faults), lists.Map(f.Symptoms, secrets.Text)
 	return f
 }
 
@@ -68,7 +68,7 @@ func (f Finding) String() string {
 
 // String states the coverage, and what was not compared.
 func (e Exploration) String() string {
-	c, confirmed := e.Coverage, len(slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return f.Replays == 0 }))
+	c, confirmed := e.Coverage, lists.Count(e.Findings, func(f Finding) bool { return f.Replays != 0 })
 	found := Count(confirmed, "finding")
 	if len(e.Findings) > confirmed {
 		found += ", " + Count(len(e.Findings)-confirmed, "unconfirmed suspect")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -50,13 +51,13 @@ func (f Finding) HowToAccept() string {
 
 // Covered says how much was looked at, as in "judged 40 of 124 stories, from 2 of 3 samples".
 func (h *Hunt) Covered() string {
-	planned := len(h.Stories) - count(h.Stories, func(s coverage.Story) bool { return s.Outcome == coverage.Refused })
+	planned := len(h.Stories) - lists.Count(h.Stories, func(s coverage.Story) bool { return s.Outcome == coverage.Refused })
 	for _, left := range h.Left {
 		planned += left
 	}
 	text := fmt.Sprintf("judged %d of %d stories", h.Judged(), planned)
 	if len(h.Samples) > 0 {
-		text += fmt.Sprintf(", from %d of %s", count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }), Count(len(h.Samples), "sample"))
+		text += fmt.Sprintf(", from %d of %s", lists.Count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }), Count(len(h.Samples), "sample"))
 	}
 	return text
 }
@@ -79,21 +80,12 @@ func (h *Hunt) MissingShards() []string {
 
 // Tried counts the stories of a family.
 func (h *Hunt) Tried(family coverage.Family) int {
-	return count(h.Stories, func(s coverage.Story) bool { return s.Family == family })
-}
-
-func count[T any](items []T, fits func(T) bool) (n int) {
-	for _, item := range items {
-		if fits(item) {
-			n++
-		}
-	}
-	return n
+	return lists.Count(h.Stories, func(s coverage.Story) bool { return s.Family == family })
 }
 
 // tally reads as in "2 findings, 1 known, 3 notes".
 func (h *Hunt) tally() string {
-	known := count(h.Findings, func(f Finding) bool { return f.Known != "" })
+	known := lists.Count(h.Findings, func(f Finding) bool { return f.Known != "" })
 	text := Count(len(h.Findings)-known, "finding")
 	if known > 0 {
 		text += fmt.Sprintf(", %d known", known)
@@ -113,14 +105,14 @@ func (h *Hunt) String() string {
 		families, left = append(families, fmt.Sprint(h.Tried(family), " ", family)), left+h.Left[family]
 	}
 	text += "\n  Stories: " + strings.Join(families, ", ")
-	if n := count(h.Stories, func(s coverage.Story) bool { return !s.Outcome.Decided() && s.Outcome != coverage.Refused }); n > 0 {
+	if n := lists.Count(h.Stories, func(s coverage.Story) bool { return !s.Outcome.Decided() && s.Outcome != coverage.Refused }); n > 0 {
 		text += fmt.Sprintf("; %d of them undecided", n)
 	}
 	if left > 0 {
 		text += fmt.Sprintf("; %d left for lack of time", left)
 	}
 	for _, effect := range slices.Backward(coverage.Effects) {
-		if n := count(h.Fields, func(f coverage.Field) bool { return f.Effect == effect }); n > 0 {
+		if n := lists.Count(h.Fields, func(f coverage.Field) bool { return f.Effect == effect }); n > 0 {
 			effects = append(effects, fmt.Sprint(n, " ", effectWords[effect]))
 		}
 	}
@@ -172,7 +164,8 @@ func (h *Hunt) with(other *Hunt) (*Hunt, error) {
 		}
 	}
 	merged := &Hunt{
-		Seed: h.Seed, Shards: slices.Concat(h.Shards, other.Shards), Subjects: withNew(h.Subjects, other.Subjects), Remarks: withNew(h.Remarks, other.Remarks),
+		Seed: h.Seed, Shards: slices.Concat(h.Shards, other.Shards),
+		Subjects: lists.Add(slices.Clip(h.Subjects), other.Subjects...), Remarks: lists.Add(slices.Clip(h.Remarks), other.Remarks...),
 		Findings: oneForEachCause(h.Findings, other.Findings), Notes: oneForEachCause(h.Notes, other.Notes),
 		Runs: slices.Concat(h.Runs, other.Runs), Hunt: coverage.Hunt{Left: map[coverage.Family]int{}},
 	}
@@ -209,10 +202,6 @@ func joined[T any](have, more []T, key func(T) string, join func(a, b T) T) []T 
 		}
 	}
 	return all
-}
-
-func withNew(have, more []string) []string {
-	return slices.Concat(have, slices.DeleteFunc(slices.Clone(more), func(item string) bool { return slices.Contains(have, item) }))
 }
 
 // withPaths returns a copy with the paths of runs and files changed.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // Merge adds up reports that were made side by side, such as those of shards.
@@ -51,13 +52,9 @@ func (e *Exploration) absorb(other Exploration) error {
 	maps.Copy(points, e.Points)
 	maps.Copy(points, other.Points)
 	e.Points = points
-	for _, cell := range other.Grid {
-		if !slices.Contains(e.Grid, cell) {
-			e.Grid = append(e.Grid, cell)
-		}
-	}
-	e.Masked = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Masked, other.Masked))))
-	e.Notes = slices.Compact(slices.Sorted(slices.Values(slices.Concat(e.Notes, other.Notes))))
+	e.Grid = lists.Add(e.Grid, other.Grid...)
+	e.Masked = lists.Distinct(e.Masked, other.Masked)
+	e.Notes = lists.Distinct(e.Notes, other.Notes)
 	e.Findings = oneForEachCause(e.Findings, other.Findings)
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -76,7 +77,7 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 	var worst string
 	for _, result := range r.worstFirst() {
 		if result.FailsBuild() {
-			worst, view.Reasons = cmp.Or(worst, result.Label()), withNew(view.Reasons, result.Reasons)
+			worst, view.Reasons = cmp.Or(worst, result.Label()), lists.Add(view.Reasons, result.Reasons...)
 		}
 	}
 	switch {

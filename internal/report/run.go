@@ -6,6 +6,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
@@ -40,7 +41,7 @@ func NewRunHiding(r *finished.Run, replay string, secrets *redact.Secrets) *Run 
 		Scenario: s.Name, ID: r.Source.ID(), File: scenario.Display(r.Source.File()), Line: s.Pos.Line,
 		Description: secrets.Text(s.Description), Labels: hideValues(secrets, s.Labels),
 		Verdict: r.Verdict(), Seconds: Seconds(r.Took), Violations: []Violation{},
-		Notes: hideAll(secrets, r.Notes), BadFile: r.BadFile(), Forced: r.Forced, Seed: r.Seed,
+		Notes: lists.Map(r.Notes, secrets.Text), BadFile: r.BadFile(), Forced: r.Forced, Seed: r.Seed,
 	}}
 	if known := s.KnownFailure; known != nil {
 		run.KnownFailure = &KnownFailure{secrets.Text(known.Link), known.Invariants}
@@ -92,13 +93,6 @@ func violations(found []oracle.Violation, s *scenario.Scenario, secrets *redact.
 		list = append(list, violation)
 	}
 	return list
-}
-
-func hideAll(secrets *redact.Secrets, texts []string) (hidden []string) {
-	for _, text := range texts {
-		hidden = append(hidden, secrets.Text(text))
-	}
-	return hidden
 }
 
 func hideValues(secrets *redact.Secrets, labels map[string]string) map[string]string {

@@ -15,6 +15,7 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -56,11 +57,9 @@ func (r *Run) processes() []string {
 		}
 	}
 	for _, line := range r.Logs {
-		if !slices.Contains(names, line.Process) {
-			names = append(names, line.Process)
-		}
+		names = lists.Add(names, line.Process)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return lists.Distinct(names)
 }
 
 func logFile(dir, process string) string { return filepath.Join(dir, fileName(process, 200)+".log") }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strconv"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
@@ -27,13 +28,8 @@ func inCI() bool {
 	return value != "" || os.Getenv("GITHUB_ACTIONS") == "true"
 }
 
-func (r Report) forcedSkips() (n int) {
-	for _, result := range r.Results {
-		if result.Forced && result.Verdict == oracle.Skipped {
-			n++
-		}
-	}
-	return n
+func (r Report) forcedSkips() int {
+	return lists.Count(r.Results, func(result Result) bool { return result.Forced && result.Verdict == oracle.Skipped })
 }
 
 // ForcedSkips counts the scenarios that this machine could not run, or is "" if there are none.

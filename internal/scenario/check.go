@@ -1,5 +1,7 @@
 package scenario
 
+import "github.com/unsettle-k8s/unsettle/internal/lists"
+
 // A Check is a rule that holds for a sound controller whatever it is for. A scenario lists those that it is judged by.
 type Check string
 
@@ -18,7 +20,7 @@ const (
 
 // Choices lists the values.
 func (Check) Choices() []string {
-	return words(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
+	return lists.Strings(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
 }
 
 var rules = map[Check]string{

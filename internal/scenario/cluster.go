@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Cluster describes the fake nodes.
@@ -33,7 +34,7 @@ const (
 	NoScheduler   Scheduler = "none"
 )
 
-func (Scheduler) Choices() []string { return words(FakeScheduler, RealScheduler, NoScheduler) }
+func (Scheduler) Choices() []string { return lists.Strings(FakeScheduler, RealScheduler, NoScheduler) }
 
 // ScheduledBy may be called on nil.
 func (c *Cluster) ScheduledBy() Scheduler {
@@ -92,7 +93,7 @@ const (
 	Recover  NodeAction = "recover"
 )
 
-func (NodeAction) Choices() []string { return words(Cordon, Uncordon, Drain, Lose, Recover) }
+func (NodeAction) Choices() []string { return lists.Strings(Cordon, Uncordon, Drain, Lose, Recover) }
 
 // An Eviction asks the Eviction API to end the first pod, by name, that fits.
 type Eviction struct {

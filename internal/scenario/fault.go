@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Fault is something that goes wrong with whatever fits Match.
@@ -56,11 +57,11 @@ const (
 
 // ActionsOn lists what can happen to each target.
 var ActionsOn = map[Target][]string{
-	OnRequest: words(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
-	OnWatch:   words(Hold, Delay, Close, Expire, StaleList),
-	OnFake:    words(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
-	OnWebhook: words(Reject, LoseReply, Delay, Hold, CrashBefore, CrashAfter),
-	OnPod:     words(kubelet.Failures()...),
+	OnRequest: lists.Strings(Reject, LoseReply, Conflict, Delay, Hold, CrashBefore, CrashAfter),
+	OnWatch:   lists.Strings(Hold, Delay, Close, Expire, StaleList),
+	OnFake:    lists.Strings(Reject, LoseReply, Respond, Delay, Hold, CrashBefore, CrashAfter),
+	OnWebhook: lists.Strings(Reject, LoseReply, Delay, Hold, CrashBefore, CrashAfter),
+	OnPod:     lists.Strings(kubelet.Failures()...),
 }
 
 func (Action) Choices() []string {

@@ -1,15 +1,14 @@
 package scenario
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // ObjectsAfter returns the user's objects as the steps leave them, each after those that it names.
@@ -27,7 +26,7 @@ func ObjectsAfter(steps []Step, catalog kinds.Catalog) (objects Objects) {
 			}
 		case step.Patch != nil && step.Patch.Subresource == "":
 			if i := objects.find(step.Patch.Ref, catalog); i >= 0 {
-				objects[i].Unstructured = &unstructured.Unstructured{Object: Merged(objects[i].Object, step.Patch.Merge)}
+				objects[i].Unstructured = &unstructured.Unstructured{Object: untyped.Merged(objects[i].Object, step.Patch.Merge)}
 			}
 		case step.Delete != nil:
 			if i := objects.find(step.Delete.Ref, catalog); i >= 0 {
@@ -85,21 +84,6 @@ func Names(object, other *unstructured.Unstructured) bool {
 	return object.GetKind() != other.GetKind() && slices.ContainsFunc(history.Diff(nil, object.Object["spec"]), func(leaf history.Change) bool {
 		return leaf.To == any(other.GetName())
 	})
-}
-
-// Merged returns a copy of an object with a JSON merge patch applied.
-func Merged(object, patch map[string]any) map[string]any {
-	merged := map[string]any{}
-	maps.Copy(merged, runtime.DeepCopyJSON(object))
-	for key, value := range patch {
-		if inner, isMap := value.(map[string]any); isMap {
-			was, _ := merged[key].(map[string]any)
-			merged[key] = Merged(was, inner)
-		} else if merged[key] = value; value == nil {
-			delete(merged, key)
-		}
-	}
-	return merged
 }
 
 // Creating returns steps that apply the objects in order. The controller sees what a custom object may need before that comes.

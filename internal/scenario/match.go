@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
@@ -52,7 +53,7 @@ const (
 )
 
 func (Verb) Choices() []string {
-	return words("get", "list", "create", "update", "patch", "delete", Write, Watch)
+	return lists.Strings("get", "list", "create", "update", "patch", "delete", Write, Watch)
 }
 
 // A Target is the sort of thing that a match picks.

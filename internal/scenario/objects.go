@@ -7,6 +7,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // Objects are Kubernetes objects, written inline or named by a path.
@@ -30,20 +31,12 @@ func NewObjects(objects ...*unstructured.Unstructured) *Objects {
 }
 
 func (o Objects) String() string {
-	labels := make([]string, len(o))
-	for i, object := range o {
-		labels[i] = history.Label(object.Unstructured)
-	}
-	return strings.Join(labels, ", ")
+	return strings.Join(lists.Map(o.Unstructured(), history.Label), ", ")
 }
 
 // Unstructured returns the objects without their positions.
 func (o Objects) Unstructured() []*unstructured.Unstructured {
-	objects := make([]*unstructured.Unstructured, len(o))
-	for i, object := range o {
-		objects[i] = object.Unstructured
-	}
-	return objects
+	return lists.Map(o, func(object Object) *unstructured.Unstructured { return object.Unstructured })
 }
 
 // RefTo names an object in a step.

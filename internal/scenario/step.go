@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Step has exactly one action, and perhaps Refused. An action is a field with a `step` tag,
@@ -77,7 +78,7 @@ func (d *Delete) describe() string {
 type Propagation metav1.DeletionPropagation
 
 func (Propagation) Choices() []string {
-	return words(metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)
+	return lists.Strings(metav1.DeletePropagationBackground, metav1.DeletePropagationForeground, metav1.DeletePropagationOrphan)
 }
 
 // A Refusal is the answer that a step expects instead of success.
@@ -152,7 +153,7 @@ const (
 	Restart ControlAction = "restart"
 )
 
-func (ControlAction) Choices() []string { return words(Stop, Start, Restart) }
+func (ControlAction) Choices() []string { return lists.Strings(Stop, Start, Restart) }
 
 // An Upgrade replaces the named controller's program. Args and Env stay unless they are given.
 type Upgrade struct {
@@ -189,7 +190,7 @@ const (
 	Resume ManagerControl = "resume"
 )
 
-func (ManagerControl) Choices() []string { return words(Pause, Resume) }
+func (ManagerControl) Choices() []string { return lists.Strings(Pause, Resume) }
 
 // A FakeChange changes how the named fake behaves, with the keys of its type.
 type FakeChange struct {

@@ -10,6 +10,7 @@ import (
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
@@ -148,7 +149,7 @@ const (
 )
 
 // Choices lists the values.
-func (ClockMode) Choices() []string { return words(Skip, Real) }
+func (ClockMode) Choices() []string { return lists.Strings(Skip, Real) }
 
 // A BuiltIn is an invariant that is on unless disabled.
 type BuiltIn string
@@ -166,7 +167,7 @@ const (
 )
 
 func (BuiltIn) Choices() []string {
-	return words(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes, NoForbidden, NoRace, SingleLeader)
+	return lists.Strings(ConditionsValid, NoCrash, Settles, NoStuckWrite, DeletionCompletes, NoForbidden, NoRace, SingleLeader)
 }
 
 // Kubelet sets how fast the fake node moves pods along.
@@ -191,7 +192,7 @@ const (
 	Timed   Pace = "timed"
 )
 
-func (Pace) Choices() []string { return words(Paced, Instant, Timed) }
+func (Pace) Choices() []string { return lists.Strings(Paced, Instant, Timed) }
 
 // An Injection adds containers to pods at admission, as a service mesh does.
 type Injection struct {
@@ -274,12 +275,4 @@ type Invariant struct {
 	After      *Match `json:"after"`
 	Never      *Match `json:"never"`
 	FollowedBy *Match `json:"followedBy"`
-}
-
-func words[S ~string](values ...S) []string {
-	names := make([]string, len(values))
-	for i, value := range values {
-		names[i] = string(value)
-	}
-	return names
 }

@@ -16,12 +16,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -88,11 +88,7 @@ func servicePort(service *corev1.Service, wanted string) (corev1.ServicePort, er
 func served(service *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) error {
 	why := errors.New("has no ready pod")
 	for _, pod := range pods {
-		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		if !ready || pod.DeletionTimestamp != nil || pod.Namespace != service.Namespace ||
-			len(service.Spec.Selector) == 0 || !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
+		if !podinfo.Ready(pod) || pod.DeletionTimestamp != nil || !podinfo.Selects(service, pod.Namespace, pod.Labels) {
 			continue
 		}
 		var declared []corev1.ContainerPort

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -40,7 +40,7 @@ func (u *user) evict(ctx context.Context, w *wait.Waiter, step *scenario.Step) e
 }
 
 func podsThatFit(log *history.Log, selector *scenario.PodSelector) []*corev1.Pod {
-	return slices.DeleteFunc(OwnPods(log), func(pod *corev1.Pod) bool { return !selector.Fits(pod) })
+	return lists.Keep(OwnPods(log), selector.Fits)
 }
 
 // evictAll asks again after a refusal, as kubectl drain does, until the deadline.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // meshStatus is what the harness reads of an experiment's status.
@@ -61,7 +62,7 @@ func (c *chaos) handOver(ctx context.Context, e *scenario.Experiment, scene scen
 		return fmt.Errorf("the cluster's Chaos Mesh has no kind %s", manifest.GetKind())
 	}
 	experiments := kind.Client(c.client, scene.Namespace)
-	action, _, _ := unstructured.NestedString(manifest.Object, "spec", "action")
+	action := untyped.Text(manifest, "spec", "action")
 	record := func(f history.Fault) {
 		f.Name, f.Action = e.Name(), strings.TrimSpace(kind.Name+" "+action)
 		c.log.Add(history.Entry{Fault: &f})

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -52,9 +52,7 @@ func (u *user) HandleWarningHeader(_ int, _, text string) {
 }
 
 func (u *user) note(text string) {
-	if !slices.Contains(u.notes, text) {
-		u.notes = append(u.notes, text)
-	}
+	u.notes = lists.Add(u.notes, text)
 }
 
 // write makes one of a step's requests, and decides whose fault a refusal is. what names the request.

@@ -4,6 +4,8 @@ package suggest
 import (
 	"fmt"
 	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // longestWord keeps text that is no word at all from costing the square of its length.
@@ -18,11 +20,7 @@ func Hint[S ~string](word S, choices []S) string {
 	if len(choices) == 0 || len(choices) > 20 {
 		return ""
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	return "; the choices are " + strings.Join(names, ", ")
+	return "; the choices are " + strings.Join(lists.Strings(choices...), ", ")
 }
 
 // Misspelt returns the choice that word is a slip of the fingers away from. It is

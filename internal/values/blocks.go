@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 func (v *vocabulary) blocks(s slot) []choice {
@@ -80,7 +80,7 @@ var distinctField = regexp.MustCompile(`(?i)^(name|id|key|host|path|mountPath|us
 
 // another is an item like one that a list has, with what must be its own changed.
 func another(item object, n int) object {
-	other := scenario.Merged(item, nil)
+	other := untyped.Merged(item, nil)
 	for name, value := range other {
 		if text, isText := value.(string); isText && distinctField.MatchString(name) {
 			other[name] = text + strconv.Itoa(n+1)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // batchSize is how many edits are tried in one run.
@@ -111,7 +112,7 @@ type object = map[string]any
 
 // NewObject returns an object of one of Kubernetes' core kinds.
 func NewObject(kind, name string, rest object) scenario.Object {
-	u := &unstructured.Unstructured{Object: scenario.Merged(object{"apiVersion": "v1", "kind": kind}, rest)}
+	u := &unstructured.Unstructured{Object: untyped.Merged(object{"apiVersion": "v1", "kind": kind}, rest)}
 	u.SetName(name)
 	return scenario.Object{Unstructured: u}
 }

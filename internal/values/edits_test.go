@@ -13,6 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 func parse(t *testing.T, text string) scenario.Object {
@@ -110,7 +111,7 @@ func TestEveryEditIsOneMergePatchAway(t *testing.T) {
 	before := thing.DeepCopy()
 	for _, e := range edits {
 		to := Edited(thing, e).Object
-		if got := scenario.Merged(thing.Object, MergePatch(thing.Object, to)); !reflect.DeepEqual(got, to) {
+		if got := untyped.Merged(thing.Object, MergePatch(thing.Object, to)); !reflect.DeepEqual(got, to) {
 			t.Errorf("%s: got %v, want %v", e, got, to)
 		}
 	}

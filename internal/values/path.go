@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Path leads into an object by keys and list indexes.
@@ -47,10 +49,9 @@ func (p Path) Overlaps(other Path) bool {
 // In returns the value at the path, or nil.
 func (p Path) In(value any) any {
 	for _, step := range p {
-		fields, _ := value.(map[string]any)
-		items, _ := value.([]any)
+		items := untyped.List(value)
 		if i, isIndex := step.(int); !isIndex {
-			value = fields[step.(string)]
+			value = untyped.At(value, step.(string))
 		} else if value = nil; i < len(items) {
 			value = items[i]
 		}

@@ -2,7 +2,6 @@ package values
 
 import (
 	"cmp"
-	"encoding/json"
 	"reflect"
 	"regexp"
 	"slices"
@@ -11,7 +10,9 @@ import (
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A slot is a place in the subject that can hold a value.
@@ -74,7 +75,7 @@ func (s slot) fits(value any) bool {
 		return false
 	}
 	if len(props.Enum) > 0 {
-		return slices.ContainsFunc(enumOf(props), func(member any) bool { return reflect.DeepEqual(member, value) })
+		return slices.ContainsFunc(lists.Map(props.Enum, decoded), func(member any) bool { return reflect.DeepEqual(member, value) })
 	}
 	s.have = nil
 	switch value := value.(type) {
@@ -102,22 +103,15 @@ func within[N int | float64, B int64 | float64](n N, least, most *B) bool {
 	return (least == nil || B(n) >= *least) && (most == nil || B(n) <= *most)
 }
 
-func enumOf(props *apiextensionsv1.JSONSchemaProps) (members []any) {
-	for _, raw := range props.Enum {
-		members = append(members, decoded(raw.Raw))
-	}
-	return members
-}
-
-func decoded(raw json.RawMessage) (value any) {
-	_ = utiljson.Unmarshal(raw, &value) // it is from a CRD that was read as JSON
+func decoded(raw apiextensionsv1.JSON) (value any) {
+	_ = utiljson.Unmarshal(raw.Raw, &value) // it is from a CRD that was read as JSON
 	return value
 }
 
 // effective is the sample's value, or else the default.
 func (s slot) effective() any {
 	if s.have == nil && s.props().Default != nil {
-		return decoded(s.props().Default.Raw)
+		return decoded(*s.props().Default)
 	}
 	return s.have
 }
@@ -130,11 +124,11 @@ func (s slot) knownBlock() (values []any, ok bool) {
 	for _, k := range knownBlocks {
 		shape := cmp.Or(s.schema.Item(), s.schema, &kinds.Schema{})
 		marked := k.marker != "" && shape.Fields[k.marker] != nil
-		if !marked && !k.name.MatchString(s.path.Key(0)) || k.marker == "limits" && (Path{"requests", "storage"}).In(s.have) != nil {
+		if !marked && !k.name.MatchString(s.path.Key(0)) || k.marker == "limits" && untyped.At(s.have, "requests", "storage") != nil {
 			continue
 		}
 		// A block of the CRD's own may have such a field among others.
-		if values = filter(k.values, s.fits); len(values) > 0 && (k.marker != "accessModes" || shape.Fields["volumeMode"] != nil) || marked && len(k.values) == 0 {
+		if values = lists.Keep(k.values, s.fits); len(values) > 0 && (k.marker != "accessModes" || shape.Fields["volumeMode"] != nil) || marked && len(k.values) == 0 {
 			return values, true
 		}
 	}

@@ -8,7 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 const (
@@ -64,7 +66,7 @@ func (v *vocabulary) choices(s slot) (choices []choice) {
 		}
 		choices = append(choices, sure(emptyLike(s.have))...)
 	case len(s.props().Enum) > 0:
-		choices = append(choices, sure(enumOf(s.props())...)...)
+		choices = append(choices, sure(lists.Map(s.props().Enum, decoded)...)...)
 	case kind == "boolean":
 		choices = append(choices, sure(true, false)...)
 	case kind == "array":
@@ -95,7 +97,7 @@ func extended(have, more any) any {
 		}
 	case object:
 		if more, ok := more.(object); ok && have["requests"] == nil && have["limits"] == nil && have["httpGet"] == nil && have["exec"] == nil {
-			return scenario.Merged(have, more)
+			return untyped.Merged(have, more)
 		}
 	}
 	return more
@@ -108,7 +110,7 @@ func emptyLike(value any) any {
 // namedBy lists the spare samples that a value names.
 func (v *vocabulary) namedBy(value any) scenario.Objects {
 	holder := NewObject("", "", object{"spec": value})
-	return filter(v.spare, func(o scenario.Object) bool { return scenario.Names(holder.Unstructured, o.Unstructured) })
+	return lists.Keep(v.spare, func(o scenario.Object) bool { return scenario.Names(holder.Unstructured, o.Unstructured) })
 }
 
 var unbounded = regexp.MustCompile(`(?i)port|percent|seconds|minutes|days|millis|weight|priority|timeout|limit`)
@@ -173,7 +175,7 @@ func (v *vocabulary) texts(s slot) (choices []choice) {
 	case len(s.peers) > 0 && !isKey(s.path):
 		return guesses(s.peers[0])
 	}
-	return guesses(cmp.Or(filter([]any{"example", "1.2.3", "10m", "1Gi", "EXAMPLE", "1", matching(s.props().Pattern)}, s.fits)...))
+	return guesses(cmp.Or(lists.Keep([]any{"example", "1.2.3", "10m", "1Gi", "EXAMPLE", "1", matching(s.props().Pattern)}, s.fits)...))
 }
 
 // isKey reports whether a field is the one that tells the items of a list apart.
@@ -192,8 +194,4 @@ func bumped(text string) string {
 	}
 	n, _ := strconv.Atoi(text[at[0]:at[2]]) // too many digits make it the largest
 	return text[:at[0]] + strconv.Itoa(n%1e9+1) + text[at[2]:]
-}
-
-func filter[S ~[]T, T any](items S, keep func(T) bool) S {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }

@@ -6,7 +6,9 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // These bound the work for a schema of any size. The fields nearest the top come first.
@@ -119,7 +121,7 @@ func (v *vocabulary) inside(s slot) (slots []slot) {
 
 func keyOf(item any) any {
 	for _, key := range itemKeys {
-		if value, isText := (Path{key}).In(item).(string); isText {
+		if value, isText := untyped.At(item, key).(string); isText {
 			return value
 		}
 	}
@@ -146,12 +148,12 @@ func (s slot) fieldNames() []string {
 	if s.schema != nil {
 		names = append(names, s.schema.FieldNames()...)
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return lists.Distinct(names)
 }
 
 // inPod reports whether a slot is one that Kubernetes requires of a pod, whatever the CRD says.
 func (s slot) inPod() bool {
-	return s.path.Key(0) == "containers" || s.path.Key(0) == "image" && s.path.Key(1) == "containers" || (Path{"containers"}).In(s.have) != nil || (Path{"spec", "containers"}).In(s.have) != nil
+	return s.path.Key(0) == "containers" || s.path.Key(0) == "image" && s.path.Key(1) == "containers" || untyped.At(s.have, "containers") != nil || untyped.At(s.have, "spec", "containers") != nil
 }
 
 // onlyRequired is the sample's value without all that may be left out.
@@ -186,7 +188,7 @@ func (v *vocabulary) learnSets(value any) {
 		for _, key := range itemKeys {
 			var set []any
 			for _, item := range value {
-				if text, isText := (Path{key}).In(item).(string); isText {
+				if text, isText := untyped.At(item, key).(string); isText {
 					set = append(set, text)
 				}
 			}

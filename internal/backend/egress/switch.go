@@ -4,8 +4,9 @@ import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Switch leads the API server's calls to whoever stands in for their addresses. Its zero value reaches only loopback.
@@ -22,7 +23,7 @@ func (s *Switch) Lead(dial Dial) (stop func()) {
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.dials = slices.DeleteFunc(slices.Clone(s.dials), func(other *Dial) bool { return other == &dial })
+		s.dials = lists.Drop(s.dials, func(other *Dial) bool { return other == &dial })
 	}
 }
 

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"slices"
 	"sync"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A network is the harness's access to the network of a sandbox.
@@ -35,7 +36,7 @@ func (n *network) close() {
 // forward listens on the ports inside, and relays to the same ports outside.
 func (n *network) forward(ports []int) error {
 	config := net.ListenConfig{Control: n.moveInside}
-	for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
+	for _, port := range lists.Distinct(ports) {
 		if port < 1 || port > 65535 {
 			return fmt.Errorf("cannot forward port %d: ports go from 1 to 65535", port)
 		}

@@ -8,10 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strconv"
 	"sync"
 	"syscall"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
@@ -121,7 +122,7 @@ func portsOutside(low, high int) []int {
 		}
 	}
 	const enough = 500
-	if outside := slices.DeleteFunc(slices.Clone(all), func(port int) bool { return low <= port && port <= high }); len(outside) >= enough {
+	if outside := lists.Drop(all, func(port int) bool { return low <= port && port <= high }); len(outside) >= enough {
 		return outside
 	}
 	return all

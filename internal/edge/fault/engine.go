@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
@@ -145,7 +146,7 @@ func (e *Engine) endAll(chosen func(*armed) bool) {
 }
 
 func (e *Engine) end(a *armed) {
-	e.faults = slices.DeleteFunc(slices.Clone(e.faults), func(other *armed) bool { return other == a })
+	e.faults = lists.Drop(e.faults, func(other *armed) bool { return other == a })
 	if a.stopTimer != nil {
 		a.stopTimer()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // streamIdleLimit is the kubelet's.
@@ -57,7 +58,7 @@ func (n nodeAPI) container(r history.Request) (*corev1.Pod, corev1.ContainerStat
 		if pod.Name != r.Name {
 			continue
 		}
-		for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		for _, status := range podinfo.Statuses(&pod) {
 			if status.Name == r.Container {
 				return &pod, status
 			}

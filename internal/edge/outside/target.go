@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 const clusterDomain = ".cluster.local"
@@ -76,7 +76,7 @@ func (t *target) atService(service *corev1.Service, pods []corev1.Pod) {
 	t.fullName = t.names[0]
 	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return int(p.Port) == t.port })
 	for j := range pods {
-		if pod := &pods[j]; selects(service, pod) {
+		if pod := &pods[j]; podinfo.Selects(service, pod.Namespace, pod.Labels) {
 			if t.pods = append(t.pods, pod); published(service, pod) && (i >= 0 || t.port == 0 || headless(service)) {
 				t.up = append(t.up, pod)
 			}
@@ -96,7 +96,7 @@ func (t *target) atPod(pod *corev1.Pod, names []string, services []corev1.Servic
 		t.up = t.pods
 	}
 	for i := range services {
-		if service := &services[i]; selects(service, pod) {
+		if service := &services[i]; podinfo.Selects(service, pod.Namespace, pod.Labels) {
 			t.names = append(t.names, serviceNames(service)...)
 			for _, port := range service.Spec.Ports {
 				if targetPort(port, pod) == t.port {
@@ -141,7 +141,7 @@ func podNames(pod *corev1.Pod, services []corev1.Service) []string {
 	dashed := strings.ReplaceAll(pod.Status.PodIP, ".", "-")
 	names := []string{pod.Status.PodIP, dashed + "." + pod.Namespace + ".pod" + clusterDomain, dashed + "." + pod.Namespace + ".pod"}
 	for i := range services {
-		if service := &services[i]; selects(service, pod) && published(service, pod) {
+		if service := &services[i]; podinfo.Selects(service, pod.Namespace, pod.Labels) && published(service, pod) {
 			own := dashed
 			if pod.Spec.Subdomain == service.Name {
 				own = cmp.Or(pod.Spec.Hostname, own)
@@ -159,16 +159,9 @@ func shortened(name string) []string {
 
 func headless(service *corev1.Service) bool { return service.Spec.ClusterIP == corev1.ClusterIPNone }
 
-func selects(service *corev1.Service, pod *corev1.Pod) bool {
-	return service.Namespace == pod.Namespace && len(service.Spec.Selector) > 0 &&
-		labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
-}
-
 // published reports whether a Service that selects a pod sends it traffic.
 func published(service *corev1.Service, pod *corev1.Pod) bool {
-	ready := pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	ready := pod.DeletionTimestamp == nil && podinfo.Ready(pod)
 	return pod.Status.PodIP != "" && (ready || service.Spec.PublishNotReadyAddresses)
 }
 

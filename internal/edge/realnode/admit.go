@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // Admit prepares a new pod for the faults that may strike it. The pod has no UID
@@ -62,7 +63,7 @@ func (p *pod) asWritten() *corev1.Pod {
 
 // status is empty for a container that the kubelet has yet to report on.
 func (p *pod) status(name string) corev1.ContainerStatus {
-	for _, status := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+	for _, status := range podinfo.Statuses(p.Pod) {
 		if status.Name == name {
 			return status
 		}

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const (
@@ -74,8 +75,8 @@ func Unpulled(pods []*corev1.Pod) (images []string) {
 		for _, c := range containersOf(p) {
 			reason := waitingReason((&pod{Pod: p}).status(c.Name))
 			failing := reason == "ErrImagePull" || reason == "ImagePullBackOff" || reason == "ErrImageNeverPull"
-			if failing && c.Image != unpullable && !slices.Contains(images, c.Image) {
-				images = append(images, c.Image)
+			if failing && c.Image != unpullable {
+				images = lists.Add(images, c.Image)
 			}
 		}
 	}

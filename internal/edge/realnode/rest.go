@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 const (
@@ -64,7 +65,7 @@ func (p *pod) moving() bool {
 		return letGo || ptr.Deref(p.DeletionGracePeriodSeconds, 0) > 0
 	case p.killed:
 		return true
-	case p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed:
+	case podinfo.Ended(p.Pod):
 		return false
 	case p.Spec.NodeName == "":
 		held, met := p.held[kubelet.Unschedulable]

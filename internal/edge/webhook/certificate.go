@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // largestPEM keeps a controller's other files from being read.
@@ -22,7 +24,7 @@ const largestPEM = 64 << 10
 // controller's, that is one which the controller has put in a Secret or in its files.
 func (g *Gateway) certificateFor(ctx context.Context, service *corev1.Service, bundles [][]byte, run *run) *tls.Certificate {
 	host := hostOf(service)
-	foreign := slices.DeleteFunc(slices.Clone(bundles), func(bundle []byte) bool { return bytes.Contains(bundle, bytes.TrimSpace(g.pair.CertPEM)) })
+	foreign := lists.Drop(bundles, func(bundle []byte) bool { return bytes.Contains(bundle, bytes.TrimSpace(g.pair.CertPEM)) })
 	cas, _ := certutil.ParseCertsPEM(bytes.Join(foreign, []byte("\n"))) // with no CA, the API server trusts nobody
 	if len(cas) == 0 {
 		own, _ := g.pair.Issue(host) // nil leaves it to the controller

@@ -16,6 +16,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Redirect returns the objects with their webhooks' Services replaced by the
@@ -66,16 +67,15 @@ func (g *Gateway) redirect(owner *unstructured.Unstructured, fields map[string]a
 
 // hookOf reads one of hooksOf(owner), all but its route.
 func hookOf(owner *unstructured.Unstructured, fields map[string]any) hook {
-	name, _ := fields["name"].(string)
-	path, _, _ := unstructured.NestedString(fields, "clientConfig", "service", "path")
-	h := hook{name: cmp.Or(name, owner.GetName()), path: "/" + strings.TrimPrefix(path, "/"), failsOpen: fields["failurePolicy"] == "Ignore"}
-	h.converts.Group, _, _ = unstructured.NestedString(owner.Object, "spec", "group")
-	h.converts.Kind, _, _ = unstructured.NestedString(owner.Object, "spec", "names", "kind")
+	path := untyped.Text(fields, "clientConfig", "service", "path")
+	h := hook{name: cmp.Or(untyped.Text(fields, "name"), owner.GetName()), path: "/" + strings.TrimPrefix(path, "/"), failsOpen: fields["failurePolicy"] == "Ignore"}
+	h.converts.Group = untyped.Text(owner, "spec", "group")
+	h.converts.Kind = untyped.Text(owner, "spec", "names", "kind")
 	return h
 }
 
 func routeOf(routes []project.Route, fields map[string]any) *project.Route {
-	service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
+	service := untyped.Map(fields, "clientConfig", "service")
 	port, _ := service["port"].(int64)
 	for _, r := range routes {
 		if r.Service == service["name"] && r.Namespace == service["namespace"] && int64(r.ServicePort) == cmp.Or(port, 443) {
@@ -91,8 +91,7 @@ func hooksOf(object *unstructured.Unstructured) []map[string]any {
 	case "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 		return maps(object.Object["webhooks"])
 	case kinds.CRD:
-		hook, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "conversion", "webhook")
-		return maps([]any{hook})
+		return maps([]any{untyped.At(object, "spec", "conversion", "webhook")})
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // registrations are the resources that name webhooks, by kind.
@@ -74,7 +75,7 @@ func (g *Gateway) HandBack(ctx context.Context, admin *rest.Config, p *project.P
 			if object.GetKind() == kinds.CRD {
 				path = "/spec/conversion/webhook"
 			}
-			service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
+			service := untyped.Map(fields, "clientConfig", "service")
 			patch = append(patch, map[string]any{"op": "replace", "path": path + "/clientConfig", "value": map[string]any{"service": service, "caBundle": g.pair.CertPEM}})
 		}
 		body, _ := json.Marshal(patch) // it is plain data
@@ -142,9 +143,9 @@ func (g *Gateway) findHooks(ctx context.Context, b *behind) (bundles [][]byte, e
 				return nil, err
 			}
 			for _, fields := range hooksOf(object) {
-				service, _, _ := unstructured.NestedMap(fields, "clientConfig", "service")
+				service := untyped.Map(fields, "clientConfig", "service")
 				if service["name"] == b.service.Name && service["namespace"] == b.service.Namespace {
-					encoded, _, _ := unstructured.NestedString(fields, "clientConfig", "caBundle")
+					encoded := untyped.Text(fields, "clientConfig", "caBundle")
 					bundle, _ := base64.StdEncoding.DecodeString(encoded) // the API server has accepted it
 					b.hooks, bundles = append(b.hooks, hookOf(object, fields)), append(bundles, bundle)
 				}

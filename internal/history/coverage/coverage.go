@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // Counts are of single faults, apart from Pairs. Found is Pruned + Tried + Left + Elsewhere.
@@ -78,14 +80,7 @@ func (f Finding) Confidence() string {
 type Symptoms []string
 
 // With returns them, and those of some more that are new.
-func (s Symptoms) With(more ...string) Symptoms {
-	for _, symptom := range more {
-		if !slices.Contains(s, symptom) {
-			s = append(slices.Clip(s), symptom)
-		}
-	}
-	return s
-}
+func (s Symptoms) With(more ...string) Symptoms { return lists.Add(slices.Clip(s), more...) }
 
 // SameCause reports whether either's first symptom is among the other's.
 func (s Symptoms) SameCause(other Symptoms) bool {

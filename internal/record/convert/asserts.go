@@ -12,7 +12,9 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // mostFields keeps an assertion small. It counts conditions apart from the rest.
@@ -122,16 +124,16 @@ func (l leaf) in(leaves []leaf) bool {
 	return slices.ContainsFunc(leaves, func(other leaf) bool { return slices.Equal(l.path, other.path) && l.value == other.value })
 }
 
-func common(a, b []leaf) []leaf { return filter(a, func(l leaf) bool { return l.in(b) }) }
+func common(a, b []leaf) []leaf { return lists.Keep(a, func(l leaf) bool { return l.in(b) }) }
 
-func without(a, b []leaf) []leaf { return filter(a, func(l leaf) bool { return !l.in(b) }) }
+func without(a, b []leaf) []leaf { return lists.Keep(a, func(l leaf) bool { return !l.in(b) }) }
 
 // few picks some leaves, the best known first.
 func few(leaves []leaf) []leaf {
 	known := func(l leaf) bool { return headline.MatchString(l.path[len(l.path)-1]) }
 	// Beside a headline, more of the status says little.
-	if headlines := filter(leaves, known); len(headlines) > 0 {
-		leaves = append(headlines, filter(leaves, func(l leaf) bool { return len(l.path) > 1 && l.path[0] != "status" && !known(l) })...)
+	if headlines := lists.Keep(leaves, known); len(headlines) > 0 {
+		leaves = append(headlines, lists.Keep(leaves, func(l leaf) bool { return len(l.path) > 1 && l.path[0] != "status" && !known(l) })...)
 	}
 	return leaves[:min(len(leaves), mostFields)]
 }
@@ -183,11 +185,10 @@ func settingsIn(fields map[string]any, path []string) (leaves []leaf) {
 
 // conditionsOf has the status of each condition, under its type.
 func conditionsOf(object *unstructured.Unstructured) (leaves []leaf) {
-	items, _, _ := unstructured.NestedSlice(object.Object, "status", "conditions")
-	for _, item := range items {
-		condition, _ := item.(map[string]any)
-		name, _ := condition["type"].(string)
-		if status, _ := condition["status"].(string); name != "" && status != "" {
+	for _, condition := range untyped.List(object, "status", "conditions") {
+		name := untyped.Text(condition, "type")
+		status := untyped.Text(condition, "status")
+		if name != "" && status != "" {
 			leaves = append(leaves, leaf{[]string{name}, status})
 		}
 	}

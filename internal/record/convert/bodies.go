@@ -11,12 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-)
 
-func hasKind(body any) bool {
-	fields, _ := body.(map[string]any)
-	return fields["kind"] != nil
-}
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
+)
 
 func copyOf(body any) map[string]any {
 	if fields, ok := body.(map[string]any); ok {
@@ -41,7 +38,7 @@ func manifestOf(w write) map[string]any {
 	if status, _ := object.Object["status"].(map[string]any); len(status) == 0 || w.kind.BuiltIn() || w.after == nil || !reflect.DeepEqual(w.after.Object["status"], status) {
 		delete(object.Object, "status") // the server did not take it
 	}
-	if spec, _ := object.Object["spec"].(map[string]any); len(spec) == 0 && w.kind.BuiltIn() {
+	if len(untyped.Map(object.Object, "spec")) == 0 && w.kind.BuiltIn() {
 		delete(object.Object, "spec")
 	}
 	return object.Object

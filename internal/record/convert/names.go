@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const longestName = 60
@@ -41,19 +43,18 @@ func namesOf(tests []*test) (names []string) {
 func (t *test) possibleNames() (names []string) {
 	add := func(name string) {
 		name = notInName.ReplaceAllString(strings.ToLower(name), "-")
-		if name = strings.Trim(name[:min(len(name), longestName)], "-"); !slices.Contains(names, name) {
-			names = append(names, name)
-		}
+		name = strings.Trim(name[:min(len(name), longestName)], "-")
+		names = lists.Add(names, name)
 	}
 	if t.namespace != "" && t.namespace != metav1.NamespaceDefault && !madeUp.MatchString(t.namespace) && t.writes[0].GenerateName == "" {
 		add(t.namespace)
 	}
-	own := filter(t.writes, func(w write) bool { return w.id.GroupKind != namespaceKind })
-	if custom := filter(own, func(w write) bool { return !w.kind.BuiltIn() }); len(custom) > 0 {
+	own := lists.Keep(t.writes, func(w write) bool { return w.id.GroupKind != namespaceKind })
+	if custom := lists.Keep(own, func(w write) bool { return !w.kind.BuiltIn() }); len(custom) > 0 {
 		own = custom
 	}
 	for _, inside := range []bool{true, false} {
-		for _, w := range filter(own, func(w write) bool { return (w.id.Namespace == t.namespace) == inside && !w.deletes() }) {
+		for _, w := range lists.Keep(own, func(w write) bool { return (w.id.Namespace == t.namespace) == inside && !w.deletes() }) {
 			if w.GenerateName != "" {
 				add(w.kind.Name + "-" + w.GenerateName)
 			} else {

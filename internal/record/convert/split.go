@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A test is what a command did in one namespace, with what it needed from outside.
@@ -95,7 +96,7 @@ func foldHelpers(tests []*test, outside []write, runNamespace string) []*test {
 		if helper.namespace == runNamespace { // no other name can stand for it
 			continue
 		}
-		users := filter(tests, func(t *test) bool {
+		users := lists.Keep(tests, func(t *test) bool {
 			return t != helper && t.from < helper.gone && helper.from < t.until && (mention(t.writes, helper.namespace) ||
 				t.namespace == runNamespace && mention(helper.writes, runNamespace) ||
 				slices.ContainsFunc(outside, func(w write) bool { return refersTo(w.Object, t.namespace) && refersTo(w.Object, helper.namespace) }))
@@ -104,11 +105,11 @@ func foldHelpers(tests []*test, outside []write, runNamespace string) []*test {
 			if len(users) == 1 {
 				t.from, t.until = min(t.from, helper.from), min(max(t.until, helper.until), t.gone)
 			}
-			t.writes = append(t.writes, filter(helper.writes, func(w write) bool { return w.at < t.until })...)
-			t.calls = append(t.calls, filter(helper.calls, func(c Call) bool { return c.Until < t.until })...)
+			t.writes = append(t.writes, lists.Keep(helper.writes, func(w write) bool { return w.at < t.until })...)
+			t.calls = append(t.calls, lists.Keep(helper.calls, func(c Call) bool { return c.Until < t.until })...)
 		}
 		if len(users) > 0 {
-			tests = filter(tests, func(t *test) bool { return t != helper })
+			tests = lists.Keep(tests, func(t *test) bool { return t != helper })
 		}
 	}
 	return tests
@@ -123,7 +124,7 @@ func share(tests []*test, outside []write) (rest []write) {
 	for _, object := range byObject(outside) {
 		var taken time.Duration
 		for _, t := range needing(tests, object) {
-			t.writes, taken = append(t.writes, filter(object, func(w write) bool { return w.at < t.until })...), max(taken, t.until)
+			t.writes, taken = append(t.writes, lists.Keep(object, func(w write) bool { return w.at < t.until })...), max(taken, t.until)
 		}
 		if slices.ContainsFunc(object, func(w write) bool { return w.at >= taken && !w.removes() }) {
 			rest = append(rest, object...)
@@ -151,11 +152,11 @@ func needing(tests []*test, object []write) []*test {
 	if first.creates() && last.removes() || !slices.ContainsFunc(object, write.stored) {
 		gone = last.at
 	}
-	during := filter(tests, func(t *test) bool { return t.from <= gone && first.at < t.until })
-	if named := filter(during, func(t *test) bool { return mention(object, t.namespace) }); len(named) > 0 {
+	during := lists.Keep(tests, func(t *test) bool { return t.from <= gone && first.at < t.until })
+	if named := lists.Keep(during, func(t *test) bool { return mention(object, t.namespace) }); len(named) > 0 {
 		return named
 	}
-	naming := filter(during, func(t *test) bool {
+	naming := lists.Keep(during, func(t *test) bool {
 		return slices.ContainsFunc(t.writes, func(w write) bool {
 			return anyText(w.Object, "", func(_, text string) bool { return text == first.id.Name })
 		})
@@ -168,7 +169,7 @@ func needing(tests []*test, object []write) []*test {
 
 // shareCall gives a call outside every test's namespace to the tests that it may be part of.
 func shareCall(tests []*test, c Call) {
-	during := filter(tests, func(t *test) bool { return t.from <= c.Until && c.Until <= t.until })
+	during := lists.Keep(tests, func(t *test) bool { return t.from <= c.Until && c.Until <= t.until })
 	if len(during) == 0 && !c.looks() {
 		during = tests[:1] // it must be named somewhere
 	}
@@ -184,8 +185,4 @@ func (t *test) namesNothingElse() bool {
 	return strings.ContainsAny(t.namespace, "-0123456789") && !slices.ContainsFunc(t.writes, func(w write) bool {
 		return strings.Contains(w.id.Name, t.namespace) && (w.id.GroupKind != namespaceKind || w.id.Name != t.namespace)
 	})
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,7 +12,9 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A builder writes the steps of one test.
@@ -38,12 +39,8 @@ func (b *builder) add(step scenario.Step) {
 // omit names something that cannot be replayed, above the next step.
 func (b *builder) omit(format string, args ...any) {
 	what := fmt.Sprintf(format, args...)
-	if !slices.Contains(b.pending, what) {
-		b.pending = append(b.pending, what)
-	}
-	if !slices.Contains(b.omitted, what) {
-		b.omitted = append(b.omitted, what)
-	}
+	b.pending = lists.Add(b.pending, what)
+	b.omitted = lists.Add(b.omitted, what)
 }
 
 func (b *builder) takeComment() (comment string) {
@@ -68,13 +65,13 @@ func (b *builder) write(w write) {
 	case w.deletes():
 		step.Delete = &scenario.Delete{Ref: b.ref(w), Propagation: propagationOf(w)}
 	case own && w.creates(): // the run makes it
-		metadata, _ := manifestOf(w)["metadata"].(map[string]any)
+		metadata := untyped.Map(manifestOf(w), "metadata")
 		maps.DeleteFunc(metadata, func(key string, _ any) bool { return key != "labels" && key != "annotations" })
 		if len(metadata) == 0 || step.Refused != nil {
 			return
 		}
 		step.Patch = &scenario.Patch{Ref: b.ref(w), Merge: b.portable(w, map[string]any{"metadata": metadata})}
-	case w.creates() || w.before == nil && step.Refused != nil && hasKind(w.Object):
+	case w.creates() || w.before == nil && step.Refused != nil && untyped.At(w.Object, "kind") != nil:
 		step.Apply = scenario.NewObjects(&unstructured.Unstructured{Object: b.portable(w, manifestOf(w))})
 	default:
 		step.Patch = &scenario.Patch{Ref: b.ref(w), Merge: b.portable(w, patchOf(w))}
@@ -107,8 +104,7 @@ func unreplayable(w write) string {
 }
 
 func propagationOf(w write) scenario.Propagation {
-	options, _ := w.Object.(map[string]any)
-	if policy, _ := options["propagationPolicy"].(string); policy != "Background" {
+	if policy := untyped.Text(w.Object, "propagationPolicy"); policy != "Background" {
 		return scenario.Propagation(policy)
 	}
 	return ""
@@ -136,7 +132,7 @@ func (b *builder) namespaceOf(id history.ObjectID) string {
 
 // portable returns a manifest or a patch without what holds only in the recorded session.
 func (b *builder) portable(w write, fields map[string]any) map[string]any {
-	if owners, _, _ := unstructured.NestedSlice(fields, "metadata", "ownerReferences"); len(owners) > 0 {
+	if len(untyped.List(fields, "metadata", "ownerReferences")) > 0 {
 		b.omit("the owner of %s, which is known by its UID", w.label())
 		remove(fields, "metadata", "ownerReferences")
 	}

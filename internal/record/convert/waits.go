@@ -7,13 +7,14 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 const (
@@ -84,11 +85,11 @@ func textOf(a *scenario.Assert) string {
 
 // looksBetween has the last look at each thing, in order. The one read that a client makes before it changes an object is no look.
 func (b *builder) looksBetween(since, until time.Duration, next *write) (looks []Call) {
-	all := filter(b.calls, func(c Call) bool { return c.looks() && since < c.Until && c.Until <= until })
+	all := lists.Keep(b.calls, func(c Call) bool { return c.looks() && since < c.Until && c.Until <= until })
 	slices.SortStableFunc(all, func(a, b Call) int { return cmp.Compare(a.Until, b.Until) })
 	if next != nil && !next.deletes() {
 		prepares := func(c Call) bool { return c.Verb == "get" && c.isAbout(*next) }
-		if len(filter(all, prepares)) == 1 && !slices.ContainsFunc(all, func(c Call) bool { return c.Verb != "get" && c.isAbout(*next) }) {
+		if lists.Count(all, prepares) == 1 && !slices.ContainsFunc(all, func(c Call) bool { return c.Verb != "get" && c.isAbout(*next) }) {
 			all = slices.DeleteFunc(all, prepares)
 		}
 	}
@@ -109,7 +110,7 @@ func (b *builder) targets(look Call, kind kinds.Kind, at time.Duration) []histor
 		return []history.ObjectID{{GroupKind: kind.GroupKind(), NamespacedName: types.NamespacedName{Namespace: look.Namespace, Name: look.Name}}}
 	}
 	selector, err := labels.Parse(look.Selector)
-	ids := filter(b.past.all(kind.GroupKind(), look.Namespace), func(id history.ObjectID) bool {
+	ids := lists.Keep(b.past.all(kind.GroupKind(), look.Namespace), func(id history.ObjectID) bool {
 		object := b.past.at(id, at)
 		return err == nil && object != nil && selector.Matches(labels.Set(object.GetLabels()))
 	})
@@ -144,7 +145,7 @@ func (b *builder) noteWait(id history.ObjectID, since, seen time.Duration) {
 	}
 	last := revisions[len(revisions)-1]
 	b.longestWait = max(b.longestWait, last.at-since)
-	policy, _, _ := unstructured.NestedString(last.Object.Object, "spec", "restartPolicy")
+	policy := untyped.Text(last.Object, "spec", "restartPolicy")
 	if id.GroupKind.String() == "Job.batch" || history.Is(last.Object, "Pod") && (policy == "Never" || policy == "OnFailure") {
 		b.omit("the wait for the container of %s, which the fake node does not run", history.Label(last.Object))
 	}

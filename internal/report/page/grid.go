@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Grid is a search's fault points against its sorts of fault.
@@ -40,9 +41,7 @@ func (c cell) Sign() string {
 // NewGrid keeps the order in which the cells come.
 func NewGrid(cells []coverage.Cell, outcomes map[string]coverage.Outcome) (g Grid) {
 	for _, c := range cells {
-		if !slices.Contains(g.Faults, c.Fault) {
-			g.Faults = append(g.Faults, c.Fault)
-		}
+		g.Faults = lists.Add(g.Faults, c.Fault)
 	}
 	for _, c := range cells {
 		i := slices.IndexFunc(g.Phases, func(p *phase) bool { return p.Name == c.Phase })

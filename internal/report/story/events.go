@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Weight says which events to keep when not all of them fit.
@@ -85,8 +85,8 @@ func Of(h *history.History, breaks []Break) *Story {
 	for _, e := range h.Entries {
 		if f := e.Fault; f != nil && f.State == history.Fired {
 			strikes[f.Name] = f
-		} else if p := e.Process; p != nil && !slices.Contains(s.processes, history.ProcessName(p.Name, p.Replica)) {
-			s.processes = append(s.processes, history.ProcessName(p.Name, p.Replica))
+		} else if p := e.Process; p != nil {
+			s.processes = lists.Add(s.processes, history.ProcessName(p.Name, p.Replica))
 		}
 	}
 	writes := map[uint64]int{} // from a version to the event that made it
@@ -209,8 +209,8 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 		e.Text, e.Weight = e.Text+outcome(r), Progress
 	case r.Refused() || answer.Code == 403:
 		e.Text, e.Detail, e.Failed, e.Weight = fmt.Sprintf("%s refused %d", e.Text, answer.Code), ": "+answer.Why(), true, Cause
-		if body, _ := r.Object.(map[string]any); len(answer.Invalid) > 0 && r.Subresource == "status" {
-			e.Detail += "; it sent " + history.Show(body["status"])
+		if len(answer.Invalid) > 0 && r.Subresource == "status" {
+			e.Detail += "; it sent " + history.Show(untyped.At(r.Object, "status"))
 		}
 		if answer.Reason == "Conflict" || answer.Reason == "AlreadyExists" {
 			e.Failed, e.Weight = false, Background
@@ -239,8 +239,8 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 
 // outcome is how a call ended that has no status.
 func outcome(r *history.Request) string {
-	if reply, _ := r.Answer.Reply.(map[string]any); r.Protocol == history.Exec {
-		return fmt.Sprintf(": exit %v", reply["exit"])
+	if r.Protocol == history.Exec {
+		return fmt.Sprintf(": exit %v", untyped.At(r.Answer.Reply, "exit"))
 	} else if r.Protocol == history.Logs {
 		return " (its log)"
 	}
@@ -249,8 +249,7 @@ func outcome(r *history.Request) string {
 
 // callDetails shows the prefix of a generated name, or the short values that a call to a fake carried.
 func callDetails(r *history.Request) string {
-	body, _ := r.Object.(map[string]any)
-	if prefix, _, _ := unstructured.NestedString(body, "metadata", "generateName"); r.Verb == "create" && r.Name == "" && prefix != "" {
+	if prefix := untyped.Text(r.Object, "metadata", "generateName"); r.Verb == "create" && r.Name == "" && prefix != "" {
 		return " " + prefix + "*"
 	}
 	if r.Protocol == history.Exec && r.Fake != "" && r.Op != "" {
@@ -263,7 +262,7 @@ func callDetails(r *history.Request) string {
 	for name, value := range r.Query {
 		values = append(values, name+"="+value)
 	}
-	for name, value := range body {
+	for name, value := range untyped.Map(r.Object) {
 		if text, ok := value.(string); ok {
 			values = append(values, name+"="+text)
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Log is the actor of a line that a controller printed.
@@ -41,7 +43,7 @@ var (
 
 // matchingLogs picks the last few lines that tell of trouble or, failing those, of an object that a violation names.
 func (s *Story) matchingLogs(logs []history.LogLine, from, until time.Duration, all bool) (events []Event) {
-	logs = slices.DeleteFunc(slices.Clone(logs), func(l history.LogLine) bool { return l.At < from || l.At-logLag > until })
+	logs = lists.Drop(logs, func(l history.LogLine) bool { return l.At < from || l.At-logLag > until })
 	event := func(l history.LogLine, weight Weight) Event {
 		e := Event{At: l.At, Actor: Log, Text: Gist(l.Text), Weight: weight}
 		if len(s.processes) > 1 {
@@ -59,8 +61,8 @@ func (s *Story) matchingLogs(logs []history.LogLine, from, until time.Duration, 
 
 	var names []string
 	for _, e := range s.Events {
-		if _, name, _ := strings.Cut(e.Object, "/"); name != "" && !slices.Contains(names, name) && s.concerns(e.Object) {
-			names = append(names, name)
+		if _, name, _ := strings.Cut(e.Object, "/"); name != "" && s.concerns(e.Object) {
+			names = lists.Add(names, name)
 		}
 	}
 	var mentions []Event
@@ -78,8 +80,8 @@ func (s *Story) matchingLogs(logs []history.LogLine, from, until time.Duration, 
 	}
 	var keys []string
 	for _, e := range slices.Backward(events) {
-		if len(keys) < logsShown && !slices.Contains(keys, e.key) {
-			keys = append(keys, e.key)
+		if len(keys) < logsShown {
+			keys = lists.Add(keys, e.key)
 		}
 	}
 	return slices.DeleteFunc(events, func(e Event) bool { return !slices.Contains(keys, e.key) })
@@ -103,10 +105,7 @@ func Gist(line string) string {
 			before, _ = strconv.Unquote(quoted)
 		}
 	}
-	text := func(key string) string {
-		value, _ := fields[key].(string)
-		return value
-	}
+	text := func(key string) string { return untyped.Text(fields, key) }
 	message, problem := cmp.Or(text("msg"), text("message"), strings.TrimSpace(before)), cmp.Or(text("err"), text("error"))
 	if message != "" && problem != "" {
 		return message + ": " + problem

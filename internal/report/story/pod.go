@@ -2,11 +2,12 @@ package story
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
 // podStatus sums a pod up in a few words, much as kubectl does.
@@ -16,7 +17,7 @@ func podStatus(object *unstructured.Unstructured) string {
 		return "changed"
 	}
 	status := pod.Status
-	if status.Phase == corev1.PodSucceeded || status.Phase == corev1.PodFailed {
+	if podinfo.Ended(&pod) {
 		return string(status.Phase)
 	}
 	for _, c := range status.Conditions {
@@ -28,7 +29,7 @@ func podStatus(object *unstructured.Unstructured) string {
 		}
 	}
 	starting := ""
-	for i, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+	for i, c := range podinfo.Statuses(&pod) {
 		name := "container " + c.Name + " "
 		if i < len(status.InitContainerStatuses) {
 			name = "init " + name

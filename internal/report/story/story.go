@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const (
@@ -53,7 +54,7 @@ type fold struct {
 // Tell says in at most limit lines what led to the last violation, with the log lines that match.
 func (s *Story) Tell(logs []history.LogLine, limit int) (lines []Line) {
 	from, until := s.Span()
-	events := slices.DeleteFunc(slices.Clone(s.Events), func(e Event) bool { return e.Weight == Routine && !s.disturbs(e) || e.At > until })
+	events := lists.Drop(s.Events, func(e Event) bool { return e.Weight == Routine && !s.disturbs(e) || e.At > until })
 	all := s.fold(merge(events, s.matchingLogs(logs, from, until, false)))
 	// Which skips show depends on which events do, so make room until both fit.
 	for room := limit; room == limit || len(lines) > limit && room > 0; room-- {
@@ -145,7 +146,7 @@ func (s *Story) fold(events []Event) (folds []*fold) {
 			f.Weight = max(f.Weight, e.Weight)
 		}
 		f.times, f.last = f.times+1, e.At
-		late := slices.DeleteFunc(slices.Clone(e.Unseen), func(u Unseen) bool { return !u.Late })
+		late := lists.Keep(e.Unseen, func(u Unseen) bool { return u.Late })
 		if len(late) > 0 && f.unseen == "" && (late[0].String() != told || len(e.Breaks) > 0) {
 			told = late[0].String()
 			f.unseen, f.Weight = told, Cause

@@ -50,12 +50,12 @@ var runEnv = sync.OnceValue(func() *cel.Env {
 // plan makes a program that pays for what can make it slow: each turn of a loop, and each large value.
 func plan(checked *cel.Ast) (cel.Program, error) {
 	turnCost := map[int64]int{} // by the ID of a loop's condition
-	ast.PreOrderVisit(checked.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(checked.NativeRep().Expr(), func(e ast.Expr) {
 		if e.Kind() == ast.ComprehensionKind {
 			loop := e.AsComprehension()
-			ast.PreOrderVisit(loop.LoopStep(), ast.NewExprVisitor(func(ast.Expr) { turnCost[loop.LoopCondition().ID()]++ }))
+			eachIn(loop.LoopStep(), func(ast.Expr) { turnCost[loop.LoopCondition().ID()]++ })
 		}
-	}))
+	})
 	return runEnv().Program(checked, cel.EvalOptions(cel.OptOptimize),
 		cel.CustomDecoratorV2(func(step interpreter.InterpretableV2) (interpreter.InterpretableV2, error) {
 			if cost, ok := turnCost[step.ID()]; ok {

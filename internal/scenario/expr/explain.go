@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const maxValues = 4
@@ -86,8 +87,8 @@ func (p *Program) values(e ast.Expr, vars Vars) string {
 				value = "missing"
 			}
 		}
-		if text := p.name(input) + " is " + value; value != "" && len(values) < maxValues && !slices.Contains(values, text) {
-			values = append(values, text)
+		if text := p.name(input) + " is " + value; value != "" && len(values) < maxValues {
+			values = lists.Add(values, text)
 		}
 	}
 	return strings.Join(values, " and ")

@@ -220,7 +220,7 @@ func (p *Program) evalWith(part *Program, vars Vars, done *evaluation) (ref.Val,
 // Reads reports whether the expression mentions a variable or a field of one,
 // such as "oldSelf" or "request.code".
 func (p *Program) Reads(path string) (found bool) {
-	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(p.written.Expr(), func(e ast.Expr) {
 		switch e.Kind() {
 		case ast.IdentKind:
 			found = found || e.AsIdent() == path
@@ -234,6 +234,9 @@ func (p *Program) Reads(path string) (found bool) {
 				found = found || call.Args()[0].AsIdent()+".status" == path
 			}
 		}
-	}))
+	})
 	return found
 }
+
+// eachIn visits an expression, and then its parts.
+func eachIn(e ast.Expr, visit func(ast.Expr)) { ast.PreOrderVisit(e, ast.NewExprVisitor(visit)) }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
@@ -31,9 +32,7 @@ func RequestShape(object *kinds.Schema) *kinds.Schema {
 // cannot exist. At run time they would only look like "not yet".
 func (p *Program) Mistakes(scope Scope, catalog kinds.Catalog) (mistakes []string) {
 	w := fieldWalker{program: p, catalog: catalog, report: func(format string, args ...any) {
-		if mistake := fmt.Sprintf(format, args...); !slices.Contains(mistakes, mistake) {
-			mistakes = append(mistakes, mistake)
-		}
+		mistakes = lists.Add(mistakes, fmt.Sprintf(format, args...))
 	}}
 	w.shape(p.written.Expr(), scope)
 	return mistakes
@@ -157,20 +156,20 @@ func (w fieldWalker) comprehension(e ast.Expr, outer Scope) *kinds.Schema {
 
 // Calls reports whether the expression calls a function.
 func (p *Program) Calls(function string) (found bool) {
-	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(p.written.Expr(), func(e ast.Expr) {
 		found = found || e.AsCall().FunctionName() == function
-	}))
+	})
 	return found
 }
 
 // Kinds lists the kinds that the expression names in calls of get, list and owned.
 func (p *Program) Kinds() (names []string) {
-	ast.PreOrderVisit(p.written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(p.written.Expr(), func(e ast.Expr) {
 		if i := slices.Index(signatures[e.AsCall().FunctionName()], "kind"); i >= 0 {
 			if name, ok := e.AsCall().Args()[i].AsLiteral().(types.String); ok {
 				names = append(names, string(name))
 			}
 		}
-	}))
+	})
 	return names
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // CEL functions see only their arguments, so a macro passes the state to those
@@ -73,13 +74,13 @@ var signatures = map[string][]string{
 // checkCalls finds misuses of our functions. CEL's checker lets some through, and
 // reports the rest with the hidden state among the arguments.
 func checkCalls(written *ast.AST) (err error) {
-	ast.PreOrderVisit(written.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(written.Expr(), func(e ast.Expr) {
 		call := e.AsCall()
 		if params, ours := signatures[call.FunctionName()]; ours && !fitsSignature(call, params) {
 			err = fmt.Errorf("want %s(%s), with the %s as text", call.FunctionName(), strings.Join(params, ", "),
 				strings.TrimPrefix(strings.Join(params, " and "), "object and "))
 		}
-	}))
+	})
 	return err
 }
 
@@ -150,10 +151,8 @@ func condition(object, conditionType ref.Val) ref.Val {
 	if err != nil {
 		return err
 	}
-	found, _, _ := unstructured.NestedFieldNoCopy(fields, "status", "conditions")
-	conditions, _ := found.([]any)
-	for _, c := range conditions {
-		if c, ok := c.(map[string]any); ok && c["type"] == conditionType.Value() {
+	for _, c := range untyped.List(fields, "status", "conditions") {
+		if untyped.At(c, "type") == conditionType.Value() {
 			return shaped{conditionSchema(object)}.NativeToValue(c)
 		}
 	}

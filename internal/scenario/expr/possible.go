@@ -11,6 +11,7 @@ import (
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
@@ -81,7 +82,7 @@ func (p prover) among(e ast.Expr, literals []ast.Expr, wanted bool) string {
 	if len(r.Values) == 1 && r.Allows == nil {
 		return fmt.Sprintf("here %s is always %q", p.program.text(e), r.Values[0])
 	}
-	named := slices.DeleteFunc(slices.Clone(r.Values), func(value string) bool { return value == "" })
+	named := lists.Drop(r.Values, func(value string) bool { return value == "" })
 	if !wanted {
 		return fmt.Sprintf("here %s is always one of those", p.program.text(e))
 	}

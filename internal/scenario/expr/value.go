@@ -102,11 +102,11 @@ func (s stateValue) field(parent, name ref.Val) ref.Val {
 // through: "all containers are ready" must not hold because none has been reported yet.
 func fillZeros(checked *ast.AST) {
 	factory, id, spared := ast.NewExprFactory(), ast.MaxID(checked), map[int64]bool{}
-	ast.PreOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+	eachIn(checked.Expr(), func(e ast.Expr) {
 		if loop := e.AsComprehension(); e.Kind() == ast.ComprehensionKind && loop.AccuInit().AsLiteral() == types.True {
 			spared[loop.IterRange().ID()] = strings.Contains(pathOf(loop.IterRange()), ".status.")
 		}
-	}))
+	})
 	ast.PostOrderVisit(checked.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
 		if s := e.AsSelect(); e.Kind() == ast.SelectKind && !s.IsTestOnly() && !spared[e.ID()] && checked.GetType(s.Operand().ID()).Kind() == types.DynKind {
 			id += 2

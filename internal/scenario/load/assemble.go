@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -55,7 +56,7 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 }
 
 func merge(config, own scenario.Settings) scenario.Settings {
-	inherited := slices.DeleteFunc(slices.Clone(config.Fakes), func(f scenario.Fake) bool {
+	inherited := lists.Drop(config.Fakes, func(f scenario.Fake) bool {
 		return slices.ContainsFunc(own.Fakes, func(mine scenario.Fake) bool { return mine.Name == f.Name })
 	})
 	merged := scenario.Settings{

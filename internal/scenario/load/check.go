@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
@@ -98,7 +99,7 @@ func (c *checker) require(at position, what string, keys ...string) {
 
 // oneOf reports unless exactly one of the keys is written, and returns whether it is.
 func (c *checker) oneOf(at position, what string, keys ...string) bool {
-	written := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !at.Has(key) })
+	written := lists.Keep(keys, func(key string) bool { return at.Has(key) })
 	if len(written) > 1 {
 		c.addf(at.Of(written[1]), "%s has both `%s` and `%s`; it takes only one", what, written[0], written[1])
 	} else if len(written) == 0 && !c.faulty(at) {

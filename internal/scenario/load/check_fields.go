@@ -9,6 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A site is a place in an object: as it is written, and as the schema has it.
@@ -39,7 +40,7 @@ func (c *stepChecker) objectFields(object scenario.Object) {
 	}
 	strict := misleadingFields
 	// A pasted object may come from a later release.
-	if _, builtIn := builtInKinds().ForObject(object.Unstructured); builtIn && !object.Pasted {
+	if _, builtIn := kinds.BuiltIn().ForObject(object.Unstructured); builtIn && !object.Pasted {
 		strict = everyField
 	}
 	c.fields(site{file: object.Pos.File, node: mapping(object.Pos.Pairs), path: kind.Name, schema: c.s.Kinds.SchemaIn(object.GroupVersionKind())}, object.Object, strict)
@@ -80,7 +81,7 @@ func (s site) explain(name string) (hint string, misleads bool) {
 		return "; it belongs one level up, in " + s.parent.path, true
 	}
 	for _, inner := range names {
-		if declares(s.schema.Fields[inner], name) && field(s.fields[inner], name) == nil {
+		if declares(s.schema.Fields[inner], name) && untyped.At(s.fields[inner], name) == nil {
 			return "; it belongs in " + s.path + "." + inner, true
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
@@ -89,7 +90,7 @@ func (c *stepChecker) objectKind(object scenario.Object) {
 
 // meantKind finds the known kind that one in a given group is a slip away from.
 func (c *checker) meantKind(name, group string) (kinds.Kind, bool) {
-	if meant, ok := nearKind(name, slices.DeleteFunc(slices.Clone(c.s.Kinds), func(k kinds.Kind) bool { return k.Group != group })); ok {
+	if meant, ok := nearKind(name, lists.Keep(c.s.Kinds, func(k kinds.Kind) bool { return k.Group == group })); ok {
 		return meant, true
 	}
 	if !takesCRDs(group) {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 var builtInNamespaces = []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}
@@ -32,8 +33,8 @@ func (c *stepChecker) rehome(objects scenario.Objects) {
 		}
 		object.SetNamespace("")
 		if object.GetKind() == "RoleBinding" {
-			for _, subject := range items(object.Object, "subjects") {
-				if field(subject, "namespace") == from {
+			for _, subject := range untyped.List(object.Object, "subjects") {
+				if untyped.At(subject, "namespace") == from {
 					drop(subject, "namespace") // it then means the binding's
 				}
 			}

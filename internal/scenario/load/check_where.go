@@ -2,7 +2,6 @@ package load
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -11,6 +10,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
@@ -44,7 +44,7 @@ func only(values ...string) expr.Range { return expr.Range{Values: values} }
 // ranges says what the fields of a request can hold, given that it fits the keys of a match.
 func (c matchChecker) ranges(m *scenario.Match) map[string]expr.Range {
 	fitting := func(pattern string, values []string) expr.Range {
-		return only(slices.DeleteFunc(slices.Clone(values), func(value string) bool { return !scenario.Glob(pattern, value) })...)
+		return only(lists.Keep(values, func(value string) bool { return scenario.Glob(pattern, value) })...)
 	}
 	r := map[string]expr.Range{
 		"actor":      only(string(history.Controller), string(history.User), string(history.Kubelet), string(history.Injected)),

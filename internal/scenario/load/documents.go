@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
@@ -97,7 +98,7 @@ func (f finder) reportUnread(sources []*Source) {
 	}
 	unread := map[string][]document{}
 	for file := range inUse {
-		unread[file] = slices.DeleteFunc(slices.Clone(f.files.contents[file].documents), func(doc document) bool {
+		unread[file] = lists.Drop(f.files.contents[file].documents, func(doc document) bool {
 			return !doc.isOurs() || doc.kind() == "Scenario" || f.files.taken.Has(doc)
 		})
 	}

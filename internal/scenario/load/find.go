@@ -131,8 +131,8 @@ func (f finder) configsAt(path scenario.Path) []document {
 // NearestConfig returns the config file at or above an absolute folder, or "".
 func NearestConfig(dir string) string {
 	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name)
+		if path := filepath.Join(dir, name); exists(path) {
+			return path
 		}
 	}
 	if parent := filepath.Dir(dir); parent != dir {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -24,7 +25,7 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 		path, _ = filepath.Abs(path) // without a working directory, reading reports it
 		include = append(include, scenario.Path{Abs: path})
 	}
-	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(builtInKinds(), h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}
+	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(kinds.BuiltIn(), h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}
 
 	c := newChecker(&d.expander, s)
 	replicas := map[string]int{}

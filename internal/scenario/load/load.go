@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
@@ -197,10 +198,7 @@ func fileHint(path string, err error) string {
 		return ""
 	}
 	entries, _ := os.ReadDir(filepath.Dir(path)) // without them there is no hint
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
+	names := lists.Map(entries, fs.DirEntry.Name)
 	if meant, ok := suggest.Misspelt(filepath.Base(path), names); ok && meant != filepath.Base(path) {
 		return fmt.Sprintf("; did you mean %q?", meant)
 	}

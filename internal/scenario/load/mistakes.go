@@ -15,11 +15,15 @@ type (
 	pair     = scenario.Pair
 )
 
+func mistakeAt(at position, message string) *scenario.Mistake {
+	return &scenario.Mistake{Pos: at, Message: message}
+}
+
 // mistakes collects everything that is wrong, so that all of it is reported at once.
 type mistakes []*scenario.Mistake
 
 func (m *mistakes) addf(at position, format string, args ...any) {
-	*m = append(*m, &scenario.Mistake{Pos: at, Message: fmt.Sprintf(format, args...)})
+	*m = append(*m, mistakeAt(at, fmt.Sprintf(format, args...)))
 }
 
 func (m *mistakes) err() error {

@@ -4,7 +4,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 func (d *decoder) objects(n *yaml.Node) (o scenario.Objects) {
@@ -31,7 +31,7 @@ func (d *decoder) objects(n *yaml.Node) (o scenario.Objects) {
 		}
 		object := scenario.Object{Unstructured: &unstructured.Unstructured{Object: d.unstructured(n).(map[string]any)}, Pos: d.pos(n)}
 		object.Pos.Pairs = pairsOf(n)
-		spellKind(object, builtInKinds())
+		spellKind(object, kinds.BuiltIn())
 		// One that is to be written back keeps the marks by which it is known as pasted.
 		if object.Pasted = isPasted(object.Unstructured); object.Pasted && !d.standing {
 			forgetCluster(object.Unstructured)
@@ -47,11 +47,6 @@ func (d *decoder) objects(n *yaml.Node) (o scenario.Objects) {
 	}
 	return o
 }
-
-var builtInKinds = sync.OnceValue(func() kinds.Catalog {
-	catalog, _ := kinds.Known(nil) // only a CRD can be wrong
-	return catalog
-})
 
 // spellKind rewrites a kind that is in another letter case, or is a plural.
 func spellKind(o scenario.Object, catalog kinds.Catalog) {
@@ -134,8 +129,8 @@ func (m *mistakes) checkWritable(objects scenario.Objects) {
 		if object.GetAPIVersion() == "" {
 			m.addf(object.Pos, "the object has no apiVersion")
 		}
-		if metadata, _ := object.Object["metadata"].(map[string]any); metadata["name"] != nil && metadata["name"] != object.GetName() {
-			m.addf(object.Pos.Of("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", metadata["name"])
+		if name := untyped.At(object.Object, "metadata", "name"); name != nil && name != object.GetName() {
+			m.addf(object.Pos.Of("metadata"), "YAML reads the name as %v, which is not text; put quotes around it", name)
 		} else if object.GetName() == "" && object.GetGenerateName() == "" {
 			m.addf(object.Pos, "the object has no metadata.name")
 		}

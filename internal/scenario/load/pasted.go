@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // isPasted recognises what `kubectl get -o yaml` prints. Generators write a null creationTimestamp.
@@ -32,27 +34,27 @@ func forgetCluster(object *unstructured.Unstructured) {
 	})
 	switch object.GroupVersionKind().GroupKind().String() {
 	case "Service":
-		if field(spec, "clusterIP") != corev1.ClusterIPNone {
+		if untyped.At(spec, "clusterIP") != corev1.ClusterIPNone {
 			drop(spec, "clusterIP", "clusterIPs")
 		}
 		drop(spec, "ipFamilies", "healthCheckNodePort")
-		for _, port := range items(spec, "ports") {
+		for _, port := range untyped.List(spec, "ports") {
 			drop(port, "nodePort")
 		}
 	case "Pod":
 		drop(spec, "nodeName", "priority", "ephemeralContainers")
 		dropTokenVolume(spec, "volumes")
-		for _, container := range slices.Concat(items(spec, "initContainers"), items(spec, "containers")) {
+		for _, container := range slices.Concat(untyped.List(spec, "initContainers"), untyped.List(spec, "containers")) {
 			dropTokenVolume(container, "volumeMounts")
 		}
 	case "PersistentVolumeClaim":
 		drop(spec, "volumeName")
 	case "PersistentVolume":
-		drop(field(spec, "claimRef"), "uid", "resourceVersion")
+		drop(untyped.At(spec, "claimRef"), "uid", "resourceVersion")
 	case "Job.batch":
-		if field(spec, "manualSelector") != true {
+		if untyped.At(spec, "manualSelector") != true {
 			drop(spec, "selector")
-			for _, labelled := range []any{metadata, field(field(spec, "template"), "metadata")} {
+			for _, labelled := range []any{metadata, untyped.At(spec, "template", "metadata")} {
 				dropKeys(labelled, "labels", func(key string) bool {
 					return slices.Contains([]string{"controller-uid", "job-name"}, strings.TrimPrefix(key, "batch.kubernetes.io/"))
 				})
@@ -68,9 +70,8 @@ var clusterAnnotations = []string{
 
 // dropTokenVolume removes what the admission of service accounts added to a list.
 func dropTokenVolume(parent any, key string) {
-	kept := slices.DeleteFunc(items(parent, key), func(item any) bool {
-		name, _ := field(item, "name").(string)
-		return strings.HasPrefix(name, "kube-api-access-")
+	kept := slices.DeleteFunc(untyped.List(parent, key), func(item any) bool {
+		return strings.HasPrefix(untyped.Text(item, "name"), "kube-api-access-")
 	})
 	if len(kept) == 0 {
 		drop(parent, key)
@@ -79,28 +80,15 @@ func dropTokenVolume(parent any, key string) {
 	}
 }
 
-// These take any value, as a file may have anything in the place of a map.
-
-func field(parent any, key string) any {
-	fields, _ := parent.(map[string]any)
-	return fields[key]
-}
-
-func items(parent any, key string) []any {
-	list, _ := field(parent, key).([]any)
-	return list
-}
-
 func drop(parent any, keys ...string) {
-	fields, _ := parent.(map[string]any)
 	for _, key := range keys {
-		delete(fields, key)
+		delete(untyped.Map(parent), key)
 	}
 }
 
 // dropKeys removes entries from the map under key, and then the map if it is empty.
 func dropKeys(parent any, key string, unwanted func(string) bool) {
-	entries, _ := field(parent, key).(map[string]any)
+	entries := untyped.Map(parent, key)
 	if maps.DeleteFunc(entries, func(name string, _ any) bool { return unwanted(name) }); len(entries) == 0 {
 		drop(parent, key)
 	}

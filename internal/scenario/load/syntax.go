@@ -35,7 +35,7 @@ var (
 func syntaxMistake(file string, text []byte, err error) *scenario.Mistake {
 	if jsonStart.Match(text) {
 		if bad, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
-			return &scenario.Mistake{Pos: position{File: file, Line: 1 + bytes.Count(text[:bad.Offset-1], []byte("\n"))}, Message: "not valid JSON: " + bad.Error()}
+			return mistakeAt(position{File: file, Line: 1 + bytes.Count(text[:bad.Offset-1], []byte("\n"))}, "not valid JSON: "+bad.Error())
 		}
 	}
 	at, message := position{File: file}, err.Error()
@@ -47,7 +47,7 @@ func syntaxMistake(file string, text []byte, err error) *scenario.Mistake {
 		message += "; put quotes around text that starts with *"
 	}
 	if len(text) > maxSearchedBytes {
-		return &scenario.Mistake{Pos: at, Message: "not valid YAML: " + message}
+		return mistakeAt(at, "not valid YAML: "+message)
 	}
 
 	// The library names no line, or the start of the enclosing block. The mistake is in the first line that brings the error about.
@@ -59,11 +59,11 @@ func syntaxMistake(file string, text []byte, err error) *scenario.Mistake {
 	case bytes.HasPrefix(lines[i], []byte("```")):
 		message = "remove the ``` lines"
 	case bytes.Contains(lines[i], []byte(noBreakSpace)):
-		return &scenario.Mistake{Pos: at, Message: noBreakMessage}
+		return mistakeAt(at, noBreakMessage)
 	case i > 0 && bytes.Contains(lines[i-1], []byte(":"+noBreakSpace)):
-		return &scenario.Mistake{Pos: position{File: file, Line: i}, Message: noBreakMessage}
+		return mistakeAt(position{File: file, Line: i}, noBreakMessage)
 	}
-	return &scenario.Mistake{Pos: at, Message: "not valid YAML: " + message}
+	return mistakeAt(at, "not valid YAML: "+message)
 }
 
 func firstError(text []byte) string {

@@ -60,14 +60,14 @@ func cause(err error) error {
 // asYAML removes what editors and JSON allow but the YAML library does not. Lines keep their numbers.
 func asYAML(file string, text []byte) ([]byte, *scenario.Mistake) {
 	if len(text) > maxFileBytes {
-		return nil, &scenario.Mistake{Pos: position{File: file}, Message: errTooLarge.Error()}
+		return nil, mistakeAt(position{File: file}, errTooLarge.Error())
 	}
 	// Joining files leaves their marks in the middle.
 	text = bytes.ReplaceAll(text, []byte("\n\uFEFF"), []byte("\n"))
 	at := position{File: file}
 	for line := range bytes.Lines(text) {
 		if at.Line++; !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &scenario.Mistake{Pos: at, Message: "this is not text in UTF-8, or in UTF-16 with a byte order mark; save the file as UTF-8"}
+			return nil, mistakeAt(at, "this is not text in UTF-8, or in UTF-16 with a byte order mark; save the file as UTF-8")
 		}
 	}
 	if converted, ok := fromJSON(text); ok {

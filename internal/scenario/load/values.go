@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strconv"
@@ -55,10 +54,8 @@ func (d *decoder) path(n *yaml.Node) string {
 		return path
 	}
 	// A path that was typed in the shell means what it means there.
-	if typed, err := filepath.Abs(path); err == nil && d.startsWithSetVar(n) {
-		if _, err := os.Stat(typed); err == nil {
-			return typed
-		}
+	if typed, err := filepath.Abs(path); err == nil && d.startsWithSetVar(n) && exists(typed) {
+		return typed
 	}
 	return filepath.Join(filepath.Dir(d.file), path)
 }

@@ -99,11 +99,11 @@ func (in *inliner) inline(n, alias *yaml.Node, depth int) *scenario.Mistake {
 	}
 	switch {
 	case depth > maxDepth:
-		return &scenario.Mistake{Pos: at, Message: fmt.Sprintf("this is nested over %d levels deep", maxDepth)}
+		return mistakeAt(at, fmt.Sprintf("this is nested over %d levels deep", maxDepth))
 	case in.values > maxAliasValues || in.bytes > maxAddedBytes:
-		return &scenario.Mistake{Pos: at, Message: fmt.Sprintf("aliases add over %d values or %d MiB to the file", maxAliasValues, maxAddedBytes>>20)}
+		return mistakeAt(at, fmt.Sprintf("aliases add over %d values or %d MiB to the file", maxAliasValues, maxAddedBytes>>20))
 	case n.Style == 0 && strings.HasPrefix(n.Value, noBreakSpace):
-		return &scenario.Mistake{Pos: at, Message: noBreakMessage}
+		return mistakeAt(at, noBreakMessage)
 	}
 	for i, child := range n.Content {
 		within := alias
@@ -161,10 +161,5 @@ var oldBooleans = map[string]bool{
 }
 
 func valueOf(mapping *yaml.Node, key string) *yaml.Node {
-	for _, p := range pairsOf(mapping) {
-		if p.Key.Value == key {
-			return p.Value
-		}
-	}
-	return nil
+	return position{Pairs: pairsOf(mapping)}.Value(key)
 }

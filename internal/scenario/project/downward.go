@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // allocatable stands for the node's size, which is the limit of a container that sets none.
@@ -33,7 +35,7 @@ func (p pod) field(path string) (string, bool) {
 	template := p.workload.Spec.Template
 	for prefix, values := range map[string]map[string]string{"metadata.labels": template.Labels, "metadata.annotations": template.Annotations} {
 		if path == prefix {
-			lines := names(slices.Sorted(maps.Keys(values)), func(key string) string { return fmt.Sprintf("%s=%q", key, values[key]) })
+			lines := lists.Map(slices.Sorted(maps.Keys(values)), func(key string) string { return fmt.Sprintf("%s=%q", key, values[key]) })
 			return strings.Join(lines, "\n"), true
 		}
 		if key, ok := strings.CutPrefix(path, prefix+"['"); ok {

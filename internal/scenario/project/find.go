@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
 
@@ -57,7 +58,7 @@ func (m *manifests) mayBeManager(w *workload) bool {
 }
 
 func (m *manifests) bindingsOf(w *workload) []*rbacv1.RoleBinding {
-	return filter(m.bindings, func(binding *rbacv1.RoleBinding) bool {
+	return lists.Keep(m.bindings, func(binding *rbacv1.RoleBinding) bool {
 		return slices.ContainsFunc(binding.Subjects, func(s rbacv1.Subject) bool {
 			return s.Kind == rbacv1.UserKind && s.Name == w.user() ||
 				s.Kind == rbacv1.ServiceAccountKind && s.Name == w.account() && cmp.Or(s.Namespace, namespaceOf(binding)) == namespaceOf(w)
@@ -100,9 +101,9 @@ func (m *manifests) findManagers(controllers []Controller) (map[string]pod, erro
 // chooseWorkloads takes the names that are given, then those that fit, and only then guesses.
 func (m *manifests) chooseWorkloads(controllers []Controller) (map[string]*workload, error) {
 	chosen := map[string]*workload{}
-	free := filter(m.workloads, m.mayBeManager)
+	free := lists.Keep(m.workloads, m.mayBeManager)
 	take := func(c Controller, w *workload) {
-		chosen[c.Name], free = w, filter(free, func(other *workload) bool { return other != w })
+		chosen[c.Name], free = w, lists.Keep(free, func(other *workload) bool { return other != w })
 	}
 	for _, c := range controllers {
 		if c.Deployment != "" && c.Deployment != NoDeployment {
@@ -114,26 +115,26 @@ func (m *manifests) chooseWorkloads(controllers []Controller) (map[string]*workl
 		}
 	}
 	isOpen := func(c Controller) bool { return c.Deployment == "" && chosen[c.Name] == nil }
-	if open := filter(controllers, isOpen); len(open) > 1 {
+	if open := lists.Keep(controllers, isOpen); len(open) > 1 {
 		// Longer names go first, as web-webhook says more than web.
 		slices.SortStableFunc(open, func(a, b Controller) int { return len(b.Name) - len(a.Name) })
 		for _, c := range open {
-			if fitting := likeliest(c, filter(free, func(w *workload) bool { return hasWords(w.Name, c.Name) })); len(fitting) == 1 {
+			if fitting := likeliest(c, lists.Keep(free, func(w *workload) bool { return hasWords(w.Name, c.Name) })); len(fitting) == 1 {
 				take(c, fitting[0])
 			}
 		}
 	}
-	open := filter(controllers, isOpen)
+	open := lists.Keep(controllers, isOpen)
 	for _, c := range open {
 		switch best := likeliest(c, free); {
 		case len(best) == 1 && len(open) == 1:
 			take(c, best[0])
 		case len(best) > 0:
 			return nil, fmt.Errorf("cannot tell which Deployment controller %s stands for; set its `deployment` to one of %s, or to %s",
-				c.Name, strings.Join(names(free, (*workload).GetName), ", "), NoDeployment)
+				c.Name, strings.Join(lists.Map(free, (*workload).GetName), ", "), NoDeployment)
 		case len(m.workloads) > 0 && len(chosen) == 0:
 			m.noticef("Nothing marks %s as a manager, so controller %s takes nothing from the manifests. Set its `deployment` to a name, or to %s.",
-				strings.Join(names(m.workloads, (*workload).String), " or "), c.Name, NoDeployment)
+				strings.Join(lists.Map(m.workloads, (*workload).String), " or "), c.Name, NoDeployment)
 		}
 	}
 	return chosen, nil
@@ -153,19 +154,19 @@ func likeliest(c Controller, workloads []*workload) []*workload {
 
 func (m *manifests) namedWorkload(c Controller) (*workload, error) {
 	qualified := func(w *workload) string { return namespaceOf(w) + "/" + w.Name }
-	fitting := filter(m.workloads, func(w *workload) bool { return w.Name == c.Deployment || qualified(w) == c.Deployment })
+	fitting := lists.Keep(m.workloads, func(w *workload) bool { return w.Name == c.Deployment || qualified(w) == c.Deployment })
 	switch {
 	case len(fitting) == 0:
-		return nil, fmt.Errorf("controller %s: the manifests have no Deployment %q%s", c.Name, c.Deployment, suggest.Hint(c.Deployment, names(m.workloads, (*workload).GetName)))
+		return nil, fmt.Errorf("controller %s: the manifests have no Deployment %q%s", c.Name, c.Deployment, suggest.Hint(c.Deployment, lists.Map(m.workloads, (*workload).GetName)))
 	case len(fitting) > 1:
-		return nil, fmt.Errorf("controller %s: several Deployments are named %s; write one of %s", c.Name, c.Deployment, strings.Join(names(fitting, qualified), ", "))
+		return nil, fmt.Errorf("controller %s: several Deployments are named %s; write one of %s", c.Name, c.Deployment, strings.Join(lists.Map(fitting, qualified), ", "))
 	}
 	return fitting[0], nil
 }
 
 func (w *workload) container(c Controller) (corev1.Container, error) {
 	all := w.Spec.Template.Spec.Containers
-	choices := names(all, func(in corev1.Container) string { return in.Name })
+	choices := lists.Map(all, func(in corev1.Container) string { return in.Name })
 	if c.Container != "" {
 		if i := slices.Index(choices, c.Container); i >= 0 {
 			return all[i], nil
@@ -173,7 +174,7 @@ func (w *workload) container(c Controller) (corev1.Container, error) {
 		return corev1.Container{}, fmt.Errorf("controller %s: %s has no container %q%s", c.Name, w, c.Container, suggest.Hint(c.Container, choices))
 	}
 	best := narrow(
-		filter(all, func(in corev1.Container) bool { return !strings.Contains(in.Name+" "+in.Image, "kube-rbac-proxy") }),
+		lists.Keep(all, func(in corev1.Container) bool { return !strings.Contains(in.Name+" "+in.Image, "kube-rbac-proxy") }),
 		func(in corev1.Container) bool { return c.Name != "manager" && in.Name == c.Name },
 		func(in corev1.Container) bool {
 			return in.Name == w.Spec.Template.Annotations["kubectl.kubernetes.io/default-container"]

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // manifests are a project's objects while they are sorted. An object is copied before it is changed.
@@ -30,16 +32,14 @@ type manifests struct {
 }
 
 func (m *manifests) noticef(format string, args ...any) {
-	if notice := fmt.Sprintf(format, args...); !slices.Contains(m.notices, notice) {
-		m.notices = append(m.notices, notice)
-	}
+	m.notices = lists.Add(m.notices, fmt.Sprintf(format, args...))
 }
 
 func (m *manifests) index() error {
 	var errs [6]error
 	m.workloads, errs[0] = typed[workload](m.objects, "apps", "Deployment", "StatefulSet")
 	// Manifests may overlap, and the last of a name is the one that counts.
-	m.workloads = filter(m.workloads, func(w *workload) bool {
+	m.workloads = lists.Keep(m.workloads, func(w *workload) bool {
 		last, _ := find(m.workloads, namespaceOf(w), w.Name)
 		return last == w || last.Kind != w.Kind
 	})
@@ -84,31 +84,14 @@ func namespaceOf(object metav1.Object) string {
 	return cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
 }
 
-func text(object map[string]any, path ...string) string {
-	value, _, _ := unstructured.NestedString(object, path...)
-	return value
-}
-
 // narrow applies each test in turn, passing over those that nothing meets.
 func narrow[T any](choices []T, tests ...func(T) bool) []T {
 	for _, test := range tests {
-		if fitting := filter(choices, test); len(fitting) > 0 {
+		if fitting := lists.Keep(choices, test); len(fitting) > 0 {
 			choices = fitting
 		}
 	}
 	return choices
-}
-
-func filter[T any](values []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(values), func(value T) bool { return !keep(value) })
-}
-
-func names[T any](values []T, name func(T) string) []string {
-	all := make([]string, len(values))
-	for i, value := range values {
-		all[i] = name(value)
-	}
-	return all
 }
 
 // hasWords reports whether name has the words of part, as web-controller-manager has web.

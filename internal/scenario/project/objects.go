@@ -9,6 +9,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // addOnGroups belong to add-ons that a test cluster lacks and a controller does not need.
@@ -21,11 +24,11 @@ func isCRD(object *unstructured.Unstructured) bool {
 // leaveOutUnusable drops what cannot be installed, or would not be by `helm install`.
 func (m *manifests) leaveOutUnusable() {
 	defined := map[string]bool{}
-	for _, crd := range filter(m.objects, isCRD) {
-		defined[text(crd.Object, "spec", "group")+"/"+text(crd.Object, "spec", "names", "kind")] = true
+	for _, crd := range lists.Keep(m.objects, isCRD) {
+		defined[untyped.Text(crd, "spec", "group")+"/"+untyped.Text(crd, "spec", "names", "kind")] = true
 	}
 	addOns := map[string]int{}
-	m.objects = filter(m.objects, func(object *unstructured.Unstructured) bool {
+	m.objects = lists.Keep(m.objects, func(object *unstructured.Unstructured) bool {
 		gvk := object.GroupVersionKind()
 		switch {
 		case isLaterHook(object):
@@ -33,7 +36,7 @@ func (m *manifests) leaveOutUnusable() {
 		case slices.Contains(addOnGroups, gvk.Group) && !defined[gvk.Group+"/"+gvk.Kind]:
 			addOns[gvk.Kind]++
 			return false
-		case is(object, "apiregistration.k8s.io", "APIService") && text(object.Object, "spec", "service", "name") != "":
+		case is(object, "apiregistration.k8s.io", "APIService") && untyped.Text(object, "spec", "service", "name") != "":
 			// One that nothing serves breaks discovery, and with it the deletion of namespaces.
 			m.noticef("Left out APIService %s: aggregated APIs are not routed.", object.GetName())
 			return false
@@ -41,14 +44,14 @@ func (m *manifests) leaveOutUnusable() {
 		return true
 	})
 	if len(addOns) > 0 {
-		counts := names(slices.Sorted(maps.Keys(addOns)), func(kind string) string { return fmt.Sprintf("%d %s", addOns[kind], kind) })
+		counts := lists.Map(slices.Sorted(maps.Keys(addOns)), func(kind string) string { return fmt.Sprintf("%d %s", addOns[kind], kind) })
 		m.noticef("Left out cert-manager and monitoring objects: %s.", strings.Join(counts, ", "))
 	}
 }
 
 // isLaterHook reports whether Helm creates the object only for a test, an upgrade or a removal.
 func isLaterHook(object *unstructured.Unstructured) bool {
-	hooks := text(object.Object, "metadata", "annotations", "helm.sh/hook")
+	hooks := untyped.Text(object, "metadata", "annotations", "helm.sh/hook")
 	return hooks != "" && !strings.Contains(hooks, "-install")
 }
 
@@ -80,17 +83,17 @@ func (m *manifests) fillNamespaces() {
 func (m *manifests) hasHomelessAccount(name string) bool {
 	return slices.ContainsFunc(m.objects, func(object *unstructured.Unstructured) bool {
 		return object.GetNamespace() == "" && (is(object, "", "ServiceAccount") && object.GetName() == name ||
-			text(object.Object, "spec", "template", "spec", "serviceAccountName") == name)
+			untyped.Text(object, "spec", "template", "spec", "serviceAccountName") == name)
 	})
 }
 
 // replaceByAccount takes out a manager's workload, which a process stands for, and makes sure of its service account.
 func (m *manifests) replaceByAccount(w *workload) {
-	m.objects = filter(m.objects, func(object *unstructured.Unstructured) bool {
+	m.objects = lists.Keep(m.objects, func(object *unstructured.Unstructured) bool {
 		return !is(object, "apps", w.Kind) || object.GetName() != w.Name || namespaceOf(object) != namespaceOf(w)
 	})
 	m.addNamespace(namespaceOf(w))
-	accounts := filter(m.objects, func(object *unstructured.Unstructured) bool { return is(object, "", "ServiceAccount") })
+	accounts := lists.Keep(m.objects, func(object *unstructured.Unstructured) bool { return is(object, "", "ServiceAccount") })
 	if _, ok := find(accounts, namespaceOf(w), w.account()); !ok && w.account() != defaultAccount {
 		m.objects = append(m.objects, coreObject("ServiceAccount", namespaceOf(w), w.account()))
 	}
@@ -101,7 +104,7 @@ func (m *manifests) addNamespaces() {
 	for _, object := range m.objects {
 		m.addNamespace(namespaceOf(object))
 	}
-	namespaces := filter(m.objects, isNamespace)
+	namespaces := lists.Keep(m.objects, isNamespace)
 	m.objects = append(namespaces, slices.DeleteFunc(m.objects, isNamespace)...)
 }
 

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/util/cert"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 func read(t *testing.T, controllers []Controller, documents ...string) (Project, error) {
@@ -46,7 +48,7 @@ func binding(account, role string) string {
 }
 
 func webhooks(services ...string) string {
-	return object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "hooks", "webhooks: ["+strings.Join(names(services, func(service string) string {
+	return object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "hooks", "webhooks: ["+strings.Join(lists.Map(services, func(service string) string {
 		return "{name: check, clientConfig: {service: {namespace: sys, name: " + service + "}}}"
 	}), ", ")+"]")
 }
@@ -60,7 +62,7 @@ func outcome(p Project, err error) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
-	installed := names(p.Objects, func(o *unstructured.Unstructured) string { return o.GetKind() + "/" + o.GetName() })
+	installed := lists.Map(p.Objects, func(o *unstructured.Unstructured) string { return o.GetKind() + "/" + o.GetName() })
 	return fmt.Sprintf("managers %d\ninstalls %v\nroutes %v\n%s", len(p.Managers), installed, p.Routes, strings.Join(p.Notices, "\n"))
 }
 
@@ -136,7 +138,7 @@ func TestOnlyUnservedHooksAreLeftOut(t *testing.T) {
 		object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "webs", "spec: {conversion: {strategy: Webhook, webhook: {clientConfig: {service: {namespace: sys, name: b}}}}}"))
 	var left []string
 	for _, object := range p.Objects {
-		left = append(left, names(hooksIn(object), func(h hook) string { return h.route.Service })...)
+		left = append(left, lists.Map(hooksIn(object), func(h hook) string { return h.route.Service })...)
 	}
 	if err != nil || fmt.Sprint(left) != "[a]" {
 		t.Errorf("got hooks for %v and error %v, want only a", left, err)
@@ -147,7 +149,7 @@ func TestAChartsObjectsGoIntoTheReleasesNamespace(t *testing.T) {
 	p, err := read(t, one,
 		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: x}, spec: {template: {spec: {serviceAccountName: a, containers: [{name: x}]}}}}",
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, subjects: [{kind: ServiceAccount, name: a, namespace: release}]}")
-	got := fmt.Sprint(p.Managers["manager"].User, names(p.Objects, func(o *unstructured.Unstructured) string { return o.GetNamespace() + "/" + o.GetName() }))
+	got := fmt.Sprint(p.Managers["manager"].User, lists.Map(p.Objects, func(o *unstructured.Unstructured) string { return o.GetNamespace() + "/" + o.GetName() }))
 	if want := "system:serviceaccount:release:a[/release release/b release/a]"; err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}

@@ -11,6 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // defaultWebhookPort is controller-runtime's.
@@ -28,28 +31,26 @@ type hook struct {
 
 // hooksIn has an entry for each of a configuration's webhooks, in their order.
 func hooksIn(object *unstructured.Unstructured) (hooks []hook) {
-	if isCRD(object) && text(object.Object, "spec", "conversion", "strategy") == "Webhook" {
+	if isCRD(object) && untyped.Text(object, "spec", "conversion", "strategy") == "Webhook" {
 		return []hook{{"the conversion webhook of " + object.GetName(), cmp.Or(
 			serviceAt(object.Object, "spec", "conversion", "webhook", "clientConfig", "service"),
 			serviceAt(object.Object, "spec", "conversion", "webhookClientConfig", "service"))}}
 	}
-	if webhooks, ok := object.Object["webhooks"].([]any); ok && isWebhookConfiguration(object) {
-		for _, item := range webhooks {
-			fields, _ := item.(map[string]any)
-			hooks = append(hooks, hook{"webhook " + text(fields, "name"), serviceAt(fields, "clientConfig", "service")})
+	if isWebhookConfiguration(object) {
+		for _, fields := range untyped.List(object, "webhooks") {
+			hooks = append(hooks, hook{"webhook " + untyped.Text(fields, "name"), serviceAt(fields, "clientConfig", "service")})
 		}
 	}
 	return hooks
 }
 
-func serviceAt(fields map[string]any, path ...string) Route {
-	value, _, _ := unstructured.NestedFieldNoCopy(fields, path...)
-	service, ok := value.(map[string]any)
-	if !ok {
+func serviceAt(fields any, path ...string) Route {
+	service := untyped.Map(fields, path...)
+	if service == nil {
 		return Route{}
 	}
 	port, _, _ := unstructured.NestedInt64(service, "port")
-	return Route{Namespace: text(service, "namespace"), Service: text(service, "name"), ServicePort: cmp.Or(int(port), 443)}
+	return Route{Namespace: untyped.Text(service, "namespace"), Service: untyped.Text(service, "name"), ServicePort: cmp.Or(int(port), 443)}
 }
 
 // behind returns a route's Service and the workloads that it selects, as far as the manifests have them.
@@ -58,7 +59,7 @@ func (m *manifests) behind(r Route) (*corev1.Service, []*workload) {
 	if !ok || len(service.Spec.Selector) == 0 {
 		return service, nil
 	}
-	return service, filter(m.workloads, func(w *workload) bool {
+	return service, lists.Keep(m.workloads, func(w *workload) bool {
 		return namespaceOf(w) == namespaceOf(service) && labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(w.Spec.Template.Labels))
 	})
 }
@@ -124,7 +125,7 @@ func (m *manifests) lead(r Route, controllers []Controller, pods map[string]pod)
 	service, selected := m.behind(r)
 	serving := controllers
 	if len(selected) > 0 {
-		serving = filter(controllers, func(c Controller) bool { return slices.Contains(selected, pods[c.Name].workload) })
+		serving = lists.Keep(controllers, func(c Controller) bool { return slices.Contains(selected, pods[c.Name].workload) })
 	}
 	if len(serving) == 0 && len(selected) > 0 {
 		m.noticef("Left out the webhooks behind Service %s: no controller stands for %s. To test them, add a controller with `deployment: %s` and its `build` or `command`.",
@@ -143,7 +144,7 @@ func (m *manifests) lead(r Route, controllers []Controller, pods map[string]pod)
 		func(c Controller) bool { return c.WebhookPort != 0 })
 	if len(serving) > 1 && len(selected) == 0 {
 		return r, fmt.Errorf("the manifests do not say which controller is behind Service %s; give `webhookPort` to just one of %s",
-			r.Service, strings.Join(names(serving, func(c Controller) string { return c.Name }), ", "))
+			r.Service, strings.Join(lists.Map(serving, func(c Controller) string { return c.Name }), ", "))
 	}
 	c := serving[0]
 	r.Controller, r.Port = c.Name, c.WebhookPort

@@ -7,8 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Webhooks names the webhooks that the controllers serve. A conversion webhook has the name of its CRD.
@@ -26,7 +28,7 @@ func (p *Project) Webhooks() (names []string) {
 // HasService reports whether the manifests have a Service with an address of its own.
 func (p *Project) HasService(namespace, name string) bool {
 	return slices.ContainsFunc(p.Objects, func(o *unstructured.Unstructured) bool {
-		return is(o, "", "Service") && o.GetNamespace() == namespace && o.GetName() == name && text(o.Object, "spec", "clusterIP") != corev1.ClusterIPNone
+		return is(o, "", "Service") && o.GetNamespace() == namespace && o.GetName() == name && untyped.Text(o, "spec", "clusterIP") != corev1.ClusterIPNone
 	})
 }
 
@@ -38,10 +40,9 @@ func (p *Project) MayWrite(controller string, resource schema.GroupResource) boo
 // Grants reports whether any ClusterRole in the manifests has one of the verbs on a resource, or one of them binds cluster-admin.
 func (p *Project) Grants(resource schema.GroupResource, verbs ...string) bool {
 	return slices.ContainsFunc(p.Objects, func(o *unstructured.Unstructured) bool {
-		rules, _ := o.Object["rules"].([]any)
-		return o.GetKind() == "ClusterRoleBinding" && text(o.Object, "roleRef", "name") == "cluster-admin" ||
-			o.GetKind() == "ClusterRole" && slices.ContainsFunc(rules, func(item any) bool {
-				rule, _ := item.(map[string]any)
+		return o.GetKind() == "ClusterRoleBinding" && untyped.Text(o, "roleRef", "name") == "cluster-admin" ||
+			o.GetKind() == "ClusterRole" && slices.ContainsFunc(untyped.List(o, "rules"), func(item any) bool {
+				rule := untyped.Map(item)
 				return hasAny(rule["apiGroups"], resource.Group) && hasAny(rule["resources"], resource.Resource) && hasAny(rule["verbs"], verbs...)
 			})
 	})
@@ -49,8 +50,7 @@ func (p *Project) Grants(resource schema.GroupResource, verbs ...string) bool {
 
 // hasAny reads a list of an RBAC rule.
 func hasAny(list any, words ...string) bool {
-	items, _ := list.([]any)
-	return slices.ContainsFunc(items, func(item any) bool {
+	return slices.ContainsFunc(untyped.List(list), func(item any) bool {
 		word, _ := item.(string)
 		return word == "*" || slices.Contains(words, word)
 	})
@@ -68,8 +68,7 @@ func (p *Project) RouteTo(service *corev1.Service, port int, controllers []Contr
 	target, _ := targetOf(service, port)
 	for _, c := range controllers {
 		manager, deployed := p.Managers[c.Name]
-		selected := deployed && manager.Namespace == service.Namespace && len(service.Spec.Selector) > 0 &&
-			labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(manager.Labels))
+		selected := deployed && podinfo.Selects(service, manager.Namespace, manager.Labels)
 		if selected || !deployed && c.WebhookPort != 0 {
 			r.Controller, r.Port = c.Name, cmp.Or(c.WebhookPort, portOf(target, corev1.Container{Ports: manager.Ports}), port)
 			return r, true

@@ -8,12 +8,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // referencesOf lists the samples that a subject names or selects, each after those that it refers to in turn.
 // Where several of a kind have one name, the nearest counts.
 func referencesOf(subject Object, all []Object) (references []Object) {
-	all = filter(all, func(o Object) bool { return o.folder == subject.folder && o.GetKind() != "Namespace" })
+	all = lists.Keep(all, func(o Object) bool { return o.folder == subject.folder && o.GetKind() != "Namespace" })
 	slices.SortStableFunc(all, func(a, b Object) int { return nearness(subject, b) - nearness(subject, a) })
 	seen := []Object{subject}
 	var visit func(from Object)

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -90,7 +91,7 @@ func SamplesAt(paths []string, installed []*unstructured.Unstructured) Samples {
 			r.read(t.path(name), "")
 		}
 	}
-	return r.samples(filter(r.all, isSubject))
+	return r.samples(lists.Keep(r.all, isSubject))
 }
 
 type sampleReader struct {
@@ -152,12 +153,12 @@ func (r *sampleReader) plainest() (chosen []Object) {
 			strings.Count(filepath.ToSlash(o.Path), "/"), len(text),
 		}
 	}
-	candidates := filter(r.all, isSubject)
+	candidates := lists.Keep(r.all, isSubject)
 	slices.SortStableFunc(candidates, func(a, b Object) int {
 		return cmp.Or(cmp.Compare(a.GetKind(), b.GetKind()), slices.Compare(rank(a), rank(b)))
 	})
 	for _, o := range candidates {
-		taken := filter(chosen, func(other Object) bool { return o.sameKind(other.Unstructured) })
+		taken := lists.Keep(chosen, func(other Object) bool { return o.sameKind(other.Unstructured) })
 		if len(taken) == 0 || len(taken) < perKind && o.folder == taken[0].folder && slices.Equal(rank(o)[:3], rank(taken[0])[:3]) &&
 			!slices.ContainsFunc(taken, func(other Object) bool { return other.GetName() == o.GetName() }) {
 			chosen = append(chosen, o)
@@ -220,12 +221,8 @@ func sentences(omissions []Omission) (lines []string) {
 	var reasons []string
 	paths := map[string][]string{}
 	for _, o := range omissions {
-		if paths[o.Why] == nil {
-			reasons = append(reasons, o.Why)
-		}
-		if !slices.Contains(paths[o.Why], o.Path) {
-			paths[o.Why] = append(paths[o.Why], o.Path)
-		}
+		reasons = lists.Add(reasons, o.Why)
+		paths[o.Why] = lists.Add(paths[o.Why], o.Path)
 	}
 	for _, why := range reasons {
 		files := strings.Join(paths[why], " and ")

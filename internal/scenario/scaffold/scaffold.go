@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -39,13 +40,7 @@ func render(name string, data any) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func list(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = load.Quote(word)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
+func list(words []string) string { return "[" + strings.Join(lists.Map(words, load.Quote), ", ") + "]" }
 
 // A Result says what was done. Its paths begin with the folder that was given.
 type Result struct {
@@ -77,7 +72,7 @@ func (w *writer) write(options Options) error {
 			return err
 		}
 	}
-	if configs := filter([]string{configFile, "unsettle.yml", "unsettle.json"}, w.has); len(configs) > 0 {
+	if configs := lists.Keep([]string{configFile, "unsettle.yml", "unsettle.json"}, w.has); len(configs) > 0 {
 		w.keep(w.path(configs[0]), options)
 	} else if err := w.create(configFile, w.template); err != nil {
 		return err
@@ -126,21 +121,16 @@ func (w *writer) writeScenario(subject Subject) error {
 		data.Steps = append(data.Steps, step)
 	}
 	group := subject.GroupVersionKind().Group
-	if _, taken := builtInKinds().Find(data.Kind); taken || slices.ContainsFunc(w.All, func(o Object) bool {
+	if _, taken := kinds.BuiltIn().Find(data.Kind); taken || slices.ContainsFunc(w.All, func(o Object) bool {
 		return o.GetKind() == data.Kind && o.GroupVersionKind().Group != group
 	}) {
 		data.Kind += "." + group
 	}
 	name := strings.ToLower(data.Kind)
-	if len(filter(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) })) > 1 {
+	if lists.Count(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) }) > 1 {
 		name += "-" + strings.TrimPrefix(subject.GetName(), name+"-")
 	}
 	return w.createFrom("subject.yaml.tmpl", filepath.Join(scenarioDir, name+".yaml"), data)
-}
-
-func builtInKinds() kinds.Catalog {
-	catalog, _ := kinds.Known(nil) // only CRDs can be wrong
-	return catalog
 }
 
 func (w *writer) application(object Object) (application, error) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A tree lists a project's files, the shallowest first. Its names are relative to dir, with slashes.
@@ -57,8 +58,8 @@ func (t tree) text(name string) string {
 func (t tree) glob(patterns ...string) (found []string) {
 	for _, pattern := range patterns {
 		for _, name := range t.files {
-			if fits, _ := path.Match(pattern, name); fits && !slices.Contains(found, name) { // a bad pattern fits nothing
-				found = append(found, name)
+			if fits, _ := path.Match(pattern, name); fits { // a bad pattern fits nothing
+				found = lists.Add(found, name)
 			}
 		}
 	}
@@ -67,7 +68,7 @@ func (t tree) glob(patterns ...string) (found []string) {
 
 // objectFiles lists the files that look as if they held Kubernetes objects.
 func (t tree) objectFiles(keep func(name string) bool) []string {
-	return filter(t.files, func(name string) bool {
+	return lists.Keep(t.files, func(name string) bool {
 		if ext := path.Ext(name); ext != ".yaml" && ext != ".yml" || strings.HasPrefix(path.Base(name), "kustomization.") || !keep(name) {
 			return false
 		}
@@ -76,12 +77,8 @@ func (t tree) objectFiles(keep func(name string) bool) []string {
 	})
 }
 
-func filter[T any](values []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(values), func(value T) bool { return !keep(value) })
-}
-
 func ofKind(objects []*unstructured.Unstructured, kind string) []*unstructured.Unstructured {
-	return filter(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind })
+	return lists.Keep(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind })
 }
 
 func isCustom(object *unstructured.Unstructured) bool {

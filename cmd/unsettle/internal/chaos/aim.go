@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -71,7 +72,7 @@ func (a *aim) Select(scene scenario.Scene) []*corev1.Pod {
 }
 
 func selected(s *mesh.PodSelectorSpec, scene scenario.Scene) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(scene.Pods), func(pod *corev1.Pod) bool { return !fits(s, pod, scene) })
+	return lists.Keep(scene.Pods, func(pod *corev1.Pod) bool { return fits(s, pod, scene) })
 }
 
 func fits(s *mesh.PodSelectorSpec, pod *corev1.Pod, scene scenario.Scene) bool {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -105,11 +106,7 @@ func oneOf[S ~string](field string, value S, choices ...S) error {
 	if slices.Contains(choices, value) {
 		return nil
 	}
-	names := make([]string, len(choices))
-	for i, choice := range choices {
-		names[i] = string(choice)
-	}
-	return fmt.Errorf("%s: want one of %s, not %q", field, strings.Join(names, ", "), value)
+	return fmt.Errorf("%s: want one of %s, not %q", field, strings.Join(lists.Strings(choices...), ", "), value)
 }
 
 // durationOf reads what has been validated.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -26,7 +27,7 @@ func podFaults(spec *mesh.PodChaosSpec) (faults []scenario.Fault, err error) {
 	case mesh.PodFailureAction:
 		on("", kubelet.Crash, scenario.All)
 	case mesh.ContainerKillAction:
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(spec.ContainerNames))) {
+		for _, name := range lists.Distinct(spec.ContainerNames) {
 			on(name, kubelet.KillContainer, 1)
 		}
 	}
