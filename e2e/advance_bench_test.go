@@ -23,7 +23,7 @@ func BenchmarkAdvance(b *testing.B) {
 			b.Run(source.Sample.Name+"/"+by, func(b *testing.B) {
 				result := pool.Run(b.Context(), runner.Job{Source: source})
 				if result.Verdict() != oracle.Pass {
-					b.Fatal(report.Full(result, ""))
+					b.Fatal(report.NewRun(result, "").Text(report.Style{}))
 				}
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(result.Took.Seconds(), "s")

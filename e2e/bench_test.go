@@ -72,7 +72,7 @@ func timeWarm(b *testing.B, source *load.Source, want oracle.Verdict) {
 	reportMedian(b, 11, func() time.Duration {
 		result := pool.Run(b.Context(), runner.Job{Source: source})
 		if result.Verdict() != want {
-			b.Fatal(report.Full(result, ""))
+			b.Fatal(report.NewRun(result, "").Text(report.Style{}))
 		}
 		return result.Took
 	})

@@ -53,7 +53,7 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 		sources, err := load.Load([]string{file}, load.Options{Texts: map[string][]byte{file: []byte(text)}, Deadline: scenario.Duration(time.Minute)})
 		must(b, err)
 		if result := pool.Run(b.Context(), runner.Job{Source: sources[0]}); result.Verdict() != oracle.Pass {
-			b.Fatal(report.Full(result, ""))
+			b.Fatal(report.NewRun(result, "").Text(report.Style{}))
 		}
 	}
 }

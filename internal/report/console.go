@@ -55,9 +55,6 @@ func (s Style) paint(c color, text string) string {
 	return "\x1b[" + string(c) + "m" + text + "\x1b[0m"
 }
 
-// Full is a result's story as plain text, with no secret in it. replay is the command that runs it again, or "".
-func Full(r *finished.Run, replay string) string { return NewRun(r, replay).Text(Style{}) }
-
 // Brief is a result on one line of plain text.
 func Brief(r *finished.Run) string { return NewRun(r, "").Brief(Style{}) }
 

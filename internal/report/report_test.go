@@ -76,7 +76,7 @@ func failure(s *load.Source, dir, text string, writes int) *finished.Run {
 
 func TestAFailureFitsAScreen(t *testing.T) {
 	r := failure(source(t), "", "not ready", 100)
-	text := Full(r, "unsettle run s.yaml")
+	text := NewRun(r, "unsettle run s.yaml").Text(Style{})
 	for _, want := range []string{
 		"/s  ready: not ready", "apply not ready", "key refused 403", "log         ERROR not ready", "job-99", "lesser events are left out",
 		"Still broken 1m 42s after the last step.", "Replay: unsettle run s.yaml",
@@ -87,7 +87,7 @@ func TestAFailureFitsAScreen(t *testing.T) {
 	}
 	for i := range 40 {
 		r.Violations = append(r.Violations, oracle.Violation{Invariant: fmt.Sprint("more-", i), Message: strings.Repeat("line\n", 30)})
-		if text := Full(r, "unsettle run s.yaml"); strings.Count(text, "\n") > screenful || !strings.Contains(text, "job-99") {
+		if text := NewRun(r, "unsettle run s.yaml").Text(Style{}); strings.Count(text, "\n") > screenful || !strings.Contains(text, "job-99") {
 			t.Fatalf("got:\n%s", text)
 		}
 	}

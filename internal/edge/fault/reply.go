@@ -10,7 +10,7 @@ import (
 // answerLate delivers a call at once, and holds or delays its reply.
 func (e *Engine) answerLate(ctx context.Context, call Call, r *history.Request, a *armed) (*Reply, history.Answer) {
 	reply, answer := call.Send()
-	if r.Learn(answer); !e.wait(ctx, a, e.log.Now()) {
+	if r.Learn(answer); !a.wait(ctx, e.log, e.log.Now()) {
 		reply, answer.Code, answer.Injected = nil, 0, true
 	}
 	return reply, answer

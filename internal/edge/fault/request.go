@@ -91,7 +91,7 @@ func (e *Engine) perform(ctx context.Context, call Call, r *history.Request, a *
 		if a.OnReply {
 			return e.answerLate(ctx, call, r, a)
 		}
-		if !e.wait(ctx, a, e.log.Now()) {
+		if !a.wait(ctx, e.log, e.log.Now()) {
 			return nil, history.Answer{Injected: true}
 		}
 		action = a.Then
@@ -156,9 +156,9 @@ func (e *Engine) spoil(call Call, a *armed, action scenario.Action, truth histor
 
 // wait sits out a hold, or a delay of something that arrived at a given time.
 // It reports false if ctx ended first.
-func (e *Engine) wait(ctx context.Context, a *armed, arrived time.Duration) bool {
+func (a *armed) wait(ctx context.Context, log *history.Log, arrived time.Duration) bool {
 	if a.Do == scenario.Delay {
-		e.log.Sleep(ctx, arrived+a.DelayBy(), a.ended)
+		log.Sleep(ctx, arrived+a.DelayBy(), a.ended)
 	} else {
 		select {
 		case <-a.ended:

@@ -60,7 +60,7 @@ func (e *Engine) Pass(ctx context.Context, event Event) Fate {
 			p.note(history.Lagging)
 			defer p.note(history.Delivered)
 		}
-		if a.Lasts() && !e.wait(ctx, a, event.Arrived) {
+		if a.Lasts() && !a.wait(ctx, e.log, event.Arrived) {
 			return CloseStream
 		}
 		switch a.Do {
