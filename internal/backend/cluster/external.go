@@ -74,6 +74,9 @@ func (e *External) install(ctx context.Context, manifests []*unstructured.Unstru
 		// A creation that was cut off would leave an object that nobody knows of.
 		created, err := e.clientFor(object).Create(context.WithoutCancel(ctx), object, metav1.CreateOptions{FieldManager: "unsettle"})
 		if apierrors.IsAlreadyExists(err) {
+			if err := e.checkSame(ctx, object); err != nil {
+				return fmt.Errorf("%s: %w", history.Label(object), err)
+			}
 			e.Found = append(e.Found, history.Label(object))
 			continue
 		}
@@ -155,27 +158,6 @@ func (e *External) remove(ctx context.Context, object *unstructured.Unstructured
 		}
 		return false, err
 	})
-}
-
-// checkUnused keeps a CRD that others have begun to use, as their objects would go with it. The runs' own have been swept.
-func (e *External) checkUnused(ctx context.Context, object *unstructured.Unstructured) error {
-	kind, served := e.served.Find(object.GetName())
-	if object.GetKind() != kinds.CRD || !served {
-		return nil
-	}
-	list, err := kind.Client(e.client, metav1.NamespaceAll).List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	for _, user := range list.Items {
-		if user.GetDeletionTimestamp() == nil {
-			return fmt.Errorf("%s would be deleted with it", history.Label(&user))
-		}
-	}
-	return nil
 }
 
 // AwaitNodes returns once every node is ready for pods.
