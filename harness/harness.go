@@ -47,7 +47,7 @@ type Options struct {
 	AllowSkips bool
 	// Parallel is the most runs at a time, each on its own control plane. The default is 1.
 	Parallel int
-	// Out, if set, is the folder for reports, histories and logs.
+	// Out, if set, is the folder for reports, histories and logs. The suites of one process add up in it.
 	Out string
 	// Progress receives notices, such as of a download. The default is os.Stderr.
 	Progress io.Writer
@@ -184,7 +184,7 @@ func (s *Suite) Cases() (cases []Case) {
 
 // Run makes one run of the scenario.
 func (c Case) Run(ctx context.Context) Result {
-	job := runner.Job{Source: c.source}
+	job := runner.Job{Source: c.source, AsWritten: true}
 	pool, err := c.suite.begin(&job)
 	if err != nil {
 		return resultOf(report.NewRun(job.Unmade(err), "").Result)
@@ -236,6 +236,9 @@ func (s *Suite) start() (_ *runner.Pool, err error) {
 			return nil, err
 		}
 		s.pool = pool
+		if s.output != nil {
+			s.report = s.output.Resume()
+		}
 	}
 	return s.pool, nil
 }
@@ -264,6 +267,7 @@ func (s *Suite) Close() error {
 		return nil
 	}
 	defer s.output.Release()
-	s.report.Seconds = report.Seconds(time.Since(s.began))
+	s.report.Seconds += report.Seconds(time.Since(s.began))
+	s.began = time.Now()
 	return errors.Join(s.unsaved, s.output.SaveReport(s.report))
 }

@@ -1,8 +1,6 @@
 package harness_test
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -11,14 +9,31 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/controllers/notebook/api"
 	"github.com/unsettle-k8s/unsettle/harness"
+	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
-func TestSubtestsLeaveAReport(t *testing.T) {
+func TestSuitesAddUpInOneReport(t *testing.T) {
 	options := inProcess
 	options.Out = t.TempDir()
-	t.Run("suite", func(t *testing.T) { harness.Test(t, options, "testdata") })
-	if text, err := os.ReadFile(filepath.Join(options.Out, "report.json")); err != nil || !strings.Contains(string(text), `"pass"`) {
-		t.Errorf("got %s, %v", text, err)
+	t.Run("first", func(t *testing.T) { harness.Test(t, options, "testdata") })
+	first, err := report.Read(options.Out)
+	if err != nil || len(first.Results) == 0 {
+		t.Fatalf("got %+v, %v", first, err)
+	}
+	t.Run("second", func(t *testing.T) { harness.Test(t, options, "testdata") })
+	both, err := report.Read(options.Out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dirs := map[string]bool{}
+	for _, result := range both.Results {
+		dirs[result.Dir] = true
+		if _, err := result.Open(); err != nil {
+			t.Error(err)
+		}
+	}
+	if len(dirs) != 2*len(first.Results) {
+		t.Errorf("the report has the runs %v, want twice %d", dirs, len(first.Results))
 	}
 }
 

@@ -1,4 +1,4 @@
-// Package advice has what to tell a user whose set-up is wrong. It changes no verdict.
+// Package advice has what to tell a user whose set-up is wrong.
 package advice
 
 import (

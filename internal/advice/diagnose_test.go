@@ -81,3 +81,26 @@ func TestMissingVariables(t *testing.T) {
 		}
 	}
 }
+
+func TestNeverHealthyNeedsEvidence(t *testing.T) {
+	made := timeline{action, byUser(app("")), pause}
+	watch := sent("watch apps a", accepted)
+	watch.Request.Group = "example.com"
+	written := made.then(sent("update apps/status a", accepted))
+	warning := stored("apiVersion: v1, kind: Event, metadata: {name: e}, type: Warning, involvedObject: {uid: a}, reason: Retry")
+	for name, test := range map[string]struct {
+		timeline      timeline
+		failing, want bool
+	}{
+		"a status":             {timeline: written.then(app("ready: false")), want: true},
+		"only a warning":       {timeline: written.then(warning)},
+		"never read":           {timeline: made, want: true},
+		"only read":            {timeline: made.then(watch)},
+		"read, with errors":    {timeline: made.then(watch), failing: true, want: true},
+		"read, and left unfit": {timeline: made.then(watch, app("ready: false")), want: true},
+	} {
+		if got := NeverHealthy(test.timeline.history(), test.failing); (len(got) > 0) != test.want {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}

@@ -21,7 +21,7 @@ func (l timeline) then(more ...history.Entry) timeline { return slices.Concat(l,
 
 func (l timeline) history() *history.History {
 	catalog, _ := kinds.Known(nil)
-	h := &history.History{Kinds: append(catalog, kinds.Kind{Group: "example.com", Name: "App"}), Ending: history.Quiet, End: time.Duration(len(l)) * time.Second}
+	h := &history.History{Kinds: append(catalog, kinds.Kind{Group: "example.com", Version: "v1", Name: "App", Resource: "apps"}), Ending: history.Quiet, End: time.Duration(len(l)) * time.Second}
 	for i, e := range l {
 		e.At = time.Duration(i+1) * time.Second
 		if e.Request != nil {

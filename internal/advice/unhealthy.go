@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -20,14 +21,26 @@ import (
 )
 
 // Unhealthy has a note for each of the user's custom objects, and for the pods and workloads, that were in trouble
-// whenever the scenario had waited, up to its first fault. It goes by what statuses commonly say, so it decides no verdict.
-func Unhealthy(h *history.History) []string {
-	w := healthWatch{users: map[types.UID]bool{}, well: map[types.UID]bool{}, warnings: map[types.UID]string{}, troubles: map[types.UID]trouble{}}
+// whenever the scenario had waited, up to its first fault. It goes by what statuses commonly say.
+func Unhealthy(h *history.History) []string { return watchHealth(h).notes() }
+
+// NeverHealthy is Unhealthy for a run with custom objects, less those that may be well. None may if the controller is failing in a loop.
+func NeverHealthy(h *history.History, failing bool) []string {
+	w := watchHealth(h)
+	if len(w.users) == 0 {
+		return nil
+	}
+	maps.DeleteFunc(w.troubles, func(_ types.UID, t trouble) bool { return t.mayBeWell && !failing })
+	return w.notes()
+}
+
+func watchHealth(h *history.History) *healthWatch {
+	w := &healthWatch{users: map[types.UID]bool{}, well: map[types.UID]bool{}, warnings: map[types.UID]string{}, troubles: map[types.UID]trouble{}, read: map[schema.GroupResource]bool{}}
 	var world *history.State
 	waiting := false
 	for e, now := range h.Replay() {
 		if e.Fault != nil {
-			return w.notes()
+			return w
 		}
 		if world = now; e.Step != nil {
 			if waiting {
@@ -40,11 +53,14 @@ func Unhealthy(h *history.History) []string {
 	if world != nil && h.Ending != history.CutShort {
 		w.look(world)
 	}
-	return w.notes()
+	return w
 }
 
 // A trouble is what is wrong with an object, and what would mend it if that is known.
-type trouble struct{ label, why, mend string }
+type trouble struct {
+	label, why, mend string
+	mayBeWell        bool
+}
 
 type healthWatch struct {
 	// users has the custom objects that the user made, and well the objects that were once seen in no trouble.
@@ -52,13 +68,18 @@ type healthWatch struct {
 	// warnings has the last Warning event about each object.
 	warnings map[types.UID]string
 	// acted is set once the controller has done anything since the user made a custom object.
-	acted    bool
+	acted bool
+	// read has the resources that the controller has asked for.
+	read     map[schema.GroupResource]bool
 	troubles map[types.UID]trouble
 }
 
 func (w *healthWatch) see(e history.Entry) {
 	if r := e.Request; r != nil && r.Actor == history.Controller && len(w.users) > 0 && !r.IsElection() && (r.IsWrite() || !r.ToAPI()) {
 		w.acted = true
+	}
+	if r := e.Request; r != nil && r.Actor == history.Controller {
+		w.read[r.GroupResource()] = true
 	}
 	if e.Revision == nil {
 		return
@@ -81,7 +102,7 @@ func (w *healthWatch) look(world *history.State) {
 			w.well[uid] = true
 			delete(w.troubles, uid)
 		} else {
-			w.troubles[uid] = trouble{world.Label(object), why, cmp.Or(mendAbsence(why, object, world), mendFit(why, object, world))}
+			w.troubles[uid] = trouble{world.Label(object), why, cmp.Or(mendAbsence(why, object, world), mendFit(why, object, world)), w.mayBeWell(object, world)}
 		}
 	}
 }
@@ -107,6 +128,14 @@ func (w *healthWatch) whyUnhealthy(object *unstructured.Unstructured) string {
 		return warning
 	}
 	return ""
+}
+
+// mayBeWell reports whether the controller has seen an object of the user's whose status tells of no trouble.
+// A Warning event may be long past, and some objects are only there to be read.
+func (w *healthWatch) mayBeWell(object *unstructured.Unstructured, world *history.State) bool {
+	why, _ := state.Unhealthy(object)
+	kind, _ := world.Kinds.ForObject(object)
+	return w.users[object.GetUID()] && why == "" && (w.acted || w.read[kind.GroupResource()])
 }
 
 // whyPodIsStuck is "" for a pod that is only slow.

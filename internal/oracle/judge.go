@@ -18,6 +18,7 @@ var builtIns = []struct {
 	check func(*judge) *Violation
 }{
 	{scenario.NoStuckWrite, atTheEnd, noStuckWrite},
+	{scenario.NoStuckWrite, afterALoop, noTightLoopOfRefusals},
 	{scenario.DeletionCompletes, atTheEnd, deletionCompletes},
 	{scenario.NoCrash, throughout, noCrash},
 	{scenario.NoRace, throughout, noRace},
@@ -34,6 +35,8 @@ const (
 	throughout moment = iota
 	// atTheEnd: until its deadline, the controller may still put it right.
 	atTheEnd
+	// afterALoop: at the end of a run whose steps were left, as the controller would not rest.
+	afterALoop
 )
 
 // A judge collects what one history shows.
@@ -65,7 +68,7 @@ func (e *Evidence) Judge(h *history.History, s *scenario.Scenario) (Judgement, e
 	j.weighListed()
 	j.weighGenerated()
 	j.weighOnRealClock()
-	j.Notes = slices.Concat(blocked(h), j.Notes)
+	j.weighObstacles()
 	for _, recovery := range h.Recoveries {
 		j.Notes = append(j.Notes, "the controller "+recovery.String())
 	}
@@ -83,6 +86,8 @@ func (j *judge) all() {
 	if ended {
 		j.invariants(atTheEnd)
 		j.builtIns(atTheEnd)
+	} else if j.h.Ending != history.CutShort {
+		j.builtIns(afterALoop)
 	}
 	j.builtIns(throughout)
 	if ended {

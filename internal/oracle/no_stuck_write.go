@@ -12,11 +12,26 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
-// stuckAfter is how many refusals in a row are more than bad luck.
-const stuckAfter = 3
+const (
+	// stuckAfter is how many refusals in a row are more than bad luck.
+	stuckAfter = 3
+	// tightAfter is how many within ShortestLoop are more than any back-off allows.
+	tightAfter = 30
+)
 
 // noStuckWrite finds a write that the server keeps refusing and the controller keeps sending.
 func noStuckWrite(j *judge) *Violation {
+	return stuckWrite(j, func(streak []*history.Request) bool { return stillTrying(streak, j.h.End) })
+}
+
+// noTightLoopOfRefusals spares a controller that backs off, as it may be waiting for a step that was left out.
+func noTightLoopOfRefusals(j *judge) *Violation {
+	return stuckWrite(j, func(streak []*history.Request) bool {
+		return stillTrying(streak, j.h.End) && len(streak) >= tightAfter && j.h.End-streak[len(streak)-tightAfter].Answer.At < ShortestLoop
+	})
+}
+
+func stuckWrite(j *judge, isStuck func(streak []*history.Request) bool) *Violation {
 	since := lastDisturbance(j.h)
 	for _, streak := range Streaks(j.h, func(e history.Entry) (counts, fails bool) {
 		r := e.Request
@@ -24,7 +39,7 @@ func noStuckWrite(j *judge) *Violation {
 		return r.Fake == "" && r.IsWrite() && (r.Fault == "" || !r.Refused()),
 			r.Refused() && r.Answer.Cause != history.Quota && (r.Answer.Code != http.StatusConflict || e.At >= since)
 	}) {
-		if last := streak[len(streak)-1]; last.Answer.At >= since && stillTrying(streak, j.h.End) {
+		if last := streak[len(streak)-1]; last.Answer.At >= since && isStuck(streak) {
 			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why()), Cause: last.Action()}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -65,6 +66,22 @@ func (o *Output) Claim(notices io.Writer) error {
 	return nil
 }
 
+// resumed has the folders in which this process has begun a report.
+var resumed sync.Map
+
+// Resume returns the report that this process last left in the claimed folder, if any, and keeps its runs from being replaced.
+func (o *Output) Resume() Report {
+	if _, again := resumed.LoadOrStore(o.dir, true); !again {
+		return Report{}
+	}
+	r, err := Read(o.dir)
+	if err != nil {
+		return Report{} // as when the folder was removed
+	}
+	o.keepRuns(r)
+	return r
+}
+
 // tryLock takes a lock that ends with the process, however that ends. A file system that has no locks goes without.
 func (o *Output) tryLock() error {
 	dir, err := os.Open(o.dir)
@@ -104,10 +121,14 @@ func (o *Output) keepSearch(notices io.Writer) error {
 	}
 	o.kept = map[string]bool{}
 	if r, err := Read(dir); err == nil {
-		r.withPaths(func(path string) string {
-			o.kept[path] = true
-			return path
-		})
+		o.keepRuns(r)
 	}
 	return nil
+}
+
+func (o *Output) keepRuns(r Report) {
+	r.withPaths(func(path string) string {
+		o.kept[path] = true
+		return path
+	})
 }

@@ -44,7 +44,7 @@ type Output struct {
 	dir string
 	// lock is held from Claim until Release.
 	lock *os.File
-	// kept has the folders of the runs that an earlier search's report refers to.
+	// kept has the folders of the runs that an earlier report, which is kept, refers to.
 	kept map[string]bool
 }
 

@@ -41,6 +41,9 @@ func (p *Pool) runWithExperiments(ctx context.Context, job Job) *finished.Run {
 	}
 	evidence.Make = nil // they would wait for the worker that the run has
 	r := p.runAlone(ctx, job)
+	if job.AsWritten && r.Verdict() == oracle.Pass {
+		l.doubtUnhealthy(ctx, r)
+	}
 	if r.Verdict() != oracle.Violated {
 		return r
 	}

@@ -31,12 +31,9 @@ func (r *run) allowForObstacles(result *finished.Run) {
 		result.Notes = append(result.Notes, obstacles...)
 		return
 	}
-	judgement := oracle.Judgement{Notes: result.Notes}
+	result.Judgement = oracle.Judgement{Violations: result.Violations, Notes: result.Notes}
+	result.Excuse(func(oracle.Violation) bool { return true })
 	for _, obstacle := range obstacles {
-		judgement.Doubts = append(judgement.Doubts, oracle.Doubt{Message: obstacle})
+		result.Doubts = append(result.Doubts, oracle.Doubt{Message: obstacle})
 	}
-	for _, v := range result.Violations {
-		judgement.Notes = append(judgement.Notes, fmt.Sprintf("%s did not hold, which may follow from that: %s", v.Invariant, v.Message))
-	}
-	result.Judgement = judgement
 }

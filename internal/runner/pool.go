@@ -34,6 +34,8 @@ type Job struct {
 	Patient bool
 	// Hasty skips in longer jumps, and the silence at the end too, where the clock can be moved. It may miss what comes from outside that clock.
 	Hasty bool
+	// AsWritten is set if the verdict is for the user, on a scenario of theirs. With no expectation in that, its objects must become healthy.
+	AsWritten bool
 	// Drive, if set, plays the user in place of the scenario's steps, and must end with its context.
 	Drive func(context.Context, Stage) error
 	// Then, if set, is called after the steps.

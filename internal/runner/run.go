@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	utilrand "k8s.io/apimachinery/pkg/util/rand"
@@ -11,7 +10,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -148,12 +146,6 @@ func (r *run) showFailure(result *finished.Run) {
 	}
 	if result.Verdict() == oracle.Pass {
 		return
-	}
-	if backend.Real != nil {
-		// The verdict stands, as the controller may have chosen the wrong image.
-		for _, image := range realnode.Unpulled(step.OwnPods(r.log)) {
-			result.Notes = append(result.Notes, fmt.Sprintf("the node could not pull %s; if that is the right image, the cluster is at fault and not the controller", image))
-		}
 	}
 	if backend.OnFailure == nil || r.worker.interrupted() {
 		return

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -39,6 +40,11 @@ func (o *Options) FitTo(sources []*load.Source) {
 	for _, source := range sources {
 		config := source.Sample.Config
 		notices = slices.Concat(notices, config.Install.Notices, source.Sample.Notices)
+		for _, c := range config.Controllers {
+			if config.Install.Managers[c.Name].User == "" && !slices.Contains(source.Sample.Disable, scenario.NoForbidden) {
+				notices = append(notices, fmt.Sprintf("%s checks nothing for controller %s: the manifests bind no role to it, so it is an administrator.", scenario.NoForbidden, c.Name))
+			}
+		}
 		if hasExternal(config) {
 			o.Parallel = 1
 		}

@@ -45,6 +45,14 @@ type Step struct {
 	Comment string `json:"-"`
 }
 
+// HasExpectations reports whether the scenario says what should come of it, or has a fault, after which anything may.
+func (s *Scenario) HasExpectations() bool {
+	return len(s.Invariants) > 0 || len(s.Checks) > 0 || slices.ContainsFunc(s.Steps, func(step Step) bool {
+		checks := step.Assert != nil || step.Await != nil || step.Connect != nil || step.Settle != nil && len(step.Settle.State) > 0
+		return checks || step.Refused != nil || step.MayBeRefused || step.Inject != nil || step.Chaos != nil
+	})
+}
+
 // A Ref names an object. With no namespace it is in the run's.
 type Ref struct {
 	Pos       Position `json:"-"`

@@ -75,7 +75,7 @@ func (c *chaos) awaitSelected(ctx context.Context, e *scenario.Experiment) (scen
 		return scene, nil, err
 	}
 	if selected, _ := c.wait.Until(ctx, c.wait.Deadline(c.log.Now(), 0), func() bool {
-		scene = scenario.Scene{Namespace: c.log.Namespace(), Nodes: nodes.Items, Pods: OwnPods(c.log)}
+		scene = scenario.Scene{Namespace: c.log.Namespace(), Nodes: nodes.Items, Pods: ownPods(c.log)}
 		pods = e.Select(scene)
 		return len(pods) > 0 || !e.OnPods()
 	}); !selected {
@@ -84,8 +84,8 @@ func (c *chaos) awaitSelected(ctx context.Context, e *scenario.Experiment) (scen
 	return scene, pods, err
 }
 
-// OwnPods lists a run's pods. It leaves out those that are ending, and those that were there before the run.
-func OwnPods(log *history.Log) []*corev1.Pod {
+// ownPods lists a run's pods. It leaves out those that are ending, and those that were there before the run.
+func ownPods(log *history.Log) []*corev1.Pod {
 	entries := log.Entries()
 	return slices.DeleteFunc(listAs[corev1.Pod](log, "Pod."), func(pod *corev1.Pod) bool {
 		return pod.DeletionTimestamp != nil || slices.ContainsFunc(entries, func(e history.Entry) bool {
@@ -155,7 +155,7 @@ func (c *chaos) killPods(ctx context.Context, e *scenario.Experiment, pods []*co
 		}
 	}
 	shown, _ := c.wait.Until(ctx, c.wait.Deadline(c.log.Now(), 0), func() bool {
-		return !slices.ContainsFunc(OwnPods(c.log), func(pod *corev1.Pod) bool { return killed[pod.UID] })
+		return !slices.ContainsFunc(ownPods(c.log), func(pod *corev1.Pod) bool { return killed[pod.UID] })
 	})
 	if !shown {
 		return unmet(fmt.Sprintf("the pods that the experiment %q deleted were not seen to end", e.Name()))

@@ -40,7 +40,7 @@ func (u *user) evict(ctx context.Context, w *wait.Waiter, step *scenario.Step) e
 }
 
 func podsThatFit(log *history.Log, selector *scenario.PodSelector) []*corev1.Pod {
-	return lists.Keep(OwnPods(log), selector.Fits)
+	return lists.Keep(ownPods(log), selector.Fits)
 }
 
 // evictAll asks again after a refusal, as kubectl drain does, until the deadline.

@@ -64,6 +64,11 @@ func creates(w *worker, n int) {
 	rewrites(w, n)
 }
 
+func isRefused(w *worker, _ int) {
+	request := w.Log.Arrived(history.Request{Actor: history.Controller, Verb: "update", Resource: "secrets", Name: "s"})
+	w.Log.Answered(request, history.Answer{Code: 422})
+}
+
 // polls reports whether a fault struck its request.
 func (w *worker) polls() (struck bool) {
 	return w.faults.Handle(context.Background(), fault.Call{
@@ -157,6 +162,8 @@ func TestLoopsGetTheirVerdictAndWorkGetsItsTime(t *testing.T) {
 		"on a slower timer":         {"steps: [{advance: 24h}]", worker{gap: 3 * time.Second, turn: rewrites, sleeps: true}, cutShort + "kept changing ConfigMap/a", 40},
 		"making objects for ever":   {"steps: [{advance: 70m}]", worker{gap: 20 * ms, turn: creates}, "settles", 30},
 		"reading with no pause":     {"steps: [{advance: 70m}]", worker{gap: 10 * ms, turn: func(w *worker, _ int) { w.polls() }}, cutShort + "kept sending get secrets s", 40},
+		"refused with no pause":     {"steps: [{advance: 70m}]", worker{gap: 50 * ms, turn: isRefused}, "no-stuck-write", 40},
+		"refused now and then":      {"steps: [{advance: 70m}]", worker{gap: time.Second, turn: isRefused}, cutShort, 40},
 		"computing for ever":        {"steps: [{advance: 70m}]", worker{gap: time.Hour, turn: rewrites}, cutShort + "never came to rest", 40},
 		"only during a long fault":  {"steps: [" + inject + ", {advance: 70m}]", complains, cutShort + "kept changing ConfigMap/a", 40},
 		"only during a short fault": {"steps: [" + inject + ", {advance: 20s}]", complains, "pass", 25},

@@ -40,7 +40,7 @@ func (n *nodes) change(ctx context.Context, change *scenario.NodeChange) error {
 		return err
 	}
 	return evictAll(ctx, n.wait, n.client, func() []*corev1.Pod {
-		return slices.DeleteFunc(OwnPods(n.log), func(pod *corev1.Pod) bool {
+		return slices.DeleteFunc(ownPods(n.log), func(pod *corev1.Pod) bool {
 			owner := metav1.GetControllerOf(pod)
 			return !slices.Contains(names, pod.Spec.NodeName) || owner != nil && owner.Kind == "DaemonSet"
 		})

@@ -13,6 +13,8 @@ type Limit struct {
 	At time.Duration
 	// from is when its time began.
 	from time.Duration
+	// impatient is set while some of the patience has yet to be added to it.
+	impatient bool
 	// Unfair, if set, is why missing it proves nothing.
 	Unfair string
 }
@@ -45,6 +47,7 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 			// Skipping takes real time too, which must not come out of the controller's patience.
 			skipped += w.log.Skips().Between(max(from, changed), now) / slowestSkip
 			limit.At += min(skipped, max(0, w.options.Patience-allowance))
+			limit.impatient = skipped < w.options.Patience-allowance
 		}
 		if !fair {
 			limit.Unfair = fmt.Sprintf("the faults may have made the controller back off for over %v; heal them sooner, or touch the object afterwards", backOffLimit)
@@ -61,6 +64,14 @@ func (w *Waiter) endOfPatience(deadline Limit) time.Duration {
 	return max(deadline.At, deadline.from+w.options.Patience)
 }
 
+// missed marks a limit as unfair if it came before the patience was over because the clock could not be moved.
+func (w *Waiter) missed(l Limit) Limit {
+	if l.impatient && l.Unfair == "" && w.skipping.held.Between(l.from, l.At) >= w.options.Deadline/2 {
+		l.Unfair = fmt.Sprintf("a timer may yet put that right, and the clock was real for most of the wait: %v; set a `deadline` to wait in real time", w.skipping.heldBy)
+	}
+	return l
+}
+
 // StartLimit is the limit for a controller that was started at since.
 func (w *Waiter) StartLimit(since time.Duration) func() Limit {
 	return func() Limit { return w.stretch(since, StartLimit) }
@@ -73,7 +84,7 @@ func (w *Waiter) stretch(since, allowance time.Duration) Limit {
 	}
 	lost := w.lost(since, w.Now())
 	if most := maxStretch * max(allowance, time.Second); lost > most {
-		return Limit{since + allowance + most, since, "the machine was too busy to give the controller its time"}
+		return Limit{At: since + allowance + most, from: since, Unfair: "the machine was too busy to give the controller its time"}
 	}
 	return Limit{At: since + allowance + lost, from: since}
 }

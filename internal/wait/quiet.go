@@ -133,7 +133,7 @@ func (w *Waiter) Rest(ctx context.Context, level Level, since time.Duration, unm
 			w.noteRecovery(began)
 			return Rest{Limit: l}
 		case wrong == "" || overdue && l.At >= deadline().At:
-			return Rest{Unmet: wrong, Limit: l}
+			return Rest{Unmet: wrong, Limit: w.missed(l)}
 		}
 		// Time alone may put it right, so look again after a silence.
 		calm = w.Now()

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/clock"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -44,6 +45,9 @@ type skipping struct {
 	at time.Duration
 	// excused is when a skip was last put off for a reason other than work.
 	excused time.Duration
+	// held has the spans in which a controller's clock could not be moved, and heldBy the last reason.
+	held   clock.Skips
+	heldBy error
 	// sleepers are those of the last try, for other goroutines to read.
 	sleepers atomic.Pointer[map[string]Sleeper]
 }
@@ -121,6 +125,8 @@ func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan str
 		} else if sleepers, err := w.options.Mover.Movable(); err != nil {
 			w.log.Sleep(ctx, min(until, now+Window), next)
 			w.skipping.excused = w.Now()
+			w.skipping.held = append(w.skipping.held, clock.Skip{At: now, For: w.Now() - now})
+			w.skipping.heldBy = err
 		} else if still.open || w.options.Mover.PodsMoving() || w.unsettled(still) || !w.jump(ctx, until, still, sleepers) {
 			w.log.Sleep(ctx, min(until, now+beat), next)
 		}

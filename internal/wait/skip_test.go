@@ -2,7 +2,9 @@ package wait_test
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -154,4 +156,49 @@ func TestItIsNotSettledWhileARequestIsOnItsWay(t *testing.T) {
 			t.Errorf("the wait ended at %v with %d entries, want quiet after the write", w.Now(), s.Log.Len())
 		}
 	})
+}
+
+// A parent runs another program until a time.
+type parent struct {
+	*waittest.System
+	until time.Duration
+}
+
+func (p parent) Movable() (map[string]wait.Sleeper, error) {
+	if p.Log.Now() < p.until {
+		return nil, errors.New("it has started another program")
+	}
+	return p.System.Movable()
+}
+
+func TestAWaitThatAChildKeptShortProvesNothing(t *testing.T) {
+	for name, test := range map[string]struct {
+		child, patience time.Duration
+		unfair          bool
+	}{
+		"a child that stays":      {child: time.Hour, patience: 15 * time.Minute, unfair: true},
+		"one that ends in time":   {child: 20 * second, patience: 15 * time.Minute},
+		"the user set a deadline": {child: time.Hour},
+	} {
+		for way, miss := range map[string]func(context.Context, *wait.Waiter) wait.Limit{
+			"at the end": func(ctx context.Context, w *wait.Waiter) wait.Limit {
+				return w.Rest(ctx, wait.Final, 0, func() string { return "not ready" }).Limit
+			},
+			"in an assert": func(ctx context.Context, w *wait.Waiter) wait.Limit {
+				_, limit := w.Await(ctx, w.Deadline(0, 0), func() bool { return false })
+				return limit
+			},
+		} {
+			t.Run(name+", "+way, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					p := parent{&waittest.System{Log: history.NewLog("run", nil)}, test.child}
+					w := wait.New(p.Log, p, wait.Options{Mover: p, Deadline: 30 * second, Patience: test.patience})
+					go w.MeasureLoad(t.Context())
+					if limit := miss(t.Context(), w); strings.Contains(limit.Unfair, "another program") != test.unfair {
+						t.Errorf("it gave up after %v, with the excuse %q", w.Now(), limit.Unfair)
+					}
+				})
+			})
+		}
+	}
 }

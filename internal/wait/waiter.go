@@ -120,7 +120,7 @@ func (w *Waiter) Await(ctx context.Context, limit func() Limit, done func() bool
 	if met, missed = w.Until(ctx, limit, done); met {
 		w.noteRecovery(began)
 	}
-	return met, missed
+	return met, w.missed(missed)
 }
 
 // Restart has the deadline count from now.

@@ -96,15 +96,6 @@ func TestMoving(t *testing.T) {
 	}
 }
 
-func TestUnpulledLeavesOutInjectedFailures(t *testing.T) {
-	const failing = "state: {waiting: {reason: ImagePullBackOff}}"
-	p := podOf(t, "spec: {containers: [{name: a, image: lost}, {name: b, image: '"+unpullable+"'}, {name: c, image: fine}]}\n"+
-		"status: {containerStatuses: [{name: a, "+failing+"}, {name: b, "+failing+"}, {name: c, state: {running: {}}}]}")
-	if got := Unpulled([]*corev1.Pod{p.Pod}); !slices.Equal(got, []string{"lost"}) {
-		t.Errorf("got %q, want only lost", got)
-	}
-}
-
 func TestEveryFailureIsDoneOrRefused(t *testing.T) {
 	for _, failure := range kubelet.Failures() {
 		s := &scenario.Scenario{Steps: []scenario.Step{on("*", failure)}, Settings: scenario.Settings{Kubelet: &scenario.Kubelet{Pace: scenario.Paced}}}

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
-	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const (
@@ -67,18 +66,4 @@ func waitingReason(status corev1.ContainerStatus) string {
 		return ""
 	}
 	return status.State.Waiting.Reason
-}
-
-// Unpulled lists the images that the pods are waiting for in vain, through no fault of the scenario's.
-func Unpulled(pods []*corev1.Pod) (images []string) {
-	for _, p := range pods {
-		for _, c := range containersOf(p) {
-			reason := waitingReason((&pod{Pod: p}).status(c.Name))
-			failing := reason == "ErrImagePull" || reason == "ImagePullBackOff" || reason == "ErrImageNeverPull"
-			if failing && c.Image != unpullable {
-				images = lists.Add(images, c.Image)
-			}
-		}
-	}
-	return images
 }

@@ -197,7 +197,7 @@ func (s *session) keep(ctx context.Context, dir string, r *record.Recording) err
 		if ctx.Err() != nil {
 			return &finished.Run{Source: source, Err: ctx.Err()}
 		}
-		return s.pool.Run(ctx, runner.Job{Source: source})
+		return s.pool.Run(ctx, runner.Job{Source: source, AsWritten: true})
 	}}
 	var mu sync.Mutex
 	var passed, apart int

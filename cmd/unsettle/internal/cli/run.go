@@ -98,7 +98,7 @@ func (f *runFlags) run(ctx context.Context, paths []string, stdout, stderr io.Wr
 	runs.SetLimit(s.pool.Size())
 	for n := 0; n < total && !over(); n++ {
 		source := s.sources[n%len(s.sources)]
-		job := runner.Job{Source: source, Dir: s.output.RunDir(n+1, source)}
+		job := runner.Job{Source: source, Dir: s.output.RunDir(n+1, source), AsWritten: true}
 		if f.jitter {
 			job.Seed = f.seed + uint64(n/len(s.sources))
 		}
