@@ -17,8 +17,8 @@ import (
 
 const reported = "e2e/testdata/report/"
 
-// written is every file under an invocation's --out, and then its console.
-func written(i invocation) (text string) {
+// allOutput is every file under an invocation's --out, and then its console.
+func allOutput(i invocation) (text string) {
 	GinkgoHelper()
 	Expect(filepath.WalkDir(filepath.Join(root, i.out), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
@@ -61,7 +61,7 @@ var _ = Describe("A report", func() {
 		i := unsettle("run", reported+"secrets.yaml", "-v")
 		i.expectExit(1)
 		Expect(broken(i.result("secrets"))).To(Equal([]string{"never-rotated"}))
-		text := written(i)
+		text := allOutput(i)
 		Expect(text).To(And(ContainSubstring("my password is REDACTED-"), ContainSubstring("token: REDACTED")))
 		for _, value := range []string{"first-password", "second-password", "applied-password"} {
 			Expect(text).NotTo(Or(ContainSubstring(value), ContainSubstring(base64.StdEncoding.EncodeToString([]byte(value)))))
@@ -71,7 +71,7 @@ var _ = Describe("A report", func() {
 	It("keeps secrets out of a finding, which still runs", func() {
 		i := unsettle("explore", reported+"secrets.yaml", "--parallel", "1")
 		i.expectExit(1)
-		Expect(written(i)).NotTo(MatchRegexp(`(first|second|applied)-password`))
+		Expect(allOutput(i)).NotTo(MatchRegexp(`(first|second|applied)-password`))
 		replay := unsettle("run", filepath.Join(i.out, i.report().Explorations[0].Findings[0].File))
 		Expect(broken(replay.report().Results[0])).To(Equal([]string{"never-rotated"}), replay.console())
 	})
