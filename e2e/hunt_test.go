@@ -72,7 +72,7 @@ var _ = Describe("The hunt", func() {
 	})
 
 	It("makes a finding of a crash that does not come every time, with a replay that repeats it", func() {
-		file := written(aSite("replicas: 0, greeting: Hello"))
+		file := fileWith(aSite("replicas: 0, greeting: Hello"))
 		i := hunt(file, "--config", site+"unsettle.yaml", "--set", "HABITS=unlucky", "--fail-fast")
 		i.expectExit(1)
 		replay := regexp.MustCompile(`Replay: unsettle (run .* --until-failure)`).FindStringSubmatch(i.console())
@@ -83,9 +83,9 @@ var _ = Describe("The hunt", func() {
 	})
 
 	It("finds another bug of a check for which one is known", func() {
-		known := written(`{apiVersion: unsettle.dev/v1, kind: Scenario, knownFailure: "https://example.com/1", checks: [follows-spec], steps: [apply: ` +
+		known := fileWith(`{apiVersion: unsettle.dev/v1, kind: Scenario, knownFailure: "https://example.com/1", checks: [follows-spec], steps: [apply: ` +
 			aSite("replicas: 0") + `, settle: {}, patch: {kind: Site, name: shop, merge: {spec: {greeting: Hello}}}]}`)
-		i := hunt(written(aSite("replicas: 0")), known, "--config", site+"unsettle.yaml", "--set", "HABITS=follows-spec,stale-variables", "--fail-fast")
+		i := hunt(fileWith(aSite("replicas: 0")), known, "--config", site+"unsettle.yaml", "--set", "HABITS=follows-spec,stale-variables", "--fail-fast")
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(
 			HaveField("Known", "https://example.com/1"), HaveField("Cause", "follows-spec: ConfigMap data.variables")), i.console())
@@ -104,7 +104,7 @@ var _ = Describe("The hunt", func() {
 	})
 
 	It("does not pass if a sample that was named is refused", func() {
-		i := hunt(append([]string{harness + "explore.yaml", "--run", "forgetful", "--set", "DO=finish"}, written("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dat: {}}"))...)
+		i := hunt(append([]string{harness + "explore.yaml", "--run", "forgetful", "--set", "DO=finish"}, fileWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dat: {}}"))...)
 		i.expectExit(3)
 		Expect(i.console()).To(ContainSubstring("sample.yaml"))
 	})
@@ -145,7 +145,7 @@ var _ = Describe("The hunt", func() {
 	})
 
 	DescribeTable("says why a sample cannot be hunted", func(config, sample, why string) {
-		i := hunt(written(sample), "--config", config)
+		i := hunt(fileWith(sample), "--config", config)
 		i.expectExit(3)
 		Expect(i.console()).To(ContainSubstring(why))
 	},
@@ -155,8 +155,8 @@ var _ = Describe("The hunt", func() {
 	)
 })
 
-// written returns a new file with some text.
-func written(text string) string {
+// fileWith returns a new file with some text.
+func fileWith(text string) string {
 	GinkgoHelper()
 	file := filepath.Join(GinkgoT().TempDir(), "sample.yaml")
 	Expect(os.WriteFile(file, []byte(text), 0o600)).To(Succeed())

@@ -23,7 +23,7 @@ type obstacle struct {
 }
 
 // weighObstacles does not hold against the controller what may follow from an obstacle. A crash stands, and so does keeping silent about it.
-func (j *judge) weighObstacles() {
+func (j review) weighObstacles() {
 	obstacles := slices.Concat(blocked(j.h), unpulled(j.h))
 	hindered := func(v Violation) bool {
 		if v.IsCrash() || v.Invariant == string(scenario.TellsTheUser) {

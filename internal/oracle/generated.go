@@ -25,7 +25,7 @@ type Generated struct {
 }
 
 // weighGenerated makes notes of the violations that may be the hunt's own fault. A crash never is.
-func (j *judge) weighGenerated() {
+func (j review) weighGenerated() {
 	g := j.evidence.Generated
 	if g == nil {
 		return
@@ -39,7 +39,7 @@ func (j *judge) weighGenerated() {
 	})
 }
 
-func (j *judge) restsOnGuess(v Violation) string {
+func (j review) restsOnGuess(v Violation) string {
 	g := j.evidence.Generated
 	// The laws hold for any input that the controller takes, but it need not tell of one that makes no sense.
 	anyInput := scenario.Check(v.Invariant).Rule() != "" && v.Invariant != string(scenario.TellsTheUser)
@@ -66,7 +66,7 @@ func (j *judge) restsOnGuess(v Violation) string {
 
 // cameTooLate recognises a run in which a Job's pod finished before the controller had called it, as it did in a healthy
 // run. A real one may wait for that call, but on the fake node it finishes anyway.
-func (j *judge) cameTooLate() string {
+func (j review) cameTooLate() string {
 	healthy := j.evidence.Runs[Healthy]
 	if healthy == nil {
 		return ""

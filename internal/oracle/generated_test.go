@@ -29,7 +29,7 @@ func TestAControllerThatComesTooLateForAJobsPod(t *testing.T) {
 		"it never made the rest": {run(one), false},
 		"one is still waiting":   {run(one, ran("two", "Running")), false},
 	} {
-		if got := newJudge(c.run, s, evidence).cameTooLate() != ""; got != c.want {
+		if got := (review{newJudge(c.run, s, evidence)}).cameTooLate() != ""; got != c.want {
 			t.Errorf("%s: got %v", name, got)
 		}
 	}

@@ -65,10 +65,7 @@ func (e *Evidence) Judge(h *history.History, s *scenario.Scenario) (Judgement, e
 	j := newJudge(h, s, e)
 	j.all()
 	j.crashesElsewhere()
-	j.weighListed()
-	j.weighGenerated()
-	j.weighOnRealClock()
-	j.weighObstacles()
+	review{j}.all()
 	for _, recovery := range h.Recoveries {
 		j.Notes = append(j.Notes, "the controller "+recovery.String())
 	}

@@ -106,15 +106,6 @@ func (j *judge) unmetChecks() {
 	}
 }
 
-// reweigh judges each violation again.
-func (j *judge) reweigh(weigh func(Violation) Departure) {
-	violations := j.Violations
-	j.Violations = nil
-	for _, v := range violations {
-		j.depart(weigh(v))
-	}
-}
-
 // depart keeps a violation or, if it may be meant, a note.
 func (j *judge) depart(d Departure) {
 	if d.Excuse == "" {

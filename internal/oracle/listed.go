@@ -21,7 +21,7 @@ func (e *Evidence) weighListed(d Departure, s *scenario.Scenario) Departure {
 }
 
 // weighListed also puts down to the first failure what was then waited for in vain. Any other is a bug of its own.
-func (j *judge) weighListed() {
+func (j review) weighListed() {
 	if len(j.Violations) == 0 {
 		return
 	}

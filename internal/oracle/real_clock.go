@@ -14,7 +14,7 @@ const touched = "unsettle.dev/touched"
 
 // weighOnRealClock asks whether a timer might yet put right what never came, where the wait for one could not be skipped.
 // It touches the subjects and restarts the controller, which does all that a timer would. What is still wrong then stands.
-func (j *judge) weighOnRealClock() {
+func (j review) weighOnRealClock() {
 	if j.h.RealClock == "" || j.s.Patience <= j.s.Deadline || !slices.ContainsFunc(j.Violations, j.mayYetCome) {
 		return
 	}
@@ -57,7 +57,7 @@ func (j *judge) weighOnRealClock() {
 }
 
 // mayYetCome reports whether a violation is only a wait that ran out. A user who wrote a step or an invariant has said how long it may take.
-func (j *judge) mayYetCome(v Violation) bool {
+func (j review) mayYetCome(v Violation) bool {
 	if v.IsCrash() {
 		return false
 	}

@@ -20,7 +20,8 @@ import (
 const restartTakes = 45 * time.Second
 
 // restIsRest finds a child that the controller rewrites though it has no reason to: after a restart, as time passes, or again and again.
-func restIsRest(t *trace) ruling {
+func restIsRest(run *trace) ruling {
+	t := resting{run}
 	spans, none := t.restingSpans()
 	if len(spans) == 0 {
 		return notJudged(none)
@@ -59,11 +60,14 @@ func restIsRest(t *trace) ruling {
 	return t.broken(departures...)
 }
 
+// resting is a run in which the controller had nothing to do for a while.
+type resting struct{ *trace }
+
 // A span goes from the start of one step to that of another.
 type span struct{ from, to int }
 
 // restingSpans lists those that a check is about, or says why there is none.
-func (t *trace) restingSpans() (spans []span, none string) {
+func (t resting) restingSpans() (spans []span, none string) {
 	for i, step := range t.steps {
 		switch {
 		case !t.restsBefore(i):
@@ -84,7 +88,7 @@ func (t *trace) restingSpans() (spans []span, none string) {
 
 // nextDisturbance returns the first step, from a given one on, that gives the controller a reason to act.
 // Waiting does not, nor does a restart, nor an edit to a child's metadata.
-func (t *trace) nextDisturbance(step int) int {
+func (t resting) nextDisturbance(step int) int {
 	for ; step < len(t.steps); step++ {
 		s := t.steps[step]
 		nudges := s.Patch != nil && len(s.Patch.Merge) == 1 && s.Patch.Merge["metadata"] != nil &&
@@ -101,7 +105,7 @@ func isRestart(s scenario.Step) bool {
 }
 
 // rewrites lists the controller's changes to a child's spec or data, and to which children there are.
-func (t *trace) rewrites(during span) (found []Departure) {
+func (t resting) rewrites(during span) (found []Departure) {
 	before, start, i := t.before(during.from), t.h.Start(during.from), -1
 	for e, world := range t.h.Until(t.h.Start(during.to)).Replay() {
 		i++
@@ -168,14 +172,14 @@ func (t *trace) harmless(change history.Change) string {
 }
 
 // rewrittenWhileIdle reports whether a field was still changing in the wait just before a step.
-func (t *trace) rewrittenWhileIdle(step int, key string) bool {
+func (t resting) rewrittenWhileIdle(step int, key string) bool {
 	calm := t.h.Entries[t.h.Start(step-1)].At + time.Minute
 	first := slices.IndexFunc(t.h.Entries[:t.h.Start(step)], func(e history.Entry) bool { return e.At >= calm })
 	return first >= 0 && t.before(step).Facts()[key] != t.take(t.h.Until(first)).Facts()[key]
 }
 
 // asksForTime names a field or a setting that may ask for things to happen by themselves, or is "".
-func (t *trace) asksForTime() string {
+func (t resting) asksForTime() string {
 	var settings []string
 	for _, input := range t.end.Inputs {
 		for _, leaf := range history.Diff(nil, input.Object["spec"]) {
@@ -199,7 +203,7 @@ func (t *trace) asksForTime() string {
 
 // explanation quotes what the controller says of its own accord in a span. Any new words explain what a timer does,
 // but after a restart or a nudge they must speak of time.
-func (t *trace) explanation(during span) string {
+func (t resting) explanation(during span) string {
 	before, after := t.before(during.from), t.before(during.to)
 	said := after.Says(t.h.Start(during.from))
 	news := said.Without(before.EverSaid())

@@ -59,14 +59,14 @@ func (v Violation) IsCrash() bool {
 	return v.Invariant == string(scenario.NoCrash) || v.Invariant == string(scenario.NoRace)
 }
 
-// resting are the checks that one bug breaks together, as each only makes the controller look again in another way.
-var resting = []string{string(scenario.Deterministic), string(scenario.RestartChangesNothing), string(scenario.IdleChangesNothing)}
+// restChecks are the checks that one bug breaks together, as each only makes the controller look again in another way.
+var restChecks = []string{string(scenario.Deterministic), string(scenario.RestartChangesNothing), string(scenario.IdleChangesNothing)}
 
 func (v Violation) symptoms() coverage.Symptoms {
 	symptom := func(invariant string) string { return strings.TrimSuffix(invariant+": "+v.Cause, ": ") }
 	symptoms := coverage.Symptoms{symptom(v.Invariant)}
-	if slices.Contains(resting, v.Invariant) {
-		for _, check := range resting {
+	if slices.Contains(restChecks, v.Invariant) {
+		for _, check := range restChecks {
 			symptoms = symptoms.With(symptom(check))
 		}
 	}
