@@ -92,16 +92,16 @@ func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result Hun
 	c := campaign.Campaign{
 		Loop:   search.Options{Pool: pool, Until: until, StopAtFirst: options.FailFast, Seed: cmp.Or(options.Seed, 1)},
 		Hunt:   hunt.Options{Starts: starts, Tried: func(coverage.Story) {}},
-		Output: suite.output, Report: &suite.report, Replay: options.replay,
+		Output: suite.output, Report: &suite.report, Replay: options.replay, AllowSkips: options.AllowSkips,
 		Found: func(f report.Finding, run *report.Run) {
 			if run.FailsBuild() {
 				result.failures = append(result.failures, f.Headline()+run.Story)
 			}
 		},
 	}
-	own, unsaved := c.Run(ctx)
-	if own.FailsBuild() {
-		result.failures = append(result.failures, own.Story)
+	failed, unsaved := c.Run(ctx)
+	for _, run := range failed {
+		result.failures = append(result.failures, run.Story)
 	}
 	if suite.report.Interrupted = ctx.Err() != nil; suite.report.Interrupted {
 		result.failures = append(result.failures, "The hunt was interrupted\n")

@@ -4,6 +4,7 @@ package campaign
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,8 @@ type Campaign struct {
 	// Loop needs only its Pool, Until, Shard, Seed, Masks and StopAtFirst, and Hunt all but its Keep.
 	Loop search.Options
 	Hunt hunt.Options
+	// AllowSkips accepts, in CI too, that a sample or a scenario cannot be run on this machine.
+	AllowSkips bool
 
 	Output *report.Output
 	// Report is filled as the hunt goes.
@@ -38,8 +41,8 @@ type Campaign struct {
 	unsaved error
 }
 
-// Run hunts. It returns the hunt's own result, which says whether it can be trusted, and the first failure to save.
-func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
+// Run hunts. It returns the results that fail a build though they are no findings, and the first failure to save.
+func (c *Campaign) Run(ctx context.Context) (failed []*report.Run, unsaved error) {
 	began, h := time.Now(), &report.Hunt{Seed: c.Loop.Seed}
 	if c.Report.Hunt = h; c.Loop.Shard.Count > 0 {
 		h.Shards = []string{c.Loop.Shard.String()}
@@ -55,19 +58,30 @@ func (c *Campaign) Run(ctx context.Context) (own *report.Run, unsaved error) {
 	h.Remarks = append(h.Remarks, r.Notes...)
 	c.Report.Runs += r.Runs
 
+	for _, skipped := range r.Skipped {
+		run := report.NewRun(skipped, "")
+		run.DoubtSkip(c.AllowSkips)
+		failed, c.Report.Results = append(failed, run), append(c.Report.Results, run.Result)
+	}
+	own := c.verdict(r, time.Since(began))
+	if own.FailsBuild() || len(h.Findings) == 0 {
+		failed, c.Report.Results = append(failed, own), append(c.Report.Results, own.Result)
+	}
+	return slices.DeleteFunc(failed, func(run *report.Run) bool { return !run.FailsBuild() }), c.unsaved
+}
+
+// verdict is the hunt's own result, which says whether it can be trusted.
+func (c *Campaign) verdict(r hunt.Result, took time.Duration) *report.Run {
 	source := c.Hunt.Sources()[0]
-	result := &finished.Run{Source: source, Err: r.Err, Took: time.Since(began)}
+	result := &finished.Run{Source: source, Err: r.Err, Took: took}
 	for _, doubt := range r.Doubts {
 		result.Doubts = append(result.Doubts, oracle.Doubt{Message: doubt})
 	}
-	own = report.NewRun(result, "")
+	own := report.NewRun(result, "")
 	own.Scenario, own.ID, own.File, own.Line = "hunt", "", scenario.Display(source.Sample.Config.Pos.File), 0
 	own.Description, own.Labels, own.KnownFailure = "", nil, nil
 	own.Retell()
-	if own.FailsBuild() || len(h.Findings) == 0 {
-		c.Report.Results = append(c.Report.Results, own.Result)
-	}
-	return own, c.unsaved
+	return own
 }
 
 func accounts(findings []*search.Finding) (list []report.Finding) {

@@ -18,6 +18,8 @@ var (
 	Failure = words(`error|fail|invalid|refus|reject|denied|forbidden|cannot|can't|could ?n.t|unable|must |too ?long|not ?found|missing|degraded|unsupported|backoff|crash`)
 	// Reluctance fits a text that says why something is not done, or not yet.
 	Reluctance = words(`immutable|ignor|not (be )?(appl|support|chang|allow|updat)|requires?|defer|waiting|until|creat(e|ion)[ -]?(only|time)|only at|recreat|skip|retain`)
+	// Lack fits a text that may name what a controller is missing.
+	Lack = words(`\b(no|not|none|gone|still)\b`)
 	// Final fits a text that says that the controller has given up.
 	Final = words(`(^| )failed$|\[(failed|stalled)\]\.status True|terminal|permanent|not retry|giv(ing|en) up|gave up|timed? ?out|deadline ?exceeded`)
 	// OfThePast fits a status field that records what has been, and so depends on the road that was taken.

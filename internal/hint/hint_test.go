@@ -17,6 +17,7 @@ func TestEachHintFitsItsWordsAndNotTheirLookAlikes(t *testing.T) {
 		{BadPhase, "Pending", "Running"},
 		{Failure, "could not reach the server", "all is well"},
 		{Reluctance, "the size is immutable", "the size is 3"},
+		{Lack, "No broker offers the class", "the node is being drained"},
 		{Final, "status.phase Failed", "status.phase Running"},
 		{OfThePast, "status.previousVersion", "status.elasticsearchVersion"},
 		{CreateOnlyField, "spec.initScript", "spec.initContainers"},

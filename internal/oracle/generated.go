@@ -61,7 +61,7 @@ func (j review) restsOnGuess(v Violation) string {
 	if healthy := j.evidence.Runs[Healthy]; healthy != nil {
 		said = said.Without(state.Take(healthy).EverSaid())
 	}
-	return slices.Concat(said.Such(state.Statement.Complains), said.Fitting(hint.Reluctance)).Quote()
+	return slices.Concat(said.Such(state.Statement.Complains), said.Fitting(hint.Reluctance), said.Fitting(hint.Lack)).Quote()
 }
 
 // cameTooLate recognises a run in which a Job's pod finished before the controller had called it, as it did in a healthy

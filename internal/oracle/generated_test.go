@@ -34,3 +34,18 @@ func TestAControllerThatComesTooLateForAJobsPod(t *testing.T) {
 		}
 	}
 }
+
+func TestAControllerThatSaysWhyItHoldsOn(t *testing.T) {
+	s := load(t, "")
+	saying := func(message string) *history.History {
+		held := stored("apiVersion: example.com/v1, kind: App, metadata: {name: a, uid: uid-a}, status: {message: " + message + "}")
+		return timeline{action}.then(by(history.User, held)).history(s, history.Quiet)
+	}
+	evidence := &Evidence{Generated: &Generated{HindersDeletion: true}, Runs: map[string]*history.History{Healthy: saying("No problems")}}
+	for message, want := range map[string]bool{"No broker offers the class": true, "Cannot reach it": true, "Deleting": false, "No problems": false} {
+		excuse := review{newJudge(saying(message), s, evidence)}.restsOnGuess(Violation{Invariant: "deletion-completes"})
+		if (excuse != "") != want {
+			t.Errorf("%s: the excuse is %q", message, excuse)
+		}
+	}
+}

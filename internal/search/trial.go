@@ -119,7 +119,7 @@ func (s *Search) runAs(t Trial, value scenario.Scenario, how mode, then func(con
 		return &finished.Run{Source: t.Source, Err: err}
 	}
 	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact, Patient: how == reference}
-	job.Evidence.Known = s.known
+	job.Evidence.Known, job.AsWritten = s.known, how == reference && !t.hunted()
 	if how == quick {
 		job.Source, job.Evidence.Recall = source.WithTiming(t.Quick), t.Recall
 		return s.runJob(s.trying, job)

@@ -75,7 +75,7 @@ func (s *Story) marks() (marks []mark) {
 			continue
 		}
 		text := string(e.Actor) + e.Text
-		if e.key != "" {
+		if e.key != "" && len(e.Changes) > 0 {
 			text += fmt.Sprint(e.Changes[0].Path, names.Value(e.Changes[0].To))
 		}
 		marks = append(marks, mark{i, names.Name(text)})

@@ -216,7 +216,8 @@ func TestCompareFindsWhereRunsPart(t *testing.T) {
 			timeline(act("apply"), b, a, strike("reject", ""), write("create", "c", "f", history.Answer{Code: 500, Injected: true})),
 			"reject create configmaps c: answered 500",
 		},
-		"at a write too many": {timeline(act("apply"), a, b, b, c), "create configmaps b"},
+		"at a step that failed": {timeline(act("apply"), a, b, c, history.Entry{Step: &history.Step{Text: "assert", Unmet: "it is not so"}}), "assert"},
+		"at a write too many":   {timeline(act("apply"), a, b, b, c), "create configmaps b"},
 	} {
 		faulted, got := Of(test.faulted, nil), ""
 		if pairs, parting := Compare(reference, faulted); parting >= 0 {

@@ -39,6 +39,8 @@ type Result struct {
 	Subjects []string
 	// Doubts are reasons why it proves too little.
 	Doubts []string
+	// Skipped has the runs of samples and scenarios that this machine could not make.
+	Skipped []*finished.Run
 }
 
 type hunt struct {
@@ -62,6 +64,7 @@ type hunt struct {
 	// compared says for each check that was tried whether it ever had something to compare.
 	compared map[scenario.Check]bool
 	remarks  []string
+	skipped  []*finished.Run
 }
 
 func newHunt(options Options, seed uint64) *hunt {
@@ -187,7 +190,7 @@ func whyUndecided(r *finished.Run) string {
 }
 
 func (h *hunt) result(found *search.Result) Result {
-	r := Result{Result: found, Subjects: slices.Sorted(slices.Values(h.subjects))}
+	r := Result{Result: found, Subjects: slices.Sorted(slices.Values(h.subjects)), Skipped: h.skipped}
 	r.Left, r.Samples, r.Hunt.Accepted = h.queue.left(), slices.Clone(h.Refused), found.Accepted
 	for _, sample := range h.samples {
 		r.Samples = append(r.Samples, *sample)

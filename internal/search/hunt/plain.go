@@ -89,6 +89,9 @@ func (h *hunt) leaveOut(t *task, r *finished.Run, why string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t.sample.Why = redact.In(r.Source.Sample, r.History).Text(t.Label + ": " + why)
+	if r.Forced {
+		h.skipped = append(h.skipped, r)
+	}
 }
 
 // runOwn runs a scenario of the user's as it is written, and then tries faults in it: sooner if it made the controller do something new.

@@ -71,7 +71,7 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, tried: map[coverage.Family]int{}}
 	loop.Pool, loop.StopAtFirst = s.pool, f.failFast
 	c := campaign.Campaign{
-		Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report,
+		Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report, AllowSkips: f.allowSkips,
 		Replay: func(file string, uses func(string) bool) string { return f.replayFile(file, uses) },
 		Found: func(finding report.Finding, run *report.Run) {
 			progress.around(finding, func() {
@@ -84,10 +84,11 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 		},
 	}
 	stop := progress.start()
-	own, unsaved := c.Run(ctx)
+	failed, unsaved := c.Run(ctx)
 	stop()
-	if s.checkpoint(unsaved); own.FailsBuild() {
-		s.print(own)
+	s.checkpoint(unsaved)
+	for _, run := range failed {
+		s.print(run)
 	}
 	fmt.Fprint(stdout, s.report.Hunt)
 	return s.finishSearch(ctx, began)
