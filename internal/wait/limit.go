@@ -56,14 +56,6 @@ func (w *Waiter) Deadline(since time.Duration, within scenario.Duration) func() 
 	}
 }
 
-// endOfPatience is where a deadline will have moved to if all the time until then is skipped.
-func (w *Waiter) endOfPatience(deadline Limit) time.Duration {
-	if w.options.Mover == nil {
-		return deadline.At
-	}
-	return max(deadline.At, deadline.from+w.options.Patience)
-}
-
 // missed marks a limit as unfair if it came before the patience was over because the clock could not be moved.
 func (w *Waiter) missed(l Limit) Limit {
 	if l.impatient && l.Unfair == "" && w.skipping.held.Between(l.from, l.At) >= w.options.Deadline/2 {

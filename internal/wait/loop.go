@@ -50,32 +50,36 @@ func (l *lookout) interrupts(until time.Duration) bool {
 	return true
 }
 
+func (l *lookout) willNotSettle(limit time.Duration) bool {
+	return !l.options.MayLoop && l.looping(limit) != ""
+}
+
 // looping describes a loop that is not worth waiting for until a time, or is "".
-func (w *Waiter) looping(until time.Duration) string {
+func (l *lookout) looping(until time.Duration) string {
 	var present, underFault spell
 	var changes, unaided int
 	var over bool
-	w.look(func(t *Tracker) {
+	l.look(func(t *Tracker) {
 		present, underFault = t.churn.spell, t.churn.underFault
 		changes = present.changes[present.busiest]
 		unaided = t.churn.unaided()
-		over = w.Now()-present.last > t.churn.longestGap
+		over = l.Now()-present.last > t.churn.longestGap
 	})
-	if w.options.Debugging || over || changes < 2*oracle.LoopChanges {
+	if l.options.Debugging || over || changes < 2*oracle.LoopChanges {
 		return ""
 	}
-	allowance := w.loopAllowance()
-	nearlyOver := until-w.Now() <= allowance/3
-	if underFault.busiest == present.busiest && w.took(underFault.first, underFault.last) >= allowance/2 {
+	allowance := l.loopAllowance()
+	nearlyOver := until-l.Now() <= allowance/3
+	if underFault.busiest == present.busiest && l.took(underFault.first, underFault.last) >= allowance/2 {
 		allowance /= 3 // it has had its time, and only has to show that the fault was not the cause
 	}
 	// A busy machine can only lower a count. So a high one needs no time made up for, least of all what the loop's own load took.
-	endless := oracle.EndlessChanges(w.options.Deadline)
-	lasted := w.took(present.first, present.last)
+	endless := oracle.EndlessChanges(l.options.Deadline)
+	lasted := l.took(present.first, present.last)
 	if changes < endless {
-		lasted -= w.lost(present.first, present.last)
+		lasted -= l.lost(present.first, present.last)
 	}
-	certain := unaided >= endless && !w.options.MayLoop && !w.system.PodsBusy()
+	certain := unaided >= endless && !l.options.MayLoop && !l.system.PodsBusy()
 	if !certain && (nearlyOver || lasted < allowance) {
 		return ""
 	}
@@ -108,9 +112,9 @@ func (l *lookout) unresting(until time.Duration) string {
 }
 
 // loopAllowance is the real time for which a controller may be busy and get nowhere.
-func (w *Waiter) loopAllowance() time.Duration {
-	allowance := max(w.options.Deadline, oracle.ShortestLoop)
-	if w.options.RealCluster {
+func (l *lookout) loopAllowance() time.Duration {
+	allowance := max(l.options.Deadline, oracle.ShortestLoop)
+	if l.options.RealCluster {
 		allowance += realSlack
 	}
 	return allowance

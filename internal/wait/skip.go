@@ -104,57 +104,60 @@ func (w *Waiter) RealClock() error {
 	return err
 }
 
+// A skipper passes the time of a wait.
+type skipper struct{ *Waiter }
+
 // pause returns at a time, once the log has grown, or when it has really taken lookEvery. It skips if it can,
 // and then goes on through what changes nothing unless everyEntry is set.
-func (w *Waiter) pause(ctx context.Context, until time.Duration, grew <-chan struct{}, everyEntry bool) {
-	if w.options.Mover == nil {
-		w.log.Sleep(ctx, min(until, w.Now()+lookEvery), grew)
+func (s skipper) pause(ctx context.Context, until time.Duration, grew <-chan struct{}, everyEntry bool) {
+	if s.options.Mover == nil {
+		s.log.Sleep(ctx, min(until, s.Now()+lookEvery), grew)
 		return
 	}
 	var changed time.Duration
-	w.look(func(t *Tracker) { changed = t.changed })
+	s.look(func(t *Tracker) { changed = t.changed })
 	began := time.Now()
-	for first := true; ctx.Err() == nil && w.Now() < until && time.Since(began) < lookEvery; first = false {
+	for first := true; ctx.Err() == nil && s.Now() < until && time.Since(began) < lookEvery; first = false {
 		var still stillness
-		next := w.look(func(t *Tracker) { still = t.stillness() })
+		next := s.look(func(t *Tracker) { still = t.stillness() })
 		if closed(grew) && (everyEntry || first || still.changed != changed) {
 			return
 		}
-		if now := w.Now(); now < still.from {
-			w.log.Sleep(ctx, min(until, still.from), next)
-		} else if sleepers, err := w.options.Mover.Movable(); err != nil {
-			w.log.Sleep(ctx, min(until, now+Window), next)
-			w.skipping.excused = w.Now()
-			w.skipping.held = append(w.skipping.held, clock.Skip{At: now, For: w.Now() - now})
-			w.skipping.heldBy = err
-		} else if still.open || w.options.Mover.PodsMoving() || w.unsettled(still) || !w.jump(ctx, until, still, sleepers) {
-			w.log.Sleep(ctx, min(until, now+beat), next)
+		if now := s.Now(); now < still.from {
+			s.log.Sleep(ctx, min(until, still.from), next)
+		} else if sleepers, err := s.options.Mover.Movable(); err != nil {
+			s.log.Sleep(ctx, min(until, now+Window), next)
+			s.skipping.excused = s.Now()
+			s.skipping.held = append(s.skipping.held, clock.Skip{At: now, For: s.Now() - now})
+			s.skipping.heldBy = err
+		} else if still.open || s.options.Mover.PodsMoving() || s.unsettled(still) || !s.jump(ctx, until, still, sleepers) {
+			s.log.Sleep(ctx, min(until, now+beat), next)
 		}
 	}
 }
 
 // unsettled reports whether the silence since the last change may only mean that a process has had no core.
-func (w *Waiter) unsettled(still stillness) bool {
-	return w.skipping.at < still.from && w.Now() < still.from+beatsLimit && w.system.Working()
+func (s skipper) unsettled(still stillness) bool {
+	return s.skipping.at < still.from && s.Now() < still.from+beatsLimit && s.system.Working()
 }
 
 // jump moves every clock on to the next timer, and lets it fire. It reports false if it is too soon for that.
-func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness, sleepers map[string]Sleeper) bool {
-	w.skipping.sleepers.Store(&sleepers)
-	now, before := w.Now(), w.log.Ahead()
-	nodeJump, managerJump := w.clusterJumps(now, still)
-	length := min(until-now, max(shortestJump, w.skipping.nodeWoke+nodeJump-before))
+func (s skipper) jump(ctx context.Context, until time.Duration, still stillness, sleepers map[string]Sleeper) bool {
+	s.skipping.sleepers.Store(&sleepers)
+	now, before := s.Now(), s.log.Ahead()
+	nodeJump, managerJump := s.clusterJumps(now, still)
+	length := min(until-now, max(shortestJump, s.skipping.nodeWoke+nodeJump-before))
 	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
-	silence := now - still.changed - w.lost(still.changed, now)
+	silence := now - still.changed - s.lost(still.changed, now)
 	slack := silence / jumpsPerSilence
-	if w.options.Hasty {
+	if s.options.Hasty {
 		// Jumps double while the controller sends nothing. One that polls may be counting its tries.
-		slack = max(silence/hastyJumpsPerSilence, now-still.heard-w.lost(still.heard, now))
+		slack = max(silence/hastyJumpsPerSilence, now-still.heard-s.lost(still.heard, now))
 	}
-	for _, s := range sleepers {
-		next, atRest := s.Next()
+	for _, sleeper := range sleepers {
+		next, atRest := sleeper.Next()
 		for tries := 0; !atRest && tries < 3; tries++ { // Go's monitor thread runs for a moment now and then
-			next, atRest = s.Next()
+			next, atRest = sleeper.Next()
 		}
 		if !atRest {
 			return false
@@ -162,40 +165,40 @@ func (w *Waiter) jump(ctx context.Context, until time.Duration, still stillness,
 		length = min(length, max(next, shortestJump, min(slack, longestJump), before/jumpsPerRun))
 	}
 	var open bool
-	if w.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || w.options.Mover.Connecting() {
+	if s.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || s.options.Mover.Connecting() {
 		return false // since it was last looked at
 	}
-	w.log.Skip(length, w.log.Len() == w.skipping.entries)
-	w.skipping.entries, w.skipping.at = w.log.Len(), w.Now()
-	ahead := w.log.Ahead()
+	s.log.Skip(length, s.log.Len() == s.skipping.entries)
+	s.skipping.entries, s.skipping.at = s.log.Len(), s.Now()
+	ahead := s.log.Ahead()
 	if ahead == before {
 		return false // one of the harness's own timers is firing
 	}
-	w.options.Mover.SetTime(ahead)
+	s.options.Mover.SetTime(ahead)
 	// The leader renews its lease first, or a replica that stands by would find it run out.
 	for _, name := range slices.SortedFunc(maps.Keys(sleepers), func(a, b string) int { return cmp.Compare(still.renewed[b], still.renewed[a]) }) {
 		sleepers[name].Jump(ctx, ahead, ahead, func() (open bool) {
-			w.look(func(t *Tracker) { open = len(t.open) > 0 })
-			return open || w.options.Mover.Connecting()
+			s.look(func(t *Tracker) { open = len(t.open) > 0 })
+			return open || s.options.Mover.Connecting()
 		})
 	}
-	if ahead-w.skipping.managerWoke >= managerJump || w.Now() >= until {
-		w.options.Mover.FireTimers(ctx, ahead)
-		w.skipping.managerWoke = ahead
+	if ahead-s.skipping.managerWoke >= managerJump || s.Now() >= until {
+		s.options.Mover.FireTimers(ctx, ahead)
+		s.skipping.managerWoke = ahead
 	}
-	if ahead-w.skipping.nodeWoke >= nodeJump || w.Now() >= until {
-		w.options.Mover.WakeNode()
-		w.skipping.nodeWoke = ahead
+	if ahead-s.skipping.nodeWoke >= nodeJump || s.Now() >= until {
+		s.options.Mover.WakeNode()
+		s.skipping.nodeWoke = ahead
 	}
 	return true
 }
 
 // clusterJumps says how late the timers of the node, and those of Kubernetes' own controllers, may be.
-func (w *Waiter) clusterJumps(now time.Duration, still stillness) (node, manager time.Duration) {
+func (s skipper) clusterJumps(now time.Duration, still stillness) (node, manager time.Duration) {
 	silence := now - still.builtInChanged
 	usual := max(shortestClusterJump, silence/clusterJumpsPerSilence)
 	// A Job that fails waits out one back-off after another, which must fit into a run's patience.
-	if !w.options.Hasty || still.hasJobs {
+	if !s.options.Hasty || still.hasJobs {
 		return usual, usual
 	}
 	return max(usual, min(silence/2, longestJump)), max(usual, min(silence*3/4, longestHastyManagerJump))

@@ -109,7 +109,7 @@ func (w *Waiter) Until(ctx context.Context, limit func() Limit, done func() bool
 		if met = done(); met || timeUp || lookout.interrupts(missed.At) {
 			break
 		}
-		w.pause(ctx, missed.At, grew, true)
+		skipper{w}.pause(ctx, missed.At, grew, true)
 	}
 	return met, missed
 }
@@ -138,7 +138,7 @@ func (w *Waiter) PassWhile(ctx context.Context, until time.Duration, goOn func()
 		if !goOn() || lookout.interrupts(until) {
 			return false
 		}
-		w.pause(ctx, until, nil, false)
+		skipper{w}.pause(ctx, until, nil, false)
 	}
 	return true
 }
