@@ -51,8 +51,8 @@ type hunt struct {
 	lenders scenario.Objects
 
 	mu sync.Mutex
-	// seen is the union of the runs' signatures, and offered has the names of the moves that have been.
-	seen, offered sets.Set[string]
+	// seen is the union of the runs' signatures, but for batches, and offered has the names of the moves that have been.
+	seen, seenInBatches, offered sets.Set[string]
 	// shown has the kinds of story, and the fields, of which a run has been kept.
 	shown    sets.Set[string]
 	subjects []string
@@ -69,7 +69,8 @@ type hunt struct {
 
 func newHunt(options Options, seed uint64) *hunt {
 	return &hunt{
-		Options: options, queue: newQueue(seed), lenders: options.Samples, seen: sets.New[string](), offered: sets.New[string](), shown: sets.New[string](),
+		Options: options, queue: newQueue(seed), lenders: options.Samples,
+		seen: sets.New[string](), seenInBatches: sets.New[string](), offered: sets.New[string](), shown: sets.New[string](),
 		stories: map[string]coverage.Story{}, fields: map[string]coverage.Field{}, compared: map[scenario.Check]bool{},
 	}
 }

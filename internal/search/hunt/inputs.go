@@ -11,6 +11,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -80,20 +81,38 @@ func (h *hunt) followInput(t *task, r *finished.Run) {
 	effect, end := h.effectIn(t, r)
 	for _, e := range edits {
 		h.noteField(t, e, coverage.Field{Effect: effect, Run: r.Dir})
-		if t.kind == "a batch" && len(edits) > 1 && effect != coverage.NoEffect {
-			h.plan(t, inputTask(t, "an input", max(e.Rank, t.rank+later), e))
-		}
+	}
+	if t.kind == "a batch" && len(edits) > 1 && effect != coverage.NoEffect {
+		h.takeApart(t, r)
 	}
 	if end == nil || effect == coverage.NoEffect || end.Trouble() != "" {
 		return
 	}
 	t.fresh.Store(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.History)
 	// Bugs sit behind many different fields, so each has its turn before any has a second.
-	rank, isNew := t.rank, h.isNew(r)
-	if len(edits) > 1 || !h.isFirst(h.offered, fmt.Sprint(t.Label, edits[0].Path)) && !isNew {
-		rank += later
+	rank := t.rank + later
+	if len(edits) == 1 {
+		if h.isFirst(h.offered, fmt.Sprint(t.Label, edits[0].Path)) {
+			rank = t.rank
+		}
+		if h.isNew(r) {
+			rank = 0
+		}
 	}
 	h.extend(t, moves.World{Story: t.Story, State: end, Pace: t.plain.Pace}, rank)
+}
+
+// takeApart tries the edits of a batch alone: soon, if one of them made the controller do something new and stay well.
+// That one is to have the credit, so what the batch showed does not count as seen.
+func (h *hunt) takeApart(t *task, r *finished.Run) {
+	promising := r.History != nil && state.Take(r.History).Trouble() == "" && h.isFirst(h.seenInBatches, search.Signature(r.History).UnsortedList()...)
+	for _, e := range t.Story.Edits() {
+		rank := max(e.Rank, t.rank+later)
+		if promising {
+			rank = t.rank
+		}
+		h.plan(t, inputTask(t, "an input", rank, e))
+	}
 }
 
 // effectIn says what an input's edits did. It returns the state at the end if the run passed.
