@@ -9,6 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/points"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
@@ -61,6 +62,10 @@ func (l *References) learnStates(histories []*history.History, s *scenario.Scena
 		var settled []*history.History
 		for _, h := range histories {
 			settled = append(settled, h.Until(h.Start(i+1)))
+		}
+		// A hunt's story ends well, so trouble on the way is a wait for a retry, which a fault may cut short.
+		if len(l.Trial.Story.Names(story.Disturbance)) > 0 && state.Take(settled[0]).Trouble() != "" {
+			continue
 		}
 		l.Trial.Baselines[moment] = state.Expect(settled, l.Trial.Noise, slices.Concat(s.Ignore, s.Mask))
 	}

@@ -19,7 +19,7 @@ const (
 	// later is how many ranks a story goes back for each reason to expect less of it.
 	later = 2
 	// faultsPerRank is how many of one story's points are tried before those of the next get a turn.
-	faultsPerRank = 15
+	faultsPerRank = 10
 )
 
 // plan adds a story that follows from another. Every shard plans the same ones for a sample as it is written, and takes its part of them.
@@ -53,6 +53,9 @@ func (h *hunt) followMove(t *task, r *finished.Run) {
 	rank := t.rank + 1
 	switch isChange := t.family == coverage.Changes && len(t.Story.Edits()) == 1; {
 	case h.isNew(r):
+		if isChange {
+			rank = t.rank
+		}
 	case isChange:
 		rank += later
 	default:
@@ -101,7 +104,7 @@ func (h *hunt) planPoints(from *task, rank int) {
 		deletion, gone := moves.Removal(life.Ref)
 		life = life.With(story.Move{Name: deletion.String(), Role: story.Given, Steps: []scenario.Step{deletion}, Waits: append([]scenario.Step{gone}, from.plain.Pause()...)})
 	}
-	h.queue.add(task{Trial: from.With(life), subject: from.subject, stage: learningPoints, family: coverage.Faults, rank: rank})
+	h.queue.add(task{Trial: from.With(life), subject: from.subject, stage: learningPoints, family: coverage.Faults, rank: rank, order: 1})
 }
 
 // planFaults takes each sort of fault at each sort of place in turn, the likeliest first, so that any few are a fair sample.

@@ -55,6 +55,8 @@ func (h *hunt) planInputs(t *task) {
 	for i := 0; i < mixes && len(sure) > 1; i++ {
 		random.Shuffle(len(sure), reflect.Swapper(sure))
 		if mix := values.Batches(sure)[0]; len(mix) > 1 {
+			// The same mix then has the same name, and is tried once.
+			slices.SortFunc(mix, func(a, b values.Edit) int { return cmp.Compare(a.String(), b.String()) })
 			plan("a mix", i, mix...)
 		}
 	}

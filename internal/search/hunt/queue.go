@@ -18,8 +18,8 @@ import (
 // The plain runs of samples, which have no family, get half of the turns while there are any.
 var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 4, coverage.Time: 2, coverage.Faults: 3, "": 19}
 
-// storiesPerRank is how many stories a subject has before another's go ahead of its equal ones.
-const storiesPerRank = 12
+// storiesPerRank is how many stories of one family a subject has before another's go ahead of its equal ones.
+const storiesPerRank = 6
 
 // A stage is what a task does with its trial.
 type stage int
@@ -59,13 +59,19 @@ type queue struct {
 	// planned has the names of all, and begun the kinds that have had a turn.
 	planned, begun sets.Set[string]
 	turns          map[coverage.Family]int
-	served         map[*subject]int
+	served         map[portion]int
+}
+
+// A portion is the stories of one family for one subject.
+type portion struct {
+	*subject
+	family coverage.Family
 }
 
 func newQueue(seed uint64) *queue {
 	return &queue{
 		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[string](), begun: sets.New[string](),
-		turns: map[coverage.Family]int{}, served: map[*subject]int{},
+		turns: map[coverage.Family]int{}, served: map[portion]int{},
 	}
 }
 
@@ -142,7 +148,7 @@ func (q *queue) pick() (t *task, over bool) {
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *task) bool { return other == t })
 	q.taken.Insert(t)
 	q.begun.Insert(t.kind)
-	q.served[t.subject]++
+	q.served[portion{t.subject, t.family}]++
 	// A family that had nothing to try does not make up for that later.
 	for family := range shares {
 		q.turns[family] = max(q.turns[family], q.turns[t.family]*shares[family]/shares[t.family]-shares[family])
@@ -156,7 +162,7 @@ func (q *queue) pick() (t *task, over bool) {
 
 // place orders the stories of one family. The first of a kind goes ahead, or the follow-ups of a few inputs would crowd it out.
 func (q *queue) place(t *task) int {
-	place := t.rank + q.served[t.subject]/(storiesPerRank*t.weight)
+	place := t.rank + q.served[portion{t.subject, t.family}]/(storiesPerRank*t.weight)
 	if !q.begun.Has(t.kind) {
 		place--
 	}

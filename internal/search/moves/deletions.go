@@ -3,7 +3,6 @@ package moves
 import (
 	"slices"
 	"strings"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,7 +18,7 @@ func namespaceDeletions(w World) []story.Move {
 	return []story.Move{{
 		Name: "its namespace is deleted", Steps: steps(scenario.Step{Delete: &scenario.Delete{Ref: scenario.Ref{Kind: "Namespace", Name: "${NAMESPACE}"}}}),
 		// Kubernetes deletes the pods first, and waits for them.
-		Waits: waitFor(min(w.Patience, scenario.Duration(time.Minute))),
+		Waits: waitFor(min(w.Patience, lateBy)),
 		// Nothing can be created in it any more, which the controller has no way to mend.
 		Judging: story.Judging{Disable: []scenario.BuiltIn{scenario.NoStuckWrite}, Final: true, HindersDeletion: true},
 	}}

@@ -16,6 +16,9 @@ import (
 // lateBy is long enough for a controller's quick retries to run out, and short enough that its back-off stays within its patience.
 const lateBy = scenario.Duration(5 * time.Minute)
 
+// longestBackOff covers the 1,000 s at which client-go's work queues stop doubling.
+const longestBackOff = scenario.Duration(20 * time.Minute)
+
 var orderFree = story.Judging{Checks: []scenario.Check{scenario.OrderFree}, EndsHealthy: true}
 
 // references lists the other samples that the subject names, or that the controller asks for.
@@ -86,10 +89,11 @@ func outages(w World) (moves []story.Move) {
 	}
 	for _, fake := range sets.List(called) {
 		away := inject(scenario.Fault{Name: "outage", Match: scenario.Match{Fake: fake}, Do: scenario.Reject, Code: http.StatusServiceUnavailable, Times: scenario.All})
-		back := scenario.Step{Heal: away.Inject.Name}
+		// A move that follows must not find the controller still backing off.
+		back := steps(scenario.Step{Heal: away.Inject.Name}, scenario.Step{Advance: longestBackOff})
 		moves = append(moves,
-			story.Move{Name: fake + " is down for two hours", Steps: steps(away, scenario.Step{Advance: scenario.Duration(2 * time.Hour)}, back), Judging: by(scenario.OrderFree)},
-			story.Move{Name: fake + " is down for its first five minutes", Early: true, Steps: steps(away), Meanwhile: steps(scenario.Step{Advance: lateBy}, back), Judging: by(scenario.OrderFree)})
+			story.Move{Name: fake + " is down for two hours", Steps: append(steps(away, scenario.Step{Advance: scenario.Duration(2 * time.Hour)}), back...), Judging: by(scenario.OrderFree)},
+			story.Move{Name: fake + " is down for its first five minutes", Early: true, Steps: steps(away), Meanwhile: append(steps(scenario.Step{Advance: lateBy}), back...), Judging: by(scenario.OrderFree)})
 	}
 	return moves
 }
