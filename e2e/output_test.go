@@ -82,7 +82,7 @@ var _ = Describe("A project's output folder", Ordered, func() {
 	It("keeps the hunt's report when the printed replay fails again", func() {
 		page := read(".unsettle/report.html")
 		Expect(typed(replay, 1)).To(ContainSubstring("restart-changes-nothing:"))
-		Expect(read(".unsettle/report.html") == page).To(BeTrue(), "the hunt's page was replaced")
+		Expect(read(".unsettle/report.html")).To(Equal(page), "the hunt's page was replaced")
 	})
 
 	It("keeps the hunt's report, and the results of two commands that run at once", func() {
@@ -94,7 +94,7 @@ var _ = Describe("A project's output folder", Ordered, func() {
 		first.Interrupt().Wait(time.Minute)
 		Expect(typed("unsettle report .unsettle", 4)).To(ContainSubstring("Interrupted"))
 		Expect(typed("unsettle report .unsettle/alongside-1", 0)).To(ContainSubstring("1 passed"))
-		Expect(typed("unsettle report .unsettle/last-search -v", 1) == hunted).To(BeTrue(), "the hunt's runs have changed")
+		Expect(typed("unsettle report .unsettle/last-search -v", 1)).To(Equal(hunted), "the hunt's runs have changed")
 	})
 
 	It("keeps the user's edits to a found file when the bug is found again", func() {

@@ -18,4 +18,3 @@ func (j review) reweigh(weigh func(Violation) Departure) {
 		j.depart(weigh(v))
 	}
 }
-

@@ -125,12 +125,12 @@ func (d *deviation) news() state.Statements {
 
 // saidSo quotes the controller's own word that it leaves things as they are.
 func (d *deviation) saidSo() string {
-	switch {
-	case d.check == scenario.FollowsSpec:
+	switch d.check {
+	case scenario.FollowsSpec:
 		return d.saidWhyNot(d.step, d.fresh)
-	case d.check == scenario.StartsAfresh:
+	case scenario.StartsAfresh:
 		return ""
-	case d.check == scenario.RestoresChildren:
+	case scenario.RestoresChildren:
 		return d.news().Quote()
 	}
 	gaveUp := d.end.Says(len(d.h.Entries)).Without(d.fresh.EverSaid()).Fitting(hint.Final)

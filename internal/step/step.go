@@ -24,7 +24,7 @@ var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	"await": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return await(ctx, t.Wait, t.Log, s.Await, t.Scenario.Lasts(s.Await.Fault))
 	},
-	"settle": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+	"settle": func(ctx context.Context, t *Taker, _ *scenario.Step) error {
 		return settle(ctx, t.Wait, t.Log, t.Patient, t.unsettled)
 	},
 	"connect": func(ctx context.Context, t *Taker, s *scenario.Step) error {

@@ -133,7 +133,10 @@ func TestGuardRefusesEveryWriteToOthersObjects(t *testing.T) {
 				req.Header.Set("Connection", "Upgrade")
 				req.Header.Set("Upgrade", "websocket")
 			}
-			response := must(must(rest.HTTPClientFor(config)).Do(req))
+			response, err := must(rest.HTTPClientFor(config)).Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
 			response.Body.Close()
 			if why := r.refusal(); response.StatusCode != http.StatusForbidden || !strings.Contains(why, who+" tried") || !strings.Contains(why, "--allow-object "+write.allow) {
 				t.Errorf("%s %s by %s got %s, and the run was told %q", write.method, write.path, who, response.Status, why)

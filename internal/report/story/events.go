@@ -239,9 +239,10 @@ func (e *Event) request(r *history.Request, strike *history.Fault, h *history.Hi
 
 // outcome is how a call ended that has no status.
 func outcome(r *history.Request) string {
-	if r.Protocol == history.Exec {
+	switch r.Protocol {
+	case history.Exec:
 		return fmt.Sprintf(": exit %v", untyped.At(r.Answer.Reply, "exit"))
-	} else if r.Protocol == history.Logs {
+	case history.Logs:
 		return " (its log)"
 	}
 	return ""

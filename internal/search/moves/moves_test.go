@@ -19,9 +19,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
-)
 
-import httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
+)
 
 // worldOf returns a sample's story, with a run of it that was recorded for the laws.
 func worldOf(t *testing.T) (*load.Source, World) {

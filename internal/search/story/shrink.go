@@ -28,12 +28,10 @@ type shrinker struct {
 	fails func(Story) bool
 }
 
-func (k *shrinker) take(candidate Story) bool {
-	if steps, _ := candidate.Layout(); len(steps) == 0 || !k.fails(candidate) {
-		return false
+func (k *shrinker) take(candidate Story) {
+	if steps, _ := candidate.Layout(); len(steps) > 0 && k.fails(candidate) {
+		k.Story = candidate
 	}
-	k.Story = candidate
-	return true
 }
 
 // changed returns the story with a copy of one move changed.
