@@ -66,7 +66,7 @@ var _ = Describe("The hunt", func() {
 	})
 
 	It("makes a race with the controller's cache happen every time", func() {
-		i := hunt(site+"sample.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
+		i := hunt(fileWith(aSite("replicas: 0")), "--config", site+"unsettle.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
 	})
@@ -104,9 +104,10 @@ var _ = Describe("The hunt", func() {
 	})
 
 	It("does not pass if a sample that was named is refused", func() {
-		i := hunt(append([]string{harness + "explore.yaml", "--run", "forgetful", "--set", "DO=finish"}, fileWith("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, dat: {}}"))...)
+		refused := fileWith(aSite("replicas: 6"))
+		i := hunt(site+"sample.yaml", refused, "--config", site+"unsettle.yaml", "--budget", "30s")
 		i.expectExit(3)
-		Expect(i.console()).To(ContainSubstring("sample.yaml"))
+		Expect(i.report().Results).To(ContainElement(HaveField("Reasons", ContainElement(ContainSubstring("spec.replicas")))), i.console())
 	})
 
 	// This controller has so few stories that a hunt ends by itself.

@@ -3,6 +3,7 @@ package moves
 import (
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,10 +16,14 @@ func namespaceDeletions(w World) []story.Move {
 	if w.subject().GetNamespace() != w.History.Namespace {
 		return nil
 	}
+	// Kubernetes begins after five seconds, with the pods, and waits for them. That has nothing to do with the controller's patience.
+	emptying := lateBy
+	if w.Patience == 0 {
+		emptying = scenario.Duration(10 * time.Second)
+	}
 	return []story.Move{{
 		Name: "its namespace is deleted", Steps: steps(scenario.Step{Delete: &scenario.Delete{Ref: scenario.Ref{Kind: "Namespace", Name: "${NAMESPACE}"}}}),
-		// Kubernetes deletes the pods first, and waits for them.
-		Waits: waitFor(min(w.Patience, lateBy)),
+		Waits: waitFor(emptying),
 		// Nothing can be created in it any more, which the controller has no way to mend.
 		Judging: story.Judging{Disable: []scenario.BuiltIn{scenario.NoStuckWrite}, Final: true, HindersDeletion: true},
 	}}

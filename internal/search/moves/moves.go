@@ -52,6 +52,9 @@ var kinds = []Kind{
 	{"needless write", coverage.Time, 2, needlessWrites},
 }
 
+// offersPerRank is how many moves of one kind are as telling as the first: one for each kind of child that most controllers have.
+const offersPerRank = 4
+
 // A World is a story that has passed, and what its run showed.
 type World struct {
 	Story story.Story
@@ -102,7 +105,7 @@ func (w World) Offers() (offers []Offer) {
 				m.Waits = w.Pause()
 			}
 			offer := Offer{kind, m, w.Story.With(w.judged(m))}
-			offer.Rank += i / 2
+			offer.Rank += i / offersPerRank
 			offers = append(offers, offer)
 		}
 	}
