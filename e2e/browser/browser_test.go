@@ -263,7 +263,8 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	saved, err := os.ReadFile(files[0])
 	must(t, err)
 	repository, _ := filepath.Abs(root)
-	if issue != string(saved) || strings.Contains(issue, out) || strings.Contains(issue, repository) {
+	text, _, sealed := strings.Cut(string(saved), "<!-- Once this file is edited")
+	if !sealed || issue != text || strings.Contains(issue, out) || strings.Contains(issue, repository) {
 		t.Errorf("want what is saved, and no path of this machine; got:\n%s", issue)
 	}
 	for _, want := range []string{"config: e2e/testdata/harness/unsettle.yaml", "\nunsettle run harness-forgetful", "`Kubernetes v1.", "`subject: github.com/"} {
