@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -24,10 +25,7 @@ func TestAnExecIsOverWhenTheServerEndsItThoughTheCallerStays(t *testing.T) {
 	}))
 	defer server.Close()
 	r := startProxy(t, &rest.Config{Host: server.URL})
-	r.config.NextProtos = []string{"http/1.1"}
-	request := must(http.NewRequestWithContext(r.ctx, http.MethodPost, r.config.Host+"/api/v1/namespaces/n/pods/p/exec", nil))
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}}
-	response, err := must(rest.TransportFor(r.config)).RoundTrip(request)
+	response, err := openExec(r.ctx, r.config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,4 +34,12 @@ func TestAnExecIsOverWhenTheServerEndsItThoughTheCallerStays(t *testing.T) {
 		t.Errorf("read %q", got)
 	}
 	r.await("its end", func(e history.Entry) bool { return e.Request.Answer != nil })
+}
+
+// openExec asks for an exec in a pod, over SPDY.
+func openExec(ctx context.Context, config *rest.Config) (*http.Response, error) {
+	config.NextProtos = []string{"http/1.1"}
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, config.Host+"/api/v1/namespaces/n/pods/p/exec", nil))
+	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}}
+	return must(rest.TransportFor(config)).RoundTrip(request)
 }

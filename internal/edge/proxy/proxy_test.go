@@ -197,10 +197,7 @@ func TestUpgradePassesThroughUntilClose(t *testing.T) {
 	}))
 	defer echo.Close()
 	r := startProxy(t, &rest.Config{Host: echo.URL})
-	r.config.NextProtos = []string{"http/1.1"}
-	request := must(http.NewRequestWithContext(r.ctx, http.MethodPost, r.config.Host+"/api/v1/namespaces/n/pods/p/exec", nil))
-	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}}
-	response, err := must(rest.TransportFor(r.config)).RoundTrip(request)
+	response, err := openExec(r.ctx, r.config)
 	if err != nil {
 		t.Fatal(err)
 	}
