@@ -29,6 +29,8 @@ type HuntOptions struct {
 	Seed uint64
 	// FailFast ends the hunt with its first finding.
 	FailFast bool
+	// Afresh leaves unread the corpus that earlier hunts left in Options.Out.
+	Afresh bool
 }
 
 // A Finding is a bug that a scenario file reproduces, or, as a note, an oddity that may be meant.
@@ -90,7 +92,8 @@ func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result Hun
 		return result, err
 	}
 	c := campaign.Campaign{
-		Loop:   search.Options{Pool: pool, Until: until, StopAtFirst: options.FailFast, Seed: cmp.Or(options.Seed, 1)},
+		Pool: pool, Afresh: options.Afresh,
+		Loop:   search.Options{Until: until, StopAtFirst: options.FailFast, Seed: cmp.Or(options.Seed, 1)},
 		Hunt:   hunt.Options{Starts: starts, Tried: func(coverage.Story) {}},
 		Output: suite.output, Report: &suite.report, Replay: options.replay, AllowSkips: options.AllowSkips,
 		Found: func(f report.Finding, run *report.Run) {

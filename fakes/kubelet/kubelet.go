@@ -39,6 +39,10 @@ type Options struct {
 	// it also paces a volume's expansion and a load balancer's address.
 	Pace func(ctx context.Context)
 
+	// Brisk reports whether a pod may come up, and go, in one stage. It then
+	// neither waits for Pace, nor shows a status that the next would replace.
+	Brisk func() bool
+
 	// Faults reports whether failure strikes now. It must not modify its
 	// arguments. The container is nil for the failures of a whole pod: [Kill],
 	// [Pending], [Unschedulable] and [StuckTerminating], and those that are asked
@@ -68,6 +72,9 @@ func (o Options) withDefaults() Options {
 	o.BackOff = cmp.Or(o.BackOff, defaultBackOff)
 	if o.Pace == nil {
 		o.Pace = func(context.Context) {}
+	}
+	if o.Brisk == nil {
+		o.Brisk = func() bool { return false }
 	}
 	if o.Faults == nil {
 		o.Faults = func(*corev1.Pod, *corev1.Container, Failure) bool { return false }

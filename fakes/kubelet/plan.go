@@ -34,6 +34,8 @@ const (
 type plan struct {
 	action action
 	moves  []move // of advance, one for each container
+	// comingUp is set if that brings a new pod nearer to being ready.
+	comingUp bool
 
 	// Of idle: when to plan again, if ever, and whether the wait counts as work.
 	wakeAt time.Time
@@ -195,7 +197,7 @@ func (m *machine) planContainers(w world) plan {
 		due = due || moves[i] != stay
 	}
 	if due {
-		return plan{action: advance, moves: moves}
+		return plan{action: advance, moves: moves, comingUp: comingUp}
 	}
 	return m.orRefresh(w, wait)
 }

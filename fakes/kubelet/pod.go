@@ -110,7 +110,7 @@ func (w *podWorker) seenDeleted() bool {
 // step takes one stage, or waits until there may be one.
 func (w *podWorker) step(ctx context.Context) {
 	world, next := w.plan(ctx)
-	if next.paced() {
+	if next.paced() && (world.pod.DeletionTimestamp == nil || !w.k.opts.Brisk()) {
 		w.k.opts.Pace(ctx)
 		world, next = w.plan(ctx)
 	}
@@ -133,6 +133,14 @@ func (w *podWorker) step(ctx context.Context) {
 		return
 	}
 	w.record(ctx, w.machine.take(world, next))
+	for next.writesStatus() && w.k.opts.Brisk() {
+		then, after := w.plan(ctx)
+		if !after.comingUp && (after.action != remove || len(then.pod.Finalizers) > 0) {
+			break
+		}
+		w.record(ctx, w.machine.take(then, after))
+		next = after
+	}
 	switch {
 	case next.action == remove:
 		w.request(ctx, "delete", w.remove)

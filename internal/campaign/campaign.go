@@ -8,12 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
+	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
 	"github.com/unsettle-k8s/unsettle/internal/search/hunt"
 )
 
@@ -22,9 +25,12 @@ const DefaultBudget = 10 * time.Minute
 
 // A Campaign is one hunt.
 type Campaign struct {
-	// Loop needs only its Pool, Until, Shard, Seed, Masks and StopAtFirst, and Hunt all but its Keep.
+	// Pool must be new. Loop needs only its Until, Shard, Seed, Masks and StopAtFirst, and Hunt its Starts and Tried.
+	Pool *runner.Pool
 	Loop search.Options
 	Hunt hunt.Options
+	// Afresh leaves unread the corpus that earlier hunts have left in the Output.
+	Afresh bool
 	// AllowSkips accepts, in CI too, that a sample or a scenario cannot be run on this machine.
 	AllowSkips bool
 
@@ -48,7 +54,10 @@ func (c *Campaign) Run(ctx context.Context) (failed []*report.Run, unsaved error
 		h.Shards = []string{c.Loop.Shard.String()}
 	}
 	c.Loop.FoundFile, c.Loop.LogDir, c.Loop.Found, c.Hunt.Keep = c.Output.FoundFile, c.folder, c.found, c.keep
+	c.Loop.Pool, c.Pool.Meter = c.Pool, &counters.Meter{}
+	c.Hunt.Corpus, h.Remarks = corpus.Open(c.Output.Dir(), c.Loop.Shard, c.build(ctx), c.Afresh)
 	r := hunt.Run(ctx, c.Loop, c.Hunt)
+	c.closeCorpus(r)
 
 	h.Subjects, h.Hunt = r.Subjects, r.Hunt
 	h.Findings, h.Notes = accounts(r.Findings), accounts(r.Noted)
@@ -116,7 +125,7 @@ func (c *Campaign) found(f *search.Finding) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	h := c.Report.Hunt
-	if c.unsaved = cmp.Or(c.unsaved, unwritten, err); f.Perhaps != "" {
+	if c.unsaved = cmp.Or(c.unsaved, unwritten, err, c.remember(f)); f.Perhaps != "" {
 		h.Notes, h.Runs = append(h.Notes, shown(f)), append(h.Runs, saved)
 		return
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -36,6 +37,11 @@ type Run struct {
 	Logs []history.LogLine
 	// Versions has a line for each program that took part, as far as its version is known.
 	Versions []string
+	// Resumed is set if it took up an earlier job's run. Taken then has the steps that led to its end, that job's included.
+	Resumed bool
+	Taken   []scenario.Step
+	// Reached has the blocks of the controllers' code that ran, if they were built to tell.
+	Reached cover.Blocks
 	// Took leaves out starting the control plane and cleaning up.
 	Took time.Duration
 }

@@ -42,6 +42,8 @@ var (
 	Election = words(`leader|lease`)
 	// Protecting fits a field that may keep an object from going.
 	Protecting = words(`protect|prevent|delet|retain|terminat`)
+	// Keeping fits a path=value that may ask for something to outlive its object.
+	Keeping = words(`retain|orphan|keep|preserve|abandon|(delet(e|ion)|reclaim|cleanup|clean|termination|management)Polic|(prune|cleanup|purge|delete\w*)=false`)
 	// Naming fits a field that says what something is to be called, and NodePort one that only one object can have.
 	Naming   = words(`(name|id|prefix|key|secret|configmap|target|namespace)$`)
 	NodePort = words(`(node|host)Port$`)

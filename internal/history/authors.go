@@ -33,18 +33,21 @@ func attribute(entries []Entry, catalog kinds.Catalog) []Entry {
 		if r := e.Revision; r != nil {
 			kind, _ := catalog.ForObject(r.Object)
 			t := target{kind.GroupResource(), r.Object.GetNamespace(), r.Object.GetName()}
+			var author Actor
 			// A patch that changes nothing returns the latest version, which may be of another's write to the status.
 			if i := slices.IndexFunc(writes[r.Version()], func(w *Request) bool {
 				return w.Subresource != "" || !kind.BuiltIn() || !onlyStatus(latest[r.Object.GetUID()], r.Object)
 			}); i >= 0 {
-				r.Author = cmp.Or(r.Author, writes[r.Version()][i].Actor)
+				author = writes[r.Version()][i].Actor
 			}
 			latest[r.Object.GetUID()] = r.Object
 			if r.Deleted || r.Object.GetDeletionTimestamp() != nil {
-				r.Author = cmp.Or(r.Author, deleters[t])
+				author = cmp.Or(author, deleters[t])
 				delete(deleters, t)
 			}
-			r.Author = cmp.Or(r.Author, Kubernetes)
+			if r.Author == "" { // or else another history may share it
+				r.Author = cmp.Or(author, Kubernetes)
+			}
 		}
 	}
 	return entries

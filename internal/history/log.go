@@ -30,6 +30,7 @@ type Log struct {
 	deliveries []Delivery
 	recoveries []Recovery
 	realClock  string
+	rewound    rewinding
 }
 
 // NewLog starts the clock of a run.
@@ -184,15 +185,22 @@ func (l *Log) View(look func(*State)) {
 
 // History returns everything so far, in causal order and with authors.
 func (l *Log) History(ending Ending) *History {
+	h, _ := l.history(ending)
+	return h
+}
+
+// history also says how many of the log's entries it stands for.
+func (l *Log) history(ending Ending) (h *History, read int) {
 	l.mu.RLock()
-	entries, deliveries, state, end := l.entries, slices.Clip(l.deliveries), *l.state, l.Now()
-	recoveries, realClock := slices.Clip(l.recoveries), l.realClock
-	l.mu.RUnlock()
-	return &History{
-		FormatVersion: FormatVersion, Namespace: state.Namespace, Kinds: state.Kinds,
-		Entries: attribute(order(entries), state.Kinds), End: end, Ending: ending, Deliveries: deliveries, Before: state.Before,
-		Skips: l.Skips(), RealClock: realClock, Recoveries: recoveries,
+	h = &History{
+		FormatVersion: FormatVersion, Namespace: l.state.Namespace, Kinds: l.state.Kinds, Before: l.state.Before,
+		End: l.Now(), Ending: ending, Skips: l.Skips(), RealClock: l.realClock,
+		Deliveries: slices.Clip(l.deliveries), Recoveries: slices.Clip(l.recoveries),
 	}
+	entries, rewound := l.entries, l.rewound
+	l.mu.RUnlock()
+	h.Entries = attribute(slices.Concat(rewound.opening, order(entries[rewound.from:])), h.Kinds)
+	return h, len(entries)
 }
 
 // order joins requests to their answers and puts revisions where they belong.

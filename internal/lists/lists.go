@@ -55,3 +55,19 @@ func Distinct[T cmp.Ordered](all ...[]T) []T {
 	slices.Sort(items)
 	return slices.Compact(items)
 }
+
+// Joined adds the items of one list to another, and makes one of two that have the same key.
+func Joined[T any](have, more []T, key func(T) string, join func(a, b T) T) []T {
+	all, places := slices.Clone(have), map[string]int{}
+	for i, item := range have {
+		places[key(item)] = i
+	}
+	for _, item := range more {
+		if i, known := places[key(item)]; known {
+			all[i] = join(all[i], item)
+		} else {
+			all = append(all, item)
+		}
+	}
+	return all
+}

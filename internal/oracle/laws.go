@@ -26,6 +26,7 @@ var laws = []struct {
 	{scenario.FollowsSpec, sameInputsSameState},
 	{scenario.OrderFree, sameInputsSameState},
 	{scenario.StartsAfresh, sameInputsSameState},
+	{scenario.LeavesNothing, nothingIsLeft},
 }
 
 // A ruling is a law's answer. It holds if neither field is set.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -31,6 +32,9 @@ type Hunt struct {
 	coverage.Hunt
 	// Runs are the saved runs of the notes, stories and fields, which name them by their Dir.
 	Runs []Result `json:"runs"`
+	// Code sums up the Profile, which is saved in a file of its own. It is nil if there is none.
+	Code    *cover.Summary `json:"code,omitempty"`
+	Profile cover.Profile  `json:"-"`
 	// Remarks say what was left out, and why.
 	Remarks []string `json:"remarks,omitempty"`
 }
@@ -56,6 +60,9 @@ func (h *Hunt) Covered() string {
 		planned += left
 	}
 	text := fmt.Sprintf("judged %d of %d stories", h.Judged(), planned)
+	if earlier := lists.Count(h.Stories, func(s coverage.Story) bool { return s.Earlier && s.Outcome.Decided() }); earlier > 0 {
+		text += fmt.Sprintf(" (%d in earlier hunts)", earlier)
+	}
 	if len(h.Samples) > 0 {
 		text += fmt.Sprintf(", from %d of %s", lists.Count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }), Count(len(h.Samples), "sample"))
 	}
@@ -119,7 +126,7 @@ func (h *Hunt) String() string {
 	if len(effects) > 0 {
 		text += "\n  Fields: " + strings.Join(effects, ", ")
 	}
-	for _, remark := range h.remarks() {
+	for _, remark := range slices.Concat(h.codeLines(), h.remarks()) {
 		text += "\n  " + remark
 	}
 	for _, note := range h.Notes[:min(len(h.Notes), shownNotes)] {
@@ -173,35 +180,18 @@ func (h *Hunt) with(other *Hunt) (*Hunt, error) {
 		merged.Left[family] = h.Left[family] + other.Left[family]
 	}
 	// Every shard makes the plain runs.
-	merged.Stories = joined(h.Stories, other.Stories, func(s coverage.Story) string { return s.Name }, func(a, _ coverage.Story) coverage.Story { return a })
-	merged.Samples = joined(h.Samples, other.Samples, func(s coverage.Sample) string { return s.Name }, func(a, b coverage.Sample) coverage.Sample {
+	merged.Stories = lists.Joined(h.Stories, other.Stories, func(s coverage.Story) string { return s.Name }, func(a, _ coverage.Story) coverage.Story { return a })
+	merged.Samples = lists.Joined(h.Samples, other.Samples, func(s coverage.Sample) string { return s.Name }, func(a, b coverage.Sample) coverage.Sample {
 		a.Hunted, a.Why = a.Hunted || b.Hunted, cmp.Or(a.Why, b.Why)
 		return a
 	})
-	merged.Fields = joined(h.Fields, other.Fields, func(f coverage.Field) string { return f.Kind + " " + f.Path }, func(a, b coverage.Field) coverage.Field {
-		if slices.Index(coverage.Effects, b.Effect) > slices.Index(coverage.Effects, a.Effect) {
-			return b
-		}
-		return a
-	})
-	merged.Accepted = joined(h.Accepted, other.Accepted, func(a coverage.Accepted) string { return a.Cause }, func(a, b coverage.Accepted) coverage.Accepted {
+	merged.Fields = coverage.MergeFields(h.Fields, other.Fields)
+	merged.SetProfile(h.Profile.With(other.Profile))
+	merged.Accepted = lists.Joined(h.Accepted, other.Accepted, func(a coverage.Accepted) string { return a.Cause }, func(a, b coverage.Accepted) coverage.Accepted {
 		a.Fits += b.Fits
 		return a
 	})
 	return merged, nil
-}
-
-// joined adds the items of one list to another, and makes one of two that have the same key.
-func joined[T any](have, more []T, key func(T) string, join func(a, b T) T) []T {
-	all := slices.Clone(have)
-	for _, item := range more {
-		if i := slices.IndexFunc(have, func(other T) bool { return key(other) == key(item) }); i >= 0 {
-			all[i] = join(all[i], item)
-		} else {
-			all = append(all, item)
-		}
-	}
-	return all
 }
 
 // withPaths returns a copy with the paths of runs and files changed.

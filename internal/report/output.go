@@ -32,7 +32,8 @@ const markdownHeader = "<!-- Written by unsettle -->"
 
 // signatures fit the start of the reports and runs that the harness writes, by their extensions. It replaces no others.
 var signatures = map[string]*regexp.Regexp{
-	".json": regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace)"`),
+	".json": regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace|code)"`),
+	".out":  regexp.MustCompile(`^mode: set\n`),
 	".xml":  regexp.MustCompile(`<testsuites name="unsettle"`),
 	".md":   regexp.MustCompile(`^` + markdownHeader),
 	".html": regexp.MustCompile(`<meta name="generator" content="unsettle">`),
@@ -103,6 +104,7 @@ func (o *Output) SaveReport(r Report) error { return errors.Join(o.SaveJSON(r), 
 // Render writes junit.xml, summary.md and report.html. It reads the saved runs, one at a time.
 func (o *Output) Render(r Report) error {
 	return errors.Join(
+		o.saveProfile(r.Hunt),
 		writeFile(filepath.Join(o.dir, junitFile), r.writeJUnit),
 		writeText(filepath.Join(o.dir, markdownFile), r.Markdown()),
 		writeFile(o.Page(), r.writePage),

@@ -89,6 +89,7 @@ func Read(dir string) (r Report, err error) {
 			return r, fmt.Errorf("%s has the unknown verdict %q", scenario.Display(path), result.Verdict)
 		}
 	}
+	r.Hunt.readProfile(dir)
 	return r.withPaths(func(path string) string { return filepath.Join(dir, filepath.FromSlash(path)) }), nil
 }
 

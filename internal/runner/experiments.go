@@ -84,7 +84,11 @@ func (l *lab) run(ctx context.Context, experiment scenario.Scenario, n int) *his
 		return nil
 	}
 	job := Job{Source: source.WithTiming(like.Timing()), Hasty: l.job.Hasty}
-	r := l.pool.shared(ctx, fmt.Sprint(source.File(), job.Hasty, like.Timing(), n, string(source.Text())), job)
+	if l.job.Link != nil {
+		job.Link = &Link{Steps: experiment.Steps, Marks: experiment.Marks()[:1]}
+		job.Evidence.Noise = l.job.Evidence.Noise
+	}
+	r := l.pool.shared(ctx, fmt.Sprint(source.File(), job.Hasty, job.Link != nil, like.Timing(), n, string(source.Text())), job)
 	switch {
 	case r.Skip != "" && !l.realClock:
 		l.realClock = true

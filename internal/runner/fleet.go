@@ -13,10 +13,14 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
+	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -37,6 +41,9 @@ type fleet struct {
 	// transcripts stay in memory until the run is over, as only then is it known which values are secret.
 	transcripts []*history.Transcript
 	starts      atomic.Int64
+	// meter, if set, reads which of their code has run.
+	meter    *counters.Meter
+	readings counters.Readings
 }
 
 // declare starts nothing.
@@ -67,6 +74,7 @@ func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)
 				ClassifyExit: func(since time.Duration) history.ProcessState { return f.classifyExit(leases, since) },
 				OnEnd:        func(since time.Duration) { leases.Release(ctx, since) },
 				OnFailure:    abort,
+				BeforeKill:   f.read,
 			}))
 		}
 	}
@@ -203,10 +211,25 @@ func (f *fleet) freeze() (thaw func()) {
 	}
 }
 
+// reached returns the blocks of code that have run since it was last called.
+func (f *fleet) reached() cover.Blocks {
+	for _, c := range f.controllers {
+		f.read(c.Running())
+	}
+	return f.readings.Take()
+}
+
+func (f *fleet) read(instance controller.Instance) {
+	if child, ok := instance.(*process.Process); ok && f.meter != nil {
+		f.meter.Read(child, &f.readings)
+	}
+}
+
 // logs is what the controllers have printed, in order.
 func (f *fleet) logs() (lines []history.LogLine) {
+	_, rewound := f.log.Rewound()
 	for _, t := range f.transcripts {
-		lines = append(lines, t.Lines()...)
+		lines = append(lines, lists.Keep(t.Lines(), func(line history.LogLine) bool { return line.At >= rewound })...)
 	}
 	slices.SortStableFunc(lines, func(a, b history.LogLine) int { return cmp.Compare(a.At, b.At) })
 	return lines

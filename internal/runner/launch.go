@@ -57,6 +57,9 @@ func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int)
 	for name, value := range spec.Env {
 		program.Env[name] = own.Replace(value)
 	}
+	if l.pool.Meter != nil {
+		maps.Copy(program.Env, l.pool.Meter.Env(program.Command[0]))
+	}
 	// With `isolate: true`, a process that cannot be isolated fails to start.
 	if l.pool.wantsIsolation(spec) && (spec.Isolate != nil || process.Isolation() == nil) {
 		program.Sandbox = &process.Sandbox{}

@@ -45,6 +45,9 @@ type node struct {
 	// stop leaves the pods as they are. It may be called again.
 	stop    func()
 	setting atomic.Pointer[scenario.Kubelet]
+	// brisk makes pods come up in one stage, and audience, if set, has the node's Events left out while nothing reads them.
+	brisk    atomic.Bool
+	audience *audience
 	// beat lets all waiting pods share one wait for quiet.
 	beat singleflight.Group
 	// timed counts the stages that wait for the clock.
@@ -81,10 +84,14 @@ func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Int
 
 func (n *node) startFake(ctx context.Context, config *rest.Config) error {
 	n.setting.Store(n.scenario.Kubelet)
+	if n.audience != nil {
+		config.Wrap(n.audience.unheard())
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	k, err := kubelet.Start(ctx, config, kubelet.Options{
 		Cluster: n.scenario.Cluster.ForKubelet(),
 		Pace:    func(context.Context) { n.pace(ctx) },
+		Brisk:   n.brisk.Load,
 		Faults:  n.faults.StrikesPod,
 		Ahead:   n.log.Ahead,
 		OnIdle:  n.wait.PodsIdle,

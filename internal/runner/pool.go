@@ -5,6 +5,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -12,12 +13,15 @@ import (
 	"strconv"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
@@ -40,6 +44,8 @@ type Job struct {
 	Drive func(context.Context, Stage) error
 	// Then, if set, is called after the steps.
 	Then func(context.Context, Stage)
+	// Link, if set, lets a hasty run be one of a chain.
+	Link *Link
 	// Evidence is what the run is judged by. The pool makes the experiments that are needed and not given.
 	Evidence oracle.Evidence
 }
@@ -66,6 +72,8 @@ type Options struct {
 	// InProcess has, by name, the controllers that run as a function and not as a
 	// program. Each call is one start, which must end with its context.
 	InProcess map[string]func(context.Context, controller.Setting) error
+	// Meter, if set, has the controllers that are built here count which of their code runs.
+	Meter *counters.Meter
 }
 
 // A Pool runs jobs on control planes that it starts as needed and reuses.
@@ -134,11 +142,23 @@ func (p *Pool) runAlone(ctx context.Context, job Job) *finished.Run {
 	case <-ctx.Done():
 		return job.Unmade(context.Cause(ctx))
 	}
-	w, err := p.take(ctx, job.Source.Sample.Config)
-	if err != nil {
-		return job.Unmade(err)
+	if !p.mayLink(job) {
+		job.Link = nil
 	}
-	result, reusable := w.run(ctx, p, job)
+	for {
+		w, err := p.take(ctx, job)
+		if err != nil {
+			return job.Unmade(err)
+		}
+		result, reusable := w.run(ctx, p, job)
+		p.giveBack(w, reusable)
+		if !errors.Is(result.Err, errUnswept) || ctx.Err() != nil {
+			return result
+		}
+	}
+}
+
+func (p *Pool) giveBack(w *worker, reusable bool) {
 	if !reusable {
 		w.stop()
 	}
@@ -149,17 +169,31 @@ func (p *Pool) runAlone(ctx context.Context, job Job) *finished.Run {
 	} else {
 		p.workers--
 	}
-	return result
 }
 
-// take returns an idle worker that has the config's manifests, or else a new one.
-func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, error) {
+// Waiting has the marks at which a job with a Link could now begin, other than with an empty world.
+func (p *Pool) Waiting() sets.Set[scenario.Mark] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	marks := sets.New[scenario.Mark]()
+	for _, w := range p.idle {
+		if w.chain != nil {
+			marks = marks.Union(w.chain.present)
+		}
+	}
+	return marks
+}
+
+// take returns an idle worker that has the config's manifests, or else a new one. Of those that are
+// equally ready for the job it takes the one that has been idle longest, as the others' next links may be on their way.
+func (p *Pool) take(ctx context.Context, job Job) (*worker, error) {
+	config := job.Source.Sample.Config
 	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest)
 	p.mu.Lock()
-	if i := slices.IndexFunc(p.idle, func(w *worker) bool { return w.fit == fit }); i >= 0 {
+	if fitting := lists.Keep(p.idle, func(w *worker) bool { return w.fit == fit }); len(fitting) > 0 {
 		defer p.mu.Unlock()
-		w := p.idle[i]
-		p.idle = slices.Delete(p.idle, i, i+1)
+		w := slices.MaxFunc(fitting, func(a, b *worker) int { return a.chain.readiness(job) - b.chain.readiness(job) })
+		p.idle = lists.Drop(p.idle, func(other *worker) bool { return other == w })
 		return w, nil
 	}
 	if p.workers < cap(p.slots) {
@@ -181,7 +215,17 @@ func (p *Pool) take(ctx context.Context, config *scenario.Config) (*worker, erro
 
 // build keeps the time for compiling and installing out of a run.
 func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
-	var programs []scenario.Program
+	for _, program := range p.programsOf(s) {
+		if _, err := p.command(ctx, program); err != nil {
+			return err
+		}
+	}
+	_, _, err := p.scheduler(ctx, s)
+	return err
+}
+
+// programsOf lists those that the pool starts as a scenario's controllers.
+func (p *Pool) programsOf(s *scenario.Scenario) (programs []scenario.Program) {
 	for _, c := range s.Config.Controllers {
 		if !c.External && p.InProcess[c.Name] == nil {
 			programs = append(programs, c.Program)
@@ -192,13 +236,7 @@ func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
 			programs = append(programs, step.Upgrade.Program)
 		}
 	}
-	for _, program := range programs {
-		if _, err := p.command(ctx, program); err != nil {
-			return err
-		}
-	}
-	_, _, err := p.scheduler(ctx, s)
-	return err
+	return programs
 }
 
 // command returns a program's command, without its args, building it if the config says to.
@@ -209,7 +247,11 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
 		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		output := filepath.Join(p.dir, "controller-"+strconv.Itoa(len(p.built)))
-		return output, controller.Build(ctx, c.Build.Abs, c.Race, output)
+		// Counting would order the goroutines, and so hide races.
+		if p.Meter != nil && !c.Race {
+			return output, p.Meter.Build(ctx, c.Build.Abs, output)
+		}
+		return output, controller.Build(ctx, c.Build.Abs, output, "-race="+strconv.FormatBool(c.Race))
 	})
 	return []string{program}, err
 }

@@ -24,6 +24,7 @@ type run struct {
 	pool     *Pool
 	job      Job
 	scenario *scenario.Scenario
+	vars     *runVars
 
 	log   *history.Log
 	wait  *wait.Waiter
@@ -34,24 +35,28 @@ type run struct {
 	// guard is nil on a cluster of the harness's own.
 	guard *proxy.Guard
 
-	// abort ends the run early, from any goroutine.
+	// life may outlast a job, in a chain. abort ends it early, from any goroutine.
+	life     context.Context
 	abort    context.CancelCauseFunc
 	cleanups []func()
 }
 
-func newRun(w *worker, pool *Pool, job Job) *run { return &run{worker: w, pool: pool, job: job} }
+func newRun(w *worker, pool *Pool, job Job) *run {
+	r, sample := &run{worker: w, pool: pool, job: job}, job.Source.Sample
+	r.life, r.abort = context.WithCancelCause(w.alive)
+	r.log = w.recorder.Begin("unsettle-"+utilrand.String(8), sample.Kinds, sample.Config.Install.Objects)
+	return r
+}
 
-// perform is the whole story of a run.
-func (r *run) perform(ctx context.Context) *finished.Run {
-	ctx, r.abort = context.WithCancelCause(ctx)
-	defer r.tearDown()
-	sample := r.job.Source.Sample
-	r.log = r.worker.recorder.Begin("unsettle-"+utilrand.String(8), sample.Kinds, sample.Config.Install.Objects)
+// perform is the whole story of a run. prepare brings it to the point where the job's steps can be taken.
+func (r *run) perform(outer context.Context, prepare func(context.Context) error) *finished.Run {
+	defer context.AfterFunc(outer, func() { r.abort(context.Cause(outer)) })()
+	ctx, start, resumed := r.life, r.log.Now(), r.steps != nil
 
 	var h *history.History
-	err := r.setUp(ctx)
-	began := err == nil
-	if began {
+	err := prepare(ctx)
+	began := err == nil || resumed
+	if err == nil {
 		h, err = r.play(ctx)
 	}
 	if ctx.Err() != nil {
@@ -71,7 +76,7 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 	}
 
 	result := r.job.Unmade(err)
-	result.Scenario, result.History, result.Took = r.scenario, h, r.log.Real(r.log.Now())
+	result.Scenario, result.History, result.Took = r.scenario, h, r.log.Real(r.log.Now())-r.log.Real(start)
 	if why, impossible := errors.AsType[step.Impossible](err); impossible {
 		result.Skip, result.Err = string(why), nil
 		result.Forced = !r.pool.choseRealClock(r.job)
@@ -87,8 +92,10 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 	}
 	r.allowForObstacles(result)
 	if r.fleet != nil {
-		r.onTearDownLast(func() { result.Logs = r.fleet.logs() })
-		result.Notes = append(result.Notes, advice.Diagnose(h, r.scenario, r.fleet.logs(), result.Verdict() == oracle.Pass)...)
+		result.Logs, result.Reached = r.fleet.logs(), r.fleet.reached()
+	}
+	if r.fleet != nil && r.job.Link == nil {
+		result.Notes = append(result.Notes, advice.Diagnose(h, r.scenario, result.Logs, result.Verdict() == oracle.Pass)...)
 	}
 	if began {
 		result.Notes = slices.Concat(r.steps.Notes(), result.Notes)
@@ -100,6 +107,7 @@ func (r *run) perform(ctx context.Context) *finished.Run {
 
 // play takes the steps and waits for the end. It returns no history if the run was cut short.
 func (r *run) play(ctx context.Context) (h *history.History, err error) {
+	r.node.brisk.Store(r.job.Link != nil && !r.job.Patient && !hingesOnPods(r.scenario))
 	goOn, since, err := r.act(ctx)
 	if !goOn || r.freezesAtStep() {
 		return nil, err
@@ -160,8 +168,6 @@ func (r *run) showFailure(result *finished.Run) {
 }
 
 func (r *run) onTearDown(cleanup ...func()) { r.cleanups = append(r.cleanups, cleanup...) }
-
-func (r *run) onTearDownLast(cleanup func()) { r.cleanups = slices.Insert(r.cleanups, 0, cleanup) }
 
 func (r *run) tearDown() {
 	for _, cleanup := range slices.Backward(r.cleanups) {

@@ -35,19 +35,29 @@ const (
 
 var errFull = errors.New("the history grew")
 
+// bind gives the job's scenario the run's variables.
+func (r *run) bind() (err error) {
+	r.scenario, err = r.job.Source.Bind(r.vars.get)
+	return cmp.Or(err, r.vars.err)
+}
+
 // setUp brings the run to the point where its first step can be taken.
-func (r *run) setUp(ctx context.Context) (err error) {
+func (r *run) setUp(ctx context.Context) error {
 	vars := newRunVars(r.log.Namespace(), filepath.Join(r.pool.dir, r.log.Namespace()))
 	vars.fakes = r.job.Source.Sample.Fakes
+	r.vars = vars
 	r.onTearDown(vars.release)
-	if r.scenario, err = r.job.Source.Bind(vars.get); err != nil || vars.err != nil {
-		return cmp.Or(err, vars.err)
+	if err := r.bind(); err != nil {
+		return err
 	}
 	s, backend := r.scenario, &r.pool.Backend
 	r.log.Limit(maxEntries, func() { r.abort(fmt.Errorf("%w past %d entries", errFull, maxEntries)) })
 
-	r.fleet = &fleet{scenario: s, log: r.log, gateway: r.worker.webhooks, known: &r.pool.watches, file: r.job.Source.File()}
+	r.fleet = &fleet{scenario: s, log: r.log, gateway: r.worker.webhooks, known: &r.pool.watches, file: r.job.Source.File(), meter: r.pool.Meter}
 	r.node = &node{scenario: s, log: r.log, abort: r.abort, stop: func() {}}
+	if r.job.Link != nil && !readsEvents(s) {
+		r.node.audience = &audience{log: r.log}
+	}
 	all, timing := system{r.worker.cluster, r.fleet, r.node}, wait.Options{
 		RealClock: realClock(r.job, r.worker.cluster), Patience: time.Duration(s.Patience),
 		Deadline: time.Duration(s.Deadline), Quiet: time.Duration(s.Quiet), Ignore: s.Ignore,

@@ -15,20 +15,30 @@ import (
 const (
 	// Runs mostly wait, so workers outnumber cores. Those of a search are hasty, and wait less.
 	workersPerCore, searchersPerCore = 4, 3
-	workerBytes                      = 500 << 20
 	maxWorkers                       = 24
+	// A worker takes workerBytes, and so much more for each byte of its manifests. A search stays within searchBytesPerCore.
+	workerBytes, bytesPerByte = 500 << 20, 300
+	searchBytesPerCore        = 1800 << 20
 )
 
 // DefaultParallel is how many workers this machine's cores and memory allow.
-func DefaultParallel() int { return parallel(workersPerCore) }
+func DefaultParallel() int { return parallel(workersPerCore, workerBytes) }
 
-// SearchParallel is DefaultParallel for a search.
-func SearchParallel() int { return parallel(searchersPerCore) }
+// SearchParallel is DefaultParallel for a search of some scenarios.
+func SearchParallel(sources []*load.Source) int {
+	size := 0
+	for _, source := range sources {
+		size = max(size, source.Sample.Config.Install.Size)
+	}
+	each := workerBytes + int64(size)*bytesPerByte
+	fitting := int(int64(runtime.GOMAXPROCS(0)) * searchBytesPerCore / each)
+	return max(1, min(parallel(searchersPerCore, each), fitting))
+}
 
-func parallel(perCore int) int {
+func parallel(perCore int, bytesEach int64) int {
 	workers := min(perCore*runtime.GOMAXPROCS(0), maxWorkers)
 	if free, ok := freeMemory(); ok {
-		return max(1, min(workers, int(free/workerBytes)))
+		return max(1, min(workers, int(free/bytesEach)))
 	}
 	return min(workers, 4)
 }

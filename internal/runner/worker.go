@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -33,6 +35,8 @@ type worker struct {
 	installed []*unstructured.Unstructured
 	// release is the API server's version, if it told.
 	release string
+	// chain is the run in progress or, between jobs, the one that was left going.
+	chain *chain
 
 	// alive ends, with the cause, when the worker can no longer be trusted.
 	alive context.Context
@@ -126,6 +130,9 @@ func (w *worker) connect(ctx context.Context, real *RealCluster) (err error) {
 
 // stop also undoes a start that failed half-way.
 func (w *worker) stop() {
+	if w.chain != nil {
+		w.chain.tearDown()
+	}
 	if w.cluster != nil {
 		w.fail(context.Canceled)
 		w.cluster.Stop()
@@ -133,25 +140,50 @@ func (w *worker) stop() {
 	w.webhooks.Close()
 }
 
-// run makes a run and cleans up after it. The worker is reusable if that left no trace.
-func (w *worker) run(outer context.Context, pool *Pool, job Job) (result *finished.Run, reusable bool) {
-	ctx, cancel := context.WithCancelCause(outer)
-	defer cancel(nil)
-	defer context.AfterFunc(w.alive, func() { cancel(context.Cause(w.alive)) })()
+// errUnswept is that of a job which found its worker unfit, and so was not begun.
+var errUnswept = errors.New("an earlier run could not be cleaned up")
 
-	w.interrupted, w.verdictStands = func() bool { return outer.Err() != nil }, false
-	result = newRun(w, pool, job).perform(ctx)
-	if ctx.Err() != nil && !w.verdictStands {
-		result.Err = context.Cause(ctx)
+// run makes a run, and cleans up after it unless it is left to the next job. The worker is reusable if that went well.
+func (w *worker) run(ctx context.Context, pool *Pool, job Job) (result *finished.Run, reusable bool) {
+	w.interrupted, w.verdictStands = func() bool { return ctx.Err() != nil }, false
+	if w.chain.suits(job) {
+		result = w.chain.perform(ctx, job)
+	}
+	if result == nil || errors.Is(result.Err, errSpoiled) {
+		if w.chain != nil && !w.endRun(ctx, pool, nil) {
+			return job.Unmade(errUnswept), false
+		}
+		w.chain = &chain{run: newRun(w, pool, job)}
+		result = w.chain.begin(ctx)
+	}
+	if err := cmp.Or(context.Cause(ctx), context.Cause(w.alive)); err != nil && !w.verdictStands {
+		result.Err = err
+	}
+	if job.Link != nil && w.chain.goesOn(result) {
+		return result, true
+	}
+	return result, w.endRun(ctx, pool, result)
+}
+
+// endRun stops what a run started, and sweeps up. It reports whether that left no trace. result, if set, gets the last of the logs.
+func (w *worker) endRun(ctx context.Context, pool *Pool, result *finished.Run) bool {
+	r := w.chain.run
+	w.chain = nil
+	r.tearDown()
+	if result != nil && r.fleet != nil {
+		result.Logs = r.fleet.logs()
 	}
 	real := pool.Backend.Real
 	if real == nil || (real.Disposable && w.interrupted()) {
-		return result, ctx.Err() == nil && w.recorder.Sweep(ctx) == nil
+		sweeping, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(w.alive, cancel)()
+		return ctx.Err() == nil && w.alive.Err() == nil && w.recorder.Sweep(sweeping) == nil
 	}
 	// The cluster stays, so this must be done even after an interrupt.
 	err := w.recorder.Sweep(w.alive)
 	if left := w.recorder.Leftovers(); err != nil && len(left) > 0 {
-		fmt.Fprintf(pool.Progress, "Could not clean up after %s: %v\nLeft on the cluster: %s\n", job.Source.ID(), err, strings.Join(left, ", "))
+		fmt.Fprintf(pool.Progress, "Could not clean up after %s: %v\nLeft on the cluster: %s\n", r.job.Source.ID(), err, strings.Join(left, ", "))
 	}
-	return result, err == nil && ctx.Err() == nil
+	return err == nil && ctx.Err() == nil && w.alive.Err() == nil
 }

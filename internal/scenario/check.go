@@ -12,6 +12,7 @@ const (
 	OrderFree             Check = "order-free"
 	NeighboursApart       Check = "neighbours-apart"
 	StartsAfresh          Check = "starts-afresh"
+	LeavesNothing         Check = "leaves-nothing"
 	RestartChangesNothing Check = "restart-changes-nothing"
 	IdleChangesNothing    Check = "idle-changes-nothing"
 	Deterministic         Check = "deterministic"
@@ -20,7 +21,7 @@ const (
 
 // Choices lists the values.
 func (Check) Choices() []string {
-	return lists.Strings(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
+	return lists.Strings(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, LeavesNothing, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
 }
 
 var rules = map[Check]string{
@@ -29,6 +30,7 @@ var rules = map[Check]string{
 	OrderFree:             "When what an object needs comes late, it ends as if that had been there from the start.",
 	NeighboursApart:       "A second object of a kind gets children of its own, and leaves those of the first alone.",
 	StartsAfresh:          "An object that was deleted and created again ends as one that was created for the first time.",
+	LeavesNothing:         "What the controller made for an object goes with it, but for claims and the Secrets that may go with them.",
 	RestartChangesNothing: "Restarting a controller that has nothing to do changes no child, and replaces no pod.",
 	IdleChangesNothing:    "Time alone changes no child, and replaces no pod, unless something asks for that.",
 	Deterministic:         "The same input does not make the controller rewrite a child again and again.",

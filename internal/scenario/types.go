@@ -87,8 +87,9 @@ type Install struct {
 	project.Project
 	// Kinds are the built-in kinds and those that Objects define.
 	Kinds kinds.Catalog
-	// Digest is equal for equal Objects.
+	// Digest is equal for equal Objects, and Size is their length as JSON.
 	Digest string
+	Size   int
 }
 
 // A Program is what a controller's process runs. It has either Command or Build.

@@ -36,7 +36,7 @@ const All Times = -1
 // An Expr is a CEL expression.
 type Expr struct {
 	*expr.Program
-	Pos Position
+	Pos Position `json:"-"`
 }
 
 // NewExpr compiles CEL. Variables may stand in its strings.
@@ -57,7 +57,7 @@ func (e *Expr) True(vars expr.Vars) (bool, error) {
 // A Path is written relative to the file that names it.
 type Path struct {
 	Abs string
-	Pos Position
+	Pos Position `json:"-"`
 }
 
 // A Command is a program and its arguments. A bare program is looked up on PATH.

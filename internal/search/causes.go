@@ -81,9 +81,11 @@ func (s *Search) suspect(t Trial, r *finished.Run) {
 		if s.isExplained(c) || c.failures >= maxFailures {
 			return
 		}
+		done := s.effort.confirm(c.odd)
 		s.slots <- struct{}{} // so that its runs need not wait behind trials
 		f, outcome := s.confirm(t.asFile(r), r)
 		<-s.slots
+		done()
 		if outcome != coverage.Passed {
 			c.failures++
 		}
@@ -107,6 +109,16 @@ func (s *Search) countListed(r *finished.Run) {
 			f.Alike++
 		}
 	}
+}
+
+// hasSeen reports whether a run that did not pass shows only what has been reported.
+func (s *Search) hasSeen(r *finished.Run) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	odd := len(r.Violations) == 0
+	return odd && r.Oddity().Listed != "" || slices.ContainsFunc(s.causes, func(c *cause) bool {
+		return c.explains(r.Symptoms(), odd) && (odd || s.explain(c))
+	})
 }
 
 func (s *Search) isExplained(c *cause) bool {

@@ -37,14 +37,19 @@ type Finding struct {
 	value scenario.Scenario
 }
 
+// Source is the ID of the sample or the scenario that it came from.
+func (f *Finding) Source() string { return f.trial.Source.ID() }
+
 func (f *Finding) isCrash() bool { return f.Result.Failures()[0].IsCrash() }
 
 // isSure reports whether no more trials could make it surer.
 func (f *Finding) isSure() bool { return f.isCrash() || f.Replays > 0 && f.Reproduced == f.Replays }
 
 // Repeats is how many runs of the file all but surely show the failure, or 0 if one does. A crash may have come each time by chance.
-func (f *Finding) Repeats() int {
-	if f.Reproduced == f.Replays && !f.isCrash() {
+func (f *Finding) Repeats() int { return repeatsFor(f.Finding) }
+
+func repeatsFor(f coverage.Finding) int {
+	if f.Reproduced == f.Replays && !(oracle.Violation{Invariant: f.Check}).IsCrash() {
 		return 0
 	}
 	cautiousRate := float64(f.Reproduced) / float64(f.Replays+1) / 2

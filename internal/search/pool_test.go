@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -68,6 +69,8 @@ type attempt struct {
 }
 
 func (scriptedPool) Size() int { return 2 }
+
+func (scriptedPool) Waiting() sets.Set[scenario.Mark] { return nil }
 
 func (p scriptedPool) Run(ctx context.Context, job runner.Job) *finished.Run {
 	if p.hangs != nil && p.hangs(job.Source.Sample) {

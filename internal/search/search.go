@@ -11,11 +11,14 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -28,6 +31,7 @@ type Options struct {
 	Pool interface {
 		Run(context.Context, runner.Job) *finished.Run
 		Size() int
+		Waiting() sets.Set[scenario.Mark]
 	}
 	// StopAtFirst ends the search with its first finding.
 	StopAtFirst bool
@@ -70,6 +74,9 @@ type Search struct {
 	confirming sync.WaitGroup
 	// trying ends before ctx does, to leave the end of a budget for replays.
 	trying context.Context
+	// effort shares the time between trials and confirming, and trust says whether trials go in chains.
+	effort *effort
+	trust  trust
 	// known has the symptoms of the known failures.
 	known coverage.Symptoms
 	// controls has the runs of those that passed, by their text.
@@ -99,12 +106,13 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	defer s.stop()
 	trying, stopTrying := context.WithCancel(s.ctx)
 	defer stopTrying()
-	s.trying = trying
+	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size())
 	if budget := time.Until(s.Until); !s.Until.IsZero() {
 		defer time.AfterFunc(budget, s.stop).Stop()
 		defer time.AfterFunc(budget-min(budget/10, time.Minute), stopTrying).Stop()
 	}
 	seed(s)
+	s.effort.endTrials()
 	s.confirming.Wait()
 	s.conclude()
 	return &s.result
@@ -124,6 +132,7 @@ func (s *Search) Work(tasks iter.Seq[func()]) {
 			return
 		}
 		working.Go(func() {
+			defer s.effort.try()()
 			task()
 			<-s.slots
 		})
@@ -132,7 +141,7 @@ func (s *Search) Work(tasks iter.Seq[func()]) {
 
 // Try makes a quick run of a trial, and has what fails confirmed. The outcome is Left if the search ended first.
 func (s *Search) Try(t Trial) (*finished.Run, coverage.Outcome) {
-	r := s.run(t, quick)
+	t, r := s.runLinked(t)
 	if outcomeOf(r) == coverage.Undecided && r.Err == nil && t.Quick.Deadline > 0 {
 		r = s.run(t, exact) // a step may have given up only because of the short deadline
 	}
@@ -161,7 +170,7 @@ func (s *Search) Done() <-chan struct{} { return s.trying.Done() }
 func (s *Search) Stopped() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.trying.Err() != nil || s.inARow >= maxErrors
+	return s.trying.Err() != nil || s.inARow >= maxErrors || s.effort.isOver()
 }
 
 // conclude reports what is still open.

@@ -24,6 +24,8 @@ type Setting struct {
 	Quick load.Timing
 	// Label names the subject of a hunt. It is empty for a scenario that is explored.
 	Label string
+	// Chained lets a trial take up the run of another.
+	Chained bool
 	// Healthy is a run of the subject as it is written, and Recall is as the oracle's Evidence has it.
 	Healthy *history.History
 	Recall  func(fresh scenario.Scenario) *history.History
@@ -96,8 +98,9 @@ func (t Trial) asFile(r *finished.Run) Trial {
 type mode int
 
 const (
-	// quick has the setting's short times, and exact those of `unsettle run`.
-	quick mode = iota
+	// quick has the setting's short times, and exact those of `unsettle run`. linked is quick, and one of a chain.
+	linked mode = iota
+	quick
 	exact
 	// shown is exact, and keeps its logs. reference also waits at each `settle` as at the end of a run.
 	shown
@@ -118,9 +121,15 @@ func (s *Search) runAs(t Trial, value scenario.Scenario, how mode, then func(con
 	if err != nil {
 		return &finished.Run{Source: t.Source, Err: err}
 	}
-	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact, Patient: how == reference}
+	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact || how == reference && t.hunted(), Patient: how == reference}
 	job.Evidence.Known, job.AsWritten = s.known, how == reference && !t.hunted()
-	if how == quick {
+	if how == linked {
+		job.Link = &runner.Link{Steps: value.Steps, Marks: value.Marks()}
+	}
+	if how == reference && t.Chained && !s.trust.isLost() {
+		job.Source, job.Link = source.WithTiming(t.Quick), &runner.Link{Steps: value.Steps, Marks: value.Marks()[:1]}
+	}
+	if how <= quick {
 		job.Source, job.Evidence.Recall = source.WithTiming(t.Quick), t.Recall
 		return s.runJob(s.trying, job)
 	}

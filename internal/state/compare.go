@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // Expected is what some sound runs agree on at one moment.
@@ -19,7 +20,7 @@ type Expected struct {
 
 // Expect takes each history as it ends. known is what other runs have shown to be noise.
 func Expect(runs []*history.History, known Noise, masks history.Ignored) *Expected {
-	e := &Expected{Noise: Noise{known.Learn(runs...).Names, known.Fields}, Masks: masks}
+	e := &Expected{Noise: Noise{known.Learn(runs...).Names, known.Fields, known.Pods}, Masks: masks}
 	for _, h := range runs {
 		e.States = append(e.States, Take(h, e.Noise.Names...))
 	}
@@ -52,6 +53,19 @@ func (e *Expected) Compare(s *State) (differences []Difference) {
 		}
 	}
 	return differences
+}
+
+// Reached lists the kinds of object in which a state shows other inputs than those expected: in a child, in a pod, or in a status.
+func (e *Expected) Reached(s *State) (kinds []string) {
+	for _, d := range e.Compare(s) {
+		if !d.IsCount() && (d.InStatus() || !slices.Contains(s.Inputs, s.Find(d.Object()))) {
+			kinds = append(kinds, d.Kind())
+		}
+	}
+	if !slices.Equal(s.ownPods(), e.States[0].ownPods()) && !e.Noise.Pods {
+		kinds = append(kinds, "Pod")
+	}
+	return lists.Distinct(kinds)
 }
 
 // Masked reports whether the user has said that a field is not to be compared.

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -150,12 +151,19 @@ func (s *State) FailingPod() (container, trouble string) {
 	return "", ""
 }
 
-// AsPod reads an object that the server stored as a pod.
+// AsPod reads an object that the server stored as a pod. The result is shared, and must not be changed.
 func AsPod(o Object) *corev1.Pod {
+	if pod, known := typedPods.Get(o); known {
+		return pod.(*corev1.Pod)
+	}
 	pod := &corev1.Pod{}
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, pod)
+	typedPods.Add(o, pod)
 	return pod
 }
+
+// typedPods saves reading a revision again for each of the many states that are taken of one run.
+var typedPods = lru.New(256)
 
 // IsReady reports whether a pod is.
 func IsReady(pod *corev1.Pod) bool {

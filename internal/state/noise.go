@@ -13,13 +13,17 @@ type Noise struct {
 	Names []string
 	// Fields are as Difference.General gives them.
 	Fields []string
+	// Pods is set if the pods that the controller makes itself differ.
+	Pods bool
 }
 
 // Learn adds what differs between runs of the same story.
 func (n Noise) Learn(runs ...*history.History) Noise {
 	for _, other := range runs[1:] {
 		n.Names = slices.Concat(n.Names, madeUpNames(Take(runs[0], n.Names...), Take(other, n.Names...)))
-		a, b := Take(runs[0], n.Names...).Facts(), Take(other, n.Names...).Facts()
+		one, another := Take(runs[0], n.Names...), Take(other, n.Names...)
+		n.Pods = n.Pods || !slices.Equal(one.ownPods(), another.ownPods())
+		a, b := one.Facts(), another.Facts()
 		for key := range union(a, b) {
 			d := Difference{Key: key}
 			if a[key] != b[key] && d.Path() != "" && !d.IsCount() && a[d.Object()] == b[d.Object()] {

@@ -3,6 +3,7 @@ package state
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -189,4 +190,16 @@ func Mentions(text, name string) bool {
 func Text(fields map[string]any, path ...string) string {
 	text, _, _ := unstructured.NestedString(fields, path...)
 	return text
+}
+
+// accountVolume fits the name of the volume that the server adds to each pod.
+var accountVolume = regexp.MustCompile(`kube-api-access-\w+`)
+
+// ownPods has what the controller asked for in each pod that it made itself. Facts leave that out, as few controllers replace a pod for it.
+func (s *State) ownPods() (pods []string) {
+	for _, pod := range s.Children.OfKind("Pod") {
+		text, _ := json.Marshal([]any{pod.GetLabels(), pod.GetAnnotations(), pod.Object["spec"]}) // it was decoded from JSON
+		pods = append(pods, fmt.Sprint(s.Value(accountVolume.ReplaceAllString(string(text), ""))))
+	}
+	return slices.Sorted(slices.Values(pods))
 }

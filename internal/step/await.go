@@ -19,7 +19,12 @@ func await(ctx context.Context, w *wait.Waiter, log *history.Log, a *scenario.Aw
 	limit, entries := w.Deadline(began, a.Within), &reader{log: log}
 	state := newCursor(log, nil).state
 	seen, recent := map[int]bool{}, 0
+	rewound, _ := log.Rewound()
 	count := func(e history.Entry) bool {
+		if entries.read <= rewound {
+			state.Apply(e)
+			return false
+		}
 		id, fits := -entries.read, e.Fault != nil && e.Fault.State == history.Fired && e.Fault.Name == a.Fault
 		if state.Apply(e); e.Step != nil && e.Step.Acts && a.Fault == "" {
 			recent = 0
@@ -44,7 +49,7 @@ func await(ctx context.Context, w *wait.Waiter, log *history.Log, a *scenario.Aw
 		return err
 	}
 	// A fault that has no `for`, and that would wait for a heal, gives up at the usual limit.
-	if !follow(ctx, w, &reader{log: log}, wait.At(w.Deadline(w.Now()+lasts, a.Within)().At), func(e history.Entry) bool {
+	if !follow(ctx, w, &reader{log: log, read: rewound}, wait.At(w.Deadline(w.Now()+lasts, a.Within)().At), func(e history.Entry) bool {
 		return e.Fault != nil && e.Fault.Name == a.Fault && e.Fault.State == history.Ended
 	}) {
 		return unmet(fmt.Sprintf("the fault %q did not end by itself", a.Fault))

@@ -66,8 +66,8 @@ type Taker struct {
 	user   *user
 	chaos  *chaos
 	nodes  *nodes
-	// index is that of the present step.
-	index         int
+	// index is that of the present step, and first that of the first to take.
+	index, first  int
 	managerPaused bool
 	// cutShort is set once the controller has made a wait pointless.
 	cutShort bool
@@ -88,11 +88,17 @@ func NewTaker(world World) (*Taker, error) {
 	return t, err
 }
 
+// TakeNext prepares the steps of another scenario, of which those before first count as taken.
+func (t *Taker) TakeNext(s *scenario.Scenario, evidence oracle.Evidence, first int) {
+	t.Scenario, t.Evidence, t.first = s, evidence, first
+	t.cutShort, t.user.notes = false, nil
+}
+
 // Take stops at the first step that fails. It reports whether the run is still to be brought to its end.
 func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 	t.cursor.skip()
 	steps := t.Scenario.Steps
-	for t.index = range steps {
+	for t.index = t.first; t.index < len(steps); t.index++ {
 		step := &steps[t.index]
 		entry := history.Step{Where: step.Pos.String(), Text: step.String()}
 		t.Log.Add(history.Entry{Step: &history.Step{Where: entry.Where, Text: entry.Text, Acts: step.Acts()}})

@@ -54,7 +54,7 @@ func (r resting) wait(ctx context.Context, level Level, since time.Duration) Res
 				last = r.find()
 			}
 			if wrong = last.unmet; wrong == "" && need != level {
-				if quiet = r.Quiet(ctx, level, until); quiet {
+				if quiet = r.Quiet(ctx, level, until); quiet && !(r.options.Hasty && r.isCurrent(last)) {
 					wrong = r.unmet()
 				}
 			}
@@ -106,6 +106,12 @@ func (r resting) find() (f finding) {
 func (r resting) stands(f finding) (stands bool) {
 	r.look(func(t *Tracker) { stands = f.unmet != "" && f.lasting && f.news == t.news })
 	return stands
+}
+
+// isCurrent reports whether nothing has happened since.
+func (r resting) isCurrent(f finding) (current bool) {
+	r.look(func(t *Tracker) { current = f.news == t.news })
+	return current
 }
 
 func (r resting) lastChance() time.Duration {

@@ -150,7 +150,9 @@ func (s skipper) jump(ctx context.Context, until time.Duration, still stillness,
 	// Time that the machine took away is no silence: the controller may be in the midst of many short waits.
 	silence := now - still.changed - s.lost(still.changed, now)
 	slack := silence / jumpsPerSilence
+	sinceStart := before
 	if s.options.Hasty {
+		sinceStart = now - still.disturbed // the run may serve many stories
 		// Jumps double while the controller sends nothing. One that polls may be counting its tries.
 		slack = max(silence/hastyJumpsPerSilence, now-still.heard-s.lost(still.heard, now))
 	}
@@ -162,7 +164,7 @@ func (s skipper) jump(ctx context.Context, until time.Duration, still stillness,
 		if !atRest {
 			return false
 		}
-		length = min(length, max(next, shortestJump, min(slack, longestJump), before/jumpsPerRun))
+		length = min(length, max(next, shortestJump, min(slack, longestJump), sinceStart/jumpsPerRun))
 	}
 	var open bool
 	if s.look(func(t *Tracker) { open = len(t.open) > 0 || t.active > still.from-Window }); open || s.options.Mover.Connecting() {
@@ -212,8 +214,10 @@ type stillness struct {
 	// changed is the last change, and builtInChanged the last to one of Kubernetes' own kinds.
 	changed, builtInChanged time.Duration
 	// heard is the last change, or request other than routine.
-	heard   time.Duration
-	hasJobs bool
+	heard time.Duration
+	// disturbed is the last step or end of a fault.
+	disturbed time.Duration
+	hasJobs   bool
 	// renewed has when each process last renewed a lease.
 	renewed map[string]time.Duration
 }
@@ -225,7 +229,7 @@ func (t *Tracker) stillness() stillness {
 	}
 	return stillness{
 		from: from, open: len(t.open) > 0, hasJobs: t.hasJobs, renewed: maps.Clone(t.renewed),
-		changed: t.changed, builtInChanged: max(t.builtInChanged, t.disturbed), heard: max(t.changed, t.requested),
+		changed: t.changed, builtInChanged: max(t.builtInChanged, t.disturbed), heard: max(t.changed, t.requested), disturbed: t.disturbed,
 	}
 }
 

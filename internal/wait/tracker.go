@@ -113,6 +113,7 @@ func (t *Tracker) Add(e history.Entry) {
 		t.change(e.At)
 	case e.Fault != nil && e.Fault.State == history.Armed:
 		t.retries.counted[e.Fault.Name] = e.Fault.Times > 0
+		delete(t.retries.ended, e.Fault.Name)
 	case e.Fault != nil && e.Fault.State == history.Ended:
 		t.retries.ended[e.Fault.Name] = true
 		t.change(e.At)

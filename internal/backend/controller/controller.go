@@ -48,6 +48,8 @@ type Options struct {
 	Output io.Writer
 	// ClassifyExit says how to record the exit of the process that began at a time. Any but history.Exited leads to a restart.
 	ClassifyExit func(since time.Duration) history.ProcessState
+	// BeforeKill, if set, may look at a process that has been frozen.
+	BeforeKill func(Instance)
 	// OnEnd is told of the end of a process, before the next begins.
 	OnEnd func(since time.Duration)
 	// OnFailure is told when the controller ends by itself, or cannot start again.
@@ -199,6 +201,9 @@ func (c *Controller) kill() {
 	// Frozen first, it cannot react to the loss of its token.
 	c.current.Pause()
 	c.current.revoke()
+	if c.options.BeforeKill != nil {
+		c.options.BeforeKill(c.current.Instance)
+	}
 	c.current.Kill()
 	c.end(history.Killed, "")
 }

@@ -92,7 +92,7 @@ func TestAReportThatTheProgramCannotHaveMadeIsNotItsOwn(t *testing.T) {
 
 func TestARaceCountsThoughItIsReadAfterTheProgramWasReplaced(t *testing.T) {
 	racy := filepath.Join(t.TempDir(), "racy")
-	if err := Build(t.Context(), "../../../e2e/testdata/racy", true, racy); err != nil {
+	if err := Build(t.Context(), "../../../e2e/testdata/racy", racy, "-race"); err != nil {
 		t.Fatal(err)
 	}
 	lines := make(chan string, 100)

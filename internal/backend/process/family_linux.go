@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/utils/lru"
 )
 
 // executable works even after the file has been replaced or removed.
@@ -41,6 +42,10 @@ func children(pid int) (found []int) {
 	if !kernelListsChildren() {
 		return searchChildren(pid)
 	}
+	newest := string(readProc("/proc/sys/kernel/ns_last_pid"))
+	if since, known := childless.Get(pid); known && since == newest && newest != "" {
+		return nil
+	}
 	for _, thread := range threads(pid) {
 		for field := range bytes.FieldsSeq(readProc(thread + "/children")) {
 			if child, err := strconv.Atoi(string(field)); err == nil {
@@ -48,8 +53,14 @@ func children(pid int) (found []int) {
 			}
 		}
 	}
+	if len(found) == 0 {
+		childless.Add(pid, newest)
+	}
 	return found
 }
+
+// childless has the newest id on the machine when a process was seen to have no child. While that is still the newest, it has none.
+var childless = lru.New(256)
 
 func searchChildren(pid int) (found []int) {
 	parent := []byte(strconv.Itoa(pid) + " ")

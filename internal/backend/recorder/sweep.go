@@ -17,6 +17,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 const (
@@ -30,9 +31,9 @@ var errStaleKind = errors.New("the garbage collector and the watches would still
 // Sweep ends the run's log, removes what the run created and restores what it
 // changed. After an error the cluster is not fit for another run.
 func (r *Recorder) Sweep(ctx context.Context) error {
-	limit, remove := sweepLimit, r.remove
+	limit := sweepLimit
 	if r.shared {
-		limit, remove = sharedSweepLimit, r.removeGently
+		limit = sharedSweepLimit
 		defer r.scope.stopReading()
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
@@ -42,14 +43,32 @@ func (r *Recorder) Sweep(ctx context.Context) error {
 	r.swept[own] = true
 	r.run = nil
 	r.mu.Unlock()
+	err := r.removeAll(ctx, own, func(*unstructured.Unstructured) bool { return true })
+	if err == nil || r.shared && errors.Is(err, errStaleKind) {
+		return errors.Join(r.restore(ctx), err)
+	}
+	return err
+}
 
+// Clear removes what the run has created, as far as it fits, while the run goes on.
+func (r *Recorder) Clear(ctx context.Context, fits func(*unstructured.Unstructured) bool) error {
+	return r.removeAll(ctx, "", fits)
+}
+
+// removeAll takes all the Events of the namespace own at once.
+func (r *Recorder) removeAll(ctx context.Context, own string, fits func(*unstructured.Unstructured) bool) error {
+	remove := r.remove
+	if r.shared {
+		remove = r.removeGently
+	}
 	// Each revision is dealt with once. If that is not the end of it, a newer one will come.
 	handled := map[string]bool{}
 	var unfit error
 	for {
 		leftovers, changed := r.leftovers()
+		leftovers = lists.Keep(leftovers, fits)
 		if len(leftovers) == 0 {
-			return errors.Join(r.restore(ctx), unfit)
+			return unfit
 		}
 		// A namespace is closed first, so that nothing is created in it, and removed last.
 		onlyNamespaces := !slices.ContainsFunc(leftovers, func(o *unstructured.Unstructured) bool { return !isNamespace(o) })

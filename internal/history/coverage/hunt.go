@@ -3,6 +3,9 @@ package coverage
 import (
 	"cmp"
 	"fmt"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // An Account tells a finding, or a note, in words. None of it holds a secret.
@@ -100,6 +103,8 @@ type Story struct {
 	Outcome Outcome `json:"outcome"`
 	// Plain is set if it only takes a sample, or a scenario, as it is written.
 	Plain bool `json:"plain,omitempty"`
+	// Earlier is set if it was an earlier hunt that tried it, on the same build.
+	Earlier bool `json:"earlier,omitempty"`
 	// Why explains an outcome of refused, unfired or undecided.
 	Why string `json:"why,omitempty"`
 	// Run is the folder of its saved run. In a long hunt, not every story that passed has one.
@@ -115,11 +120,28 @@ type Field struct {
 	Kind   string `json:"kind"`
 	Path   string `json:"path"`
 	Effect Effect `json:"effect"`
+	// Reaches has the kinds of object that its values changed.
+	Reaches []string `json:"reaches,omitempty"`
 	// Why is the server's refusal.
 	Why string `json:"why,omitempty"`
 	// Run is the folder of a saved run in which it was set.
 	Run string `json:"run,omitempty"`
 }
+
+// Key is equal for accounts of the same field.
+func (f Field) Key() string { return f.Kind + " " + f.Path }
+
+// With joins two accounts of a field.
+func (f Field) With(other Field) Field {
+	if slices.Index(Effects, other.Effect) >= slices.Index(Effects, f.Effect) {
+		f, other = other, f
+	}
+	f.Run, f.Reaches = cmp.Or(f.Run, other.Run), lists.Distinct(f.Reaches, other.Reaches)
+	return f
+}
+
+// MergeFields returns one account of each field.
+func MergeFields(have, more []Field) []Field { return lists.Joined(have, more, Field.Key, Field.With) }
 
 // An Effect is what came of a field's values.
 type Effect string

@@ -112,6 +112,7 @@ func (in installer) readAll(controllers []project.Controller) *scenario.Install 
 		in.addf(in.config.Pos.Of("controllers"), "%v", err)
 	}
 	text, _ := json.Marshal(install.Objects) // unstructured values always marshal
+	install.Size = len(text)
 	install.Digest = fmt.Sprintf("%x", sha256.Sum256(text))
 	if install.Kinds, err = kinds.Known(install.Objects); err != nil {
 		in.addf(in.config.Pos.Of("manifests"), "%v", err)

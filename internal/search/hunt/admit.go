@@ -52,7 +52,7 @@ func (h *hunt) admitted(t *task, edits []values.Edit) (taken, failWebhook []valu
 		}
 	})
 	for i, e := range edits {
-		h.noteField(t, e, coverage.Field{Effect: coverage.Untried})
+		h.books.noteField(t, e, coverage.Field{Effect: coverage.Untried})
 		if refusals[i] == nil {
 			taken = append(taken, e)
 		} else if refusals[i].Code >= http.StatusInternalServerError {
@@ -62,7 +62,7 @@ func (h *hunt) admitted(t *task, edits []values.Edit) (taken, failWebhook []valu
 	secrets := redact.In(r.Source.Sample, t.Healthy)
 	for i, e := range edits {
 		if !slices.ContainsFunc(slices.Concat(taken, failWebhook), func(other values.Edit) bool { return slices.Equal(other.Path, e.Path) }) {
-			h.noteField(t, e, coverage.Field{Effect: coverage.AllRefused, Why: secrets.Text(refusals[i].Message)})
+			h.books.noteField(t, e, coverage.Field{Effect: coverage.AllRefused, Why: secrets.Text(refusals[i].Message)})
 		}
 	}
 	if moves.IsReferred(t.Story) || subject.GetName() == "" || strings.Contains(subject.GetName(), "${") {

@@ -7,6 +7,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/points"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
@@ -14,33 +15,52 @@ import (
 )
 
 const (
-	// longestStory bounds the moves beyond the sample's own.
+	// longestStory bounds the moves beyond the sample's own, and a last one that deletes the subject.
 	longestStory = 3
 	// later is how many ranks a story goes back for each reason to expect less of it.
 	later = 2
+	// lastOfAll is the rank of a story that is worth trying only when it is nearly free.
+	lastOfAll = 100
 	// faultsPerRank is how many of one story's points are tried before those of the next get a turn.
 	faultsPerRank = 10
 )
 
 // plan adds a story that follows from another. Every shard plans the same ones for a sample as it is written, and takes its part of them.
 func (h *hunt) plan(from *task, t task) {
-	t.subject = from.subject
-	if len(from.Story.Names(story.Disturbance)) > 0 || h.search.Shard.Has(t.Name()) {
-		h.queue.add(t)
+	isFirstLevel := t.stage == trying && len(from.Story.Names(story.Disturbance)) == 0
+	if isFirstLevel && !h.search.Shard.Has(t.Name()) {
+		return
 	}
+	if from.entry.Next == nil {
+		from.entry.Next = map[corpus.Key]int{}
+	}
+	from.entry.Next[t.key()] = t.rank
+	h.memory.enqueue(t)
 }
 
 // followUp plans what comes of a story that has been tried.
 func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
-	switch {
-	case r.HasFinished():
+	if r.HasFinished() {
 		t.done.Store(true)
 		h.queue.drop(func(other *task) bool { return other.subject == t.subject && expectsReaction(other.Story) })
+		return
+	}
+	if r.History == nil || t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }) {
+		return
+	}
+	w := moves.World{Story: t.Story, State: state.Take(r.History, t.Noise.Names...), Pace: t.plain.Pace}
+	switch {
 	case t.family == coverage.Inputs:
-		h.followInput(t, r)
-	case t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }):
-	case outcome == coverage.Passed && state.Take(r.History).Trouble() == "":
-		h.followMove(t, r)
+		h.followInput(t, r, w)
+	case outcome == coverage.Passed && w.Trouble() == "":
+		h.followMove(t, r, w)
+	}
+	if outcome == coverage.Passed || outcome == coverage.Noted {
+		for _, offer := range w.Closings() {
+			next := extended(t, offer)
+			next.rank = lastOfAll
+			h.plan(t, next)
+		}
 	}
 }
 
@@ -49,10 +69,10 @@ func expectsReaction(s story.Story) bool {
 }
 
 // followMove makes a story longer, and tries faults in it, if it is a change or has shown something new.
-func (h *hunt) followMove(t *task, r *finished.Run) {
+func (h *hunt) followMove(t *task, r *finished.Run, w moves.World) {
 	rank := t.rank + 1
 	switch isChange := t.family == coverage.Changes && len(t.Story.Edits()) == 1; {
-	case h.isNew(r):
+	case h.memory.isNew(t, r):
 		if isChange {
 			rank = t.rank
 		}
@@ -65,46 +85,62 @@ func (h *hunt) followMove(t *task, r *finished.Run) {
 	if fresh := r.Evidence.Runs[oracle.Fresh]; fresh != nil {
 		t.Noise.Fields = t.Noise.Learn(r.History, fresh).Fields
 	}
-	h.extend(t, moves.World{Story: t.Story, State: state.Take(r.History, t.Noise.Names...), Pace: t.plain.Pace}, rank)
+	h.extend(t, w, rank)
 	if !t.Story.Has(func(m story.Move) bool { return m.Final }) {
-		if t.family != coverage.Changes {
-			rank += later
+		life := lifeOf(t)
+		if life.rank = rank; t.family != coverage.Changes {
+			life.rank += later
 		}
-		h.planPoints(t, rank)
+		h.plan(t, life)
 	}
+}
+
+func extended(from *task, offer moves.Offer) task {
+	return task{
+		Trial: from.With(offer.Story), subject: from.subject,
+		family: offer.Family, kind: offer.Name, move: offer.Move.Name, rank: offer.Rank, cost: offer.Cost,
+	}
+}
+
+// longer returns a task with each move that could come next.
+func longer(from *task, w moves.World) (tasks []task) {
+	for _, offer := range w.Offers() {
+		length := len(offer.Story.Names(story.Disturbance)) - max(0, len(w.Story.Edits())-1)
+		if (length <= longestStory || offer.Cost == moves.Owed) && !(from.done.Load() && expectsReaction(offer.Story)) {
+			tasks = append(tasks, extended(from, offer))
+		}
+	}
+	return tasks
 }
 
 // extend plans a story with each move that could come next.
 func (h *hunt) extend(from *task, w moves.World, rank int) {
-	for _, offer := range w.Offers() {
-		length := len(offer.Story.Names(story.Disturbance)) - max(0, len(w.Story.Edits())-1)
-		if length > longestStory || from.done.Load() && expectsReaction(offer.Story) {
-			continue
-		}
-		t := task{Trial: from.With(offer.Story), family: offer.Family, kind: offer.Name, rank: rank + offer.Rank}
-		if !h.isFirst(h.offered, from.Label+offer.Move.Name) {
+	hasMoved := w.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (!m.Early || m.Edit == nil) })
+	for _, t := range longer(from, w) {
+		t.rank += rank
+		if !h.offered.add(from.Label + t.move) {
 			t.rank += later
 			// Several inputs at once are there for what time does to them: an order that is left to chance shows only with several items.
-			if len(w.Story.Edits()) > 1 && from.family == coverage.Inputs && offer.Family != coverage.Time {
+			if len(w.Story.Edits()) > 1 && from.family == coverage.Inputs && t.family != coverage.Time {
 				continue
 			}
 		}
-		if offer.Move.Edit == nil && w.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (!m.Early || m.Edit == nil) }) {
+		if hasMoved && t.family != coverage.Changes {
 			t.rank += later
 		}
 		h.plan(from, t)
 	}
 }
 
-// planPoints has the points of a story learned when its turn comes. The story goes on until its subject has gone.
-func (h *hunt) planPoints(from *task, rank int) {
+// lifeOf returns the task that learns the points of a story, which goes on until its subject has gone.
+func lifeOf(from *task) task {
 	life := from.Story
 	life.Checks = nil
 	if !moves.IsReferred(life) {
 		deletion, gone := moves.Removal(life.Ref)
 		life = life.With(story.Move{Name: deletion.String(), Role: story.Given, Steps: []scenario.Step{deletion}, Waits: append([]scenario.Step{gone}, from.plain.Pause()...)})
 	}
-	h.queue.add(task{Trial: from.With(life), subject: from.subject, stage: learningPoints, family: coverage.Faults, rank: rank, order: 1})
+	return task{Trial: from.With(life), subject: from.subject, stage: learningPoints, family: coverage.Faults, order: 1}
 }
 
 // planFaults takes each sort of fault at each sort of place in turn, the likeliest first, so that any few are a fair sample.
@@ -112,7 +148,7 @@ func (h *hunt) planFaults(t *task) {
 	references := h.search.Learn(t.Trial)
 	for _, r := range references.Runs {
 		if r.Verdict() == oracle.Violated {
-			h.record(t, r, h.search.Weigh(t.Trial, r))
+			h.books.record(t, r, h.search.Weigh(t.Trial, r))
 			return
 		}
 	}
@@ -121,11 +157,15 @@ func (h *hunt) planFaults(t *task) {
 		turn[p.Point] = seen[p.Sort] + p.Likelihood
 		seen[p.Sort]++
 	}
-	if len(references.Points) == 0 && !h.search.Stopped() {
-		h.record(t, references.Runs[0], coverage.Undecided)
+	if len(references.Points) == 0 {
+		if !h.search.Stopped() {
+			h.books.record(t, references.Runs[0], coverage.Undecided)
+		}
+		return
 	}
 	slices.SortStableFunc(references.Points, func(a, b points.Point) int { return turn[a.Point] - turn[b.Point] })
 	for i, p := range references.Points {
-		h.plan(t, task{Trial: references.With(p), family: coverage.Faults, kind: "a fault", rank: t.rank + i/faultsPerRank, order: uint64(i) + 1})
+		h.plan(t, task{Trial: references.With(p), subject: t.subject, family: coverage.Faults, kind: "a fault", rank: t.rank + i/faultsPerRank, order: uint64(i) + 1})
 	}
+	h.memory.remember(t)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
@@ -24,12 +25,24 @@ const (
 	perRank = 8
 	// mixes is how many batches are drawn from all the edits, for bugs that need two.
 	mixes = 12
+	// mostMutations bounds the batches that one input is joined to, of each sort.
+	mostMutations = 4
+)
+
+// The kinds of input.
+const (
+	single   = "an input"
+	batch    = "a batch"
+	gatedMix = "a new input with others"
 )
 
 // planInputs creates the subject with other values, each afresh.
 func (h *hunt) planInputs(t *task) {
 	plan := func(kind string, rank int, edits ...values.Edit) { h.plan(t, inputTask(t, kind, rank, edits...)) }
 	taken, failWebhook := h.admitted(t, h.surroundings(t).Edits(t.Story.Subject, t.Source.Sample.Kinds))
+	h.mu.Lock()
+	t.edits = slices.CompactFunc(lists.Keep(taken, func(e values.Edit) bool { return e.IsOfAField() && !e.Renames() && !e.Guess }), func(a, b values.Edit) bool { return slices.Equal(a.Path, b.Path) })
+	h.mu.Unlock()
 	for _, e := range failWebhook {
 		plan("an input at which a webhook fails", 0, e)
 	}
@@ -40,7 +53,7 @@ func (h *hunt) planInputs(t *task) {
 			plan(e.Words, e.Rank, e)
 			continue
 		case i < triedAlone:
-			plan("an input", max(e.Rank, i/perRank), e)
+			plan(single, max(e.Rank, i/perRank), e)
 		default:
 			rest = append(rest, e)
 		}
@@ -48,8 +61,8 @@ func (h *hunt) planInputs(t *task) {
 			sure = append(sure, e)
 		}
 	}
-	for i, batch := range values.Batches(rest) {
-		plan("a batch", i/perRank, batch...)
+	for i, group := range values.Batches(rest) {
+		plan(batch, i/perRank, group...)
 	}
 	random := h.queue.random(t.Label)
 	for i := 0; i < mixes && len(sure) > 1; i++ {
@@ -63,7 +76,7 @@ func (h *hunt) planInputs(t *task) {
 }
 
 func inputTask(from *task, kind string, rank int, edits ...values.Edit) task {
-	return task{Trial: from.With(from.plain.Inputs(edits...)), family: coverage.Inputs, kind: kind, rank: rank}
+	return task{Trial: from.With(from.plain.Inputs(edits...)), subject: from.subject, family: coverage.Inputs, kind: kind, rank: rank}
 }
 
 func (h *hunt) surroundings(t *task) values.Surroundings {
@@ -78,47 +91,81 @@ func (h *hunt) surroundings(t *task) values.Surroundings {
 }
 
 // followInput plans the stories for an input that has an effect. They come sooner if it made the controller do something new.
-func (h *hunt) followInput(t *task, r *finished.Run) {
+func (h *hunt) followInput(t *task, r *finished.Run, w moves.World) {
 	edits := t.Story.Edits()
-	effect, end := h.effectIn(t, r)
+	effect, reaches := h.effectIn(t, r, w.State)
 	for _, e := range edits {
-		h.noteField(t, e, coverage.Field{Effect: effect, Run: r.Dir})
+		if t.kind != gatedMix || effect == coverage.Untried {
+			h.books.noteField(t, e, coverage.Field{Effect: effect, Reaches: reaches, Run: r.Dir})
+		}
 	}
-	if t.kind == "a batch" && len(edits) > 1 && effect != coverage.NoEffect {
-		h.takeApart(t, r)
+	if t.kind == batch && len(edits) > 1 && (effect != coverage.NoEffect || h.memory.wouldBeNew(r)) {
+		h.takeApart(t, r, w.State)
 	}
-	if end == nil || effect == coverage.NoEffect || end.Trouble() != "" {
+	if r.Verdict() != oracle.Pass || oracle.Declined(r.History) != "" || w.Trouble() != "" {
 		return
 	}
-	t.fresh.Store(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.History)
+	t.fresh.Add(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.History)
+	// One of a batch is to have the credit for what that showed.
+	isNew := (t.kind != batch || len(edits) == 1) && h.memory.isNew(t, r)
+	if isNew {
+		h.mutate(t)
+	} else if effect == coverage.NoEffect {
+		return
+	}
 	// Bugs sit behind many different fields, so each has its turn before any has a second.
 	rank := t.rank + later
-	if len(edits) == 1 {
-		if h.isFirst(h.offered, fmt.Sprint(t.Label, edits[0].Path)) {
-			rank = t.rank
-		}
-		if h.isNew(r) {
-			rank = 0
-		}
+	if len(edits) == 1 && h.offered.add(fmt.Sprint(t.Label, edits[0].Path)) {
+		rank = t.rank
 	}
-	h.extend(t, moves.World{Story: t.Story, State: end, Pace: t.plain.Pace}, rank)
+	if len(edits) == 1 && isNew {
+		rank = 0
+	}
+	h.extend(t, w, rank)
+}
+
+// parts returns a task for each edit of an input, alone.
+func parts(t *task) (tasks []task) {
+	for _, e := range t.Story.Edits() {
+		tasks = append(tasks, inputTask(t, single, e.Rank, e))
+	}
+	return tasks
 }
 
 // takeApart tries the edits of a batch alone: soon, if one of them made the controller do something new and stay well.
-// That one is to have the credit, so what the batch showed does not count as seen.
-func (h *hunt) takeApart(t *task, r *finished.Run) {
-	promising := r.History != nil && state.Take(r.History).Trouble() == "" && h.isFirst(h.seenInBatches, search.Signature(r.History).UnsortedList()...)
-	for _, e := range t.Story.Edits() {
-		rank := max(e.Rank, t.rank+later)
-		if promising {
-			rank = t.rank
+func (h *hunt) takeApart(t *task, r *finished.Run, end *state.State) {
+	promising := end.Trouble() == "" && (h.seenInBatches.add(search.Signature(r.History).UnsortedList()...) || h.memory.wouldBeNew(r))
+	for _, part := range parts(t) {
+		if part.rank = max(part.rank, t.rank+later); promising {
+			part.rank = t.rank
 		}
-		h.plan(t, inputTask(t, "an input", rank, e))
+		h.plan(t, part)
 	}
 }
 
-// effectIn says what an input's edits did. It returns the state at the end if the run passed.
-func (h *hunt) effectIn(t *task, r *finished.Run) (coverage.Effect, *state.State) {
+// mutate joins an input that made the controller do something new to the others that did, and to the fields
+// that have had no effect: many count only once a feature has been turned on.
+func (h *hunt) mutate(t *task) {
+	edits := t.Story.Edits()
+	if len(edits) != 1 || !edits[0].IsOfAField() || edits[0].Renames() {
+		return
+	}
+	h.mu.Lock()
+	partners, all := t.novel, t.edits
+	t.novel = append(slices.Clip(t.novel), edits[0])
+	h.mu.Unlock()
+	idle := lists.Keep(all, func(e values.Edit) bool { return h.books.effectOf(t, e) != coverage.HasEffect })
+	for rank, others := range [][]values.Edit{partners, idle} {
+		others = lists.Keep(others, func(e values.Edit) bool { return !e.Path.Overlaps(edits[0].Path) && e.Value != nil })
+		batches := values.Batches(others)
+		for i, group := range batches[:min(len(batches), mostMutations)] {
+			h.memory.enqueue(inputTask(t, gatedMix, 1+rank*later+i, append(group, edits[0])...))
+		}
+	}
+}
+
+// effectIn says what an input's edits did, and which kinds of child they reached.
+func (h *hunt) effectIn(t *task, r *finished.Run, end *state.State) (effect coverage.Effect, reaches []string) {
 	edits, effect := t.Story.Edits(), coverage.HasEffect
 	if len(edits) > 1 {
 		effect = coverage.Batched
@@ -135,13 +182,14 @@ func (h *hunt) effectIn(t *task, r *finished.Run) (coverage.Effect, *state.State
 	if frame := edits[0].Frame; len(frame) > 0 && len(edits) == 1 {
 		without = cmp.Or(h.freshRun(t, frame), without)
 	}
-	end := state.Take(r.History, t.Noise.Names...)
-	if !slices.ContainsFunc(state.Expect([]*history.History{without}, t.Noise, nil).Compare(end), func(d state.Difference) bool {
-		return d.InStatus() || !slices.Contains(end.Inputs, end.Find(d.Object()))
-	}) {
-		effect = coverage.NoEffect
+	reaches = state.Expect([]*history.History{without}, t.Noise, nil).Reached(end)
+	switch {
+	case len(reaches) == 0:
+		return coverage.NoEffect, nil
+	case len(edits) > 1:
+		return effect, nil
 	}
-	return effect, end
+	return effect, reaches
 }
 
 // freshRun returns a run of the subject with some edits, or nil.
@@ -155,21 +203,6 @@ func (h *hunt) freshRun(t *task, edits []values.Edit) *history.History {
 	if outcome != coverage.Passed {
 		return nil
 	}
-	t.fresh.Store(inputsOf(trial.Story.Scenario(), t.Source.Sample.Kinds), r.History)
+	t.fresh.Add(inputsOf(trial.Story.Scenario(), t.Source.Sample.Kinds), r.History)
 	return r.History
-}
-
-// noteField keeps the most that has been learned of an edit's field. It must hold no secret.
-func (h *hunt) noteField(t *task, e values.Edit, field coverage.Field) {
-	if !e.IsOfAField() {
-		return
-	}
-	field.Kind, field.Path = t.Story.Subject.GetKind(), e.Path.String()
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	key := field.Kind + " " + field.Path
-	if known, ok := h.fields[key]; !ok || slices.Index(coverage.Effects, field.Effect) > slices.Index(coverage.Effects, known.Effect) {
-		field.Run = cmp.Or(field.Run, known.Run)
-		h.fields[key] = field
-	}
 }

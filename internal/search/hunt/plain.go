@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -30,14 +31,14 @@ func (h *hunt) learnSample(t *task) (done bool) {
 		return false
 	}
 	if t.plain.Patience > 0 && r.History != nil && (r.History.RealClock != "" || r.Skip != "") {
-		h.remark("the clock could not be moved (" + cmp.Or(r.History.RealClock, r.Skip) + "), so no story lets time pass")
+		h.books.remark("the clock could not be moved (" + cmp.Or(r.History.RealClock, r.Skip) + "), so no story lets time pass")
 		t.plain.Patience = 0
 		return h.learnSample(t)
 	}
 	outcome, why := h.judgePlain(t, r)
 	saved := *t
 	saved.family = coverage.Inputs
-	h.record(&saved, r, outcome)
+	h.books.record(&saved, r, outcome)
 	switch {
 	case (outcome == coverage.Suspect || outcome == coverage.Noted) && h.disableBroken(t, r.Failures()[0]):
 		return h.learnSample(t)
@@ -101,7 +102,7 @@ func (h *hunt) runOwn(t *task) (done bool) {
 		return false
 	}
 	outcome, why := h.judgePlain(t, r)
-	h.record(t, r, outcome)
+	h.books.record(t, r, outcome)
 	if why != "" {
 		h.leaveOut(t, r, why)
 		return true
@@ -110,10 +111,10 @@ func (h *hunt) runOwn(t *task) (done bool) {
 	t.sample.Hunted = true
 	h.mu.Unlock()
 	next := task{Trial: t.Trial, subject: t.subject, stage: learningPoints, family: coverage.Faults}
-	if !h.isNew(r) {
+	if !h.memory.isNewSample(t, r) {
 		next.rank = later
 	}
-	h.queue.add(next)
+	h.memory.enqueue(next)
 	return true
 }
 
@@ -129,7 +130,7 @@ func (h *hunt) disableBroken(t *task, v oracle.Violation) bool {
 	default:
 		return false
 	}
-	h.remark(fmt.Sprintf("%s breaks %s as it is written, so its stories were not judged by that", t.Label, v.Invariant))
+	h.books.remark(fmt.Sprintf("%s breaks %s as it is written, so its stories were not judged by that", t.Label, v.Invariant))
 	return true
 }
 
@@ -158,9 +159,10 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 	if second, outcome := h.search.Try(trial); outcome == coverage.Passed {
 		trial.Noise = trial.Noise.Learn(first.History, second.History)
 	}
-	end, isNew := state.Take(first.History, trial.Noise.Names...), h.isNew(first)
+	end := state.Take(first.History, trial.Noise.Names...)
+	isNew := h.memory.isNewSample(t, first)
 	for _, o := range t.Story.Samples {
-		own := &subject{sample: t.sample, weight: 1}
+		own := &subject{sample: t.sample, weight: 1, fresh: lru.New(keptFreshRuns)}
 		trial.Label, trial.Story = history.Label(o.Unstructured)+t.suffix, recreated(t.Story, o, nil, catalog, pace.Pause())
 		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, t.sample) {
 			continue
@@ -171,9 +173,14 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 			own.weight = max(1, t.weight/2)
 		}
 		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace}
-		own.fresh.Store(inputsOf(trial.Story.Scenario(), catalog), first.History)
+		trial.Chained = true
+		asWritten := inputsOf(trial.Story.Scenario(), catalog)
 		trial.Recall = func(fresh scenario.Scenario) *history.History {
-			known, _ := own.fresh.Load(inputsOf(fresh, catalog))
+			inputs := inputsOf(fresh, catalog)
+			if inputs == asWritten {
+				return first.History
+			}
+			known, _ := own.fresh.Get(inputs)
 			h, _ := known.(*history.History)
 			return h
 		}
@@ -181,7 +188,7 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 		h.queue.add(task{Trial: trial, subject: own, stage: asking, family: coverage.Inputs, rank: -1})
 		h.extend(&from, own.plain, 0)
 		if !moves.IsReferred(trial.Story) {
-			h.planPoints(&from, 0)
+			h.plan(&from, lifeOf(&from))
 		}
 	}
 }

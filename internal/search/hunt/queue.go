@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"cmp"
-	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"slices"
@@ -11,41 +10,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
-	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
+	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 )
 
 // shares say how the families take turns. Inputs have the shortest runs, and show the most bugs.
 // The plain runs of samples, which have no family, get half of the turns while there are any.
 var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 4, coverage.Time: 2, coverage.Faults: 3, "": 19}
 
-// storiesPerRank is how many stories of one family a subject has before another's go ahead of its equal ones.
-const storiesPerRank = 6
-
-// A stage is what a task does with its trial.
-type stage int
-
 const (
-	trying stage = iota
-	// plainRun learns a sample, and ownRun runs a scenario as it is written.
-	plainRun
-	ownRun
-	// asking finds the inputs that the server takes, and learningPoints where faults could strike.
-	asking
-	learningPoints
+	// storiesPerRank is how many stories of one family a subject has before another's go ahead of its equal ones.
+	storiesPerRank = 6
+	// A story that can take up a run that is going costs a fraction of another. So it may go ahead
+	// of those that are better by headStart places, while its family is at most roundsAhead.
+	headStart, roundsAhead = 3, 2
+	// mostWaiting bounds the memory. A later hunt plans again those that are dropped.
+	mostWaiting = 8000
 )
-
-// A task is something that is waiting for its turn.
-type task struct {
-	search.Trial
-	*subject
-	stage  stage
-	family coverage.Family
-	// kind is the same for stories that differ only in their objects. Of one family, those of lower rank go first.
-	kind string
-	rank int
-	// order decides among those of one rank. By default the seed draws it.
-	order uint64
-}
 
 // A queue has the tasks of a hunt. It is safe for concurrent use.
 type queue struct {
@@ -55,10 +38,11 @@ type queue struct {
 	mu      sync.Mutex
 	waiting []*task
 	// taken has those that are under way, or that the end of the search cut short.
-	taken sets.Set[*task]
-	// planned has the names of all, and begun the kinds that have had a turn.
-	planned, begun sets.Set[string]
-	turns          map[coverage.Family]int
+	taken   sets.Set[*task]
+	planned sets.Set[corpus.Key]
+	// begun has the kinds that have had a turn.
+	begun          sets.Set[string]
+	turns, dropped map[coverage.Family]int
 	served         map[portion]int
 }
 
@@ -70,8 +54,8 @@ type portion struct {
 
 func newQueue(seed uint64) *queue {
 	return &queue{
-		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[string](), begun: sets.New[string](),
-		turns: map[coverage.Family]int{}, served: map[portion]int{},
+		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[corpus.Key](), begun: sets.New[string](),
+		turns: map[coverage.Family]int{}, dropped: map[coverage.Family]int{}, served: map[portion]int{},
 	}
 }
 
@@ -82,14 +66,39 @@ func (q *queue) random(name string) *rand.Rand {
 
 // add plans a task, unless the same has been.
 func (q *queue) add(t task) {
-	name := fmt.Sprint(t.stage, t.Name())
-	t.order = cmp.Or(t.order, q.random(name).Uint64())
+	if t.stage == plainRun || q.claim(&t) {
+		q.push(t)
+	}
+}
+
+// claim reports whether a task is new.
+func (q *queue) claim(t *task) bool {
+	key := t.key()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if t.stage == plainRun || !q.planned.Has(name) {
-		q.planned.Insert(name)
-		q.waiting = append(q.waiting, &t)
+	defer q.planned.Insert(key)
+	return !q.planned.Has(key)
+}
+
+func (q *queue) push(t task) {
+	t.order = cmp.Or(t.order, q.random(string(t.key())).Uint64())
+	if t.stage == trying && t.Chained {
+		t.marks = marksOnceCreated(t.Story)
 	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.waiting = append(q.waiting, &t); len(q.waiting) < mostWaiting {
+		return
+	}
+	slices.SortFunc(q.waiting, func(a, b *task) int { return cmp.Or(a.rank-b.rank, cmp.Compare(a.order, b.order)) })
+	kept := map[coverage.Family]int{}
+	q.waiting = slices.DeleteFunc(q.waiting, func(t *task) bool {
+		if kept[t.family]++; kept[t.family] <= mostWaiting/len(shares) || t.urgent {
+			return false
+		}
+		q.dropped[t.family]++
+		return true
+	})
 }
 
 // finish notes that a task is over, and wakes whoever waits for what it has planned.
@@ -114,9 +123,10 @@ func (q *queue) drop(fits func(*task) bool) {
 }
 
 // next returns the task whose turn it is, or nil at the end. It waits while there is none, but those under way may lead to one.
-func (q *queue) next(ended <-chan struct{}) *task {
+// going returns the marks at which runs are waiting to be taken up.
+func (q *queue) next(ended <-chan struct{}, going func() sets.Set[scenario.Mark]) *task {
 	for {
-		if t, over := q.pick(); t != nil || over {
+		if t, over := q.pick(going()); t != nil || over {
 			return t
 		}
 		select {
@@ -127,37 +137,84 @@ func (q *queue) next(ended <-chan struct{}) *task {
 	}
 }
 
-// pick takes the family, and then the subject, that is furthest behind its share.
-func (q *queue) pick() (t *task, over bool) {
+// pick takes the family, and then the subject, that is furthest behind its share, unless another's story is much cheaper now.
+func (q *queue) pick(going sets.Set[scenario.Mark]) (t *task, over bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	// Learning points takes several workers.
 	learning := slices.ContainsFunc(q.taken.UnsortedList(), func(t *task) bool { return t.stage == learningPoints })
-	ready := slices.DeleteFunc(slices.Clone(q.waiting), func(t *task) bool { return learning && t.stage == learningPoints })
+	ready := lists.Drop(q.waiting, func(t *task) bool { return learning && t.stage == learningPoints })
 	if len(ready) == 0 {
 		return nil, len(q.taken) == 0
 	}
-	t = slices.MinFunc(ready, func(a, b *task) int {
-		return cmp.Or(
-			cmp.Compare(q.turns[a.family]*shares[b.family], q.turns[b.family]*shares[a.family]),
-			cmp.Compare(slices.Index(coverage.Families, a.family), slices.Index(coverage.Families, b.family)),
-			cmp.Compare(q.place(a), q.place(b)),
-			cmp.Compare(a.order, b.order),
-		)
-	})
+	best := q.bestOfEach(ready)
+	due := slices.MinFunc(best, q.compare)
+	t = cmp.Or(q.cheaper(due, best, lists.Keep(ready, func(t *task) bool { return going.HasAny(t.marks...) })), due)
+
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *task) bool { return other == t })
 	q.taken.Insert(t)
 	q.begun.Insert(t.kind)
+	if t.cost != moves.Usual && t != due {
+		return t, false
+	}
 	q.served[portion{t.subject, t.family}]++
 	// A family that had nothing to try does not make up for that later.
 	for family := range shares {
-		q.turns[family] = max(q.turns[family], q.turns[t.family]*shares[family]/shares[t.family]-shares[family])
+		q.turns[family] = max(q.turns[family], q.turns[due.family]*shares[family]/shares[due.family]-shares[family])
 	}
 	// A task that only plans stories leaves the turn to the first of them.
 	if t.stage != asking && t.stage != learningPoints {
 		q.turns[t.family]++
 	}
 	return t, false
+}
+
+// bestOfEach returns the first task of each family.
+func (q *queue) bestOfEach(tasks []*task) (best []*task) {
+	for _, t := range tasks {
+		i := slices.IndexFunc(best, func(other *task) bool { return other.family == t.family })
+		if i < 0 {
+			best = append(best, t)
+		} else if q.compare(t, best[i]) < 0 {
+			best[i] = t
+		}
+	}
+	return best
+}
+
+// cheaper returns one of some tasks that could take up a run, to go ahead of the one that is due, or nil.
+func (q *queue) cheaper(due *task, best, cheap []*task) *task {
+	cheap = lists.Keep(cheap, func(t *task) bool { return t.urgent == due.urgent })
+	isNear := func(t *task) bool {
+		first := best[slices.IndexFunc(best, func(other *task) bool { return other.family == t.family })]
+		rounds := q.turns[t.family]/shares[t.family] - q.turns[due.family]/shares[due.family]
+		return t.cost == moves.Usual && rounds <= roundsAhead && q.place(t) <= q.place(first)+headStart
+	}
+	for _, fits := range []func(*task) bool{
+		func(t *task) bool { return t == due || t.cost == moves.Slight },
+		isNear,
+		func(t *task) bool { return t.cost == moves.Owed },
+	} {
+		if fitting := lists.Keep(cheap, fits); len(fitting) > 0 {
+			return slices.MinFunc(fitting, q.compare)
+		}
+	}
+	return nil
+}
+
+func (q *queue) compare(a, b *task) int {
+	switch {
+	case a.urgent != b.urgent && a.urgent:
+		return -1
+	case a.urgent != b.urgent:
+		return 1
+	case a.family == b.family:
+		return cmp.Or(q.place(a)-q.place(b), cmp.Compare(a.order, b.order))
+	}
+	return cmp.Or(
+		q.turns[a.family]*shares[b.family]-q.turns[b.family]*shares[a.family],
+		slices.Index(coverage.Families, a.family)-slices.Index(coverage.Families, b.family),
+	)
 }
 
 // place orders the stories of one family. The first of a kind goes ahead, or the follow-ups of a few inputs would crowd it out.
@@ -171,7 +228,7 @@ func (q *queue) place(t *task) int {
 
 // left counts the tasks of each family that there was no time for.
 func (q *queue) left() map[coverage.Family]int {
-	left := map[coverage.Family]int{}
+	left := q.dropped
 	for _, t := range slices.Concat(q.waiting, q.taken.UnsortedList()) {
 		if t.family != "" {
 			left[t.family]++

@@ -20,7 +20,7 @@ func TestTheFirstOfEachKindGoesAhead(t *testing.T) {
 		q.add(task{Trial: search.Trial{Setting: search.Setting{Label: strconv.Itoa(i)}}, subject: s, family: coverage.World, kind: kind, order: uint64(i) + 1})
 	}
 	var got []string
-	for next, _ := q.pick(); next != nil; next, _ = q.pick() {
+	for next, _ := q.pick(nil); next != nil; next, _ = q.pick(nil) {
 		got = append(got, next.kind)
 	}
 	if want := []string{"common", "rare", "common", "common"}; !slices.Equal(got, want) {

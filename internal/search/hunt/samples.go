@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -20,6 +20,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
 const (
@@ -31,6 +32,8 @@ const (
 	favoured = 4
 	// mostSpare bounds the samples that are added for a subject that does not become healthy by itself.
 	mostSpare = 16
+	// keptFreshRuns bounds the memory for each subject. One that is needed after that is made again.
+	keptFreshRuns = 150
 )
 
 // A subject is an object that the controller reconciles, in the world that it needs. Stories start from it.
@@ -45,7 +48,9 @@ type subject struct {
 	// plain is the sample as it is written, and what its run showed.
 	plain moves.World
 	// fresh has the runs that only create objects, by inputsOf.
-	fresh sync.Map
+	fresh *lru.Cache
+	// edits has one for each field, and novel those that made the controller do something new. The hunt's lock guards them.
+	edits, novel []values.Edit
 	// done is set once it is known to have finished for good.
 	done atomic.Bool
 }

@@ -11,6 +11,16 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 )
 
+// deletions delete the subject.
+func deletions(w World) []story.Move {
+	deletion, gone := Removal(w.Story.Ref)
+	m := story.Move{Name: "it is deleted", Steps: steps(deletion), Waits: append(steps(gone), w.Pause()...), Judging: story.Judging{Final: true}}
+	if w.HasWork() {
+		m.Checks = []scenario.Check{scenario.LeavesNothing}
+	}
+	return []story.Move{m}
+}
+
 // namespaceDeletions delete the namespace with all that is in it.
 func namespaceDeletions(w World) []story.Move {
 	if w.subject().GetNamespace() != w.History.Namespace {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
@@ -21,35 +22,48 @@ type Kind struct {
 	Family coverage.Family
 	// Rank is 0 for what often finds a bug, and up to 2 for what seldom does.
 	Rank int
+	// Cost is what it takes on a subject that is there already.
+	Cost Cost
 	// offer lists the moves that could come next, the most telling first.
 	offer func(World) []story.Move
 }
 
+// A Cost is roughly what a move takes.
+type Cost int
+
+// The costs. A move that is Slight changes one field. One that is Owed deletes the subject, which the next story would have to.
+const (
+	Usual Cost = iota
+	Slight
+	Owed
+)
+
 var kinds = []Kind{
-	{"change", coverage.Changes, 0, changes},
-	{"change back", coverage.Changes, 0, changesBack},
-	{"change at once", coverage.Changes, 2, changesAtOnce},
-	{"create again", coverage.Changes, 0, recreations},
-	{"mend an image", coverage.Changes, 1, mendedImages},
-	{"delete a child", coverage.World, 0, childDeletions},
-	{"delete a child unheard", coverage.World, 1, laggingDeletions},
-	{"edit a child", coverage.World, 2, childEdits},
-	{"late reference", coverage.World, 0, lateReferences},
-	{"change a reference", coverage.World, 1, referenceChanges},
-	{"delete a reference", coverage.World, 1, referenceDeletions},
-	{"outage", coverage.World, 0, outages},
-	{"twin", coverage.World, 0, twins},
-	{"namesake", coverage.World, 0, namesakes},
-	{"failing pods", coverage.World, 0, failingPods},
-	{"failing sidecar", coverage.World, 0, failingSidecars},
-	{"lose a pod", coverage.World, 1, podLosses},
-	{"delete the namespace", coverage.World, 1, namespaceDeletions},
-	{"delete in the foreground", coverage.World, 0, foregroundDeletions},
-	{"restart", coverage.Time, 0, restarts},
-	{"an hour", coverage.Time, 1, hours},
-	{"more reconciles", coverage.Time, 0, nudges},
-	{"slow pods", coverage.Time, 1, slowPods},
-	{"needless write", coverage.Time, 2, needlessWrites},
+	{"change", coverage.Changes, 0, Slight, changes},
+	{"change back", coverage.Changes, 0, Slight, changesBack},
+	{"change at once", coverage.Changes, 2, Usual, changesAtOnce},
+	{"create again", coverage.Changes, 0, Usual, recreations},
+	{"mend an image", coverage.Changes, 1, Usual, mendedImages},
+	{"delete a child", coverage.World, 0, Usual, childDeletions},
+	{"delete a child unheard", coverage.World, 1, Usual, laggingDeletions},
+	{"edit a child", coverage.World, 2, Usual, childEdits},
+	{"late reference", coverage.World, 0, Usual, lateReferences},
+	{"change a reference", coverage.World, 1, Usual, referenceChanges},
+	{"delete a reference", coverage.World, 1, Usual, referenceDeletions},
+	{"outage", coverage.World, 0, Usual, outages},
+	{"twin", coverage.World, 0, Usual, twins},
+	{"namesake", coverage.World, 0, Usual, namesakes},
+	{"failing pods", coverage.World, 0, Usual, failingPods},
+	{"failing sidecar", coverage.World, 0, Usual, failingSidecars},
+	{"lose a pod", coverage.World, 1, Usual, podLosses},
+	{"delete", coverage.World, 0, Owed, deletions},
+	{"delete the namespace", coverage.World, 1, Usual, namespaceDeletions},
+	{"delete in the foreground", coverage.World, 0, Usual, foregroundDeletions},
+	{"restart", coverage.Time, 0, Usual, restarts},
+	{"an hour", coverage.Time, 1, Usual, hours},
+	{"more reconciles", coverage.Time, 0, Usual, nudges},
+	{"slow pods", coverage.Time, 1, Usual, slowPods},
+	{"needless write", coverage.Time, 2, Usual, needlessWrites},
 }
 
 // offersPerRank is how many moves of one kind are as telling as the first: one for each kind of child that most controllers have.
@@ -92,7 +106,14 @@ type Offer struct {
 }
 
 // Offers lists what could come next. An object that another refers to is only changed: the stories of that other cover the rest.
-func (w World) Offers() (offers []Offer) {
+func (w World) Offers() []Offer { return w.offers(kinds) }
+
+// Closings lists the offers that only delete the subject.
+func (w World) Closings() []Offer {
+	return w.offers(lists.Keep(kinds, func(k Kind) bool { return k.Cost == Owed }))
+}
+
+func (w World) offers(kinds []Kind) (offers []Offer) {
 	if w.subject() == nil || w.Story.Has(func(m story.Move) bool { return m.Final || m.Edit != nil && m.Edit.Renames() }) {
 		return nil
 	}

@@ -104,3 +104,12 @@ func Creating(base scenario.Scenario, subject scenario.Object, catalog kinds.Cat
 	s.Base.Steps = nil
 	return s
 }
+
+// Retold is Of for a scenario that a search wrote: only its first moves are the user's own.
+func Retold(source *load.Source, given int) Story {
+	s := Of(source)
+	for i := given; i < len(s.Moves); i++ {
+		s.Moves[i].Role = Disturbance
+	}
+	return s
+}

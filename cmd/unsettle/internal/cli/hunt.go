@@ -30,7 +30,9 @@ runs by comparing them. Each finding is written to found/ under --out, as a
 scenario that fails under "unsettle run" until the bug is fixed.
 
 A PATH is a file or a folder, of samples or of scenarios. With none, it takes the
-project's. With no config, it works one out as "unsettle init" would.`,
+project's. With no config, it works one out as "unsettle init" would.
+
+A hunt goes on from where the last one with the same --out ended.`,
 		Example: `  unsettle hunt
   unsettle hunt config/samples --budget 2m --fail-fast
   unsettle hunt scenarios --budget 1h --shard 2/3`,
@@ -39,6 +41,7 @@ project's. With no config, it works one out as "unsettle init" would.`,
 		},
 	}
 	flags.register(cmd, "10m", "end the whole command within this `time`", "stories", "the order of the stories, and which values are tried together")
+	cmd.Flags().BoolVar(&flags.afresh, "afresh", false, "do not go on from the corpus that earlier hunts left under --out")
 	return cmd
 }
 
@@ -69,9 +72,9 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	defer s.pool.Close()
 
 	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, tried: map[coverage.Family]int{}}
-	loop.Pool, loop.StopAtFirst = s.pool, f.failFast
+	loop.StopAtFirst = f.failFast
 	c := campaign.Campaign{
-		Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report, AllowSkips: f.allowSkips,
+		Pool: s.pool, Afresh: f.afresh, Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report, AllowSkips: f.allowSkips,
 		Replay: func(file string, uses func(string) bool) string { return f.replayFile(file, uses) },
 		Found: func(finding report.Finding, run *report.Run) {
 			progress.around(finding, func() {

@@ -15,6 +15,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
 )
 
 type reportFlags struct {
@@ -112,7 +113,7 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 		defer output.Release()
 		err := output.Claim(stderr)
 		if err == nil {
-			err = output.SaveReport(r)
+			err = errors.Join(output.SaveReport(r), corpus.Gather(output.Dir(), dirs))
 		}
 		if err != nil {
 			fmt.Fprintln(stderr, "--out:", printable(err))

@@ -1,0 +1,84 @@
+package oracle
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/unsettle-k8s/unsettle/internal/hint"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/state"
+)
+
+// nothingIsLeft finds what outlives a deleted object, and is not there in a run that never had that object.
+func nothingIsLeft(t *trace) ruling {
+	deleted := t.lastWrite(func(w userWrite) bool { return w.input && w.deletes })
+	switch {
+	case deleted == nil:
+		return notJudged("no step deletes an object of the user's")
+	case t.steps[deleted.step].Delete != nil && string(t.steps[deleted.step].Delete.Propagation) == string(metav1.DeletePropagationOrphan):
+		return notJudged("the deletion asks for the children to stay")
+	case t.end.Now(deleted.after) != nil:
+		return notJudged("the object has not gone")
+	}
+	before := t.before(deleted.step)
+	if !before.HasWork() {
+		return notJudged("the controller had made nothing that could be left")
+	}
+	made := t.lastWrite(func(w userWrite) bool { return w.creates() && w.after.GetUID() == deleted.after.GetUID() })
+	left := t.beyond(t.h.Until(t.h.Start(made.step)))
+	if len(left) > 0 && t.Make != nil && len(t.end.Inputs) > 0 {
+		if fresh := t.freshRuns(t.s, 1); len(fresh) > 0 {
+			left = t.beyond(fresh[0]) // they may be those of the objects that remain
+		}
+	}
+	var departures []Departure
+	for _, d := range left[:min(len(left), maxDifferences)] {
+		departures = append(departures, Departure{Excuse: t.whyKept(t.end.Find(d.Object()), deleted.after), Violation: Violation{
+			Message: fmt.Sprintf("%s is still there, though %s has gone", d.Key, t.end.Label(deleted.after)), Cause: leftoverCause(d, before), Differences: []state.Difference{d},
+		}})
+	}
+	return t.broken(departures...)
+}
+
+// beyond lists what the controller has made, in the cluster or in a fake, that is there at the end and not at that of another history.
+func (t *trace) beyond(other *history.History) []state.Difference {
+	return lists.Keep(state.Expect([]*history.History{other}, t.Noise, masksOf(t.s)).Compare(t.end), func(d state.Difference) bool {
+		child := t.end.Find(d.Object())
+		return d.Want == nil && (d.InFake() || d.Path() == "" && child != nil && t.end.Maker(child) == history.Controller && !holdsData(child))
+	})
+}
+
+func holdsData(child state.Object) bool {
+	return state.IsKept(child.GetKind()) && child.GetKind() != "Job"
+}
+
+// leftoverCause is the kind alone, as one missing cleanup leaves all of that kind.
+func leftoverCause(d state.Difference, s *state.State) string {
+	if d.InFake() {
+		collection, _, _ := strings.Cut(causeOf(d, s), ".<")
+		return collection
+	}
+	return d.Kind()
+}
+
+// whyKept says why a child may outlive its subject. For something in a fake, the child is nil.
+func (t *trace) whyKept(child, subject state.Object) string {
+	for _, leaf := range history.Diff(nil, subject.Object["spec"]) {
+		if hint.Keeping.MatchString(fmt.Sprint(leaf.Path, "=", leaf.To)) {
+			return "spec." + leaf.Path + " may ask for that"
+		}
+	}
+	if child == nil {
+		return ""
+	}
+	text := state.TextOf(child)
+	isItsOwn := state.Mentions(text, subject.GetName()) || strings.Contains(text, string(subject.GetUID()))
+	return cmp.Or(
+		when(child.GetKind() == "Secret", "a Secret may be kept for the sake of data that it unlocks"),
+		when(child.GetKind() == "Namespace", "a namespace may be kept for the sake of what is in it"),
+		when(!isItsOwn, "it does not name "+t.end.Label(subject)+", and may be there for all of that kind"))
+}

@@ -1,0 +1,65 @@
+package hunt
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
+	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
+	"github.com/unsettle-k8s/unsettle/internal/search/moves"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+)
+
+// A stage is what a task does with its trial.
+type stage int
+
+const (
+	trying stage = iota
+	// plainRun learns a sample, and ownRun runs a scenario as it is written.
+	plainRun
+	ownRun
+	// asking finds the inputs that the server takes, and learningPoints where faults could strike.
+	asking
+	learningPoints
+)
+
+// A task is something that is waiting for its turn.
+type task struct {
+	search.Trial
+	*subject
+	stage  stage
+	family coverage.Family
+	// kind is the same for stories that differ only in their objects. Of one family, those of lower rank go first.
+	kind string
+	rank int
+	// order decides among those of one rank. By default the seed draws it.
+	order uint64
+	// move names the one that was added last.
+	move string
+	cost moves.Cost
+	// urgent goes ahead of all else.
+	urgent bool
+	// marks are those of its scenario from where the subject exists.
+	marks []scenario.Mark
+	// entry is what the corpus is to say of it.
+	entry corpus.Entry
+}
+
+func (t *task) key() corpus.Key { return keyOf(t.stage, t.Name()) }
+
+func keyOf(s stage, name string) corpus.Key { return corpus.KeyOf(fmt.Sprint(s, name)) }
+
+// marksOnceCreated returns the marks at which a run that is going could take a story up, and save it the subject's creation.
+func marksOnceCreated(s story.Story) (marks []scenario.Mark) {
+	value := s.Scenario()
+	_, places := s.Layout()
+	creates := slices.IndexFunc(s.Moves, func(m story.Move) bool { return m.Creates })
+	for i, mark := range value.Marks()[1:] {
+		if places[i].Move >= creates && value.Steps[i].Settle != nil {
+			marks = append(marks, mark)
+		}
+	}
+	return marks
+}
