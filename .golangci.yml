@@ -16,7 +16,7 @@ linters:
     depguard:
       rules:
         plain-data:
-          files: ["**/internal/{clock,kinds,suggest,history}/**", "!$test"]
+          files: ["**/internal/{clock,cover,kinds,suggest,history}/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/scenario, desc: a history is plain data}
             - {pkg: github.com/unsettle-k8s/unsettle/internal/oracle, desc: a history is plain data}
@@ -33,7 +33,7 @@ linters:
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/advice, desc: advice changes no verdict}
         nothing-runs:
-          files: ["**/internal/{clock,kinds,suggest,history,scenario,redact,hint,state,values,oracle,advice,finished,report}/**", "!$test"]
+          files: ["**/internal/{clock,cover,kinds,suggest,history,scenario,redact,hint,state,values,oracle,advice,finished,report}/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/backend, desc: "reading, judging and reporting run nothing"}
             - {pkg: github.com/unsettle-k8s/unsettle/internal/edge, desc: "reading, judging and reporting run nothing"}

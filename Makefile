@@ -28,7 +28,7 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	@echo "== Without it"
 	bin/unsettle run $(DEMO)
 
-bench: build ## Measure speed and memory; BENCH=REGEXP picks some, and Peer needs chainsaw on PATH
+bench: build ## Measure speed and memory; BENCH=REGEXP picks some, BEFORE=BINARY compares hunts, and Peer needs chainsaw on PATH
 	go build -o bin/ ./e2e/site
 	go test ./e2e -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 2h
 ifndef BENCH

@@ -41,7 +41,14 @@ runs:
     # hashFiles, and with it setup-go's cache, sees only the workspace, and an action lies outside it.
     - id: source
       shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        INPUT_OUT: ${{ inputs.out }}
+        HUNT: ${{ github.job }} ${{ inputs.working-directory }} ${{ inputs.paths }} ${{ inputs.config }} ${{ inputs.args }}
       run: |
+        [[ $INPUT_OUT == /* ]] || INPUT_OUT=$PWD/${INPUT_OUT#./}
+        echo "corpus=$INPUT_OUT/corpus" >> "$GITHUB_OUTPUT"
+        echo "hunt=$(git hash-object --stdin <<< "$HUNT")" >> "$GITHUB_OUTPUT"
         cd "$GITHUB_ACTION_PATH"
         sum=$(find go.mod go.sum cmd fakes internal -type f -exec git hash-object {} + | sort | git hash-object --stdin)
         echo "sum=$sum" >> "$GITHUB_OUTPUT"
@@ -85,6 +92,15 @@ runs:
             echo "::warning::This runner restricts user namespaces, so scenarios with replicas are inconclusive. Set $setting=0 on it, or add --allow-skips to args."
         fi
 
+    # A cache cannot be changed, so each job saves a new one, and the next takes the latest. Each shard has its own.
+    - id: corpus
+      if: inputs.command == 'hunt'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ steps.source.outputs.corpus }}
+        key: unsettle-corpus-${{ steps.source.outputs.hunt }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ strategy.job-index }}
+        restore-keys: unsettle-corpus-${{ steps.source.outputs.hunt }}-
+
     - id: unsettle
       shell: bash
       working-directory: ${{ inputs.working-directory }}
@@ -125,6 +141,12 @@ runs:
       with:
         path: ${{ runner.temp }}/unsettle/cache/kubernetes-*
         key: ${{ steps.kubernetes.outputs.cache-primary-key }}
+
+    - if: ${{ always() && inputs.command == 'hunt' && steps.unsettle.outputs.out != '' }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ steps.source.outputs.corpus }}
+        key: ${{ steps.corpus.outputs.cache-primary-key }}
 
     - if: ${{ always() && inputs.artifact != '' && steps.unsettle.outputs.out != '' }}
       uses: actions/upload-artifact@v4

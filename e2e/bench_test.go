@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -90,33 +89,8 @@ func BenchmarkCreateCold(b *testing.B) {
 
 // BenchmarkExplore includes start-up.
 func BenchmarkExplore(b *testing.B) {
-	out := b.TempDir()
-	var console strings.Builder
-	cmd := exec.Command(filepath.Join(root, "bin/unsettle"), "explore", create, "--budget", "2m", "--out", out)
-	cmd.Stdout, cmd.Stderr = &console, &console
-	must(b, cmd.Start())
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
-
-	var own, all, resident float64
-	for running := true; running; {
-		select {
-		case err := <-ended:
-			if running = false; err != nil {
-				b.Fatalf("%v\n%s", err, &console)
-			}
-		case <-time.After(5 * time.Second):
-			members, err := family(cmd.Process.Pid)
-			must(b, err)
-			own, all = max(own, residentMiB(members[:min(1, len(members))])), max(all, memoryMiB(members))
-			resident = max(resident, residentMiB(members))
-		}
-	}
-	result, err := report.Read(out)
-	must(b, err)
+	m := measured(b, present, b.TempDir(), "explore", "scenarios/notebook/create.yaml", "--budget", "2m")
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(result.Runs)/result.Seconds*60, "runs/min")
-	b.ReportMetric(own, "harness-peak-MiB")
-	b.ReportMetric(all, "total-peak-MiB")
-	b.ReportMetric(resident, "summed-RSS-MiB")
+	b.ReportMetric(float64(m.Runs)/m.Seconds*60, "runs/min")
+	b.ReportMetric(slices.Max(m.memory), "peak-MiB")
 }

@@ -17,18 +17,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
-// reportOf runs a command from the root of the repository, whatever its exit code.
 func reportOf(b *testing.B, args ...string) report.Report {
 	b.Helper()
-	out := b.TempDir()
-	cmd := exec.Command("bin/unsettle", append(args, "--out", out)...)
-	cmd.Dir = root
-	console, _ := cmd.CombinedOutput() // the report tells how it went
-	r, err := report.Read(out)
-	if err != nil {
-		b.Fatalf("%v\n%s", err, console)
-	}
-	return r
+	return measured(b, present, b.TempDir(), args...).Report
 }
 
 // BenchmarkHunt gives the time to the first finding for each defect and habit, from samples alone.
@@ -54,7 +45,11 @@ func BenchmarkHunt(b *testing.B) {
 
 // timeFinding also checks that the found file fails every time with the bug, and passes without it.
 func timeFinding(b *testing.B, samples []string, bug string) {
-	r := reportOf(b, slices.Concat([]string{"hunt", bug, "--budget", "5m", "--fail-fast"}, samples)...)
+	hunt := slices.Concat([]string{"hunt", bug, "--budget", "5m", "--fail-fast"}, samples)
+	r := reportOf(b, hunt...)
+	if before != "" {
+		b.ReportMetric(measured(b, before, b.TempDir(), hunt...).Seconds, "s-before")
+	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(len(r.Hunt.Findings)), "findings")
 	b.ReportMetric(r.Seconds, "s")

@@ -20,7 +20,7 @@ const site = "e2e/testdata/site/"
 // habits are those of e2e/site. Each breaks the check of its name.
 var habits = []string{
 	"follows-spec", "restores-children", "order-free", "neighbours-apart", "starts-afresh",
-	"restart-changes-nothing", "idle-changes-nothing", "deterministic", "tells-the-user",
+	"restart-changes-nothing", "idle-changes-nothing", "deterministic", "tells-the-user", "leaves-nothing",
 }
 
 var _ = Describe("The checks", func() {

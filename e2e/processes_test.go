@@ -44,14 +44,6 @@ func family(id int) (members []processRow, err error) {
 	return members, err
 }
 
-// residentMiB counts a page once for each process that has it.
-func residentMiB(processes []processRow) (sum float64) {
-	for _, p := range processes {
-		sum += float64(p.residentKiB) / 1024
-	}
-	return sum
-}
-
 // memoryMiB counts each page once, where Linux tells how pages are shared.
 func memoryMiB(processes []processRow) (sum float64) {
 	for _, p := range processes {

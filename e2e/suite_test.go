@@ -54,7 +54,11 @@ func start(env []string, args ...string) invocation {
 func startCommand(env []string, program string, args ...string) invocation {
 	GinkgoHelper()
 	invocations++
-	out := filepath.Join(outputs, fmt.Sprintf("%d-%02d", GinkgoParallelProcess(), invocations))
+	return startIn(filepath.Join(outputs, fmt.Sprintf("%d-%02d", GinkgoParallelProcess(), invocations)), env, program, args...)
+}
+
+func startIn(out string, env []string, program string, args ...string) invocation {
+	GinkgoHelper()
 	end := slices.Index(append(slices.Clip(args), "--"), "--") // of its own arguments
 	cmd := exec.Command(program, slices.Concat(args[:end], []string{"--out", out}, args[end:])...)
 	cmd.Dir, cmd.Env = root, slices.Concat(os.Environ(), []string{"GITHUB_ACTIONS=", "CI="}, env) // expected failures are no annotations, nor skips failures
@@ -70,6 +74,14 @@ func unsettle(args ...string) invocation {
 	i := start(nil, args...)
 	i.Wait(20 * time.Minute)
 	return i
+}
+
+// again runs a command to its end, with the same --out.
+func (i invocation) again(args ...string) invocation {
+	GinkgoHelper()
+	next := startIn(i.out, nil, "bin/unsettle", args...)
+	next.Wait(20 * time.Minute)
+	return next
 }
 
 func (i invocation) console() string { return string(i.Out.Contents()) + string(i.Err.Contents()) }

@@ -30,8 +30,11 @@ func (r *reconciler) keep(ctx context.Context, site *Site, child client.Object, 
 	child.SetName(site.Name)
 	_, err := ctrl.CreateOrUpdate(ctx, r.Client, child, func() error {
 		change(child.GetUID() == "")
-		if _, isSecret := child.(*corev1.Secret); isSecret && habits.Has("starts-afresh-legally") {
+		if _, isSecret := child.(*corev1.Secret); isSecret && habits.HasAny("starts-afresh-legally", "leaves-nothing-legally") {
 			return nil // the password outlives the Site
+		}
+		if _, isService := child.(*corev1.Service); isService && habits.Has("leaves-nothing") {
+			return nil
 		}
 		return ctrl.SetControllerReference(site, child, r.Scheme())
 	})

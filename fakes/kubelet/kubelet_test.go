@@ -89,6 +89,22 @@ func TestHealthyPodLivesAndGoes(t *testing.T) {
 	}
 }
 
+func TestABriskPodComesUpInOneStage(t *testing.T) {
+	f := newFixture(t)
+	var writes atomic.Int32
+	f.start(beforeStatusWrites(func(*http.Request) error {
+		writes.Add(1)
+		return nil
+	}), kubelet.Options{Brisk: func() bool { return true }})
+	f.create(newPod("p"))
+	f.await(ready)
+	if writes.Load() != 1 {
+		t.Errorf("ready after %d status writes", writes.Load())
+	}
+	f.check(f.pods.Delete(f.ctx, "p", metav1.DeleteOptions{}))
+	f.awaitDeleted()
+}
+
 func TestStageIsChosenAfterPace(t *testing.T) {
 	f := newFixture(t)
 	waiting, proceed := make(chan struct{}, 10), make(chan struct{})

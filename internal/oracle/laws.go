@@ -38,6 +38,9 @@ type ruling struct {
 
 var holds ruling
 
+// isCertain reports whether it is broken, with no excuse.
+func (r ruling) isCertain() bool { return r.departure != nil && r.departure.Excuse == "" }
+
 func notJudged(why string) ruling { return ruling{notJudged: why} }
 
 // broken takes the first departure that is certain, or else the first. With none, the law holds.
@@ -56,7 +59,7 @@ func (t *trace) broken(departures ...Departure) ruling {
 // unless gives a certain departure the first reason why it may be meant. Later reasons are not asked for, as they may take a run.
 func (r ruling) unless(reasons ...func() string) ruling {
 	for _, reason := range reasons {
-		if r.departure != nil && r.departure.Excuse == "" {
+		if r.isCertain() {
 			r.departure.Excuse = reason()
 		}
 	}

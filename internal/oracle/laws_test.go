@@ -35,7 +35,8 @@ func TestLaws(t *testing.T) {
 	notes := map[string]string{
 		"follows-spec-legally": "ChangeIgnored", "restores-children-legally": "the Service is missing", "order-free-legally": "this is permanent",
 		"neighbours-apart-legally": "only one Site", "idle-changes-nothing-legally": "Rotated", "runs-once": oracle.Finished, "says-no": "toma fep",
-		"a-timer-beside-a-twin": "without it too", "a-slow-timer": "a touch and a restart put it right",
+		"leaves-nothing-legally": "a Secret may be kept",
+		"a-timer-beside-a-twin":  "without it too", "a-slow-timer": "a touch and a restart put it right",
 	}
 	for _, c := range []struct {
 		file, how string

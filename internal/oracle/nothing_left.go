@@ -29,16 +29,22 @@ func nothingIsLeft(t *trace) ruling {
 		return notJudged("the controller had made nothing that could be left")
 	}
 	made := t.lastWrite(func(w userWrite) bool { return w.creates() && w.after.GetUID() == deleted.after.GetUID() })
-	left := t.beyond(t.h.Until(t.h.Start(made.step)))
-	if len(left) > 0 && t.Make != nil && len(t.end.Inputs) > 0 {
+	r := t.leftOf(deleted.after, t.h.Until(t.h.Start(made.step)), before)
+	if r.isCertain() && len(t.end.Inputs) > 0 {
 		if fresh := t.freshRuns(t.s, 1); len(fresh) > 0 {
-			left = t.beyond(fresh[0]) // they may be those of the objects that remain
+			return t.leftOf(deleted.after, fresh[0], before) // it may be there for the objects that remain
 		}
 	}
+	return r
+}
+
+// leftOf judges the end by a history that is without the subject.
+func (t *trace) leftOf(subject state.Object, without *history.History, before *state.State) ruling {
+	left := t.beyond(without)
 	var departures []Departure
 	for _, d := range left[:min(len(left), maxDifferences)] {
-		departures = append(departures, Departure{Excuse: t.whyKept(t.end.Find(d.Object()), deleted.after), Violation: Violation{
-			Message: fmt.Sprintf("%s is still there, though %s has gone", d.Key, t.end.Label(deleted.after)), Cause: leftoverCause(d, before), Differences: []state.Difference{d},
+		departures = append(departures, Departure{Excuse: t.whyKept(t.end.Find(d.Object()), subject), Violation: Violation{
+			Message: fmt.Sprintf("%s is still there, though %s has gone", d.Key, t.end.Label(subject)), Cause: leftoverCause(d, before), Differences: []state.Difference{d},
 		}})
 	}
 	return t.broken(departures...)

@@ -31,7 +31,7 @@ func sameInputsSameState(t *trace) ruling {
 		return notJudged(none)
 	}
 	r := d.compare(1)
-	if r.departure != nil && r.departure.Excuse == "" && t.Make != nil {
+	if r.isCertain() && t.Make != nil {
 		r = d.compare(2) // what differs between two fresh runs is made up
 	}
 	if r.departure == nil {

@@ -72,7 +72,7 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 	view := &page.Hunt{
 		Subjects: history.Shorten(strings.Join(h.Subjects, ", "), 200), Remarks: h.Remarks,
 		Findings: runs.findings(h.Findings), Notes: runs.findings(h.Notes),
-		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields),
+		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields), Code: h.Code,
 	}
 	var worst string
 	for _, result := range r.worstFirst() {

@@ -30,11 +30,14 @@ func (s *Search) runLinked(t Trial) (Trial, *finished.Run) {
 	if r.Resumed {
 		s.trust.resumed.Add(1)
 	}
-	if s.trying.Err() != nil || !s.needsCleanStart(r) {
+	if s.trying.Err() != nil || !s.needsCleanStart(t, r) {
 		return t, r
 	}
-	clean := s.run(t, quick)
 	isSuspect := outcomeOf(r) == coverage.Suspect
+	if isSuspect {
+		defer s.effort.check()()
+	}
+	clean := s.run(t, quick)
 	switch {
 	case clean.Err != nil && isSuspect:
 		return t, r
@@ -52,12 +55,12 @@ func (s *Search) runLinked(t Trial) (Trial, *finished.Run) {
 	return t, clean
 }
 
-func (s *Search) needsCleanStart(r *finished.Run) bool {
+func (s *Search) needsCleanStart(t Trial, r *finished.Run) bool {
 	switch outcomeOf(r) {
 	case coverage.Suspect, coverage.Noted:
 		return !s.hasSeen(r)
 	case coverage.Unfired:
-		return r.Resumed
+		return r.Resumed && len(t.Story.Names(story.Fault)) > 0 // it did fire in the runs that it was learned from
 	case coverage.Passed:
 		return r.Resumed && !hasActed(r) // the controller may have stopped working
 	}

@@ -16,6 +16,8 @@ const (
 type effort struct {
 	until   time.Time
 	workers int
+	// eager is set if the first finding ends the search. Trials then wait for a suspect, and not the other way round.
+	eager bool
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -24,13 +26,36 @@ type effort struct {
 	longest          time.Duration
 	// waiting and underWay count confirmations.
 	waiting, underWay int
-	trialsOver        bool
+	// checking counts the suspects that are being run from a clean start.
+	checking   int
+	trialsOver bool
 }
 
-func newEffort(until time.Time, workers int) *effort {
-	e := &effort{until: until, workers: workers, longest: leastConfirmation}
+func newEffort(until time.Time, workers int, eager bool) *effort {
+	e := &effort{until: until, workers: workers, eager: eager, longest: leastConfirmation}
 	e.changed = sync.NewCond(&e.mu)
 	return e
+}
+
+// awaitTurn returns once another trial may begin.
+func (e *effort) awaitTurn() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for e.eager && e.checking+e.waiting+e.underWay > 0 {
+		e.changed.Wait()
+	}
+}
+
+// check begins a second look at a suspect, and returns what ends it.
+func (e *effort) check() (done func()) {
+	add := func(n int) {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.checking += n
+		e.changed.Broadcast()
+	}
+	add(1)
+	return func() { add(-1) }
 }
 
 // try begins a trial, and returns what ends it.
@@ -68,7 +93,7 @@ func (e *effort) confirm(odd bool) (done func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.waiting++
-	for !e.trialsOver && (e.underWay >= max(1, e.workers/confirmingShare) || e.confirmed*(confirmingShare-1) > e.tried) {
+	for !e.trialsOver && (e.underWay >= max(1, e.workers/confirmingShare) || !e.eager && e.confirmed*(confirmingShare-1) > e.tried) {
 		e.changed.Wait()
 	}
 	e.waiting--

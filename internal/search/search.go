@@ -106,7 +106,7 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	defer s.stop()
 	trying, stopTrying := context.WithCancel(s.ctx)
 	defer stopTrying()
-	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size())
+	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size(), s.StopAtFirst)
 	if budget := time.Until(s.Until); !s.Until.IsZero() {
 		defer time.AfterFunc(budget, s.stop).Stop()
 		defer time.AfterFunc(budget-min(budget/10, time.Minute), stopTrying).Stop()
@@ -125,6 +125,7 @@ func (s *Search) Work(tasks iter.Seq[func()]) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	for {
+		s.effort.awaitTurn()
 		s.slots <- struct{}{}
 		task, ok := next()
 		if !ok || s.Stopped() {

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -79,6 +81,21 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 		}
 	}
 	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Rank - b.Rank })
+	return trimmed(edits)
+}
+
+// trimmed keeps the first edit of each field, and as many others as there is room for.
+func trimmed(edits []Edit) []Edit {
+	room := maxEdits - len(lists.Distinct(lists.Map(edits, func(e Edit) string { return e.Path.String() })))
+	fields := sets.New[string]()
+	edits = lists.Keep(edits, func(e Edit) bool {
+		if fields.Has(e.Path.String()) {
+			room--
+			return room >= 0
+		}
+		fields.Insert(e.Path.String())
+		return true
+	})
 	return edits[:min(len(edits), maxEdits)]
 }
 

@@ -36,6 +36,9 @@ type spell struct {
 	// busiest is the object with the most changes, and unaided how many of them came since the kubelet last wrote.
 	busiest history.ObjectID
 	unaided int
+	// pods has how often each was made again, and rounds the most of those.
+	pods   map[history.ObjectID]int
+	rounds int
 }
 
 func newChurn(longestGap time.Duration) churn {
@@ -76,11 +79,24 @@ func (c *churn) revision(at time.Duration, r *history.Revision, writer history.A
 		c.progress(at)
 	case writer == history.Kubelet:
 		c.spell.unaided = 0
+	case writer != history.Controller && created && history.Is(r.Object, "Pod"):
+		c.madeAgain(r)
 	case writer == history.Controller:
 		if at-c.spell.last > c.longestGap || c.spell.changes == nil {
-			c.spell = spell{first: at, changes: map[history.ObjectID]int{}}
+			c.spell = spell{first: at, changes: map[history.ObjectID]int{}, pods: map[history.ObjectID]int{}}
+		}
+		if created && history.Is(r.Object, "Pod") {
+			c.madeAgain(r)
 		}
 		c.spell.add(at, oracle.LoopID(r.Object))
+	}
+}
+
+// madeAgain counts a pod that replaces one of the same name, unless a fault may be why.
+func (c *churn) madeAgain(pod *history.Revision) {
+	if id := history.IDOf(pod.Object); c.spell.pods != nil && len(c.striking) == 0 {
+		c.spell.pods[id]++
+		c.spell.rounds = max(c.spell.rounds, c.spell.pods[id])
 	}
 }
 

@@ -77,6 +77,8 @@ const (
 const (
 	// podChanges covers a pod's way up or down.
 	podChanges = 10
+	// Making a pod again under the same name takes as long as changesPerRound do.
+	changesPerRound = 40
 	// mostGrowth is the number of new objects past which more of them are no progress.
 	mostGrowth = 500
 	// circlingChanges of the largest object fit into a history.

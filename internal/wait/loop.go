@@ -79,7 +79,7 @@ func (l *lookout) looping(until time.Duration) string {
 	if changes < endless {
 		lasted -= l.lost(present.first, present.last)
 	}
-	certain := unaided >= endless && !l.options.MayLoop && !l.system.PodsBusy()
+	certain := !l.options.MayLoop && (unaided >= endless && !l.system.PodsBusy() || present.rounds*changesPerRound >= endless)
 	if !certain && (nearlyOver || lasted < allowance) {
 		return ""
 	}

@@ -89,3 +89,13 @@ checks: [tells-the-user]
 disable: [no-stuck-write]
 steps:
   - apply: {apiVersion: example.com/v1, kind: Site, metadata: {name: a.dot}, spec: {image: "busybox:1.37"}} # no Service can have that name
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: leaves-nothing
+vars: {HABITS: leaves-nothing}
+checks: [leaves-nothing]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - delete: {kind: Site, name: shop}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
@@ -19,6 +20,8 @@ type Hunt struct {
 	Stories          []coverage.Story
 	Left             map[coverage.Family]int
 	Fields           []coverage.Field
+	// Code is nil if there is no code coverage.
+	Code *cover.Summary
 }
 
 // A Finding is a search's, or a note.

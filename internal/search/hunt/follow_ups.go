@@ -45,6 +45,10 @@ func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
 		h.queue.drop(func(other *task) bool { return other.subject == t.subject && expectsReaction(other.Story) })
 		return
 	}
+	if outcome == coverage.Unfired && t.move != "" {
+		h.idle.add(t.Label + t.move)
+		h.queue.putOff(func(other *task) bool { return other.subject == t.subject && other.move == t.move })
+	}
 	if r.History == nil || t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }) {
 		return
 	}
@@ -96,6 +100,10 @@ func (h *hunt) followMove(t *task, r *finished.Run, w moves.World) {
 }
 
 func extended(from *task, offer moves.Offer) task {
+	// Every story could be followed by a change, so only those of one field alone may go ahead for being cheap.
+	if offer.Cost == moves.Slight && from.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (m.Edit == nil || m.Steps != nil) }) {
+		offer.Cost = moves.Usual
+	}
 	return task{
 		Trial: from.With(offer.Story), subject: from.subject,
 		family: offer.Family, kind: offer.Name, move: offer.Move.Name, rank: offer.Rank, cost: offer.Cost,
@@ -125,7 +133,10 @@ func (h *hunt) extend(from *task, w moves.World, rank int) {
 				continue
 			}
 		}
-		if hasMoved && t.family != coverage.Changes {
+		if h.idle.has(from.Label + t.move) {
+			t.rank += later
+		}
+		if hasMoved && t.cost != moves.Slight {
 			t.rank += later
 		}
 		h.plan(from, t)
@@ -164,8 +175,15 @@ func (h *hunt) planFaults(t *task) {
 		return
 	}
 	slices.SortStableFunc(references.Points, func(a, b points.Point) int { return turn[a.Point] - turn[b.Point] })
+	firstTimes := 0
 	for i, p := range references.Points {
-		h.plan(t, task{Trial: references.With(p), subject: t.subject, family: coverage.Faults, kind: "a fault", rank: t.rank + i/faultsPerRank, order: uint64(i) + 1})
+		next := task{Trial: references.With(p), subject: t.subject, family: coverage.Faults, kind: "a fault", rank: t.rank + later + i/faultsPerRank, order: uint64(i) + 1}
+		// Most stories begin and end alike.
+		if h.offered.add(t.Label + p.Point + p.Next) {
+			next.rank = t.rank + firstTimes/faultsPerRank
+			firstTimes++
+		}
+		h.plan(t, next)
 	}
 	h.memory.remember(t)
 }

@@ -43,8 +43,10 @@ type hunt struct {
 	memory *memory
 	// lenders are the samples that lend their values to others of their kind.
 	lenders scenario.Objects
-	// offered has the names of the moves that have been, and seenInBatches what batches of inputs have made the controller do.
-	offered, seenInBatches firsts
+	// offered has the names of the moves that have been, and idle those whose fault did not fire.
+	offered, idle firsts
+	// seenInBatches has what batches of inputs have made the controller do.
+	seenInBatches firsts
 
 	mu       sync.Mutex
 	subjects []string

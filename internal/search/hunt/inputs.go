@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -46,7 +48,8 @@ func (h *hunt) planInputs(t *task) {
 	for _, e := range failWebhook {
 		plan("an input at which a webhook fails", 0, e)
 	}
-	var rest, sure []values.Edit
+	var firsts, seconds, sure []values.Edit
+	fields := sets.New[string]()
 	for i, e := range taken {
 		switch {
 		case e.Renames():
@@ -54,15 +57,21 @@ func (h *hunt) planInputs(t *task) {
 			continue
 		case i < triedAlone:
 			plan(single, max(e.Rank, i/perRank), e)
+		case fields.Has(e.Path.String()):
+			seconds = append(seconds, e)
 		default:
-			rest = append(rest, e)
+			firsts = append(firsts, e)
 		}
+		fields.Insert(e.Path.String())
 		if !e.Guess && e.Value != nil {
 			sure = append(sure, e)
 		}
 	}
-	for i, group := range values.Batches(rest) {
-		plan(batch, i/perRank, group...)
+	for _, group := range values.Batches(firsts) {
+		plan(batch, 0, group...)
+	}
+	for i, group := range values.Batches(seconds) {
+		plan(batch, later+i/perRank, group...)
 	}
 	random := h.queue.random(t.Label)
 	for i := 0; i < mixes && len(sure) > 1; i++ {
@@ -137,7 +146,7 @@ func (h *hunt) takeApart(t *task, r *finished.Run, end *state.State) {
 	promising := end.Trouble() == "" && (h.seenInBatches.add(search.Signature(r.History).UnsortedList()...) || h.memory.wouldBeNew(r))
 	for _, part := range parts(t) {
 		if part.rank = max(part.rank, t.rank+later); promising {
-			part.rank = t.rank
+			part.rank = t.rank + 1
 		}
 		h.plan(t, part)
 	}

@@ -16,16 +16,16 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 )
 
-// shares say how the families take turns. Inputs have the shortest runs, and show the most bugs.
-// The plain runs of samples, which have no family, get half of the turns while there are any.
-var shares = map[coverage.Family]int{coverage.Inputs: 6, coverage.Changes: 4, coverage.World: 4, coverage.Time: 2, coverage.Faults: 3, "": 19}
+// shares say how the families divide the time. Each input brings its changes along, and they show the most bugs.
+// The plain runs of samples, which have no family, get half of it while there are any.
+var shares = map[coverage.Family]int{coverage.Inputs: 7, coverage.Changes: 2, coverage.World: 5, coverage.Time: 2, coverage.Faults: 4, "": 20}
 
 const (
 	// storiesPerRank is how many stories of one family a subject has before another's go ahead of its equal ones.
 	storiesPerRank = 6
 	// A story that can take up a run that is going costs a fraction of another. So it may go ahead
 	// of those that are better by headStart places, while its family is at most roundsAhead.
-	headStart, roundsAhead = 3, 2
+	headStart, roundsAhead = 1, 2
 	// mostWaiting bounds the memory. A later hunt plans again those that are dropped.
 	mostWaiting = 8000
 )
@@ -115,6 +115,15 @@ func (q *queue) finish(t *task, done bool) {
 	}
 }
 
+// putOff sends the waiting tasks that fit further back.
+func (q *queue) putOff(fits func(*task) bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, t := range lists.Keep(q.waiting, fits) {
+		t.rank += later
+	}
+}
+
 // drop takes out the waiting tasks that fit.
 func (q *queue) drop(fits func(*task) bool) {
 	q.mu.Lock()
@@ -164,7 +173,7 @@ func (q *queue) pick(going sets.Set[scenario.Mark]) (t *task, over bool) {
 	}
 	// A task that only plans stories leaves the turn to the first of them.
 	if t.stage != asking && t.stage != learningPoints {
-		q.turns[t.family]++
+		q.turns[t.family] += t.turns()
 	}
 	return t, false
 }

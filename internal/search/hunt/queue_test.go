@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 )
@@ -66,6 +67,18 @@ func TestAScenarioWithExceptionsLendsNoValues(t *testing.T) {
 	for settings, lends := range map[string]bool{"": true, "ignore: [data.beat]": false, "disable: [settles]": false} {
 		if got := len(begun(t, theme+settings).lenders) > 0; got != lends {
 			t.Errorf("%q: lends is %v", settings, got)
+		}
+	}
+}
+
+func TestAStoryThatCanTakeUpARunGoesAheadOnlyIfItIsNear(t *testing.T) {
+	going := scenario.Mark{1}
+	for rank, want := range map[int]string{headStart: "warm", headStart + 1: "cold"} {
+		q, s := newQueue(1), &subject{weight: favoured}
+		q.push(task{subject: s, family: coverage.World, kind: "cold"})
+		q.push(task{subject: s, family: coverage.World, kind: "warm", rank: rank, marks: []scenario.Mark{going}})
+		if got, _ := q.pick(sets.New(going)); got.kind != want {
+			t.Errorf("at rank %d, got %s", rank, got.kind)
 		}
 	}
 }

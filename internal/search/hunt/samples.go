@@ -33,7 +33,7 @@ const (
 	// mostSpare bounds the samples that are added for a subject that does not become healthy by itself.
 	mostSpare = 16
 	// keptFreshRuns bounds the memory for each subject. One that is needed after that is made again.
-	keptFreshRuns = 150
+	keptFreshRuns = 50
 )
 
 // A subject is an object that the controller reconciles, in the world that it needs. Stories start from it.

@@ -3,8 +3,10 @@ package hunt
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
@@ -48,6 +50,17 @@ type task struct {
 }
 
 func (t *task) key() corpus.Key { return keyOf(t.stage, t.Name()) }
+
+// turns is about how many plain runs its last move costs. A clock would tell better, but the order would then differ from one hunt to the next.
+func (t *task) turns() int {
+	if t.move == "" {
+		return 1
+	}
+	m := t.Story.Moves[slices.IndexFunc(t.Story.Moves, func(m story.Move) bool { return m.Name == t.move })]
+	return 1 + lists.Count(slices.Concat(m.Steps, m.Meanwhile), func(s scenario.Step) bool { return s.Advance >= longWait })
+}
+
+const longWait = scenario.Duration(5 * time.Minute)
 
 func keyOf(s stage, name string) corpus.Key { return corpus.KeyOf(fmt.Sprint(s, name)) }
 

@@ -41,6 +41,8 @@ type Point struct {
 	FailsCall bool
 	// Sort is the same for points that differ only in their objects.
 	Sort string
+	// Next names the move that it hurries, if any.
+	Next string
 	// moves has its faults, by the index of the story's move that each goes before.
 	moves map[int]story.Move
 }
@@ -158,6 +160,9 @@ func (p *planner) add(worth bool, likelihood int, fault, what string, moves ...*
 	for i, m := range moves {
 		if m != nil {
 			point.moves[p.move+i] = *m
+		}
+		if m != nil && m.AtOnce {
+			point.Next = p.story.Moves[p.move+i].Name
 		}
 	}
 	if first := moves[0]; first != nil && matchIn(*first) != "" {

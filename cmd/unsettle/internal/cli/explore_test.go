@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -39,6 +41,8 @@ type attempt struct {
 type poolFunc func(attempt)
 
 func (poolFunc) Size() int { return 1 }
+
+func (poolFunc) Waiting() sets.Set[scenario.Mark] { return nil }
 
 func (end poolFunc) Run(_ context.Context, job runner.Job) *finished.Run {
 	r := job.Unmade(nil)
