@@ -29,7 +29,7 @@ demo: build ## Catch the Notebook that never offers CONNECT, then pass without t
 	bin/unsettle run $(DEMO)
 
 bench: build ## Measure speed and memory; BENCH=REGEXP picks some, BEFORE=BINARY compares hunts, and Peer needs chainsaw on PATH
-	go build -o bin/ ./e2e/site
+	go build -o bin/ ./e2e/site ./e2e/depot
 	go test ./e2e -run '^$$' -bench '$(or $(value BENCH),.)' -benchtime 1x -timeout 2h
 ifndef BENCH
 	go test ./internal/edge/proxy -run '^$$' -bench . -benchtime 2000x

@@ -30,7 +30,7 @@ func TestE2E(t *testing.T) {
 var outputs = filepath.Join(".unsettle", "e2e")
 
 var _ = SynchronizedBeforeSuite(func() {
-	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject", "./e2e/deployed", "./e2e/site")
+	build := exec.Command("go", "build", "-o", "bin/", "./cmd/unsettle", "./controllers", "./e2e/subject", "./e2e/deployed", "./e2e/site", "./e2e/depot")
 	build.Dir = root
 	out, err := build.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(out))

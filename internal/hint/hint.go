@@ -9,6 +9,11 @@ import "regexp"
 var (
 	// Readiness fits the condition, or the flag, that says whether an object works.
 	Readiness = words(`^(ready|available|healthy)$`)
+	// Availability fits a claim that something serves, and Completion one that all is as the spec says.
+	Availability = words(`available`)
+	Completion   = words(`\[\w*(ready|reconcil|synced|up.?to.?date|complete)\w*\]|(phase|state) `)
+	// Replacing fits a text, or a value of the spec, that is about making pods or volumes again.
+	Replacing = words(`re-?creat|restart\w* (all|group|cluster)|replac|re-?(init|build|clon)|fail.?over`)
 	// BadIfTrue fits a condition that tells of trouble when it holds.
 	BadIfTrue = regexp.MustCompile(`(Not[A-Z]\w*|Degraded|Failed|Failure|Error|Stalled)$`)
 	// Phase fits the field that sums a status up, and BadPhase its values that are not yet, or no longer, good.

@@ -41,6 +41,9 @@ var settle = scenario.Step{Settle: &scenario.Settle{}}
 // Prepare makes the experiments without which a run of the scenario would not know what to wait for.
 func (e *Evidence) Prepare(s *scenario.Scenario) {
 	for _, check := range s.Checks {
+		if check == scenario.UsesItsFields {
+			e.prepareEachChange(s)
+		}
 		comparesWithFresh := slices.Contains([]scenario.Check{scenario.FollowsSpec, scenario.OrderFree, scenario.StartsAfresh, scenario.RestoresChildren}, check)
 		if !comparesWithFresh && (check != scenario.TellsTheUser || !slices.ContainsFunc(s.Steps, failsPods)) {
 			continue
@@ -69,9 +72,15 @@ func (e *Evidence) Prepare(s *scenario.Scenario) {
 
 // experiment returns a run of the scenario with other steps, or nil if there is none.
 func (e *Evidence) experiment(name string, n int, steps func(written scenario.Scenario) []scenario.Step) *history.History {
+	return e.variant(name, n, func(s *scenario.Scenario) { s.Steps = steps(*s) })
+}
+
+// variant returns a run of the scenario with other steps or settings, and with nothing that judges it, or nil.
+func (e *Evidence) variant(name string, n int, change func(*scenario.Scenario)) *history.History {
 	if _, made := e.Runs[name]; !made && e.Make != nil {
-		written := e.Written()
-		e.keep(name, e.Make(scenario.Scenario{Name: "experiment", Vars: written.Vars, Settings: written.Settings, Steps: steps(written)}, n))
+		s := e.Written()
+		change(&s)
+		e.keep(name, e.Make(scenario.Scenario{Name: "experiment", Vars: s.Vars, Settings: s.Settings, Steps: s.Steps}, n))
 	}
 	return e.Runs[name]
 }

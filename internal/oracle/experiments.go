@@ -82,11 +82,11 @@ func (t *trace) isDiary(d state.Difference, step int) bool {
 	return undone != nil && differsFrom(earlier) && differsFrom(t.end)
 }
 
-// forbidden asks the server whether a child could be given the value that it has in a fresh run.
-func (t *trace) forbidden(d state.Difference, fresh *state.State) string {
+// forbidden reports whether the server refuses to give a child the value that it has in a fresh run.
+func (t *trace) forbidden(d state.Difference, fresh *state.State) bool {
 	child, wanted := t.end.Find(d.Object()), fresh.Find(d.Object())
 	if child == nil || wanted == nil || d.InStatus() || strings.HasPrefix(d.Path(), "metadata") {
-		return ""
+		return false
 	}
 	ref, named := t.end.Ref(child)
 	top := strings.SplitN(history.WithoutItems(d.Path()), ".", 3)
@@ -94,32 +94,32 @@ func (t *trace) forbidden(d state.Difference, fresh *state.State) string {
 	value, found, _ := unstructured.NestedFieldNoCopy(values.MergePatch(child.Object, wanted.Object), top...)
 	merge := map[string]any{}
 	if !named || !found || unstructured.SetNestedField(merge, value, top...) != nil {
-		return ""
+		return false
 	}
 	forced := t.extended("force "+d.Object()+" "+strings.Join(top, "."), func(scenario.Scenario) []scenario.Step {
 		return []scenario.Step{{Patch: &scenario.Patch{Ref: ref, Merge: merge}, MayBeRefused: true}}
 	})
-	return when(forced != nil && Declined(forced.History) != "", "Kubernetes does not let that be changed")
+	return forced != nil && Declined(forced.History) != ""
 }
 
 // finished deletes each child of a fresh run, restarts the controller and changes the subject, to see whether anything still happens.
 func (t *trace) finished(fresh *state.State) string {
-	var prods []scenario.Step
+	var pokes []scenario.Step
 	for _, child := range fresh.Children {
 		if ref, ok := fresh.Ref(child); ok && !state.IsKept(child.GetKind()) && !state.IsFinished(child) {
-			prods = append(prods, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
+			pokes = append(pokes, scenario.Step{Delete: &scenario.Delete{Ref: ref}})
 		}
 	}
-	if len(prods) == 0 {
+	if len(pokes) == 0 {
 		return ""
 	}
-	prods = append(prods, restart, settle)
+	pokes = append(pokes, restart, settle)
 	// If the server refuses three changes in a row, it may well refuse all.
 	for n := range 3 {
 		h := t.experiment(fmt.Sprint("prod a fresh run ", n), 0, func(written scenario.Scenario) []scenario.Step {
-			return slices.Concat(written.Fresh(t.s.Kinds).Steps, []scenario.Step{Rest(t.s)}, prods, t.plainChange(written, n), []scenario.Step{Rest(t.s)})
+			return slices.Concat(written.Fresh(t.s.Kinds).Steps, []scenario.Step{Rest(t.s)}, pokes, t.plainChange(written, n), []scenario.Step{Rest(t.s)})
 		})
-		if h == nil || t.reactsAfter(h, prods[0]) {
+		if h == nil || t.reactsAfter(h, pokes[0]) {
 			return ""
 		}
 		if _, failure := h.Failure(); failure == nil {

@@ -24,6 +24,9 @@ type Generated struct {
 	Doubtful map[string]string
 }
 
+// besides are the checks that a hunt adds to stories which are about something else. They need not have anything to compare there.
+var besides = []scenario.Check{scenario.SparesTheHealthy, scenario.PodsAreCurrent}
+
 // weighGenerated makes notes of the violations that may be the hunt's own fault. A crash never is.
 func (j review) weighGenerated() {
 	g := j.evidence.Generated
@@ -32,7 +35,7 @@ func (j review) weighGenerated() {
 	}
 	// The user's invariants were written for other steps, and may find nothing to look at in these.
 	j.Doubts = slices.DeleteFunc(j.Doubts, func(d Doubt) bool {
-		return slices.ContainsFunc(j.s.Invariants, func(i scenario.Invariant) bool { return i.Name == d.Invariant })
+		return slices.Contains(besides, scenario.Check(d.Invariant)) && len(j.s.Checks) > 1 || slices.ContainsFunc(j.s.Invariants, func(i scenario.Invariant) bool { return i.Name == d.Invariant })
 	})
 	j.reweigh(func(v Violation) Departure {
 		return Departure{Violation: v, Excuse: when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.cameTooLate()))}
@@ -58,10 +61,24 @@ func (j review) restsOnGuess(v Violation) string {
 		return ""
 	}
 	said := state.Take(j.h).Says(0)
+	if g.HindersDeletion {
+		said = j.saidOfTheDeletion()
+	}
 	if healthy := j.evidence.Runs[Healthy]; healthy != nil {
 		said = said.Without(state.Take(healthy).EverSaid())
 	}
 	return slices.Concat(said.Such(state.Statement.Complains), said.Fitting(hint.Reluctance), said.Fitting(hint.Lack)).Quote()
+}
+
+// saidOfTheDeletion lists what the controller has said since the user last deleted something. What was wrong before does not tell why that stays.
+func (j review) saidOfTheDeletion() state.Statements {
+	began := 0
+	for i, e := range j.h.Entries {
+		if r := e.Request; r != nil && r.Actor == history.User && r.Verb == "delete" {
+			began = i
+		}
+	}
+	return state.Take(j.h).Says(began).Without(state.Take(j.h.Until(began)).Says(began))
 }
 
 // cameTooLate recognises a run in which a Job's pod finished before the controller had called it, as it did in a healthy

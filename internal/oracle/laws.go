@@ -21,12 +21,19 @@ var laws = []struct {
 	{scenario.RestartChangesNothing, restIsRest},
 	{scenario.IdleChangesNothing, restIsRest},
 	{scenario.NeighboursApart, noNeedlessHarm},
+	{scenario.SparesTheHealthy, theHealthyAreSpared},
+	{scenario.SharesChildren, childrenAreShared},
 	{scenario.RestoresChildren, sameInputsSameState},
 	{scenario.TellsTheUser, theUserIsTold},
 	{scenario.FollowsSpec, sameInputsSameState},
 	{scenario.OrderFree, sameInputsSameState},
 	{scenario.StartsAfresh, sameInputsSameState},
 	{scenario.LeavesNothing, nothingIsLeft},
+	{scenario.PodsAreCurrent, thePodsAreCurrent},
+	{scenario.StatusIsTrue, theStatusIsTrue},
+	{scenario.UsesItsFields, everyFieldCounts},
+	{scenario.ServesAll, allAreServed},
+	{scenario.Scales, restScales},
 }
 
 // A ruling is a law's answer. It holds if neither field is set.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,7 +23,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
-var record = flag.Bool("record", false, "record the laws' golden histories again, from bin/site")
+var record = flag.Bool("record", false, "record the laws' golden histories again, from bin/site and bin/depot")
 
 // A trialOfALaw is a recorded run, with the experiments that judged it.
 type trialOfALaw struct {
@@ -36,24 +37,29 @@ func TestLaws(t *testing.T) {
 		"follows-spec-legally": "ChangeIgnored", "restores-children-legally": "the Service is missing", "order-free-legally": "this is permanent",
 		"neighbours-apart-legally": "only one Site", "idle-changes-nothing-legally": "Rotated", "runs-once": oracle.Finished, "says-no": "toma fep",
 		"leaves-nothing-legally": "a Secret may be kept",
-		"a-timer-beside-a-twin":  "without it too", "a-slow-timer": "a touch and a restart put it right",
+		"misses-a-watch-legally": "only referred to", "drops-the-claim-legally": "is recreated", "keeps-old-pods-legally": "not applied until",
+		"drops-a-change-legally": "is immutable", "undoes-a-restart": "just as they made it",
+		"a-timer-beside-a-twin": "without it too", "a-slow-timer": "a touch and a restart put it right",
 	}
 	for _, c := range []struct {
 		file, how string
 		want      []oracle.Verdict
 	}{
-		{"checks.yaml", "", []oracle.Verdict{oracle.Violated}},
-		{"checks.yaml", "-legally", []oracle.Verdict{oracle.Pass}},
-		{"look-alikes.yaml", "", []oracle.Verdict{oracle.Pass}},
-		{"not-judged.yaml", "", []oracle.Verdict{oracle.Inconclusive}},
-		{"real-clock.yaml", "", []oracle.Verdict{oracle.Violated, oracle.Inconclusive}},
+		{"depot/checks.yaml", "", []oracle.Verdict{oracle.Violated}},
+		{"depot/checks.yaml", "-legally", []oracle.Verdict{oracle.Pass}},
+		{"depot/look-alikes.yaml", "", []oracle.Verdict{oracle.Pass}},
+		{"site/checks.yaml", "", []oracle.Verdict{oracle.Violated}},
+		{"site/checks.yaml", "-legally", []oracle.Verdict{oracle.Pass}},
+		{"site/look-alikes.yaml", "", []oracle.Verdict{oracle.Pass}},
+		{"site/not-judged.yaml", "", []oracle.Verdict{oracle.Inconclusive}},
+		{"site/real-clock.yaml", "", []oracle.Verdict{oracle.Violated, oracle.Inconclusive}},
 	} {
 		options := load.Options{Set: map[string]string{"HOW": c.how}}
 		if !*record {
-			options.InProcess = []string{"site"} // so that no binary is needed
+			options.InProcess = []string{path.Dir(c.file)} // so that no binary is needed
 		}
 		pool := must(runner.NewPool(runner.Options{Parallel: 1, Progress: io.Discard}))
-		for i, source := range must(load.Load([]string{"../../e2e/testdata/site/" + c.file}, options)) {
+		for i, source := range must(load.Load([]string{"../../e2e/testdata/" + c.file}, options)) {
 			name := source.Sample.Name + c.how
 			t.Run(name, func(t *testing.T) {
 				file := filepath.Join("testdata", "laws", name+".json.gz")

@@ -19,17 +19,10 @@ func (j review) weighOnRealClock() {
 		return
 	}
 	failed, _ := j.h.Failure()
-	end := state.Take(j.h)
-	var prods []scenario.Step
-	for _, subject := range end.Subjects {
-		if ref, ok := end.Ref(subject); ok && subject.GetDeletionTimestamp() == nil {
-			prods = append(prods, touch(ref, "true"), touch(ref, nil))
-		}
-	}
-	prods = append(prods, restart, scenario.Step{Advance: j.s.Deadline})
+	prodding := append(prods(state.Take(j.h)), scenario.Step{Advance: j.s.Deadline})
 	withProds := func(s scenario.Scenario) []scenario.Step {
 		at := min(failed, len(s.Steps))
-		return slices.Concat(s.Steps[:at], []scenario.Step{settle}, heals(s.Steps[:at]), prods, s.Steps[at:])
+		return slices.Concat(s.Steps[:at], []scenario.Step{settle}, heals(s.Steps[:at]), prodding, s.Steps[at:])
 	}
 	h := j.evidence.experiment("touch and restart", 0, withProds)
 	if h == nil {
@@ -54,6 +47,16 @@ func (j review) weighOnRealClock() {
 		}
 		return Departure{Violation: v, Excuse: why}
 	})
+}
+
+// prods touch each subject, and restart the controller.
+func prods(end *state.State) (steps []scenario.Step) {
+	for _, subject := range end.Subjects {
+		if ref, ok := end.Ref(subject); ok && subject.GetDeletionTimestamp() == nil {
+			steps = append(steps, touch(ref, "true"), touch(ref, nil))
+		}
+	}
+	return append(steps, restart)
 }
 
 // mayYetCome reports whether a violation is only a wait that ran out. A user who wrote a step or an invariant has said how long it may take.

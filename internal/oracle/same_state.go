@@ -41,9 +41,13 @@ func sameInputsSameState(t *trace) ruling {
 	for _, difference := range r.departure.Differences {
 		r.departure.Also = append(r.departure.Also, string(t.check)+": "+causeOf(difference, t.end))
 	}
+	if slices.Contains([]string{onlyReferredTo, mayBeOptional}, r.departure.Excuse) && d.needsAProd(first) {
+		r.departure.Excuse = ""
+		r.departure.Message += ", until the object is touched or the controller restarts: a watch is missing"
+	}
 	return r.unless(d.saidSo, d.askedFor, d.stuckRollout,
 		func() string { return t.finished(d.fresh) },
-		func() string { return t.forbidden(first, d.fresh) },
+		func() string { return d.didWhatItCould(r.departure) },
 		func() string { return d.notTheFaults(first) })
 }
 
@@ -95,6 +99,9 @@ func (d *deviation) compare(runs int) ruling {
 	}
 	if !d.fresh.HasWork() && !d.fresh.Inputs.Any(d.fresh.Touched) {
 		return notJudged("the controller makes nothing in a fresh run that could be compared")
+	}
+	if fault := d.faultInTheWay(); fault != "" {
+		return notJudged("the fault " + fault + " keeps a pod that is needed from being ready, which the controller may rightly wait for")
 	}
 	var ofChildren, ofStatus []state.Difference
 	for _, difference := range expected.Compare(state.Take(d.h, expected.Noise.Names...)) {

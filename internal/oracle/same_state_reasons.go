@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -38,12 +39,61 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 		return when(failsPods(d.steps[d.step]) && d.end.Trouble() == "", "it is healthy, and may rightly have moved on")
 	case d.write.creates():
 		worked := d.from.Trouble() == "" && len(d.from.Children) >= len(d.fresh.Children)
-		return when(worked, "it worked without "+d.end.Label(d.write.after)+", which may be optional")
+		return when(worked, mayBeOptional)
 	}
 	// A controller that did follow such a change must also follow it back.
 	first := d.writes[max(0, slices.IndexFunc(d.writes, userWrite.changesInput))]
 	followed := first.step < d.step && first.changesInput() && d.before(first.step).Facts()[difference.Key] != difference.Have
-	return when(d.isOnlyReferredTo(object) && !followed, "many controllers do not follow a change to an object that is only referred to")
+	return when(d.isOnlyReferredTo(object) && !followed, onlyReferredTo)
+}
+
+// These reasons hold only for a controller that does not mean to follow what it refers to.
+const (
+	onlyReferredTo = "many controllers do not follow a change to an object that is only referred to"
+	mayBeOptional  = "it worked without what came late, which may be optional"
+)
+
+// needsAProd reports whether a difference goes once the controller is made to look again. On a real clock, a timer might do that too.
+func (d *deviation) needsAProd(difference state.Difference) bool {
+	if d.h.RealClock != "" {
+		return false
+	}
+	prodded := d.extended("prodded", func(scenario.Scenario) []scenario.Step { return append(prods(d.end), Rest(d.s)) })
+	if prodded == nil {
+		_, tried := d.Runs["prodded"]
+		return !tried // it counts as broken until the experiment is made
+	}
+	return prodded.Facts()[difference.Key] == difference.Want
+}
+
+// didWhatItCould excuses a change that Kubernetes forbids in one child, if the controller has carried it out on another, such as a claim.
+func (d *deviation) didWhatItCould(departure *Departure) string {
+	first := departure.Differences[0]
+	if !d.forbidden(first, d.fresh) {
+		return ""
+	}
+	departure.Message += "; Kubernetes does not let that be changed, and neither the status nor an Event says so"
+	changesAnother := slices.ContainsFunc(d.h.Entries[d.h.Start(d.step):], func(e history.Entry) bool {
+		r := e.Revision
+		return r != nil && r.Author == history.Controller && !r.Chatter() && d.end.Maker(r.Object) != history.User && d.end.Label(r.Object) != first.Object()
+	})
+	return when(changesAnother || d.check != scenario.FollowsSpec, "the controller may have done what can be done")
+}
+
+// faultInTheWay names a lasting fault that leaves fewer pods ready than a fresh run has, whatever their image, or is "".
+func (d *deviation) faultInTheWay() string {
+	if lists.Count(d.end.Pods, state.IsReady) >= lists.Count(d.fresh.Pods, state.IsReady) {
+		return ""
+	}
+	for _, strike := range permanentStrikes(d.h) {
+		ofAnImage := slices.ContainsFunc(d.steps, func(s scenario.Step) bool {
+			return s.Inject != nil && s.Inject.Name == strike.Fault.Name && s.Inject.Match.Image != ""
+		})
+		if !ofAnImage && slices.ContainsFunc(d.end.Pods, func(pod *corev1.Pod) bool { return string(pod.UID) == strike.Fault.Pod }) {
+			return strike.Fault.Name
+		}
+	}
+	return ""
 }
 
 func holdsMadeUpValue(label string, expected *state.Expected) bool {
@@ -145,10 +195,8 @@ func (d *deviation) askedFor() string {
 	if d.check != scenario.FollowsSpec {
 		return ""
 	}
-	for _, leaf := range history.Diff(nil, d.write.after.Object["spec"]) {
-		if hint.Paused.MatchString(fmt.Sprint(leaf.Path, "=", leaf.To)) {
-			return "spec." + leaf.Path + " may hold changes back"
-		}
+	if why := heldBack(d.write.after); why != "" {
+		return why
 	}
 	for _, change := range d.write.changes() {
 		path := history.WithoutItems(change.Path)
@@ -165,6 +213,16 @@ func (d *deviation) askedFor() string {
 			if hint.CreateOnlyText.MatchString(strings.Join(strings.Fields(description), " ")) {
 				return "the CRD says that " + path + " counts only at creation"
 			}
+		}
+	}
+	return ""
+}
+
+// heldBack names a field by which an object may be paused, or is "".
+func heldBack(o state.Object) string {
+	for _, leaf := range history.Diff(nil, o.Object["spec"]) {
+		if hint.Paused.MatchString(fmt.Sprint(leaf.Path, "=", leaf.To)) {
+			return "spec." + leaf.Path + " may hold changes back"
 		}
 	}
 	return ""

@@ -20,6 +20,8 @@ type trace struct {
 	// steps are those that were taken.
 	steps  []scenario.Step
 	writes []userWrite
+	// states has those that have been taken, by the step that each comes before.
+	states map[int]*state.State
 }
 
 // A userWrite is a revision that one of the steps made.
@@ -33,7 +35,7 @@ type userWrite struct {
 }
 
 func newTrace(h *history.History, s *scenario.Scenario, evidence *Evidence) *trace {
-	t := &trace{h: h, s: s, Evidence: evidence}
+	t := &trace{h: h, s: s, Evidence: evidence, states: map[int]*state.State{}}
 	t.end = t.take(h)
 	for e, world := range h.Replay() {
 		if e.Step != nil && !e.Step.Failed() && len(t.steps) < len(s.Steps) {
@@ -76,11 +78,32 @@ func (t *trace) lastWrite(fits func(userWrite) bool) *userWrite {
 func (t *trace) take(h *history.History) *state.State { return state.Take(h, t.Noise.Names...) }
 
 // before is the state just before a step.
-func (t *trace) before(step int) *state.State { return t.take(t.h.Until(t.h.Start(step))) }
+func (t *trace) before(step int) *state.State {
+	if t.states[step] == nil {
+		t.states[step] = t.take(t.h.Until(t.h.Start(step)))
+	}
+	return t.states[step]
+}
 
 // restsBefore reports whether the step before a given one waited for the controller.
 func (t *trace) restsBefore(step int) bool {
 	return step > 0 && (t.steps[step-1].Settle != nil || t.steps[step-1].Advance > 0)
+}
+
+// changeAtRest returns the last change to an object of the user's, unless the controller was still at work on what came before. Otherwise it is nil.
+func (t *trace) changeAtRest() *userWrite {
+	change := t.lastWrite(userWrite.changesInput)
+	if change == nil {
+		return nil
+	}
+	step := change.step
+	for step > 0 && t.steps[step-1].Inject != nil {
+		step--
+	}
+	if !t.restsBefore(step) {
+		return nil
+	}
+	return change
 }
 
 func (t *trace) masked(d state.Difference) bool { return state.Masked(masksOf(t.s), d) }

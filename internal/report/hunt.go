@@ -104,7 +104,7 @@ func (h *Hunt) tally() string {
 func (h *Hunt) String() string {
 	text := fmt.Sprintf("HUNTED %s  %s", history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "nothing"), 100), h.tally())
 	for _, f := range h.Findings {
-		text += fmt.Sprintf("\n  %s: %s", f.Check, scenario.Display(f.File))
+		text += fmt.Sprintf("\n  %s%s: %s", f.Check, strings.TrimSuffix(" ("+string(f.Harm)+")", " ()"), scenario.Display(f.File))
 	}
 	var families, effects []string
 	left := 0
@@ -185,6 +185,7 @@ func (h *Hunt) with(other *Hunt) (*Hunt, error) {
 		a.Hunted, a.Why = a.Hunted || b.Hunted, cmp.Or(a.Why, b.Why)
 		return a
 	})
+	slices.SortStableFunc(merged.Findings, func(a, b Finding) int { return a.Harm.Compare(b.Harm) })
 	merged.Fields = coverage.MergeFields(h.Fields, other.Fields)
 	merged.SetProfile(h.Profile.With(other.Profile))
 	merged.Accepted = lists.Joined(h.Accepted, other.Accepted, func(a coverage.Accepted) string { return a.Cause }, func(a, b coverage.Accepted) coverage.Accepted {

@@ -72,7 +72,11 @@ func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Int
 	if cleanups = append(cleanups, n.stop); err != nil || !needsAdmission {
 		return cleanups, err
 	}
-	stop, err := admission.Start(ctx, admin, backend.callBack(), n.log.Namespace(), func(pod *corev1.Pod) {
+	merges, err := admission.Merges(n.scenario.Admission, n.log.Kinds())
+	if err != nil {
+		return cleanups, err
+	}
+	stop, err := admission.Start(ctx, admin, backend.callBack(), n.log.Namespace(), merges, func(pod *corev1.Pod) {
 		admission.Inject(pod, n.scenario.Admission)
 		prepare(pod)
 	})

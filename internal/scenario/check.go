@@ -1,6 +1,11 @@
 package scenario
 
-import "github.com/unsettle-k8s/unsettle/internal/lists"
+import (
+	"maps"
+	"slices"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+)
 
 // A Check is a rule that holds for a sound controller whatever it is for. A scenario lists those that it is judged by.
 type Check string
@@ -17,11 +22,18 @@ const (
 	IdleChangesNothing    Check = "idle-changes-nothing"
 	Deterministic         Check = "deterministic"
 	TellsTheUser          Check = "tells-the-user"
+	StatusIsTrue          Check = "status-is-true"
+	SparesTheHealthy      Check = "spares-the-healthy"
+	PodsAreCurrent        Check = "pods-are-current"
+	SharesChildren        Check = "shares-children"
+	UsesItsFields         Check = "uses-its-fields"
+	ServesAll             Check = "serves-all"
+	Scales                Check = "scales"
 )
 
 // Choices lists the values.
 func (Check) Choices() []string {
-	return lists.Strings(FollowsSpec, RestoresChildren, OrderFree, NeighboursApart, StartsAfresh, LeavesNothing, RestartChangesNothing, IdleChangesNothing, Deterministic, TellsTheUser)
+	return lists.Strings(slices.Sorted(maps.Keys(rules))...)
 }
 
 var rules = map[Check]string{
@@ -35,6 +47,13 @@ var rules = map[Check]string{
 	IdleChangesNothing:    "Time alone changes no child, and replaces no pod, unless something asks for that.",
 	Deterministic:         "The same input does not make the controller rewrite a child again and again.",
 	TellsTheUser:          "When a child is refused or the pods keep failing, the object's status or an event says so.",
+	StatusIsTrue:          "While only old pods serve, the status of the new generation is not that of a healthy object.",
+	SparesTheHealthy:      "A claim, or a ready pod, is not deleted only to be made again as it was.",
+	PodsAreCurrent:        "When the controller changes what a pod reads only at its start, the pod is restarted, or the status says that it must be.",
+	SharesChildren:        "The controller leaves alone what an autoscaler sets, and lives with what an admission webhook adds.",
+	UsesItsFields:         "A field of the spec has an effect, as those beside it do.",
+	ServesAll:             "An object whose pods do not start does not hold up another.",
+	Scales:                "Requests at rest grow no faster than the number of objects.",
 }
 
 // Rule says in a sentence what the check expects.

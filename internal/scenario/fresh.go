@@ -110,7 +110,7 @@ func (s Scenario) Fresh(catalog kinds.Catalog) Scenario {
 		switch step.Comment = ""; {
 		case step.Fake != nil, step.Upgrade != nil:
 			fresh.Steps = append(fresh.Steps, step)
-		case step.Patch != nil && step.Patch.Subresource != "" && step.Refused == nil:
+		case (step.Patch != nil && step.Patch.Subresource != "" || step.Scale != nil) && step.Refused == nil:
 			later = append(later, Step{Settle: &Settle{}}, step)
 		}
 	}

@@ -18,25 +18,27 @@ import (
 // A Step has exactly one action, and perhaps Refused. An action is a field with a `step` tag,
 // which says whether it writes as the user, acts in another way, or waits.
 type Step struct {
-	Pos               Position       `json:"-"`
-	Apply             *Objects       `json:"apply" step:"writes"`
-	Patch             *Patch         `json:"patch" step:"writes"`
-	Delete            *Delete        `json:"delete" step:"writes"`
-	Evict             *Eviction      `json:"evict" step:"writes"`
-	Node              *NodeChange    `json:"node" step:"acts"`
-	Assert            *Assert        `json:"assert" step:"waits"`
-	Inject            *Fault         `json:"inject" step:"acts"`
-	Heal              string         `json:"heal" step:"acts"`
-	Await             *Await         `json:"await" step:"waits"`
-	Settle            *Settle        `json:"settle" step:"waits"`
-	Advance           Duration       `json:"advance" step:"acts"`
-	Controller        *Control       `json:"controller" step:"acts"`
-	ControllerManager ManagerControl `json:"controllerManager" step:"acts"`
-	Kubelet           *Kubelet       `json:"kubelet" step:"acts"`
-	Fake              *FakeChange    `json:"fake" step:"acts"`
-	Connect           *Connect       `json:"connect" step:"waits"`
-	Chaos             *Chaos         `json:"chaos" step:"acts"`
-	Upgrade           *Upgrade       `json:"upgrade" step:"acts"`
+	Pos               Position        `json:"-"`
+	Apply             *Objects        `json:"apply" step:"writes"`
+	Patch             *Patch          `json:"patch" step:"writes"`
+	Delete            *Delete         `json:"delete" step:"writes"`
+	Scale             *Scale          `json:"scale" step:"writes"`
+	RolloutRestart    *RolloutRestart `json:"rolloutRestart" step:"writes"`
+	Evict             *Eviction       `json:"evict" step:"writes"`
+	Node              *NodeChange     `json:"node" step:"acts"`
+	Assert            *Assert         `json:"assert" step:"waits"`
+	Inject            *Fault          `json:"inject" step:"acts"`
+	Heal              string          `json:"heal" step:"acts"`
+	Await             *Await          `json:"await" step:"waits"`
+	Settle            *Settle         `json:"settle" step:"waits"`
+	Advance           Duration        `json:"advance" step:"acts"`
+	Controller        *Control        `json:"controller" step:"acts"`
+	ControllerManager ManagerControl  `json:"controllerManager" step:"acts"`
+	Kubelet           *Kubelet        `json:"kubelet" step:"acts"`
+	Fake              *FakeChange     `json:"fake" step:"acts"`
+	Connect           *Connect        `json:"connect" step:"waits"`
+	Chaos             *Chaos          `json:"chaos" step:"acts"`
+	Upgrade           *Upgrade        `json:"upgrade" step:"acts"`
 
 	Refused *Refusal `json:"refused"`
 	// MayBeRefused makes a refusal of the write the end of the run, and no failure.
@@ -71,6 +73,21 @@ type Patch struct {
 }
 
 func (p *Patch) describe() string { return fmt.Sprintf("patch %s %s", p.Ref, history.Show(p.Merge)) }
+
+// A Scale sets a workload's replicas, as an autoscaler or `kubectl scale` does.
+type Scale struct {
+	Ref
+	Replicas *int64 `json:"replicas"`
+}
+
+func (s *Scale) describe() string {
+	return fmt.Sprintf("scale %s to %d", s.Ref, *cmp.Or(s.Replicas, new(int64)))
+}
+
+// A RolloutRestart has a workload replace its pods, as `kubectl rollout restart` does.
+type RolloutRestart struct{ Ref }
+
+func (r *RolloutRestart) describe() string { return "restart the pods of " + r.String() }
 
 // A Delete is a deletion by the user.
 type Delete struct {

@@ -195,12 +195,14 @@ const (
 
 func (Pace) Choices() []string { return lists.Strings(Paced, Instant, Timed) }
 
-// An Injection adds containers to pods at admission, as a service mesh does.
+// An Injection changes objects at admission. It adds containers to pods, as a service mesh does, or has a Merge for a Kind, as a policy engine does.
 type Injection struct {
 	Pos            Position           `json:"-"`
 	Pod            *PodSelector       `json:"pod"`
 	InitContainers []corev1.Container `json:"initContainers"`
 	Containers     []corev1.Container `json:"containers"`
+	Kind           string             `json:"kind"`
+	Merge          map[string]any     `json:"merge"`
 }
 
 // A Fake is an outside service, or what runs in some pods.

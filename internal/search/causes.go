@@ -81,7 +81,7 @@ func (s *Search) suspect(t Trial, r *finished.Run) {
 		if s.isExplained(c) || c.failures >= maxFailures {
 			return
 		}
-		done := s.effort.confirm(c.odd)
+		done := s.effort.confirm(c.odd, r.Failures()[0].Harm(r.History))
 		s.slots <- struct{}{} // so that its runs need not wait behind trials
 		f, outcome := s.confirm(t.asFile(r), r)
 		<-s.slots

@@ -1,8 +1,11 @@
 package search
 
 import (
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
 const (
@@ -24,8 +27,9 @@ type effort struct {
 	// tried and confirmed are the times that workers have spent on each.
 	tried, confirmed time.Duration
 	longest          time.Duration
-	// waiting and underWay count confirmations.
-	waiting, underWay int
+	// waiting has the harm of each suspect that waits, and underWay counts those that are being confirmed.
+	waiting  []coverage.Harm
+	underWay int
 	// checking counts the suspects that are being run from a clean start.
 	checking   int
 	trialsOver bool
@@ -41,7 +45,7 @@ func newEffort(until time.Time, workers int, eager bool) *effort {
 func (e *effort) awaitTurn() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.eager && e.checking+e.waiting+e.underWay > 0 {
+	for e.eager && e.checking+len(e.waiting)+e.underWay > 0 {
 		e.changed.Wait()
 	}
 }
@@ -80,23 +84,29 @@ func (e *effort) endTrials() {
 func (e *effort) isOver() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	needed := e.longest * time.Duration(e.waiting)
-	e.trialsOver = e.trialsOver || !e.until.IsZero() && e.waiting > 0 && time.Until(e.until) < needed+e.longest
+	needed := e.longest * time.Duration(len(e.waiting))
+	e.trialsOver = e.trialsOver || !e.until.IsZero() && len(e.waiting) > 0 && time.Until(e.until) < needed+e.longest
 	return e.trialsOver
 }
 
-// confirm returns once it is a suspect's turn, with what ends that. An oddity costs little, and does not wait.
-func (e *effort) confirm(odd bool) (done func()) {
+func (e *effort) hasHadItsShare() bool {
+	return e.underWay >= max(1, e.workers/confirmingShare) || !e.eager && e.confirmed*(confirmingShare-1) > e.tried
+}
+
+// confirm returns once it is a suspect's turn, with what ends that. The worst goes first. An oddity costs little, and does not wait.
+func (e *effort) confirm(odd bool, harm coverage.Harm) (done func()) {
 	if odd {
 		return func() {}
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.waiting++
-	for !e.trialsOver && (e.underWay >= max(1, e.workers/confirmingShare) || !e.eager && e.confirmed*(confirmingShare-1) > e.tried) {
+	e.waiting = append(e.waiting, harm)
+	for harm != slices.MinFunc(e.waiting, coverage.Harm.Compare) || !e.trialsOver && e.hasHadItsShare() {
 		e.changed.Wait()
 	}
-	e.waiting--
+	i := slices.Index(e.waiting, harm)
+	e.waiting = slices.Delete(e.waiting, i, i+1)
+	e.changed.Broadcast()
 	e.underWay++
 	began := time.Now()
 	return func() {

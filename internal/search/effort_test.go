@@ -5,6 +5,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
 // spend makes trials of a second until the suspects need the time, and returns how many were confirmed by then, and in all.
@@ -12,7 +14,7 @@ func spend(e *effort, suspects int, confirming time.Duration) (meanwhile, all in
 	var confirmed atomic.Int64
 	for range suspects {
 		go func() {
-			done := e.confirm(false)
+			done := e.confirm(false, coverage.Stuck)
 			time.Sleep(confirming)
 			confirmed.Add(1)
 			done()
@@ -45,6 +47,24 @@ func TestTrialsWaitIfTheFirstFindingEndsTheSearch(t *testing.T) {
 		e := newEffort(time.Now().Add(100*time.Second), 4, true)
 		if spend(e, 2, 20*time.Second); e.tried > 61*time.Second {
 			t.Errorf("trials had %v", e.tried)
+		}
+	})
+}
+
+func TestTheWorstSuspectIsConfirmedFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e, order := newEffort(time.Time{}, 1, true), make(chan coverage.Harm, 3)
+		done := e.confirm(false, coverage.Leak)
+		for _, harm := range []coverage.Harm{coverage.Cosmetic, coverage.DataLoss, coverage.Stuck} {
+			go func() {
+				defer e.confirm(false, harm)()
+				order <- harm
+			}()
+		}
+		synctest.Wait()
+		done()
+		if got := [3]coverage.Harm{<-order, <-order, <-order}; got != [3]coverage.Harm{coverage.DataLoss, coverage.Stuck, coverage.Cosmetic} {
+			t.Errorf("got %v", got)
 		}
 	})
 }

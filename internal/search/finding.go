@@ -117,7 +117,7 @@ var filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
 func accountOf(did string, r *finished.Run, secrets *redact.Secrets) coverage.Account {
 	first := r.Failures()[0]
 	line, _, _ := strings.Cut(first.Message, "\n")
-	a := coverage.Account{Check: first.Invariant, Cause: secrets.Text(r.Symptoms()[0]), Run: r.Dir, Actual: secrets.Text(filePlace.ReplaceAllString(line, ""))}
+	a := coverage.Account{Check: first.Invariant, Harm: first.Harm(r.History), Cause: secrets.Text(r.Symptoms()[0]), Run: r.Dir, Actual: secrets.Text(filePlace.ReplaceAllString(line, ""))}
 	a.Title = history.Shorten(strings.TrimPrefix(secrets.Text(did)+", "+a.Actual, ", "), maxTitle)
 	a.Expected = cmp.Or(scenario.Check(a.Check).Rule(), scenario.BuiltIn(a.Check).Rule(), "The scenario's "+a.Check+" holds.")
 	if a.Check == oracle.State {

@@ -183,6 +183,7 @@ func (s *Search) conclude() {
 	r.Noted = slices.DeleteFunc(r.Noted, func(note *Finding) bool {
 		return slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Symptoms.SameCause(note.Symptoms) })
 	})
+	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return a.Harm.Compare(b.Harm) })
 	decided := slices.ContainsFunc(slices.Collect(maps.Values(r.Outcomes)), coverage.Outcome.Decided)
 	switch {
 	case len(s.errors) == 0:

@@ -195,6 +195,26 @@ func Text(fields map[string]any, path ...string) string {
 // accountVolume fits the name of the volume that the server adds to each pod.
 var accountVolume = regexp.MustCompile(`kube-api-access-\w+`)
 
+// Form is equal for pods that run the same thing in the same way, wherever they are.
+func Form(pod *corev1.Pod) string {
+	spec := pod.Spec
+	spec.NodeName = ""
+	text, _ := json.Marshal(spec) // it was decoded from JSON
+	form := accountVolume.ReplaceAllString(string(text), "")
+	if strings.Contains(form, `"metadata.annotations`) || strings.Contains(form, `"metadata.labels`) { // it reads them
+		form += fmt.Sprint(pod.Labels, pod.Annotations)
+	}
+	return form
+}
+
+// ScalerOf returns the autoscaler that names a workload, or nil.
+func (s *State) ScalerOf(workload Object) Object {
+	return cmp.Or(slices.Concat(s.Children, s.Inputs).Where(func(o Object) bool {
+		kind, name := Text(o.Object, "spec", "scaleTargetRef", "kind"), Text(o.Object, "spec", "scaleTargetRef", "name")
+		return name == workload.GetName() && cmp.Or(kind, "Deployment") == workload.GetKind() && o.GetNamespace() == workload.GetNamespace()
+	})...)
+}
+
 // ownPods has what the controller asked for in each pod that it made itself. Facts leave that out, as few controllers replace a pod for it.
 func (s *State) ownPods() (pods []string) {
 	for _, pod := range s.Children.OfKind("Pod") {

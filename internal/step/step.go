@@ -14,10 +14,14 @@ import (
 // table says how each step is taken, by its key.
 var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	"apply":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.apply(ctx, s) },
-	"patch":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.patch(ctx, s) },
+	"patch":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.patch(ctx, s, s.Patch) },
 	"delete": func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.delete(ctx, s) },
-	"evict":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.evict(ctx, t.Wait, s) },
-	"node":   func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.nodes.change(ctx, s.Node) },
+	"scale":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.scale(ctx, s) },
+	"rolloutRestart": func(ctx context.Context, t *Taker, s *scenario.Step) error {
+		return t.user.rolloutRestart(ctx, s, t.Log.Wall())
+	},
+	"evict": func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.user.evict(ctx, t.Wait, s) },
+	"node":  func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.nodes.change(ctx, s.Node) },
 	"assert": func(ctx context.Context, t *Taker, s *scenario.Step) error {
 		return assert(ctx, t.Wait, t.cursor, s.Assert)
 	},

@@ -30,6 +30,8 @@ type Edit struct {
 	Guess bool
 	// Rank orders edits; lower comes first.
 	Rank int
+	// Everyday is set if it is what every user does, such as another image.
+	Everyday bool
 	// Words, if set, describe it better than its value does.
 	Words string
 }

@@ -81,7 +81,7 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 		}
 	}
 	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Rank - b.Rank })
-	return trimmed(edits)
+	return trimmed(everydayFirst(edits))
 }
 
 // trimmed keeps the first edit of each field, and as many others as there is room for.

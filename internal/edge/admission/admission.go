@@ -1,5 +1,5 @@
-// Package admission changes a run's pods through a real mutating webhook, as a
-// service mesh does.
+// Package admission changes a run's objects through a real mutating webhook, as a
+// service mesh or a policy engine does.
 package admission
 
 import (
@@ -20,20 +20,47 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 type webhook struct {
 	mutate func(*corev1.Pod)
+	merges []Merge
 	called atomic.Bool
 }
 
-// Start listens on ip, and returns once the API server calls mutate for the pods in namespace.
-func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespace string, mutate func(*corev1.Pod)) (stop func(), err error) {
+// A Merge is a JSON merge patch for each object of a kind.
+type Merge struct {
+	Kind  kinds.Kind
+	Patch map[string]any
+}
+
+// Merges lists those of some injections. catalog has what the cluster serves.
+func Merges(injections []scenario.Injection, catalog kinds.Catalog) (merges []Merge, err error) {
+	for _, i := range injections {
+		if i.Merge == nil {
+			continue
+		}
+		kind, _ := catalog.Find(i.Kind)
+		if !kind.Namespaced {
+			return nil, i.Pos.Mistakef("admission changes only objects in the run's namespace, and a %s cannot be there", i.Kind)
+		}
+		merges = append(merges, Merge{kind, i.Merge})
+	}
+	return merges, nil
+}
+
+// Start listens on ip, and returns once the API server has the objects in namespace merged, and calls mutate for its pods.
+func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespace string, merges []Merge, mutate func(*corev1.Pod)) (stop func(), err error) {
 	pair, err := certs.Loopback(ip)
 	if err != nil {
 		return nil, err
@@ -42,7 +69,7 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 	if err != nil {
 		return nil, fmt.Errorf("listening for admission calls: %w", err)
 	}
-	hook := &webhook{mutate: mutate}
+	hook := &webhook{mutate: mutate, merges: merges}
 	server := &http.Server{
 		Handler: hook, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
@@ -56,7 +83,7 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 		_ = server.Close()
 	}
 
-	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace), metav1.CreateOptions{})
+	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace, merges), metav1.CreateOptions{})
 	if err == nil {
 		// Nothing announces that a registration has taken effect, so try it.
 		err = cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
@@ -74,16 +101,26 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 	return stop, nil
 }
 
-func registration(url string, ca []byte, namespace string) *registrationv1.MutatingWebhookConfiguration {
+func registration(url string, ca []byte, namespace string, merges []Merge) *registrationv1.MutatingWebhookConfiguration {
+	// Most of a pod cannot be updated.
+	rules := []registrationv1.RuleWithOperations{{
+		Operations: []registrationv1.OperationType{registrationv1.Create},
+		Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
+	}}
+	for _, m := range merges {
+		if m.Kind.GroupKind() != podKind {
+			rules = append(rules, registrationv1.RuleWithOperations{
+				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+				Rule:       registrationv1.Rule{APIGroups: []string{m.Kind.Group}, APIVersions: []string{m.Kind.Version}, Resources: []string{m.Kind.Resource}},
+			})
+		}
+	}
 	return &registrationv1.MutatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: namespace},
 		Webhooks: []registrationv1.MutatingWebhook{{
-			Name:         "admission.unsettle.dev",
-			ClientConfig: registrationv1.WebhookClientConfig{URL: &url, CABundle: ca},
-			Rules: []registrationv1.RuleWithOperations{{
-				Operations: []registrationv1.OperationType{registrationv1.Create},
-				Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
-			}},
+			Name:                    "admission.unsettle.dev",
+			ClientConfig:            registrationv1.WebhookClientConfig{URL: &url, CABundle: ca},
+			Rules:                   rules,
 			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
@@ -93,14 +130,14 @@ func registration(url string, ca []byte, namespace string) *registrationv1.Mutat
 
 func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
-	var pod corev1.Pod
-	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil {
-		http.Error(w, "want the review of a pod", http.StatusBadRequest)
+	var object unstructured.Unstructured
+	if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil || object.UnmarshalJSON(review.Request.Object.Raw) != nil {
+		http.Error(w, "want the review of an object", http.StatusBadRequest)
 		return
 	}
 	h.called.Store(true)
 	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if operations := h.patch(&pod); len(operations) > 0 {
+	if operations := h.patch(&object); len(operations) > 0 {
 		review.Response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 		review.Response.Patch, _ = json.Marshal(operations) // plain data
 	}
@@ -108,11 +145,29 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = json.NewEncoder(w).Encode(review) // the API server reports a broken reply
 }
 
-// patch compares two encodings of our Pod type, so that fields which it lacks are left alone.
-func (h *webhook) patch(pod *corev1.Pod) []jsonpatch.Operation {
-	before, _ := json.Marshal(pod) // plain data
-	h.mutate(pod)
-	after, _ := json.Marshal(pod)
+var podKind = schema.GroupKind{Kind: "Pod"}
+
+func (h *webhook) patch(object *unstructured.Unstructured) []jsonpatch.Operation {
+	kind, merged := object.GroupVersionKind().GroupKind(), object.Object
+	for _, m := range h.merges {
+		if m.Kind.GroupKind() == kind {
+			merged = untyped.Merged(merged, m.Patch)
+		}
+	}
+	operations := between(object.Object, merged)
+	var pod corev1.Pod
+	if kind != podKind || runtime.DefaultUnstructuredConverter.FromUnstructured(merged, &pod) != nil {
+		return operations
+	}
+	// Two values of our Pod type are compared, so that fields which it lacks are left alone.
+	before := pod.DeepCopy()
+	h.mutate(&pod)
+	return append(operations, between(before, &pod)...)
+}
+
+func between[T any](from, to T) []jsonpatch.Operation {
+	before, _ := json.Marshal(from) // plain data
+	after, _ := json.Marshal(to)
 	operations, _ := jsonpatch.CreatePatch(before, after) // both are valid JSON
 	return operations
 }

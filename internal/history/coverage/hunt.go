@@ -14,6 +14,8 @@ type Account struct {
 	Title string `json:"title,omitempty"`
 	// Check names the check or the invariant.
 	Check string `json:"check,omitempty"`
+	// Harm is what it does to a user.
+	Harm Harm `json:"harm,omitempty"`
 	// Cause is what an entry under the config's `accept` must say to fit it.
 	Cause string `json:"cause,omitempty"`
 	// Did has a line for each step.

@@ -176,19 +176,36 @@ func (c *checker) program(p scenario.Program, what string) {
 	}
 }
 
+func (c *checker) injection(i scenario.Injection) {
+	containers := slices.Concat(i.InitContainers, i.Containers)
+	for _, container := range containers {
+		if container.Name == "" || container.Image == "" {
+			c.addf(i.Pos, "each container needs `name` and `image`")
+		}
+	}
+	if i.Kind == "" && i.Merge == nil {
+		if len(containers) == 0 && !c.faulty(i.Pos) {
+			c.addf(i.Pos, "admission needs `initContainers` or `containers`, or else `kind` and `merge`")
+		}
+		return
+	}
+	c.require(i.Pos, "admission", "kind", "merge")
+	switch kind, known := c.s.Kinds.Find(i.Kind); {
+	case len(containers) > 0 || i.Pod != nil:
+		c.addf(i.Pos, "`kind` and `merge` need an item of admission to themselves")
+	case i.Kind == "":
+	case !known:
+		c.addf(i.Pos.Of("kind"), "admission needs a kind of Kubernetes' or of the manifests, and %s is none", i.Kind)
+	default:
+		c.fields(site{file: i.Pos.File, node: i.Pos.Value("merge"), path: kind.Name, schema: kind.Schema}, i.Merge, everyField)
+	}
+}
+
 func (c *checker) settings(settings scenario.Settings) {
 	c.kubelet(settings.Kubelet)
 	c.cluster(settings.Cluster)
 	for _, injection := range settings.Admission {
-		containers := slices.Concat(injection.InitContainers, injection.Containers)
-		if len(containers) == 0 && !c.faulty(injection.Pos) {
-			c.addf(injection.Pos, "admission needs `initContainers` or `containers`")
-		}
-		for _, container := range containers {
-			if container.Name == "" || container.Image == "" {
-				c.addf(injection.Pos, "each container needs `name` and `image`")
-			}
-		}
+		c.injection(injection)
 	}
 	for _, fake := range settings.Fakes {
 		c.newName(fake.Pos, "fake", fake.Name, c.fakeNames())

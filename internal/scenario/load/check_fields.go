@@ -47,7 +47,7 @@ func (c *stepChecker) objectFields(object scenario.Object) {
 }
 
 // fields reports the fields of a value that its schema does not have.
-func (c *stepChecker) fields(at site, value any, strict strictness) {
+func (c *checker) fields(at site, value any, strict strictness) {
 	if at.schema == nil || at.node == nil {
 		return
 	}

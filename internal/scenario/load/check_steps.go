@@ -26,8 +26,8 @@ func (c *stepChecker) step(s *scenario.Step) {
 	if !c.oneOf(s.Pos, "a step", stepKeys...) {
 		return
 	}
-	c.onlyIf(s.Writes(), s.Pos, "refused", "apply, patch, delete or evict")
-	c.onlyIf(s.Writes() && s.Refused == nil, s.Pos, "mayBeRefused", "apply, patch, delete or evict, and no `refused`")
+	c.onlyIf(s.Writes(), s.Pos, "refused", "a write, such as apply, patch or delete")
+	c.onlyIf(s.Writes() && s.Refused == nil, s.Pos, "mayBeRefused", "a write, such as apply, patch or delete, and no `refused`")
 	switch {
 	case s.Apply != nil:
 		c.apply(*s.Apply, s.Refused != nil)
@@ -36,6 +36,14 @@ func (c *stepChecker) step(s *scenario.Step) {
 	case s.Delete != nil:
 		c.require(s.Delete.Pos, "delete", "kind", "name")
 		c.ref(s.Delete.Ref, s.Refused != nil)
+	case s.Scale != nil:
+		c.require(s.Scale.Pos, "scale", "kind", "name")
+		c.ref(s.Scale.Ref, s.Refused != nil)
+		if (s.Scale.Replicas == nil || *s.Scale.Replicas < 0) && !c.faulty(s.Scale.Pos) {
+			c.addf(s.Scale.Pos, "scale needs `replicas`, of 0 or more")
+		}
+	case s.RolloutRestart != nil:
+		c.rolloutRestart(s.RolloutRestart, s.Refused != nil)
 	case s.Assert != nil:
 		c.assert(s.Assert)
 	case s.Inject != nil:
@@ -137,6 +145,14 @@ func (c *stepChecker) patch(p *scenario.Patch, refused bool) {
 	c.ref(p.Ref, refused)
 	if kind, ok := c.s.Kinds.Find(p.Kind); ok && !refused && p.Subresource != "scale" {
 		c.fields(site{file: p.Pos.File, node: p.Pos.Value("merge"), path: kind.Name, schema: kind.Schema}, p.Merge, everyField)
+	}
+}
+
+func (c *stepChecker) rolloutRestart(r *scenario.RolloutRestart, refused bool) {
+	c.require(r.Pos, "rolloutRestart", "kind", "name")
+	c.ref(r.Ref, refused)
+	if kind, ok := c.s.Kinds.Find(r.Kind); ok && (kind.Group != "apps" || !slices.Contains([]string{"Deployment", "StatefulSet", "DaemonSet"}, kind.Name)) {
+		c.addf(r.Pos.Of("kind"), "rolloutRestart is for a Deployment, a StatefulSet or a DaemonSet, and not for a %s", kind.Name)
 	}
 }
 

@@ -214,7 +214,7 @@ var descriptions = map[reflect.Type]map[string]string{
 		"mask":      "Field paths that checks and searches do not compare.",
 		"kubelet":   "How fast the fake node moves pods along.",
 		"cluster":   "The fake nodes: how many, in how many zones, with what labels and room.",
-		"admission": "Containers to add to pods, as a service mesh does.",
+		"admission": "Containers to add to pods, as a service mesh does, or a merge patch for each object of a kind.",
 		"fakes":     "Stand-ins for outside services.",
 	},
 	reflect.TypeFor[scenario.Fake](): {
@@ -241,6 +241,8 @@ var descriptions = map[reflect.Type]map[string]string{
 		"apply":             "Create or update objects as the user: a path, an object or a list.",
 		"patch":             "Send a merge patch as the user.",
 		"delete":            "Delete an object as the user.",
+		"scale":             "Set a workload's replicas, as an autoscaler does.",
+		"rolloutRestart":    "Replace a workload's pods, as kubectl rollout restart does.",
 		"evict":             "Evict a pod as the user, once its disruption budget allows.",
 		"node":              "Cordon, uncordon, drain, lose or recover nodes.",
 		"assert":            "Wait until a CEL expression is true, or an object has the given fields.",

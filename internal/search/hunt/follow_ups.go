@@ -52,10 +52,18 @@ func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
 	if r.History == nil || t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }) {
 		return
 	}
-	w := moves.World{Story: t.Story, State: state.Take(r.History, t.Noise.Names...), Pace: t.plain.Pace}
+	w := t.plain.After(t.Story, state.Take(r.History, t.Noise.Names...))
 	switch {
 	case t.family == coverage.Inputs:
 		h.followInput(t, r, w)
+	case w.IsBroken():
+		// A suspect may be a status that lies, which does not stand in the way of a remedy.
+		if outcome != coverage.Refused && outcome != coverage.Unfired {
+			for _, next := range longer(t, w) {
+				next.rank += t.rank
+				h.plan(t, next)
+			}
+		}
 	case outcome == coverage.Passed && w.Trouble() == "":
 		h.followMove(t, r, w)
 	}
@@ -75,7 +83,7 @@ func expectsReaction(s story.Story) bool {
 // followMove makes a story longer, and tries faults in it, if it is a change or has shown something new.
 func (h *hunt) followMove(t *task, r *finished.Run, w moves.World) {
 	rank := t.rank + 1
-	switch isChange := t.family == coverage.Changes && len(t.Story.Edits()) == 1; {
+	switch isChange := t.family == coverage.Changes && len(t.Story.Names(story.Disturbance)) <= 2; {
 	case h.memory.isNew(t, r):
 		if isChange {
 			rank = t.rank
@@ -101,12 +109,12 @@ func (h *hunt) followMove(t *task, r *finished.Run, w moves.World) {
 
 func extended(from *task, offer moves.Offer) task {
 	// Every story could be followed by a change, so only those of one field alone may go ahead for being cheap.
-	if offer.Cost == moves.Slight && from.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (m.Edit == nil || m.Steps != nil) }) {
+	if offer.Cost == moves.Slight && offer.Family == coverage.Changes && from.Story.Has(func(m story.Move) bool { return m.Role == story.Disturbance && (m.Edit == nil || m.Steps != nil) }) {
 		offer.Cost = moves.Usual
 	}
 	return task{
 		Trial: from.With(offer.Story), subject: from.subject,
-		family: offer.Family, kind: offer.Name, move: offer.Move.Name, rank: offer.Rank, cost: offer.Cost,
+		family: offer.Family, kind: offer.Name, move: offer.Move.Name, rank: offer.Rank, cost: offer.Cost, kindOrder: offer.Order(),
 	}
 }
 

@@ -55,6 +55,8 @@ func (h *hunt) planInputs(t *task) {
 		case e.Renames():
 			plan(e.Words, e.Rank, e)
 			continue
+		case e.Everyday:
+			plan(single, -1, e)
 		case i < triedAlone:
 			plan(single, max(e.Rank, i/perRank), e)
 		case fields.Has(e.Path.String()):
@@ -108,6 +110,9 @@ func (h *hunt) followInput(t *task, r *finished.Run, w moves.World) {
 			h.books.noteField(t, e, coverage.Field{Effect: effect, Reaches: reaches, Run: r.Dir})
 		}
 	}
+	if len(edits) == 1 {
+		h.compareFields(t, edits[0], effect)
+	}
 	if t.kind == batch && len(edits) > 1 && (effect != coverage.NoEffect || h.memory.wouldBeNew(r)) {
 		h.takeApart(t, r, w.State)
 	}
@@ -127,7 +132,7 @@ func (h *hunt) followInput(t *task, r *finished.Run, w moves.World) {
 	if len(edits) == 1 && h.offered.add(fmt.Sprint(t.Label, edits[0].Path)) {
 		rank = t.rank
 	}
-	if len(edits) == 1 && isNew {
+	if len(edits) == 1 && (isNew || edits[0].Everyday) {
 		rank = 0
 	}
 	h.extend(t, w, rank)

@@ -13,7 +13,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
-	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 )
 
 // Saving the corpus takes at most one part in savingShare of the time, and comes no sooner than saveEvery.
@@ -95,7 +94,7 @@ func (m *memory) recall(t task, entry corpus.Entry) {
 	}
 	next := maps.Clone(entry.Next)
 	if t.stage == trying && len(next) > 0 {
-		world := moves.World{Story: t.Story, State: t.plain.State, Pace: t.plain.Pace}
+		world := t.plain.After(t.Story, t.plain.State)
 		for _, candidate := range slices.Concat(parts(&t), longer(&t, world), []task{lifeOf(&t)}) {
 			if rank, led := next[candidate.key()]; led {
 				delete(next, candidate.key())

@@ -15,12 +15,14 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
 // learnSample makes the plain run of a sample, as every shard does, and plans the stories for its subjects.
@@ -172,7 +174,8 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 		} else if isNew {
 			own.weight = max(1, t.weight/2)
 		}
-		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace}
+		everyday := lists.Keep(values.Surroundings{}.Edits(o, catalog), func(e values.Edit) bool { return e.Everyday })
+		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace, Everyday: everyday}
 		trial.Chained = true
 		asWritten := inputsOf(trial.Story.Scenario(), catalog)
 		trial.Recall = func(fresh scenario.Scenario) *history.History {

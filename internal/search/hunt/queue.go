@@ -218,7 +218,7 @@ func (q *queue) compare(a, b *task) int {
 	case a.urgent != b.urgent:
 		return 1
 	case a.family == b.family:
-		return cmp.Or(q.place(a)-q.place(b), cmp.Compare(a.order, b.order))
+		return cmp.Or(q.place(a)-q.place(b), a.kindOrder-b.kindOrder, cmp.Compare(a.order, b.order))
 	}
 	return cmp.Or(
 		q.turns[a.family]*shares[b.family]-q.turns[b.family]*shares[a.family],

@@ -49,8 +49,9 @@ type subject struct {
 	plain moves.World
 	// fresh has the runs that only create objects, by inputsOf.
 	fresh *lru.Cache
-	// edits has one for each field, and novel those that made the controller do something new. The hunt's lock guards them.
-	edits, novel []values.Edit
+	// edits has one for each field. Of those that were tried alone, novel made the controller do something new,
+	// reaching had an effect, and idle had none though they are of Kubernetes' own types. The hunt's lock guards them.
+	edits, novel, reaching, idle []values.Edit
 	// done is set once it is known to have finished for good.
 	done atomic.Bool
 }

@@ -36,8 +36,9 @@ type task struct {
 	// kind is the same for stories that differ only in their objects. Of one family, those of lower rank go first.
 	kind string
 	rank int
-	// order decides among those of one rank. By default the seed draws it.
-	order uint64
+	// Among those of one rank, the lower kindOrder goes first, and then the lower order. By default the seed draws that.
+	kindOrder int
+	order     uint64
 	// move names the one that was added last.
 	move string
 	cost moves.Cost

@@ -3,13 +3,15 @@ package moves
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
-var followed = by(scenario.FollowsSpec, scenario.TellsTheUser)
+var followed = by(scenario.FollowsSpec, scenario.TellsTheUser, scenario.SparesTheHealthy, scenario.PodsAreCurrent)
 
 // onlyEdit returns the story's one edit, with its value in the sample. A change is of one field,
 // as a controller that overlooks a field often brings it up to date along with another.
@@ -73,23 +75,53 @@ func recreations(w World) []story.Move {
 	return []story.Move{again, {Name: "it is deleted and at once created again", Steps: steps(deletion, gone), Creates: true, Judging: judging}}
 }
 
-// missingImage is in a domain that is reserved never to exist.
-const missingImage = "registry.invalid/missing:1"
+// hiding keeps the subject's events from the controller. When it ends, the controller lists again, and never sees the states between.
+func (w World) hiding() (begin, end scenario.Step) {
+	begin = inject(scenario.Fault{Name: "unseen", Match: scenario.Match{Verb: scenario.Watch, Resource: w.resourceOf(w.subject())}, Do: scenario.Expire})
+	begin.Inject.For = scenario.Duration(2 * time.Second)
+	return begin, scenario.Step{Await: &scenario.Await{Fault: begin.Inject.Name, Ended: true}}
+}
 
-// mendedImages begin with an image that cannot be pulled, and then have the sample's.
-func mendedImages(w World) (moves []story.Move) {
-	good := w.Story.Input()
-	for _, path := range (values.Path{"spec"}).Leaves(good.Object) {
-		if path.Key(0) != "image" || len(w.Pods) == 0 || len(w.Story.Names(story.Disturbance)) > 0 {
-			continue
-		}
-		broken := values.Edit{Path: path, Value: missingImage}
-		moves = append(moves, story.Move{
-			Name: path.String() + " cannot be pulled, and is put right", Early: true, Edit: &broken,
-			Steps:     steps(inject(scenario.Fault{Name: "no-such-image", Match: scenario.Match{Image: missingImage + "*"}, Do: "pull-error", Times: scenario.All, Permanent: true})),
-			Meanwhile: append(w.Pause(), patch(w.Story.Ref, values.MergePatch(values.Edited(good, broken).Object, good.Object))),
-			Judging:   story.Judging{Checks: []scenario.Check{scenario.FollowsSpec}, Final: true},
-		})
+// unseenChanges take a change back and make it again, and the controller sees only that the generation has grown.
+func unseenChanges(w World) []story.Move {
+	m, _, ok := w.onlyEdit()
+	if !ok || m.Early || m.Creates || len(w.Story.Names(story.Disturbance)) > 1 || !w.watches(w.subject()) {
+		return nil
 	}
-	return moves
+	with, without := w.Story.Input().Object, values.Edited(w.Story.Input(), w.undoing(*m.Edit)).Object
+	begin, end := w.hiding()
+	return []story.Move{{
+		Name: "it changes back and again, and the controller misses the first", Judging: story.Judging{Checks: []scenario.Check{scenario.FollowsSpec}, Final: true},
+		Steps: steps(begin, patch(w.Story.Ref, values.MergePatch(with, without)), patch(w.Story.Ref, values.MergePatch(without, with)), end),
+	}}
+}
+
+// unseenRecreations look to the controller like an update. A finalizer would keep the first object from going.
+func unseenRecreations(w World) []story.Move {
+	if len(w.subject().GetFinalizers()) > 0 || !w.watches(w.subject()) {
+		return nil
+	}
+	deletion, gone := Removal(w.Story.Ref)
+	begin, end := w.hiding()
+	return []story.Move{{
+		Name: "it is deleted and created again, and the controller misses the first", Steps: steps(begin, deletion, gone), Creates: true, Waits: append(steps(end), w.Pause()...),
+		Judging: story.Judging{Checks: []scenario.Check{scenario.StartsAfresh}, Final: true},
+	}}
+}
+
+// staleRecreations restart the controller onto the moment at which the first object was being deleted. Its finalizer may then strike the second.
+func staleRecreations(w World) []story.Move {
+	if len(w.subject().GetFinalizers()) == 0 || !w.asks(w.subject(), func(r *history.Request) bool { return r.AnyVersion }) {
+		return nil
+	}
+	deletion, gone := Removal(w.Story.Ref)
+	watch := scenario.Match{Verb: scenario.Watch, Resource: w.resourceOf(w.subject())}
+	held := inject(scenario.Fault{Name: "held", Match: watch, Do: scenario.Hold})
+	stale := inject(scenario.Fault{Name: "stale", Match: watch, Do: scenario.StaleList, For: scenario.Duration(20 * time.Second)}) // a new leader first waits for the lease
+	return []story.Move{{
+		Name:  "it is deleted and created again, and the controller restarts onto the view in which the first was going",
+		Steps: steps(held, deletion, stale, scenario.Step{Await: &scenario.Await{Fault: held.Inject.Name}}, scenario.Step{Heal: held.Inject.Name}, gone, story.Settle), Creates: true,
+		Waits:   slices.Concat(w.Pause(), steps(story.Control(scenario.Restart), scenario.Step{Await: &scenario.Await{Fault: stale.Inject.Name, Ended: true}}, story.Settle)),
+		Judging: story.Judging{Checks: []scenario.Check{scenario.RestartChangesNothing}, Final: true},
+	}}
 }

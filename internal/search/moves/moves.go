@@ -38,32 +38,52 @@ const (
 	Owed
 )
 
+// kinds are in the order of the worst harm that each tends to show, which is their order within a rank.
 var kinds = []Kind{
+	{"remedy", coverage.World, 0, Slight, remedies},
 	{"change", coverage.Changes, 0, Slight, changes},
 	{"change back", coverage.Changes, 0, Slight, changesBack},
-	{"change at once", coverage.Changes, 2, Usual, changesAtOnce},
 	{"create again", coverage.Changes, 0, Usual, recreations},
-	{"mend an image", coverage.Changes, 1, Usual, mendedImages},
-	{"delete a child", coverage.World, 0, Usual, childDeletions},
-	{"delete a child unheard", coverage.World, 1, Usual, laggingDeletions},
-	{"edit a child", coverage.World, 2, Usual, childEdits},
-	{"late reference", coverage.World, 0, Usual, lateReferences},
-	{"change a reference", coverage.World, 1, Usual, referenceChanges},
-	{"delete a reference", coverage.World, 1, Usual, referenceDeletions},
-	{"outage", coverage.World, 0, Usual, outages},
-	{"twin", coverage.World, 0, Usual, twins},
-	{"namesake", coverage.World, 0, Usual, namesakes},
-	{"failing pods", coverage.World, 0, Usual, failingPods},
-	{"failing sidecar", coverage.World, 0, Usual, failingSidecars},
-	{"lose a pod", coverage.World, 1, Usual, podLosses},
-	{"delete", coverage.World, 0, Owed, deletions},
-	{"delete the namespace", coverage.World, 1, Usual, namespaceDeletions},
-	{"delete in the foreground", coverage.World, 0, Usual, foregroundDeletions},
+	{"create again, and go back in time", coverage.Changes, 0, Usual, staleRecreations},
 	{"restart", coverage.Time, 0, Usual, restarts},
 	{"an hour", coverage.Time, 1, Usual, hours},
 	{"more reconciles", coverage.Time, 0, Usual, nudges},
+	{"autoscale", coverage.World, 0, Usual, autoscalings},
+	{"a bad image", coverage.World, 0, Usual, badImages},
+	{"a full cluster", coverage.World, 0, Usual, fullClusters},
+	{"a sick pod", coverage.World, 0, Usual, sickPods},
+	{"lose a pod", coverage.World, 1, Usual, podLosses},
+	{"twin", coverage.World, 0, Usual, twins},
+	{"namesake", coverage.World, 0, Usual, namesakes},
+	{"delete a child", coverage.World, 0, Usual, childDeletions},
+	{"delete a child unheard", coverage.World, 1, Usual, laggingDeletions},
+	{"a policy", coverage.World, 1, Usual, policies},
+	{"delete a reference", coverage.World, 0, Usual, referenceDeletions},
+	{"delete the namespace", coverage.World, 1, Usual, namespaceDeletions},
+	{"delete in the foreground", coverage.World, 0, Usual, foregroundDeletions},
+	{"mend an image", coverage.Changes, 1, Usual, mendedImages},
+	{"change in a rollout", coverage.Changes, 1, Usual, slowRollouts},
+	{"change at once", coverage.Changes, 2, Usual, changesAtOnce},
+	{"change unseen", coverage.Changes, 2, Usual, unseenChanges},
+	{"create again unseen", coverage.Changes, 1, Usual, unseenRecreations},
+	{"late reference", coverage.World, 0, Usual, lateReferences},
+	{"change a reference", coverage.World, 1, Usual, referenceChanges},
+	{"more references", coverage.World, 1, Usual, moreReferences},
+	{"outage", coverage.World, 0, Usual, outages},
+	{"one that hangs", coverage.Time, 0, Usual, hangs},
 	{"slow pods", coverage.Time, 1, Usual, slowPods},
+	{"failing pods", coverage.World, 0, Usual, failingPods},
+	{"failing sidecar", coverage.World, 0, Usual, failingSidecars},
+	{"delete", coverage.World, 0, Owed, deletions},
+	{"many", coverage.Time, 2, Usual, crowds},
+	{"rollout restart", coverage.World, 2, Usual, rolloutRestarts},
+	{"edit a child", coverage.World, 2, Usual, childEdits},
 	{"needless write", coverage.Time, 2, Usual, needlessWrites},
+}
+
+// Order is a kind's place among those of one rank.
+func (k Kind) Order() int {
+	return slices.IndexFunc(kinds, func(other Kind) bool { return other.Name == k.Name })
 }
 
 // offersPerRank is how many moves of one kind are as telling as the first: one for each kind of child that most controllers have.
@@ -75,7 +95,18 @@ type World struct {
 	// State is that at the end of the run.
 	*state.State
 	Pace
+	// Everyday are the edits of the sample that every user makes.
+	Everyday []values.Edit
 }
+
+// After returns the world of a story that goes on from this one.
+func (w World) After(s story.Story, end *state.State) World {
+	w.Story, w.State = s, end
+	return w
+}
+
+// IsBroken reports whether the story has left its subject in need of a remedy.
+func (w World) IsBroken() bool { return w.Story.Has(func(m story.Move) bool { return m.Broken }) }
 
 // Pace says how long to wait for a controller.
 type Pace struct {
@@ -106,7 +137,9 @@ type Offer struct {
 }
 
 // Offers lists what could come next. An object that another refers to is only changed: the stories of that other cover the rest.
-func (w World) Offers() []Offer { return w.offers(kinds) }
+func (w World) Offers() []Offer {
+	return w.offers(lists.Keep(kinds, func(k Kind) bool { return k.Cost == Owed || w.IsBroken() == (k.Name == "remedy") }))
+}
 
 // Closings lists the offers that only delete the subject.
 func (w World) Closings() []Offer {
@@ -138,6 +171,17 @@ func (w World) Inputs(edits ...values.Edit) story.Story {
 	s := w.Story
 	for _, e := range edits {
 		s = s.With(w.judged(story.Move{Name: e.String(), Edit: &e, Early: true, Judging: by(scenario.TellsTheUser)}))
+	}
+	return s
+}
+
+// Comparing returns the story that makes some changes in turn, to see whether the last has an effect as the others do.
+func (w World) Comparing(edits ...values.Edit) story.Story {
+	s := w.Story
+	for _, e := range edits {
+		m := change(e, w.undoing(e).Value)
+		m.Waits, m.Judging = w.Pause(), story.Judging{Checks: []scenario.Check{scenario.UsesItsFields}, Final: true}
+		s = s.With(w.judged(m))
 	}
 	return s
 }

@@ -23,8 +23,8 @@ func (w World) podsRun() bool {
 // failing makes the pods fail for good, from their start.
 func (w World) failing(name, container string, how scenario.Action) story.Move {
 	m := story.Move{
-		Name: name, Early: true, Judging: story.Judging{Checks: []scenario.Check{scenario.TellsTheUser}, Final: true},
-		Steps: steps(inject(scenario.Fault{Name: "failing", Match: scenario.Match{Pod: everyPod, Container: container}, Do: how, Times: scenario.All, Permanent: true})),
+		Name: name, Early: true, Judging: breaking(scenario.TellsTheUser),
+		Steps: steps(lasting("failing", scenario.Match{Pod: everyPod, Container: container}, how)),
 	}
 	if !w.podsRun() {
 		m.Meanwhile = w.Rest() // a Job takes minutes to give up
@@ -72,7 +72,7 @@ func podLosses(w World) []story.Move {
 		return nil
 	}
 	loss := func(name string, how scenario.Action) story.Move {
-		return story.Move{Name: "a pod is " + name, Steps: steps(inject(scenario.Fault{Name: name, Match: scenario.Match{Pod: everyPod}, Do: how})), Judging: by(scenario.OrderFree)}
+		return story.Move{Name: "a pod is " + name, Steps: steps(inject(scenario.Fault{Name: name, Match: scenario.Match{Pod: everyPod}, Do: how})), Judging: by(scenario.OrderFree, scenario.SparesTheHealthy)}
 	}
 	return []story.Move{loss("killed", "kill"), loss("evicted", "evict")}
 }

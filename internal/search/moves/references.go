@@ -1,6 +1,7 @@
 package moves
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -58,6 +59,26 @@ func referenceChanges(w World) (moves []story.Move) {
 		if e, ok := values.ChangeOfData(o); ok {
 			change := patch(scenario.RefTo(o.Unstructured, w.History.Kinds), values.MergePatch(o.Object, values.Edited(o, e).Object))
 			moves = append(moves, story.Move{Name: history.Label(o.Unstructured) + " changes", Steps: steps(change), Judging: by(scenario.OrderFree)})
+		}
+	}
+	return moves
+}
+
+// moreReferences add to those that the subject does not name, and so picks by their labels. The controller must take them in, and in a steady order.
+func moreReferences(w World) (moves []story.Move) {
+	for _, o := range w.references() {
+		if len(o.GetLabels()) == 0 || scenario.Names(w.Story.Input().Unstructured, o.Unstructured) {
+			continue
+		}
+		var more scenario.Objects
+		for i := range 5 {
+			more = append(more, values.Edited(o, values.Edit{Path: values.Name, Value: fmt.Sprint(o.GetName(), "-", i+2)}))
+		}
+		name := "five more like " + history.Label(o.Unstructured) + " are created"
+		moves = append(moves, story.Move{Name: name, Steps: steps(story.Apply(more...)), Judging: by(scenario.OrderFree)})
+		for _, m := range nudges(w) {
+			m.Name, m.Steps = name+", and "+m.Name, append(steps(story.Apply(more...)), m.Steps...)
+			moves = append(moves, m)
 		}
 	}
 	return moves

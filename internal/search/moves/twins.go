@@ -15,12 +15,49 @@ import (
 
 // twins create a second object like the subject.
 func twins(w World) []story.Move {
-	name := w.Story.Subject.GetName()
-	if name == "" {
+	if w.Story.Subject.GetName() == "" {
 		return nil
 	}
-	return w.neighbour("a second one", values.Edited(w.twin(), values.Edit{Path: values.Name, Value: name + "-twin"}))
+	return w.neighbour("a second one", w.renamedTwin(1))
 }
+
+// crowd is how many objects show whether requests grow faster than their number.
+const crowd = 8
+
+// crowds count the requests at rest with one object, and then with many.
+func crowds(w World) []story.Move {
+	if w.Story.Subject.GetName() == "" || w.Patience == 0 || len(w.Story.Names(story.Disturbance)) > 0 {
+		return nil
+	}
+	var more scenario.Objects
+	for n := 1; n < crowd; n++ {
+		more = append(more, w.renamedTwin(n))
+	}
+	idle := append(w.Rest(), w.Rest()...)
+	return []story.Move{{
+		Name: "seven more are created", Steps: append(slices.Clip(idle), story.Apply(more...)), Waits: idle,
+		Judging: story.Judging{Checks: []scenario.Check{scenario.Scales}, Disable: []scenario.BuiltIn{scenario.NoStuckWrite}, Final: true},
+	}}
+}
+
+// hangs create a second object while the pods of the first never start.
+func hangs(w World) []story.Move {
+	if w.Story.Subject.GetName() == "" || w.Patience == 0 || len(w.Pods) == 0 || len(w.Story.Names(story.Disturbance)) > 0 {
+		return nil
+	}
+	return []story.Move{{
+		Name: "its pods never start, and a second one is created", Early: true, Steps: steps(lasting("hanging", scenario.Match{Pod: everyPod}, "pending")),
+		Meanwhile: append(w.Pause(), story.Apply(w.renamedTwin(1))),
+		Judging:   story.Judging{Checks: []scenario.Check{scenario.ServesAll}, Disable: []scenario.BuiltIn{scenario.NoStuckWrite}, Final: true},
+	}}
+}
+
+// renamedTwin returns the nth twin, with a name of its own.
+func (w World) renamedTwin(n int) scenario.Object {
+	return values.Edited(w.twin(n), values.Edit{Path: values.Name, Value: w.Story.Subject.GetName() + twinSuffix(n)})
+}
+
+func twinSuffix(n int) string { return strings.TrimSuffix(fmt.Sprint("-twin-", n), "-1") }
 
 // namesakes create one of the same name in another namespace, with all that it refers to.
 func namesakes(w World) []story.Move {
@@ -30,7 +67,7 @@ func namesakes(w World) []story.Move {
 		return nil
 	}
 	objects := scenario.Objects{values.NewObject("Namespace", other, nil)}
-	for _, o := range append(w.beside(), w.twin()) {
+	for _, o := range append(w.beside(), w.twin(1)) {
 		if kind, _ := w.History.Kinds.ForObject(o.Unstructured); kind.Namespaced && o.GetNamespace() == subject.GetNamespace() {
 			objects = append(objects, values.Edited(o, values.Edit{Path: values.Path{"metadata", "namespace"}, Value: other}))
 		}
@@ -62,7 +99,7 @@ func (w World) beside() scenario.Objects {
 }
 
 // twin is the story's input with values of its own wherever the spec says what a child, or something outside, is to be called.
-func (w World) twin() scenario.Object {
+func (w World) twin(n int) scenario.Object {
 	var taken strings.Builder
 	for _, o := range w.Children {
 		if !strings.Contains(o.GetName(), w.subject().GetName()) || o.GetNamespace() != w.subject().GetNamespace() {
@@ -79,14 +116,14 @@ func (w World) twin() scenario.Object {
 		switch value := path.In(twin.Object).(type) {
 		case int64:
 			if hint.NodePort.MatchString(path.Key(0)) {
-				twin = values.Edited(twin, values.Edit{Path: path, Value: value + 1})
+				twin = values.Edited(twin, values.Edit{Path: path, Value: value + int64(n)})
 			}
 		case string:
 			namesChild := w.Children.Any(func(o state.Object) bool { return o.GetName() == value })
 			isReference := slices.ContainsFunc(beside, func(o scenario.Object) bool { return o.GetName() == value })
 			isEdited := slices.ContainsFunc(w.Story.Edits(), func(e values.Edit) bool { return e.Path.Overlaps(path) })
 			if value != "" && !isReference && (namesChild || hint.Naming.MatchString(path.Key(0)) && (isEdited || strings.Contains(taken.String(), value))) {
-				twin = values.Edited(twin, values.Edit{Path: path, Value: value + "-twin"})
+				twin = values.Edited(twin, values.Edit{Path: path, Value: value + twinSuffix(n)})
 			}
 		}
 	}

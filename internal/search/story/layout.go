@@ -1,6 +1,7 @@
 package story
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,11 +24,13 @@ type layout struct {
 	exists bool
 	// faults has the name that each added fault is written under, by its move and its own name.
 	faults map[[2]string]string
+	// latest has the same by its own name alone, for a later move that heals it.
+	latest map[string]string
 }
 
 // Layout returns the story's steps, and the place of each.
 func (s Story) Layout() ([]scenario.Step, []Place) {
-	l := layout{Story: s, faults: map[[2]string]string{}}
+	l := layout{Story: s, faults: map[[2]string]string{}, latest: map[string]string{}}
 	if s.Subject.Unstructured != nil {
 		l.form = values.Framed(s.Subject, s.Edits()...)
 	}
@@ -88,12 +91,13 @@ func (l *layout) add(at Place, from Move, steps ...scenario.Step) {
 		case from.Role == Given:
 		case step.Inject != nil:
 			step.Inject = new(*step.Inject)
-			step.Inject.Name = l.faultName(from, step.Inject.Name)
+			l.latest[step.Inject.Name] = l.faultName(from, step.Inject.Name)
+			step.Inject.Name = l.latest[step.Inject.Name]
 		case step.Await != nil && step.Await.Fault != "":
 			step.Await = new(*step.Await)
 			step.Await.Fault = l.faultName(from, step.Await.Fault)
 		case step.Heal != "":
-			step.Heal = l.faultName(from, step.Heal)
+			step.Heal = cmp.Or(l.faults[[2]string{from.Name, step.Heal}], l.latest[step.Heal], step.Heal)
 		}
 		l.steps, l.places = append(l.steps, step), append(l.places, at)
 	}

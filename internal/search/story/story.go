@@ -68,6 +68,8 @@ type Move struct {
 	Foreground bool
 	// Replaces names a move that it takes the place of.
 	Replaces string
+	// Next are the moves that may follow one which leaves the subject Broken.
+	Next []Move
 
 	Judging
 }
@@ -81,8 +83,8 @@ type Judging struct {
 	Invariants []scenario.Invariant
 	// Doubtful, if set, is why a sound controller may break those invariants.
 	Doubtful string
-	// Final is set if it leaves the subject gone or broken, so that no move can follow.
-	Final bool
+	// Final is set if no move can follow it. Broken is set if only a remedy or a deletion can.
+	Final, Broken bool
 	// EndsHealthy is set if it ends with the sample in a healthy world, on which the user's `eventually` may count.
 	EndsHealthy bool
 	// HindersDeletion is set if it gives the controller a reason to hold on to what is deleted.
