@@ -31,7 +31,8 @@ func BenchmarkHunt(b *testing.B) {
 		{"DEFECT", notebook.Defects, []string{"scenarios/notebook/notebook.yaml"}},
 		{"DEFECT", workspace.Defects, []string{"scenarios/workspace/kind.yaml", "scenarios/workspace/workspace.yaml"}},
 		{"DEFECT", serviceinstance.Defects, []string{"scenarios/serviceinstance/broker.yaml", "scenarios/serviceinstance/instance.yaml"}},
-		{"HABITS", habits, []string{site + "sample.yaml"}},
+		{"HABITS", append(habits, "trusts-its-cache"), []string{site + "sample.yaml"}},
+		{"HABITS", dayTwoHabits, []string{depot + "sample.yaml"}},
 	} {
 		for _, bug := range subject.bugs {
 			samples := subject.samples

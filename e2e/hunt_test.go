@@ -23,7 +23,23 @@ var habits = []string{
 	"restart-changes-nothing", "idle-changes-nothing", "deterministic", "tells-the-user", "leaves-nothing",
 }
 
+const depot = "e2e/testdata/depot/"
+
+// dayTwoHabits are those of e2e/depot.
+var dayTwoHabits = []string{
+	"lies", "stays-broken", "fights-the-autoscaler", "fights-a-webhook", "misses-a-watch", "rolls-to-scale", "drops-the-claim",
+	"keeps-old-pods", "drops-a-change", "ignores-a-field", "waits-in-line", "polls-them-all", "cannot-go",
+}
+
 var _ = Describe("The checks", func() {
+	// Their golden histories cover the rest.
+	It("see what an autoscaler, kubectl and a webhook do to a child", func() {
+		i := unsettle("run", depot+"checks.yaml", depot+"look-alikes.yaml", "--run", "fights|undoes", "--parallel", "1")
+		Expect(broken(i.result("fights-the-autoscaler"))).To(ConsistOf("shares-children"), i.console())
+		Expect(broken(i.result("fights-a-webhook"))).To(ConsistOf("shares-children"), i.console())
+		Expect(i.result("undoes-a-restart").Notes).To(ContainElement(ContainSubstring("restartedAt")), i.console())
+	})
+
 	It("each fail on the habit that breaks them", func() {
 		i := unsettle("run", site+"checks.yaml", "--parallel", "3")
 		i.expectExit(1)
@@ -89,6 +105,12 @@ var _ = Describe("The hunt", func() {
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(
 			HaveField("Known", "https://example.com/1"), HaveField("Cause", "follows-spec: ConfigMap data.variables")), i.console())
+	})
+
+	It("breaks the pods, and finds that they cannot be mended", func() {
+		i := hunt(depot+"sample.yaml", "--set", "HABITS=stays-broken", "--fail-fast")
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Harm", coverage.Stuck)), i.console())
+		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
 	})
 
 	It("finds a bundled defect", func() {

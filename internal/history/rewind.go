@@ -40,13 +40,19 @@ func (l *Log) Rewound() (entries int, at time.Duration) {
 // caughtUp returns the entries of a history, changed to end with the objects and the fakes of a later one.
 func (h *History) caughtUp(later *History) []Entry {
 	then, now := livesIn(h), livesIn(later)
-	entries := slices.DeleteFunc(slices.Clone(h.Entries), func(e Entry) bool {
-		if e.Revision == nil || e.Revision.Chatter() {
-			return false
+	var entries, newcomers []Entry
+	// The newcomers come when those that they replace had come to rest, as later steps may have found them there.
+	place, at := -1, h.End
+	for _, e := range h.Entries {
+		if r := e.Revision; r != nil && !r.Chatter() && then[r.Object.GetUID()] != nil && now[r.Object.GetUID()] == nil {
+			place, at = len(entries), e.At
+		} else {
+			entries = append(entries, e)
 		}
-		uid := e.Revision.Object.GetUID()
-		return then[uid] != nil && now[uid] == nil
-	})
+	}
+	if place < 0 {
+		place = len(entries)
+	}
 	entries = append(entries, h.watchesOpenedBy(later)...)
 	final := later.Final()
 	for _, object := range final.All() {
@@ -54,14 +60,19 @@ func (h *History) caughtUp(later *History) []Entry {
 		if life == nil {
 			continue
 		}
-		for _, revision := range life.since(then[object.GetUID()]) {
-			entries = append(entries, Entry{At: h.End, Revision: revision})
+		earlier := then[object.GetUID()]
+		for _, revision := range life.since(earlier) {
+			if earlier == nil {
+				newcomers = append(newcomers, Entry{At: at, Revision: revision})
+			} else {
+				entries = append(entries, Entry{At: h.End, Revision: revision})
+			}
 		}
 	}
 	for name, fake := range final.fakes {
 		entries = append(entries, Entry{At: h.End, Fake: &Fake{Name: name, State: fake.truth}})
 	}
-	return entries
+	return slices.Insert(entries, place, newcomers...)
 }
 
 // watchesOpenedBy has the entries of the watches that a controller has opened since, as it opens each only once.

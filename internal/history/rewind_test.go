@@ -28,13 +28,15 @@ func TestAReplacementTakesThePartOfTheOriginal(t *testing.T) {
 		log.Add(podAt(t, "a", uid, version, false))
 	}
 	create("first", 1)
+	log.Add(Entry{Step: &Step{Text: "advance"}})
 	earlier := log.History(Quiet)
 	log.Add(podAt(t, "a", "first", 2, true))
 	create("second", 3)
 	log.Rewind(earlier)
 
 	revisions := 0
-	for _, e := range log.History(Quiet).Entries {
+	h := log.History(Quiet)
+	for _, e := range h.Until(h.Start(0)).Entries {
 		if r := e.Revision; r != nil {
 			revisions++
 			if r.Object.GetUID() != "second" || revisions == 1 && r.Author != Controller {
@@ -43,6 +45,6 @@ func TestAReplacementTakesThePartOfTheOriginal(t *testing.T) {
 		}
 	}
 	if revisions == 0 {
-		t.Error("the pod is gone")
+		t.Error("the pod is not there before the step")
 	}
 }

@@ -21,18 +21,21 @@ func theStatusIsTrue(t *trace) ruling {
 		return notJudged("no step changes an object of the user's after a `settle`")
 	}
 	before, subject := t.before(change.step), t.end.Now(change.after)
-	starting := whileStarting(before, change.before)
+	// In a chain, the object may have started in an earlier trial.
+	healthy := cmp.Or(t.stateOf(t.Runs[Healthy]), before)
+	ready := healthy.Find(before.Label(change.before))
+	starting := whileStarting(healthy, ready)
 	switch {
 	case subject == nil || before.Trouble() != "":
 		return notJudged("the object was not healthy before the change, or has gone")
-	case starting == nil || len(history.Diff(starting.Object["status"], change.before.Object["status"])) == 0:
+	case starting == nil || len(history.Diff(starting.Object["status"], ready.Object["status"])) == 0:
 		return notJudged("its status does not follow its pods in a healthy run either")
 	}
 	stuck := t.stuckNewPod(before)
 	if stuck == nil || t.statusDiffers(subject, before) || len(t.end.Says(t.h.Start(change.step)).Without(before.EverSaid()).Such(state.Statement.Complains)) > 0 {
 		return holds
 	}
-	label, whenReady := t.end.Label(subject), before.StatusOf(change.before).Without(before.StatusOf(starting))
+	label, whenReady := t.end.Label(subject), healthy.StatusOf(ready).Without(healthy.StatusOf(starting))
 	return t.broken(Departure{Violation: Violation{
 		Cause:       subject.GetKind() + " status",
 		Message:     fmt.Sprintf("the status of %s is as when all was well, though only old pods serve and the new Pod/%s is not ready", label, t.end.Name(stuck.Name)),

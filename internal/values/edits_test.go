@@ -135,3 +135,13 @@ func TestMatchingFitsItsPattern(t *testing.T) {
 		}
 	}
 }
+
+func TestKnownBlockIn(t *testing.T) {
+	for path, want := range map[string]string{
+		"spec.web.resources.limits.cpu": "spec.web resources", "spec.groups[a].tolerations[0].key": "spec.groups[a] tolerations", "spec.web.port": " ",
+	} {
+		if parent, name, _ := KnownBlockIn(path); parent+" "+name != want {
+			t.Errorf("%s: got %s and %s", path, parent, name)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search/points"
@@ -26,11 +27,11 @@ import (
 // worldOf returns a sample's story, with a run of it that was recorded for the laws.
 func worldOf(t *testing.T) (*load.Source, World) {
 	t.Helper()
-	sources, err := load.Load([]string{"../../../e2e/testdata/site/checks.yaml"}, load.Options{InProcess: []string{"site"}})
+	sources, err := load.Load([]string{"../../../e2e/testdata/depot/checks.yaml"}, load.Options{InProcess: []string{"depot"}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	packed, err := os.ReadFile("../../oracle/testdata/laws/restart-changes-nothing-legally.json.gz")
+	packed, err := os.ReadFile("../../oracle/testdata/laws/fights-the-autoscaler-legally.json.gz")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -43,12 +44,15 @@ func worldOf(t *testing.T) (*load.Source, World) {
 	if err := cmp.Or(err, utiljson.Unmarshal(text, &run)); err != nil {
 		t.Fatal(err)
 	}
-	run.History.Entries = append(run.History.Entries, history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "cms"}})
+	run.History.Entries = append(run.History.Entries, history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "cms"}},
+		history.Entry{Request: &history.Request{Actor: history.Controller, Verb: "list", Group: "example.com", Resource: "depots", AnyVersion: true}})
 	base := sources[0].Value()
 	base.Steps, base.Checks, base.Fakes = base.Steps[:1], nil, []scenario.Fake{{Name: "cms", HTTP: &httpfake.Config{Routes: []httpfake.Route{{Name: "any", Path: "/*"}}}}}
 	samples := *base.Steps[0].Apply
+	samples[0].SetLabels(map[string]string{"picked": "yes"})
 	s := story.Creating(base, samples[len(samples)-1], sources[0].Sample.Kinds, story.Settle)
-	return sources[0], World{Story: s, State: state.Take(run.History), Pace: Pace{Patience: scenario.Duration(scenario.DefaultPatience)}}
+	everyday := lists.Keep(values.Surroundings{}.Edits(s.Subject, sources[0].Sample.Kinds), func(e values.Edit) bool { return e.Everyday })
+	return sources[0], World{Story: s, State: state.Take(run.History), Pace: Pace{Patience: scenario.Duration(scenario.DefaultPatience)}, Everyday: everyday}
 }
 
 // Each kind is offered somewhere, and whatever moves and faults are put together make a file that loads.
@@ -56,8 +60,9 @@ func TestMovesCombine(t *testing.T) {
 	source, plain := worldOf(t)
 	edits := values.Surroundings{}.Edits(plain.Story.Subject, source.Sample.Kinds)
 	random, offered := rand.New(rand.NewPCG(1, 1)), sets.New[string]()
-	for range 150 {
+	for range 300 {
 		w := plain
+		w.subject().SetFinalizers([]string{"example.com/hold"}[:random.IntN(2)])
 		if random.IntN(2) == 0 {
 			w.Story = w.Inputs(edits[random.IntN(len(edits))])
 		}
