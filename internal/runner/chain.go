@@ -198,7 +198,7 @@ func (c *chain) removeAll(ctx context.Context, before *scenario.Scenario) error 
 	err := c.worker.recorder.Clear(ctx, func(o *unstructured.Unstructured) bool {
 		routine := (&history.Revision{Object: o}).Chatter() || history.IsRootCA(o)
 		ownNamespace := slices.Contains([]string{c.log.Namespace(), metav1.NamespaceDefault}, o.GetNamespace())
-		return !keep.Has(o.GetUID()) && !(routine && ownNamespace)
+		return !keep.Has(o.GetUID()) && (!routine || !ownNamespace)
 	})
 	if err == nil && !c.wait.Quiet(ctx, wait.Settled, c.log.Now()+clearingLimit) {
 		return errSpoiled

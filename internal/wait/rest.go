@@ -54,7 +54,7 @@ func (r resting) wait(ctx context.Context, level Level, since time.Duration) Res
 				last = r.find()
 			}
 			if wrong = last.unmet; wrong == "" && need != level {
-				if quiet = r.Quiet(ctx, level, until); quiet && !(r.options.Hasty && r.isCurrent(last)) {
+				if quiet = r.Quiet(ctx, level, until); quiet && (!r.options.Hasty || !r.isCurrent(last)) {
 					wrong = r.unmet()
 				}
 			}

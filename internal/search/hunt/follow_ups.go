@@ -122,7 +122,8 @@ func extended(from *task, offer moves.Offer) task {
 func longer(from *task, w moves.World) (tasks []task) {
 	for _, offer := range w.Offers() {
 		length := len(offer.Story.Names(story.Disturbance)) - max(0, len(w.Story.Edits())-1)
-		if (length <= longestStory || offer.Cost == moves.Owed) && !(from.done.Load() && expectsReaction(offer.Story)) {
+		isPointless := from.done.Load() && expectsReaction(offer.Story)
+		if (length <= longestStory || offer.Cost == moves.Owed) && !isPointless {
 			tasks = append(tasks, extended(from, offer))
 		}
 	}
