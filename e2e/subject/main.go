@@ -62,7 +62,8 @@ func run() error {
 	}
 	// Its own writes do not wake it, so only its timers make it act again.
 	newOrders := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return e.ObjectOld.(*corev1.ConfigMap).Data["do"] != e.ObjectNew.(*corev1.ConfigMap).Data["do"]
+		old, now := e.ObjectOld.(*corev1.ConfigMap), e.ObjectNew.(*corev1.ConfigMap)
+		return old.Data["do"] != now.Data["do"] || old.UID != now.UID
 	}}
 	err = ctrl.NewControllerManagedBy(mgr).For(&corev1.ConfigMap{}, builder.WithPredicates(newOrders)).WithOptions(options).
 		Complete(&subject{mgr.GetClient(), mgr.GetAPIReader()})
