@@ -5,6 +5,9 @@ inputs:
   command:
     description: hunt, run or explore.
     default: run
+  base:
+    description: For hunt, the git ref to compare with, or none. By default, the base of a pull request, and otherwise none.
+    default: ""
   paths:
     description: Files or folders, one on each line. By default, hunt takes the project's samples, and the others take scenarios.
     default: ""
@@ -52,30 +55,32 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         sum=$(find go.mod go.sum cmd fakes internal -type f -exec git hash-object {} + | sort | git hash-object --stdin)
         echo "sum=$sum" >> "$GITHUB_OUTPUT"
+        command -v go >/dev/null || echo "needs-go=true" >> "$GITHUB_OUTPUT"
         echo "assets=$(git hash-object internal/backend/assets/assets.go)" >> "$GITHUB_OUTPUT"
 
-    # Go is also what `build:` in a config needs.
-    - uses: actions/setup-go@v5
+    # setup-go lasts for the rest of the job, so a job that has a Go keeps its own. That also builds the controller.
+    - if: steps.source.outputs.needs-go == 'true'
+      uses: actions/setup-go@v6
       with:
-        go-version-file: ${{ github.action_path }}/go.mod
+        go-version: stable
         cache: false
 
     - id: program
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/unsettle/bin
         key: unsettle-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.sum }}
     - if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: GOWORK=off go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/unsettle/bin/" ./cmd/unsettle
+      run: GOTOOLCHAIN=go1.26.8+auto GOWORK=off go build -C "$GITHUB_ACTION_PATH" -o "$RUNNER_TEMP/unsettle/bin/" ./cmd/unsettle
     - if: steps.program.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/unsettle/bin
         key: ${{ steps.program.outputs.cache-primary-key }}
 
     - id: kubernetes
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/unsettle/cache/kubernetes-*
         key: unsettle-kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.assets }}-${{ hashFiles('**/unsettle.yaml') }}
@@ -95,11 +100,37 @@ runs:
     # A cache cannot be changed, so each job saves a new one, and the next takes the latest. Each shard has its own.
     - id: corpus
       if: inputs.command == 'hunt'
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ steps.source.outputs.corpus }}
         key: unsettle-corpus-${{ steps.source.outputs.hunt }}-${{ github.run_id }}-${{ github.run_attempt }}-${{ strategy.job-index }}
         restore-keys: unsettle-corpus-${{ steps.source.outputs.hunt }}-
+
+    - id: base
+      name: Find the base
+      if: inputs.command == 'hunt' && inputs.base != 'none' && !contains(inputs.args, '--base')
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        INPUT_BASE: ${{ inputs.base }}
+        TARGET: ${{ github.event.pull_request.base.sha }}
+        PROPOSED: ${{ github.event.pull_request.head.sha }}
+      run: |
+        base=${INPUT_BASE:-$TARGET}
+        [[ -n $base ]] || exit 0
+        # By default the checkout is the pull request merged into its target, which may have moved on since the event.
+        # cat-file shows a commit's parents in a shallow clone too.
+        read -r first second _ <<< "$(git cat-file commit HEAD | sed -n '/^$/q; s/^parent //p' | tr '\n' ' ')"
+        if [[ -z $INPUT_BASE && $second == "$PROPOSED" ]]; then
+          base=$first
+        fi
+        if ! git rev-parse --verify --quiet --end-of-options "$base^{commit}" >/dev/null; then
+          options=(--no-tags)
+          [[ $(git rev-parse --is-shallow-repository) == false ]] || options+=(--depth=1)
+          git fetch "${options[@]}" --end-of-options origin "${base#origin/}"
+          base=FETCH_HEAD
+        fi
+        echo "commit=$(git rev-parse --verify --end-of-options "$base^{commit}")" >> "$GITHUB_OUTPUT"
 
     - id: unsettle
       shell: bash
@@ -112,6 +143,7 @@ runs:
         INPUT_SET: ${{ inputs.set }}
         INPUT_ARGS: ${{ inputs.args }}
         INPUT_OUT: ${{ inputs.out }}
+        BASE: ${{ steps.base.outputs.commit }}
       run: |
         if [[ $INPUT_COMMAND != hunt && $INPUT_COMMAND != run && $INPUT_COMMAND != explore ]]; then
           echo "::error::The input 'command' must be hunt, run or explore."
@@ -120,6 +152,7 @@ runs:
         words=("$INPUT_COMMAND" "--out=$INPUT_OUT")
         add() { while IFS= read -r line; do [[ -z $line ]] || words+=("$1$line"); done <<< "$2"; }
         add --config= "$INPUT_CONFIG"
+        add --base= "$BASE"
         add --set= "$INPUT_SET"
         add "" "$INPUT_ARGS"
         words+=(--)
@@ -137,19 +170,19 @@ runs:
 
     # After a verdict, the binaries are known to be there.
     - if: ${{ !cancelled() && steps.kubernetes.outputs.cache-hit != 'true' && contains(fromJSON('["0", "1", "3"]'), steps.unsettle.outputs.exit-code) }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/unsettle/cache/kubernetes-*
         key: ${{ steps.kubernetes.outputs.cache-primary-key }}
 
     - if: ${{ always() && inputs.command == 'hunt' && steps.unsettle.outputs.out != '' }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ steps.source.outputs.corpus }}
         key: ${{ steps.corpus.outputs.cache-primary-key }}
 
     - if: ${{ always() && inputs.artifact != '' && steps.unsettle.outputs.out != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.unsettle.outputs.out }}

@@ -61,7 +61,7 @@ func measure(b *testing.B, pool *runner.Pool, steps string) {
 // BenchmarkThousandRuns compares control planes that have made 1,000 runs with new
 // ones. They take turns, as a shared machine's speed drifts over minutes.
 func BenchmarkThousandRuns(b *testing.B) {
-	options := runner.Options{Parallel: runner.SearchParallel(nil), Progress: os.Stderr}
+	options := runner.Options{Parallel: runner.SearchParallel(nil, false), Progress: os.Stderr}
 	job := runner.Job{Source: loadCreate(b), Hasty: true}
 	start := func() *runner.Pool {
 		pool, err := runner.NewPool(options)

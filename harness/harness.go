@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/gittree"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -108,7 +109,7 @@ func Load(options Options, paths ...string) (*Suite, error) {
 func loadingBy(options Options, texts map[string][]byte) (load.Options, error) {
 	loading := load.Options{
 		Config: options.Config, Set: options.Set, Deadline: scenario.Duration(options.Deadline),
-		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output,
+		InProcess: slices.Sorted(maps.Keys(options.InProcess)), Texts: texts, Output: process.Output, Export: gittree.Export,
 		MissingConfig: scaffold.Options{Output: process.Output}.ConfigAt,
 	}
 	if options.RealClock {

@@ -12,6 +12,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
 	"github.com/unsettle-k8s/unsettle/internal/campaign"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -91,6 +92,7 @@ func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result Hun
 	if err != nil {
 		return result, err
 	}
+	pool.Meter = &counters.Meter{}
 	c := campaign.Campaign{
 		Pool: pool, Afresh: options.Afresh,
 		Loop:   search.Options{Until: until, StopAtFirst: options.FailFast, Seed: cmp.Or(options.Seed, 1)},

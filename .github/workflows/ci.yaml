@@ -13,11 +13,12 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
-      - uses: actions/cache@v4
+          go-version: 1.26.x
+          check-latest: true
+      - uses: actions/cache@v5
         with:
           path: ~/.cache/unsettle
           key: kubernetes-${{ runner.os }}-${{ runner.arch }}-${{ hashFiles('internal/backend/assets/assets.go') }}
@@ -27,7 +28,7 @@ jobs:
         env:
           CHROMIUM: google-chrome
       - if: failure()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: histories-and-logs
           path: .unsettle/

@@ -17,10 +17,11 @@ jobs:
       matrix:
         shard: [1, 2, 3]
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
+          go-version: 1.26.x
+          check-latest: true
       - run: make build
       # Every shard takes the same seed, so that they split one list of pairs.
       - name: Explore
@@ -28,7 +29,7 @@ jobs:
           bin/unsettle explore scenarios/*/lifecycle.yaml --budget 45m --seed "$GITHUB_RUN_NUMBER"
           --shard ${{ matrix.shard }}/${{ strategy.job-total }} --out results
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: shard-${{ matrix.shard }}
           path: results
@@ -38,11 +39,12 @@ jobs:
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-go@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-go@v6
         with:
-          go-version-file: go.mod
-      - uses: actions/download-artifact@v4
+          go-version: 1.26.x
+          check-latest: true
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards

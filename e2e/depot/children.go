@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -107,11 +108,17 @@ func (r *reconciler) autoscaler(ctx context.Context, depot *Depot) error {
 }
 
 func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *appsv1.Deployment, rewritten bool, err error) {
+	labels, old := map[string]string{"depot": depot.Name}, &appsv1.Deployment{}
+	if either("relabels") {
+		labels["role"] = "server"
+	}
+	if err := r.remove(ctx, depot, old, func() bool { return habits.Has("relabels") && !maps.Equal(old.Spec.Selector.MatchLabels, labels) }); err != nil {
+		return nil, false, err
+	}
 	deployment = &appsv1.Deployment{}
 	rewritten, err = r.keep(ctx, depot, deployment, func(isNew bool) {
 		if isNew {
-			labels := map[string]string{"depot": depot.Name}
-			deployment.Spec.Selector, deployment.Spec.Template.Labels = &metav1.LabelSelector{MatchLabels: labels}, labels
+			deployment.Spec.Selector = &metav1.LabelSelector{MatchLabels: labels}
 			deployment.Spec.Template.Spec.Containers = []corev1.Container{{Name: "server"}, {Name: "sidecar"}}
 		} else if holdsBack(deployment) {
 			return
@@ -119,6 +126,7 @@ func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *
 		if isNew || !depot.Spec.Autoscaling || habits.Has("fights-the-autoscaler") {
 			deployment.Spec.Replicas = &depot.Spec.Replicas
 		}
+		deployment.Spec.Template.Labels = labels
 		fill(&deployment.Spec.Template, depot)
 	})
 	if legally("keeps-old-pods") && depot.Generation > 1 {

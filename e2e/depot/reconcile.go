@@ -81,7 +81,7 @@ func (r *reconciler) serve(ctx context.Context, depot *Depot) (string, error) {
 		depot.Status.Updated = deployment.Status.UpdatedReplicas
 	}
 	available := deployment.Status.AvailableReplicas >= *deployment.Spec.Replicas
-	if !isRolledOut(deployment) && (!available || !either("lies")) || rewritten && habits.Has("fights-a-webhook") {
+	if !isRolledOut(deployment) && (!available || !either("lies")) || rewritten && habits.Has("fights-a-webhook") || habits.Has("never-ready") {
 		return "Progressing", nil
 	}
 	return "Serving", nil

@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -25,7 +25,7 @@ const DefaultBudget = 10 * time.Minute
 
 // A Campaign is one hunt.
 type Campaign struct {
-	// Pool must be new. Loop needs only its Until, Shard, Seed, Masks and StopAtFirst, and Hunt its Starts and Tried.
+	// Pool must have a Meter, and have made no run. Loop needs only its Until, Shard, Seed, Masks and StopAtFirst, and Hunt its Starts, OnBase and Tried.
 	Pool *runner.Pool
 	Loop search.Options
 	Hunt hunt.Options
@@ -53,13 +53,21 @@ func (c *Campaign) Run(ctx context.Context) (failed []*report.Run, unsaved error
 	if c.Report.Hunt = h; c.Loop.Shard.Count > 0 {
 		h.Shards = []string{c.Loop.Shard.String()}
 	}
+	if base := c.Hunt.OnBase; base != nil {
+		h.Comparison = &coverage.Comparison{Base: base.Sample.StartsOn.String()}
+	}
 	c.Loop.FoundFile, c.Loop.LogDir, c.Loop.Found, c.Hunt.Keep = c.Output.FoundFile, c.folder, c.found, c.keep
-	c.Loop.Pool, c.Pool.Meter = c.Pool, &counters.Meter{}
+	c.Loop.Pool = c.Pool
+	changed := sync.OnceValue(c.diff)
+	c.Hunt.Diff = func() hunt.Diff { return changed().Diff }
 	c.Hunt.Corpus, h.Remarks = corpus.Open(c.Output.Dir(), c.Loop.Shard, c.build(ctx), c.Afresh)
 	r := hunt.Run(ctx, c.Loop, c.Hunt)
 	c.closeCorpus(r)
 
 	h.Subjects, h.Hunt = r.Subjects, r.Hunt
+	if h.Comparison != nil {
+		h.Comparison.Lines = changed().reachedBy(h.Profile.Reached)
+	}
 	h.Findings, h.Notes = accounts(r.Findings), accounts(r.Noted)
 	for _, why := range c.Hunt.LeftOut {
 		h.Remarks = append(h.Remarks, "left out "+why)

@@ -15,6 +15,9 @@ import (
 
 // build is equal for hunts in which the same story has the same verdict, or is "".
 func (c *Campaign) build(ctx context.Context) string {
+	if c.Hunt.OnBase != nil {
+		return "" // each story must be compared anew
+	}
 	if !c.Loop.Until.IsZero() {
 		var cancel func()
 		ctx, cancel = context.WithDeadline(ctx, c.Loop.Until)

@@ -67,6 +67,11 @@ func (b Blocks) Has(index int) bool { return b.number().Bit(index) == 1 }
 // With returns the union.
 func (b Blocks) With(other Blocks) Blocks { return Blocks{new(big.Int).Or(b.number(), other.number())} }
 
+// Shared returns the blocks that are in both.
+func (b Blocks) Shared(other Blocks) Blocks {
+	return Blocks{new(big.Int).And(b.number(), other.number())}
+}
+
 // Exceeds reports whether it has a block that another lacks.
 func (b Blocks) Exceeds(other Blocks) bool {
 	return new(big.Int).AndNot(b.number(), other.number()).Sign() != 0

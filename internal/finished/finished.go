@@ -40,6 +40,8 @@ type Run struct {
 	// Resumed is set if it took up an earlier job's run. Taken then has the steps that led to its end, that job's included.
 	Resumed bool
 	Taken   []scenario.Step
+	// OnBase is the run of the same story on the base, if a hunt has made one.
+	OnBase *Run
 	// Reached has the blocks of the controllers' code that ran, if they were built to tell.
 	Reached cover.Blocks
 	// Took leaves out starting the control plane and cleaning up.

@@ -66,7 +66,7 @@ func Joined[T any](have, more []T, key func(T) string, join func(a, b T) T) []T 
 		if i, known := places[key(item)]; known {
 			all[i] = join(all[i], item)
 		} else {
-			all = append(all, item)
+			places[key(item)], all = len(all), append(all, item)
 		}
 	}
 	return all

@@ -80,7 +80,7 @@ func (e *Evidence) variant(name string, n int, change func(*scenario.Scenario)) 
 	if _, made := e.Runs[name]; !made && e.Make != nil {
 		s := e.Written()
 		change(&s)
-		e.keep(name, e.Make(scenario.Scenario{Name: "experiment", Vars: s.Vars, Settings: s.Settings, Steps: s.Steps}, n))
+		e.keep(name, e.Make(scenario.Scenario{Name: "experiment", StartsOn: s.StartsOn, Vars: s.Vars, Settings: s.Settings, Steps: s.Steps}, n))
 	}
 	return e.Runs[name]
 }

@@ -38,6 +38,9 @@ func (j review) weighGenerated() {
 		return slices.Contains(besides, scenario.Check(d.Invariant)) && len(j.s.Checks) > 1 || slices.ContainsFunc(j.s.Invariants, func(i scenario.Invariant) bool { return i.Name == d.Invariant })
 	})
 	j.reweigh(func(v Violation) Departure {
+		if rollsBack(j.s) {
+			return Departure{Violation: v, Excuse: OnlyAtRollback}
+		}
 		return Departure{Violation: v, Excuse: when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.cameTooLate()))}
 	})
 }

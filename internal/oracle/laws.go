@@ -17,6 +17,8 @@ var laws = []struct {
 	check scenario.Check
 	law   law
 }{
+	{scenario.SurvivesUpgrade, itSurvivesTheUpgrade},
+	{scenario.BecomesHealthy, itBecomesHealthy},
 	{scenario.Deterministic, restIsRest},
 	{scenario.RestartChangesNothing, restIsRest},
 	{scenario.IdleChangesNothing, restIsRest},

@@ -39,6 +39,7 @@ func TestLaws(t *testing.T) {
 		"leaves-nothing-legally": "a Secret may be kept",
 		"misses-a-watch-legally": "only referred to", "drops-the-claim-legally": "is recreated", "keeps-old-pods-legally": "not applied until",
 		"drops-a-change-legally": "is immutable", "undoes-a-restart": "just as they made it",
+		"relabels-legally":      "spec.template.metadata.labels.role is set to \"server\"; but " + oracle.PodsOnlyRoll,
 		"a-timer-beside-a-twin": "without it too", "a-slow-timer": "a touch and a restart put it right",
 	}
 	for _, c := range []struct {

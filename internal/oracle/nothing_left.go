@@ -31,11 +31,21 @@ func nothingIsLeft(t *trace) ruling {
 	made := t.lastWrite(func(w userWrite) bool { return w.creates() && w.after.GetUID() == deleted.after.GetUID() })
 	r := t.leftOf(deleted.after, t.h.Until(t.h.Start(made.step)), before)
 	if r.isCertain() && len(t.end.Inputs) > 0 {
-		if fresh := t.freshRuns(t.s, 1); len(fresh) > 0 {
-			return t.leftOf(deleted.after, fresh[0], before) // it may be there for the objects that remain
-		}
+		return t.leftBesideTheRest(r, deleted.after, before)
 	}
 	return r
+}
+
+// leftBesideTheRest judges again, by a run of only the objects that remain. What is left may be theirs.
+func (t *trace) leftBesideTheRest(r ruling, subject state.Object, before *state.State) ruling {
+	fresh := t.freshRuns(t.s, 1)
+	if len(fresh) == 0 {
+		return r
+	}
+	if trouble := t.take(fresh[0]).Trouble(); trouble != "" {
+		return notJudged("what is left may belong to an object that remains, and that needs the deleted one: " + trouble)
+	}
+	return t.leftOf(subject, fresh[0], before)
 }
 
 // leftOf judges the end by a history that is without the subject.

@@ -69,6 +69,9 @@ func HuntDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 	if len(doubts) > 0 {
 		return doubts
 	}
+	if c.Comparison != nil && c.Comparison.Stories == 0 {
+		return []string{"no story could be compared with the base"}
+	}
 	return storyDoubts(c, whole)
 }
 

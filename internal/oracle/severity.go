@@ -41,11 +41,11 @@ func (v Violation) Harm(h *history.History) coverage.Harm {
 	rewrites, harm := slices.Contains(restChecks, v.Invariant), harms[v.Invariant]
 	deletes := first.Path() == state.TimesDeleted || first.Path() == "" && first.Want != nil && v.At != 0
 	switch {
-	case first.Kind() == claimKind && deletes, first.Kind() == "Secret" && rewrites:
+	case first.Kind() == claimKind && deletes, first.Have == dropped, first.Kind() == "Secret" && rewrites:
 		return coverage.DataLoss
 	case harm != "":
 		return harm
-	case deletes || rewrites && inPodTemplate(first.Path()):
+	case deletes || (rewrites || v.Cause == podsRoll) && inPodTemplate(first.Path()):
 		return coverage.Outage
 	case first.InStatus():
 		return coverage.WrongStatus

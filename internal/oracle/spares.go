@@ -52,7 +52,7 @@ func theHealthyAreSpared(t *trace) ruling {
 func (u upset) lostClaims() (departures []Departure) {
 	for _, old := range u.from.All(claimKind + ".") {
 		now := cmp.Or(u.end.All(claimKind + ".").Where(func(o state.Object) bool { return history.IDOf(o) == history.IDOf(old) })...)
-		if now == nil || old.GetDeletionTimestamp() != nil || now.GetUID() == old.GetUID() && now.GetDeletionTimestamp() == nil || u.goesWithItsPod(old) {
+		if now == nil || old.GetDeletionTimestamp() != nil || now.GetUID() == old.GetUID() && now.GetDeletionTimestamp() == nil || goesWithItsPod(u.from, old) {
 			continue
 		}
 		if now.GetUID() == old.GetUID() && !slices.ContainsFunc(u.end.Pods, func(pod *corev1.Pod) bool { return uses(pod, old) }) {
@@ -68,8 +68,8 @@ func (u upset) lostClaims() (departures []Departure) {
 }
 
 // goesWithItsPod recognises the claim of an ephemeral volume.
-func (u upset) goesWithItsPod(claim state.Object) bool {
-	return u.from.All("Pod.").Any(func(pod state.Object) bool { return u.from.Owns(pod, claim) })
+func goesWithItsPod(s *state.State, claim state.Object) bool {
+	return s.All("Pod.").Any(func(pod state.Object) bool { return s.Owns(pod, claim) })
 }
 
 func uses(pod *corev1.Pod, claim state.Object) bool {

@@ -29,6 +29,11 @@ func (j Judgement) AllSymptoms() coverage.Symptoms {
 	return symptoms
 }
 
+// Shows reports whether a run has a symptom, as a violation or as an oddity.
+func (j Judgement) Shows(symptom string) bool {
+	return slices.Contains(j.AllSymptoms(), symptom) || slices.ContainsFunc(j.Oddities, func(d Departure) bool { return slices.Contains(d.symptoms(), symptom) })
+}
+
 // Failures lists the violations, the one that is nearest to the cause first, or else the first oddity.
 func (j Judgement) Failures() []Violation {
 	if len(j.Violations) == 0 && len(j.Oddities) > 0 {

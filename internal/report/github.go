@@ -17,6 +17,9 @@ const markdownLimit = 400 << 10
 
 // Markdown is a summary for a CI job's page.
 func (r Report) Markdown() string {
+	if r.Hunt != nil && r.Hunt.Comparison != nil {
+		return r.comparisonMarkdown()
+	}
 	var text, stories strings.Builder
 	fmt.Fprintf(&text, "%s\n## unsettle: %s\n\n", markdownHeader, r.Tally())
 	for _, gap := range r.Gaps() {

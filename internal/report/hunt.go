@@ -108,7 +108,7 @@ func (h *Hunt) String() string {
 	}
 	var families, effects []string
 	left := 0
-	for _, family := range coverage.Families {
+	for _, family := range coverage.FamiliesOf(h.Comparison != nil) {
 		families, left = append(families, fmt.Sprint(h.Tried(family), " ", family)), left+h.Left[family]
 	}
 	text += "\n  Stories: " + strings.Join(families, ", ")
@@ -128,6 +128,9 @@ func (h *Hunt) String() string {
 	}
 	for _, remark := range slices.Concat(h.codeLines(), h.remarks()) {
 		text += "\n  " + remark
+	}
+	if h.Comparison != nil {
+		return escape.Terminal(text + "\n" + h.comparisonText())
 	}
 	for _, note := range h.Notes[:min(len(h.Notes), shownNotes)] {
 		text += "\n  Note: " + history.Shorten(note.Title, 200)
@@ -176,7 +179,8 @@ func (h *Hunt) with(other *Hunt) (*Hunt, error) {
 		Findings: oneForEachCause(h.Findings, other.Findings), Notes: oneForEachCause(h.Notes, other.Notes),
 		Runs: slices.Concat(h.Runs, other.Runs), Hunt: coverage.Hunt{Left: map[coverage.Family]int{}},
 	}
-	for _, family := range coverage.Families {
+	merged.Comparison = mergedComparison(h.Comparison, other.Comparison)
+	for _, family := range coverage.FamiliesOf(merged.Comparison != nil) {
 		merged.Left[family] = h.Left[family] + other.Left[family]
 	}
 	// Every shard makes the plain runs.

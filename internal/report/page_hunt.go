@@ -55,6 +55,10 @@ func (f Finding) label() string {
 	switch {
 	case f.Known != "":
 		return "KNOWN"
+	case f.Origin == coverage.Old:
+		return "OLD"
+	case f.Origin == coverage.Fixed:
+		return "FIXED"
 	case f.Perhaps != "":
 		return "NOTE"
 	case f.Replays == 0:
@@ -73,6 +77,9 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 		Subjects: history.Shorten(strings.Join(h.Subjects, ", "), 200), Remarks: h.Remarks,
 		Findings: runs.findings(h.Findings), Notes: runs.findings(h.Notes),
 		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields), Code: h.Code,
+	}
+	if h.Comparison != nil {
+		view.Base, view.Comparison = h.Comparison.Base, h.comparison()
 	}
 	var worst string
 	for _, result := range r.worstFirst() {

@@ -72,7 +72,7 @@ func (p *Pool) mayLink(job Job) bool {
 	s := job.Source.Sample
 	lasts := slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
 		bringsClass := step.Apply != nil && slices.ContainsFunc(step.Apply.Unstructured(), cluster.ReplacesDefaultClass)
-		return bringsClass || step.Fake != nil || step.Upgrade != nil || step.Chaos != nil
+		return bringsClass || step.Fake != nil || step.Switches() || step.Chaos != nil
 	})
 	return job.Link != nil && !lasts && p.Backend.Real == nil && p.Backend.OnFailure == nil && !hasExternal(s.Config) && !readsLeases(s, s.Kinds)
 }

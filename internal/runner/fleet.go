@@ -37,6 +37,10 @@ type fleet struct {
 	known *sync.Map
 	file  string
 
+	// config is that of the release which is in place, and install puts in the manifests of another.
+	config  atomic.Pointer[scenario.Config]
+	install func(ctx context.Context, from, to *scenario.Config) error
+
 	controllers []*controller.Controller
 	// transcripts stay in memory until the run is over, as only then is it known which values are secret.
 	transcripts []*history.Transcript
@@ -52,13 +56,14 @@ func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)
 	if err != nil {
 		return err
 	}
+	f.config.Store(f.scenario.Config)
 	for _, spec := range f.scenario.Config.Controllers {
 		for i := range max(spec.Replicas, 1) {
-			client := proxy.Client{Controller: spec.Name, User: f.scenario.Config.Install.Managers[spec.Name].User}
+			client := proxy.Client{Controller: spec.Name}
 			if spec.Replicas > 1 {
 				client.Replica = i + 1
 			}
-			launcher, err := f.launcher.of(ctx, spec, client.Replica)
+			launcher, err := f.launcher.of(ctx, f.scenario.Config, spec, client.Replica)
 			if err != nil {
 				return err
 			}
@@ -69,6 +74,7 @@ func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)
 				Name: spec.Name, Replica: client.Replica, Launcher: launcher, Log: f.log, Output: output,
 				Admit: func() (*rest.Config, func()) {
 					f.starts.Add(1)
+					client.User = f.config.Load().Install.Managers[spec.Name].User
 					return api.Admit(client)
 				},
 				ClassifyExit: func(since time.Duration) history.ProcessState { return f.classifyExit(leases, since) },
@@ -107,7 +113,7 @@ func (f *fleet) start(ctx context.Context, controllers []*controller.Controller,
 		return err
 	}
 	for _, c := range first {
-		key := fmt.Sprint(f.file, f.scenario.Name, c.Name(), version)
+		key := fmt.Sprint(f.file, f.scenario.Name, c.Name(), version, f.config.Load().Controllers[0].BaseDir)
 		known, _ := f.known.Load(key)
 		usual, _ := known.([]string)
 		watches, ok := f.wait.Started(ctx, c.Name(), c.Replica(), usual)
@@ -171,19 +177,40 @@ func (f *fleet) Control(step *scenario.Control) error {
 
 // Upgrade replaces every replica at once, as the Recreate strategy does.
 func (f *fleet) Upgrade(ctx context.Context, step *scenario.Upgrade) error {
-	all := f.scenario.Config.Controllers
+	all := f.config.Load().Controllers
 	spec := upgraded(all[max(0, slices.IndexFunc(all, func(c scenario.Controller) bool { return c.Name == step.Name }))], step.Program)
-	controllers := f.named(spec.Name, 0)
-	for _, c := range slices.Backward(controllers) {
+	if err := f.replace(ctx, spec); err != nil {
+		return err
+	}
+	return f.start(ctx, f.named(spec.Name, 0), step.Pos.String())
+}
+
+// Release implements step.Controllers.
+func (f *fleet) Release(ctx context.Context, to *scenario.Config) error {
+	f.stop()
+	if err := f.install(ctx, f.config.Swap(to), to); err != nil {
+		return err
+	}
+	for _, spec := range to.Controllers {
+		if err := f.replace(ctx, spec); err != nil {
+			return err
+		}
+	}
+	return f.start(ctx, f.controllers, "")
+}
+
+// replace stops a controller, and has its next start be of another program.
+func (f *fleet) replace(ctx context.Context, spec scenario.Controller) error {
+	for _, c := range slices.Backward(f.named(spec.Name, 0)) {
 		c.Stop()
-		launcher, err := f.launcher.of(ctx, spec, c.Replica())
+		launcher, err := f.launcher.of(ctx, f.config.Load(), spec, c.Replica())
 		if err != nil {
 			return err
 		}
 		c.Replace(launcher)
 	}
 	f.wait.Expect(spec.Name, nil)
-	return f.start(ctx, controllers, step.Pos.String())
+	return nil
 }
 
 // AnyStopped implements step.Controllers.

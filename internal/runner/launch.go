@@ -29,12 +29,12 @@ type launcher struct {
 	dial func(ctx context.Context, name string, port int) (net.Conn, error)
 }
 
-// of says how one replica of a controller is started.
-func (l launcher) of(ctx context.Context, spec scenario.Controller, replica int) (controller.Launcher, error) {
-	config, name := l.scenario.Config, history.ProcessName(spec.Name, replica)
+// of says how one replica of a config's controller is started.
+func (l launcher) of(ctx context.Context, config *scenario.Config, spec scenario.Controller, replica int) (controller.Launcher, error) {
+	name := history.ProcessName(spec.Name, replica)
 	manager := config.Install.Managers[spec.Name]
 	program := controller.Program{
-		Command: []string{spec.Name}, Dir: config.Dir, Env: map[string]string{}, Home: filepath.Join(l.vars.dir, "home", name),
+		Command: []string{spec.Name}, Dir: cmp.Or(spec.BaseDir, config.Dir), Env: map[string]string{}, Home: filepath.Join(l.vars.dir, "home", name),
 		Clock: l.clock, Namespace: l.vars.namespace, PodNamespace: cmp.Or(manager.Namespace, l.vars.namespace),
 	}
 	if run := l.pool.InProcess[spec.Name]; run != nil {
@@ -86,7 +86,7 @@ func (o *Options) wantsIsolation(spec scenario.Controller) bool {
 
 // cannotRun says what a scenario asks of its controllers that they cannot do as they are started here, or "".
 func (o *Options) cannotRun(s *scenario.Scenario) string {
-	upgrades := slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.Upgrade != nil })
+	upgrades := s.Switches() || s.StartsOn != nil
 	kills := upgrades || slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
 		return step.Controller != nil || (step.Inject != nil && (step.Inject.Do.Crashes() || step.Inject.Then.Crashes()))
 	})

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilrand "k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -64,30 +66,42 @@ func lendRoles(ctx context.Context, admin kubernetes.Interface, recorded *rest.C
 	for _, role := range roles {
 		role.SetNamespace(namespace)
 		resource := rbacv1.SchemeGroupVersion.WithResource(strings.ToLower(role.GetKind()) + "s")
-		if _, err := client.Resource(resource).Namespace(namespace).Create(ctx, role, metav1.CreateOptions{}); err != nil {
+		if _, err := client.Resource(resource).Namespace(namespace).Apply(ctx, role.GetName(), role, metav1.ApplyOptions{FieldManager: "unsettle", Force: true}); err != nil {
 			return err
 		}
 	}
-	return awaitRoles(ctx, admin, namespace)
+	return awaitRoles(ctx, admin, namespace, false)
 }
 
-// awaitRoles returns once the authorizer knows a role and a binding that were made after all others.
-func awaitRoles(ctx context.Context, admin kubernetes.Interface, namespace string) error {
-	const last = "unsettle-last"
-	rbac, name := admin.RbacV1(), metav1.ObjectMeta{Name: last}
-	rules := []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{last}, Verbs: []string{"get"}}}
-	if _, err := rbac.Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: name, Rules: rules}, metav1.CreateOptions{}); err != nil {
+// awaitRoles returns once the authorizer knows a role and a binding that were made after all others: in a namespace, and perhaps outside any too.
+func awaitRoles(ctx context.Context, admin kubernetes.Interface, namespace string, clusterWide bool) error {
+	last := "unsettle-last-" + utilrand.String(5)
+	rbac, name, create := admin.RbacV1(), metav1.ObjectMeta{Name: last}, metav1.CreateOptions{}
+	user := []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: last}}
+	allow := func(verb string) []rbacv1.PolicyRule {
+		return []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{last}, Verbs: []string{verb}}}
+	}
+	var errs [4]error
+	verbs := []string{"get"}
+	_, errs[0] = rbac.Roles(namespace).Create(ctx, &rbacv1.Role{ObjectMeta: name, Rules: allow("get")}, create)
+	_, errs[1] = rbac.RoleBindings(namespace).Create(ctx, &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: last}, Subjects: user}, create)
+	if clusterWide {
+		_, errs[2] = rbac.ClusterRoles().Create(ctx, &rbacv1.ClusterRole{ObjectMeta: name, Rules: allow("list")}, create)
+		_, errs[3] = rbac.ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: last}, Subjects: user}, create)
+		verbs = append(verbs, "list")
+	}
+	if err := errors.Join(errs[:]...); err != nil {
 		return err
 	}
-	binding := &rbacv1.RoleBinding{ObjectMeta: name, RoleRef: rbacv1.RoleRef{Kind: "Role", Name: last}, Subjects: []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: last}}}
-	if _, err := rbac.RoleBindings(namespace).Create(ctx, binding, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-		User: last, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: "get", Resource: last},
-	}}
 	return cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
-		answer, err := admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
-		return err == nil && answer.Status.Allowed, err
+		for _, verb := range verbs {
+			answer, err := admin.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+				User: last, ResourceAttributes: &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: verb, Resource: last},
+			}}, create)
+			if err != nil || !answer.Status.Allowed {
+				return false, err
+			}
+		}
+		return true, nil
 	})
 }

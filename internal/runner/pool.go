@@ -74,6 +74,8 @@ type Options struct {
 	InProcess map[string]func(context.Context, controller.Setting) error
 	// Meter, if set, has the controllers that are built here count which of their code runs.
 	Meter *counters.Meter
+	// Halved keeps half of the workers for the scenarios that start on a base, so that neither side ends the other's chains.
+	Halved bool
 }
 
 // A Pool runs jobs on control planes that it starts as needed and reuses.
@@ -82,6 +84,8 @@ type Pool struct {
 	dir       string
 	removeDir func()
 	slots     chan struct{}
+	// halves has the slots of each side, by whether it is the base. It is nil unless the pool is Halved.
+	halves map[bool]chan struct{}
 
 	// preparing makes one download or build serve every worker.
 	preparing sync.Mutex
@@ -101,14 +105,18 @@ type Pool struct {
 // NewPool returns a pool with no control plane yet.
 func NewPool(options Options) (*Pool, error) {
 	dir, remove, err := process.TempDir("runs")
+	var halves map[bool]chan struct{}
+	if half := options.Parallel / 2; options.Halved && half > 0 {
+		halves = map[bool]chan struct{}{true: make(chan struct{}, half), false: make(chan struct{}, options.Parallel-half)}
+	}
 	return &Pool{
-		Options: options, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel),
+		Options: options, halves: halves, dir: dir, removeDir: remove, slots: make(chan struct{}, options.Parallel),
 		experiments: lru.New(keptExperiments), binaries: map[string]func() (assets.Binaries, error){}, built: map[string]func() (string, error){},
 	}, err
 }
 
-// Size is the number of runs that it makes at a time.
-func (p *Pool) Size() int { return cap(p.slots) }
+// Size is the number of runs that it makes at a time: on each side, if it is Halved.
+func (p *Pool) Size() int { return cmp.Or(cap(p.halves[false]), cap(p.slots)) }
 
 // Close stops the control planes. No run may be in progress.
 func (p *Pool) Close() {
@@ -128,7 +136,7 @@ func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 	if why := p.Skips(job.Source); why != "" {
 		return job.Skipped(why)
 	}
-	if err := p.build(ctx, job.Source.Sample); err != nil {
+	if err := p.Build(ctx, job.Source.Sample); err != nil {
 		return job.Unmade(err)
 	}
 	return p.runWithExperiments(ctx, job)
@@ -136,9 +144,13 @@ func (p *Pool) Run(ctx context.Context, job Job) *finished.Run {
 
 // runAlone makes a run that is judged by the evidence that it has.
 func (p *Pool) runAlone(ctx context.Context, job Job) *finished.Run {
+	slots := p.slots
+	if p.halves != nil {
+		slots = p.halves[job.Source.Sample.StartsOn != nil]
+	}
 	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		return job.Unmade(context.Cause(ctx))
 	}
@@ -188,7 +200,7 @@ func (p *Pool) Waiting() sets.Set[scenario.Mark] {
 // equally ready for the job it takes the one that has been idle longest, as the others' next links may be on their way.
 func (p *Pool) take(ctx context.Context, job Job) (*worker, error) {
 	config := job.Source.Sample.Config
-	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest)
+	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest, p.halves != nil && job.Source.Sample.StartsOn != nil)
 	p.mu.Lock()
 	if fitting := lists.Keep(p.idle, func(w *worker) bool { return w.fit == fit }); len(fitting) > 0 {
 		defer p.mu.Unlock()
@@ -213,8 +225,8 @@ func (p *Pool) take(ctx context.Context, job Job) (*worker, error) {
 	return w, err
 }
 
-// build keeps the time for compiling and installing out of a run.
-func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
+// Build keeps the time for compiling and installing out of a run.
+func (p *Pool) Build(ctx context.Context, s *scenario.Scenario) error {
 	for _, program := range p.programsOf(s) {
 		if _, err := p.command(ctx, program); err != nil {
 			return err
@@ -226,13 +238,17 @@ func (p *Pool) build(ctx context.Context, s *scenario.Scenario) error {
 
 // programsOf lists those that the pool starts as a scenario's controllers.
 func (p *Pool) programsOf(s *scenario.Scenario) (programs []scenario.Program) {
-	for _, c := range s.Config.Controllers {
+	controllers := s.Config.Controllers
+	if s.Own != nil && s.Switches() {
+		controllers = slices.Concat(controllers, s.Own.Controllers)
+	}
+	for _, c := range controllers {
 		if !c.External && p.InProcess[c.Name] == nil {
 			programs = append(programs, c.Program)
 		}
 	}
 	for _, step := range s.Steps {
-		if step.Upgrade != nil {
+		if step.Upgrade != nil && step.Upgrade.HasProgram() {
 			programs = append(programs, step.Upgrade.Program)
 		}
 	}
@@ -244,14 +260,22 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 	if len(c.Command) > 0 {
 		return slices.Clone(c.Command), nil
 	}
-	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race), func() (string, error) {
-		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
+	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race, c.BaseDir), func() (string, error) {
 		output := filepath.Join(p.dir, "controller-"+strconv.Itoa(len(p.built)))
+		race := "-race=" + strconv.FormatBool(c.Race)
+		if c.BaseDir != "" {
+			fmt.Fprintln(p.Progress, "Building the base")
+			if err := controller.Build(ctx, c.Build.Abs, output, race); err != nil {
+				return "", fmt.Errorf("the base does not build: %w", err)
+			}
+			return output, nil
+		}
+		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		// Counting would order the goroutines, and so hide races.
 		if p.Meter != nil && !c.Race {
 			return output, p.Meter.Build(ctx, c.Build.Abs, output)
 		}
-		return output, controller.Build(ctx, c.Build.Abs, output, "-race="+strconv.FormatBool(c.Race))
+		return output, controller.Build(ctx, c.Build.Abs, output, race)
 	})
 	return []string{program}, err
 }

@@ -99,6 +99,9 @@ func (r *run) setUp(ctx context.Context) error {
 		return err
 	}
 	r.fleet.fakes, r.fleet.launcher = fakes, launcher{pool: r.pool, scenario: s, vars: vars, dial: r.fleet.dial, fakes: fakes, clock: followed}
+	r.fleet.install = func(ctx context.Context, from, to *scenario.Config) error {
+		return r.install(ctx, api.As(history.Setup), from, to)
+	}
 	if err := r.fleet.declare(ctx, api, r.abort); err != nil {
 		return err
 	}

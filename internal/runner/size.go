@@ -24,14 +24,17 @@ const (
 // DefaultParallel is how many workers this machine's cores and memory allow.
 func DefaultParallel() int { return parallel(workersPerCore, workerBytes) }
 
-// SearchParallel is DefaultParallel for a search of some scenarios.
-func SearchParallel(sources []*load.Source) int {
+// SearchParallel is DefaultParallel for a search of some scenarios. One that is halved has nearly as many for each side, where there is room.
+func SearchParallel(sources []*load.Source, halved bool) int {
 	size := 0
 	for _, source := range sources {
 		size = max(size, source.Sample.Config.Install.Size)
 	}
 	each := workerBytes + int64(size)*bytesPerByte
 	fitting := int(int64(runtime.GOMAXPROCS(0)) * searchBytesPerCore / each)
+	if halved {
+		return 2 * max(1, min(parallel(workersPerCore, each)/2, fitting))
+	}
 	return max(1, min(parallel(searchersPerCore, each), fitting))
 }
 

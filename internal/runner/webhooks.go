@@ -48,7 +48,7 @@ func (f *fleet) takeWebhooks(faults *fault.Engine) (stop func()) {
 	return f.gateway.Lead(webhook.Run{
 		Engine: faults, Dial: f.dialWebhook, Files: f.launcher.vars.dir,
 		Route: func(service *corev1.Service, port int) (project.Route, bool) {
-			return f.scenario.Config.Install.RouteTo(service, port, controllers)
+			return f.config.Load().Install.RouteTo(service, port, controllers)
 		},
 	})
 }
@@ -86,7 +86,7 @@ func (f *fleet) awaitWebhooks(ctx context.Context, limit func() wait.Limit) *pro
 // that has crashed, and writes again if a crash cuts the call to its webhook short.
 func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) (down string, err error) {
 	// A webhook that was registered at run time shows only when a call misses it.
-	mayCall := len(f.gateway.Routes()) > 0 && webhook.MayCall(f.scenario.Config.Install.Objects, kind.GroupResource(), deletes)
+	mayCall := len(f.gateway.Routes()) > 0 && webhook.MayCall(f.config.Load().Install.Objects, kind.GroupResource(), deletes)
 	for limit := f.wait.Deadline(f.log.Now(), 0); ; mayCall = true {
 		if mayCall {
 			if down := f.awaitWebhooks(ctx, limit); down != nil {
@@ -106,5 +106,5 @@ func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bo
 func (f *fleet) Mutates() bool {
 	return slices.ContainsFunc(f.log.Entries(), func(e history.Entry) bool {
 		return e.Request != nil && e.Request.Resource == "mutatingwebhookconfigurations" && e.Request.IsWrite()
-	}) || slices.ContainsFunc(f.scenario.Config.Install.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "MutatingWebhookConfiguration" })
+	}) || slices.ContainsFunc(f.config.Load().Install.Objects, func(o *unstructured.Unstructured) bool { return o.GetKind() == "MutatingWebhookConfiguration" })
 }

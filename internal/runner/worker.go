@@ -31,6 +31,9 @@ type worker struct {
 	// webhooks must listen where the API server can reach it.
 	webhooks *webhook.Gateway
 	admin    kubernetes.Interface
+	// manifests are those that its own cluster has now. It is spoiled once they are not those that it began with.
+	manifests []*unstructured.Unstructured
+	spoiled   bool
 	// installed has the manifests that a real cluster lacked.
 	installed []*unstructured.Unstructured
 	// release is the API server's version, if it told.
@@ -71,7 +74,8 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 	if err != nil {
 		return err
 	}
-	if w.cluster, err = cluster.Start(ctx, binaries, w.webhooks.RedirectOwn(&config.Install.Project), p.Size(), p.Backend.APIServerFlags...); err != nil {
+	w.manifests = w.webhooks.RedirectOwn(&config.Install.Project)
+	if w.cluster, err = cluster.Start(ctx, binaries, w.manifests, p.Parallel, p.Backend.APIServerFlags...); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
@@ -178,7 +182,7 @@ func (w *worker) endRun(ctx context.Context, pool *Pool, result *finished.Run) b
 		sweeping, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(w.alive, cancel)()
-		return ctx.Err() == nil && w.alive.Err() == nil && w.recorder.Sweep(sweeping) == nil
+		return !w.spoiled && ctx.Err() == nil && w.alive.Err() == nil && w.recorder.Sweep(sweeping) == nil
 	}
 	// The cluster stays, so this must be done even after an interrupt.
 	err := w.recorder.Sweep(w.alive)

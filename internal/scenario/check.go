@@ -29,6 +29,8 @@ const (
 	UsesItsFields         Check = "uses-its-fields"
 	ServesAll             Check = "serves-all"
 	Scales                Check = "scales"
+	BecomesHealthy        Check = "becomes-healthy"
+	SurvivesUpgrade       Check = "survives-upgrade"
 )
 
 // Choices lists the values.
@@ -54,6 +56,8 @@ var rules = map[Check]string{
 	UsesItsFields:         "A field of the spec has an effect, as those beside it do.",
 	ServesAll:             "An object whose pods do not start does not hold up another.",
 	Scales:                "Requests at rest grow no faster than the number of objects.",
+	BecomesHealthy:        "The controller takes the object up, and it becomes healthy.",
+	SurvivesUpgrade:       "An upgrade deletes no workload and no claim, and leaves each stored object valid, whole and healthy.",
 }
 
 // Rule says in a sentence what the check expects.

@@ -104,11 +104,11 @@ func Creating(objects Objects) (steps []Step) {
 // Fresh returns the scenario that comes straight to where this one ends: its objects are created in their last form,
 // and nothing is disturbed. Steps that play another part, such as a status that the user writes, are kept.
 func (s Scenario) Fresh(catalog kinds.Catalog) Scenario {
-	fresh := Scenario{Name: "fresh", Vars: s.Vars, Settings: s.Settings}
+	fresh := Scenario{Name: "fresh", StartsOn: s.StartsOn, Vars: s.Vars, Settings: s.Settings}
 	var later []Step
 	for _, step := range s.Steps {
 		switch step.Comment = ""; {
-		case step.Fake != nil, step.Upgrade != nil:
+		case step.Fake != nil, step.Switches():
 			fresh.Steps = append(fresh.Steps, step)
 		case (step.Patch != nil && step.Patch.Subresource != "" || step.Scale != nil) && step.Refused == nil:
 			later = append(later, Step{Settle: &Settle{}}, step)

@@ -20,7 +20,7 @@ func (s *Scenario) Marks() []Mark {
 	}
 	// These values were read from YAML, so they marshal.
 	vars, _ := json.Marshal(s.Vars)
-	world, _ := json.Marshal(settings)
+	world, _ := json.Marshal([]any{settings, s.StartsOn})
 	marks := []Mark{sha256.Sum256(append(vars, world...))}
 	for i, step := range s.Steps {
 		step.MayBeRefused = false

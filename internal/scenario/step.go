@@ -39,6 +39,7 @@ type Step struct {
 	Connect           *Connect        `json:"connect" step:"waits"`
 	Chaos             *Chaos          `json:"chaos" step:"acts"`
 	Upgrade           *Upgrade        `json:"upgrade" step:"acts"`
+	Rollback          *Rollback       `json:"rollback" step:"acts"`
 
 	Refused *Refusal `json:"refused"`
 	// MayBeRefused makes a refusal of the write the end of the run, and no failure.

@@ -101,6 +101,8 @@ type Program struct {
 	Race bool              `json:"race"`
 	Args []string          `json:"args"`
 	Env  map[string]string `json:"env"`
+	// BaseDir is set for a program of a base. It is the working directory, in place of the config's.
+	BaseDir string `json:"-"`
 }
 
 // A Controller is one program under test.
@@ -136,6 +138,8 @@ type Settings struct {
 	Fakes     []Fake          `json:"fakes"`
 	// Cluster describes the fake nodes. It may be nil.
 	Cluster *Cluster `json:"cluster"`
+	// UpgradeKeepsPods makes it a failure if an upgrade replaces pods.
+	UpgradeKeepsPods bool `json:"upgradeKeepsPods"`
 	// DefaultCommand is what a real node runs in containers that name no command.
 	DefaultCommand []string `json:"defaultCommand"`
 }
@@ -229,7 +233,9 @@ type Scenario struct {
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	ConfigFile  Path   `json:"config"`
-	Vars        Vars   `json:"vars"`
+	// StartsOn, if set, is the release that is in place until an `upgrade`.
+	StartsOn *Base `json:"base"`
+	Vars     Vars  `json:"vars"`
 	// Labels are for selecting scenarios on the command line.
 	Labels Labels `json:"labels"`
 	// KnownFailure, if set, keeps a violation from failing the build.
@@ -242,8 +248,8 @@ type Scenario struct {
 
 	// Comment has the lines that open the file when it is written.
 	Comment []string `json:"-"`
-	// Config's settings are already merged into the scenario's.
-	Config *Config `json:"-"`
+	// Config's settings are already merged into the scenario's. With a base, it has the controllers and the manifests of that, and Own is as it was written.
+	Config, Own *Config `json:"-"`
 	// Kinds adds the CRDs that the steps apply to those of the config.
 	Kinds kinds.Catalog `json:"-"`
 	// Private has the variables that --set, or a Go program, gave and whose values may be secret.

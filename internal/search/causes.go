@@ -27,6 +27,7 @@ const (
 type cause struct {
 	symptoms coverage.Symptoms
 	odd      bool
+	origin   coverage.Origin
 	// trials counts them. example names the first, and shown is its first symptom, without their secrets.
 	trials         int
 	example, shown string
@@ -41,6 +42,18 @@ type cause struct {
 // explains reports whether a failure is of the cause.
 func (c *cause) explains(symptoms coverage.Symptoms, odd bool) bool {
 	return c.odd == odd && c.symptoms.SameCause(symptoms)
+}
+
+// causeOf returns the one that explains a failure, which may be new.
+func (s *Search) causeOf(symptoms coverage.Symptoms, odd bool, origin coverage.Origin) *cause {
+	i := slices.IndexFunc(s.causes, func(c *cause) bool { return c.origin == origin && c.explains(symptoms, odd) })
+	if i < 0 {
+		i, s.causes = len(s.causes), append(s.causes, &cause{odd: odd, origin: origin})
+	}
+	c := s.causes[i]
+	c.trials++
+	c.symptoms = c.symptoms.With(symptoms...)
+	return c
 }
 
 // Know runs a known failure, before any trial. If it still fails, what fails in the same way is put down to it.
@@ -60,30 +73,27 @@ func (s *Search) Know(source *load.Source) {
 }
 
 // suspect files a trial under its cause, and has it confirmed.
-func (s *Search) suspect(t Trial, r *finished.Run) {
-	symptoms, odd := r.Symptoms(), len(r.Violations) == 0
+func (s *Search) suspect(seen suspicion) {
+	t, r := seen.Trial, seen.run
+	odd := len(r.Violations) == 0
 	s.countListed(r)
 	if odd && r.Oddity().Listed != "" {
 		return
 	}
-	i := slices.IndexFunc(s.causes, func(c *cause) bool { return c.explains(symptoms, odd) })
-	if i < 0 {
-		i = len(s.causes)
+	c := s.causeOf(r.Symptoms(), odd, seen.origin)
+	if c.example == "" {
 		secrets := redact.In(r.Source.Sample, r.History)
-		s.causes = append(s.causes, &cause{odd: odd, example: secrets.Text(t.Name()), shown: secrets.Text(symptoms[0])})
+		c.example, c.shown = secrets.Text(t.Name()), secrets.Text(r.Symptoms()[0])
 	}
-	c := s.causes[i]
-	c.trials++
-	c.symptoms = c.symptoms.With(symptoms...)
 	s.confirming.Go(func() {
 		c.turn.Lock()
 		defer c.turn.Unlock()
 		if s.isExplained(c) || c.failures >= maxFailures {
 			return
 		}
-		done := s.effort.confirm(c.odd, r.Failures()[0].Harm(r.History))
+		done := s.effort.confirm(c.odd || c.origin == coverage.New, r.Failures()[0].Harm(r.History))
 		s.slots <- struct{}{} // so that its runs need not wait behind trials
-		f, outcome := s.confirm(t.asFile(r), r)
+		f, outcome := s.confirm(t.asFile(r), r, c.origin)
 		<-s.slots
 		done()
 		if outcome != coverage.Passed {
@@ -130,7 +140,7 @@ func (s *Search) isExplained(c *cause) bool {
 // explain reports whether a cause has a finding, its own or that of another which has turned out alike.
 func (s *Search) explain(c *cause) bool {
 	for _, other := range s.causes {
-		if c.reported == nil && other.explains(c.symptoms, c.odd) {
+		if c.reported == nil && other.origin == c.origin && other.explains(c.symptoms, c.odd) {
 			c.reported = other.reported
 		}
 	}
@@ -141,9 +151,15 @@ func (s *Search) explain(c *cause) bool {
 func (s *Search) takeIn(c *cause, name string, f *Finding, outcome coverage.Outcome) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.result.Outcomes[name] = outcome
+	if c.origin != coverage.Fixed {
+		s.result.Outcomes[name] = outcome
+	}
 	if f == nil {
 		return
+	}
+	if f.Origin != c.origin {
+		c.trials--
+		c = s.causeOf(f.Symptoms, c.odd, f.Origin)
 	}
 	// More time may have cured one symptom and left another.
 	c.symptoms = f.Symptoms.With(c.symptoms...)
@@ -161,6 +177,8 @@ func (s *Search) close(c *cause) {
 	case s.explain(c):
 	case c.best != nil:
 		s.report(c, c.best)
+	case c.trials == 0 || c.origin.InBase():
+		return
 	default:
 		s.result.Notes = append(s.result.Notes, fmt.Sprintf("dismissed %d suspect(s) of %s, such as %q: with the full deadline, none failed while its control passed", c.trials, c.shown, c.example))
 		return
@@ -172,9 +190,7 @@ func (s *Search) close(c *cause) {
 // report hands a finding over. A hunt makes only a note of one that is not sure.
 func (s *Search) report(c *cause, f *Finding) {
 	if f.trial.hunted() && f.Perhaps == "" && !f.isSure() {
-		note := s.finding(f.trial, f.Result, oracle.WhyOnlyANote(f.Reproduced, f.Replays))
-		note.Reference, note.Reproduced, note.Replays = f.Reference, f.Reproduced, f.Replays
-		f = note
+		f = s.asNote(f, oracle.WhyOnlyANote(f.Reproduced, f.Replays))
 	}
 	c.reported = f
 	c.trials--

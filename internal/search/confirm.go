@@ -18,8 +18,19 @@ const (
 
 // confirm shrinks a suspect, and replays it as `unsettle run` would. seen is the run that raised it.
 // It returns no finding if the suspect is dismissed, and one with no replays if the runs gave no answer.
-func (s *Search) confirm(t Trial, seen *finished.Run) (*Finding, coverage.Outcome) {
-	small, shrunk := s.shrink(t, seen)
+func (s *Search) confirm(t Trial, seen *finished.Run, seems coverage.Origin) (*Finding, coverage.Outcome) {
+	f, outcome := s.reproduce(t, seen, seems)
+	if f == nil || seems == "" {
+		return f, outcome
+	}
+	if f.Origin = seems; f.Perhaps == "" && f.isSure() {
+		f = s.attribute(f, seems)
+	}
+	return f, outcome
+}
+
+func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (*Finding, coverage.Outcome) {
+	small, shrunk := s.shrink(t, seen, seems)
 	if len(seen.Violations) == 0 {
 		note := s.finding(small, shrunk, shrunk.Oddity().Excuse)
 		note.Reproduced, note.Replays = 1, 1
@@ -35,8 +46,8 @@ func (s *Search) confirm(t Trial, seen *finished.Run) (*Finding, coverage.Outcom
 	return f, outcome
 }
 
-// shrink returns the smallest story that shows the first symptom of a run, and a run of that.
-func (s *Search) shrink(t Trial, seen *finished.Run) (Trial, *finished.Run) {
+// shrink returns the smallest story that shows the first symptom of a run, and a run of that. A new bug is not shrunk into an old one that looks like it.
+func (s *Search) shrink(t Trial, seen *finished.Run, seems coverage.Origin) (Trial, *finished.Run) {
 	first, symptom, last := seen.Failures()[0], seen.Symptoms()[0], seen
 	// What never comes may be missing only because a sample was taken out. A check, or a control, would tell.
 	needsSamples := first.At == 0 && scenario.Check(first.Invariant).Rule() == "" || first.Invariant == oracle.Assertion
@@ -49,12 +60,15 @@ func (s *Search) shrink(t Trial, seen *finished.Run) (Trial, *finished.Run) {
 	}
 	small := story.Shrink(t.Story, func(candidate story.Story) bool {
 		isControl := len(candidate.Names(story.Fault)) == 0 && len(t.Story.Names(story.Fault)) > 0
-		if needsSamples && !candidate.HasSamples() || isControl && !first.IsCrash() {
+		if needsSamples && !candidate.HasSamples() || isControl && !first.IsCrash() || t.With(candidate).upgrades() != t.upgrades() {
 			return false
 		}
 		for range tries {
 			r := s.run(t.With(candidate), quick)
 			if outcomeOf(r) == outcomeOf(seen) && r.Symptoms()[0] == symptom && (first.IsCrash() || s.control(t.With(candidate), quick).Verdict() == oracle.Pass) {
+				if seems == coverage.New && s.shares(t.With(candidate), r, s.run(s.Across(t.With(candidate)), quick)) {
+					return false
+				}
 				last = r
 				return true
 			}

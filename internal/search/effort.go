@@ -93,9 +93,10 @@ func (e *effort) hasHadItsShare() bool {
 	return e.underWay >= max(1, e.workers/confirmingShare) || !e.eager && e.confirmed*(confirmingShare-1) > e.tried
 }
 
-// confirm returns once it is a suspect's turn, with what ends that. The worst goes first. An oddity costs little, and does not wait.
-func (e *effort) confirm(odd bool, harm coverage.Harm) (done func()) {
-	if odd {
+// confirm returns once it is a suspect's turn, with what ends that. The worst goes first.
+// It is atOnce for an oddity, which costs little, and for what a change seems to bring, which is all that its hunt is for.
+func (e *effort) confirm(atOnce bool, harm coverage.Harm) (done func()) {
+	if atOnce {
 		return func() {}
 	}
 	e.mu.Lock()

@@ -43,7 +43,7 @@ func (f *Finding) Source() string { return f.trial.Source.ID() }
 func (f *Finding) isCrash() bool { return f.Result.Failures()[0].IsCrash() }
 
 // isSure reports whether no more trials could make it surer.
-func (f *Finding) isSure() bool { return f.isCrash() || f.Replays > 0 && f.Reproduced == f.Replays }
+func (f *Finding) isSure() bool { return f.Replays > 0 && (f.isCrash() || f.Reproduced == f.Replays) }
 
 // Repeats is how many runs of the file all but surely show the failure, or 0 if one does. A crash may have come each time by chance.
 func (f *Finding) Repeats() int { return repeatsFor(f.Finding) }
@@ -91,6 +91,13 @@ func (s *Search) finding(t Trial, r *finished.Run, excuse string) *Finding {
 	f.Account = accountOf(t.Name(), &own, f.Secrets)
 	f.Perhaps = f.Secrets.Text(excuse)
 	return f
+}
+
+// asNote gives the reason why it is no finding after all.
+func (s *Search) asNote(f *Finding, excuse string) *Finding {
+	note := s.finding(f.trial, f.Result, excuse)
+	note.Reference, note.Reproduced, note.Replays, note.Origin = f.Reference, f.Reproduced, f.Replays, f.Origin
+	return note
 }
 
 var notInName = regexp.MustCompile(`[^\pL\pN]+`)

@@ -81,7 +81,7 @@ func (p scriptedPool) Run(ctx context.Context, job runner.Job) *finished.Run {
 	}
 	s := job.Source.Sample
 	h := &history.History{Namespace: "run-1", Kinds: s.Kinds}
-	r := &finished.Run{Source: job.Source, Dir: job.Dir, Seed: job.Seed, Scenario: s, History: h}
+	r := &finished.Run{Source: job.Source, Dir: job.Dir, Seed: job.Seed, Evidence: job.Evidence, Scenario: s, History: h}
 	h.Entries = []history.Entry{
 		{Request: &history.Request{Verb: "list", Resource: "services", AnyVersion: true}},
 		{Watch: &history.Watch{Resource: "services"}},

@@ -41,6 +41,8 @@ type Options struct {
 	// Seed orders the stories. Masks are paths not to compare, beside the scenarios' own.
 	Seed  uint64
 	Masks history.Ignored
+	// Base, if set, is the release that each story is compared with. Only what that does not have is a finding.
+	Base *scenario.Base
 	// FoundFile returns the path for the finding, or the note, of a given name.
 	FoundFile func(source *load.Source, name string, note bool) string
 	// LogDir returns a new folder for the logs of a run that may be shown.
@@ -142,11 +144,17 @@ func (s *Search) Work(tasks iter.Seq[func()]) {
 
 // Try makes a quick run of a trial, and has what fails confirmed. The outcome is Left if the search ended first.
 func (s *Search) Try(t Trial) (*finished.Run, coverage.Outcome) {
+	name, onBase := t.Name(), s.Beside(t)
 	t, r := s.runLinked(t)
 	if outcomeOf(r) == coverage.Undecided && r.Err == nil && t.Quick.Deadline > 0 {
 		r = s.run(t, exact) // a step may have given up only because of the short deadline
 	}
-	if r.Err != nil && !r.BadFile() && s.trying.Err() != nil {
+	if paired := onBase(); t.Name() == name { // or else it has become a longer story
+		r.OnBase = paired
+	}
+	s.pairFailure(t, r)
+	isCut := func(r *finished.Run) bool { return r != nil && r.Err != nil && !r.BadFile() && s.trying.Err() != nil }
+	if isCut(r) || isCut(r.OnBase) {
 		return r, coverage.Left
 	}
 	return r, s.Weigh(t, r)
@@ -154,12 +162,13 @@ func (s *Search) Try(t Trial) (*finished.Run, coverage.Outcome) {
 
 // Weigh notes the outcome of a trial's run, and has it confirmed if it failed.
 func (s *Search) Weigh(t Trial, r *finished.Run) coverage.Outcome {
-	outcome := outcomeOf(r)
+	s.pairFailure(t, r)
+	outcome, suspicions := outcomeOf(r), s.suspicionsIn(t, r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.result.Outcomes[t.Name()] = outcome
-	if outcome == coverage.Suspect || outcome == coverage.Noted {
-		s.suspect(t, r)
+	for _, suspicion := range suspicions {
+		s.suspect(suspicion)
 	}
 	return outcome
 }
@@ -181,7 +190,7 @@ func (s *Search) conclude() {
 	}
 	r := &s.result
 	r.Noted = slices.DeleteFunc(r.Noted, func(note *Finding) bool {
-		return slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Symptoms.SameCause(note.Symptoms) })
+		return !note.Origin.InBase() && slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.Symptoms.SameCause(note.Symptoms) })
 	})
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return a.Harm.Compare(b.Harm) })
 	decided := slices.ContainsFunc(slices.Collect(maps.Values(r.Outcomes)), coverage.Outcome.Decided)

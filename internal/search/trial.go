@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -26,7 +27,13 @@ type Setting struct {
 	Label string
 	// Chained lets a trial take up the run of another.
 	Chained bool
-	// Healthy is a run of the subject as it is written, and Recall is as the oracle's Evidence has it.
+	// Side is what is known of the release that they run on, and Other of the one that they are compared with.
+	Side
+	Other Side
+}
+
+// A Side has runs of one release. Healthy is of the subject as it is written, and Recall is as the oracle's Evidence has it.
+type Side struct {
 	Healthy *history.History
 	Recall  func(fresh scenario.Scenario) *history.History
 }
@@ -38,6 +45,8 @@ type Trial struct {
 	Noise state.Noise
 	// Baselines has what fault-free runs agree on, by the story's moments.
 	Baselines map[string]*state.Expected
+	// Excused has the symptoms that the base shows in the same story.
+	Excused coverage.Symptoms
 }
 
 // Name says what it tries, in the same words in every shard.
@@ -122,7 +131,7 @@ func (s *Search) runAs(t Trial, value scenario.Scenario, how mode, then func(con
 		return &finished.Run{Source: t.Source, Err: err}
 	}
 	job := runner.Job{Source: source, Evidence: t.evidence(), Then: then, Hasty: how <= exact || how == reference && t.hunted(), Patient: how == reference}
-	job.Evidence.Known, job.AsWritten = s.known, how == reference && !t.hunted()
+	job.Evidence.Known, job.AsWritten = s.known.With(t.Excused...), how == reference && !t.hunted()
 	if how == linked {
 		job.Link = &runner.Link{Steps: value.Steps, Marks: value.Marks()}
 	}

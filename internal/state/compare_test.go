@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -167,5 +168,27 @@ func TestAConditionComplainsOnlyWhenItHolds(t *testing.T) {
 		if got := slices.ContainsFunc(Take(&history.History{Namespace: "run-1"}).StatusOf(widget), Statement.Complains); got != want {
 			t.Errorf("Degraded=%s complains: %v", status, got)
 		}
+	}
+}
+
+func TestContrast(t *testing.T) {
+	made := func(n int, changes Facts) *State {
+		s := nthState(n, changes)
+		s.Facts = func() (facts Facts) {
+			facts = nthState(n, changes).Facts()
+			maps.DeleteFunc(facts, func(key string, _ any) bool {
+				return !Difference{Key: key}.InFake() || strings.Contains(key, "made-up")
+			})
+			return facts
+		}
+		return s
+	}
+	base := &Expected{States: []*State{made(1, Facts{"fakes.cloud token": "a"}), made(2, Facts{"fakes.cloud token": "b"})}}
+	own := &Expected{States: []*State{made(3, Facts{
+		"fakes.cloud token": "c", "fakes.cloud quota.used": int64(2), "fakes.cloud env[A].name": "A", "fakes.cloud env[A].value": "on", "fakes.cloud disks[b].size": int64(1),
+	})}}
+	want := []Difference{{"fakes.cloud disks[b]", Exists, nil}, {"fakes.cloud env[A]", "on", nil}, {"fakes.cloud quota.used", int64(2), int64(1)}}
+	if got := own.Contrast(base); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

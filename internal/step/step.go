@@ -42,7 +42,13 @@ var table = map[string]func(context.Context, *Taker, *scenario.Step) error{
 	"chaos":      func(ctx context.Context, t *Taker, s *scenario.Step) error { return t.chaos.start(ctx, s.Chaos) },
 	"controller": func(_ context.Context, t *Taker, s *scenario.Step) error { return t.Controllers.Control(s.Controller) },
 	"upgrade": func(ctx context.Context, t *Taker, s *scenario.Step) error {
-		return t.Controllers.Upgrade(ctx, s.Upgrade)
+		if s.Upgrade.HasProgram() {
+			return t.Controllers.Upgrade(ctx, s.Upgrade)
+		}
+		return t.Controllers.Release(ctx, t.Scenario.OwnConfig())
+	},
+	"rollback": func(ctx context.Context, t *Taker, _ *scenario.Step) error {
+		return t.Controllers.Release(ctx, t.Scenario.Config)
 	},
 	"kubelet":           atOnce(func(t *Taker, s *scenario.Step) { t.SetPace(s.Kubelet) }),
 	"controllerManager": atOnce(func(t *Taker, s *scenario.Step) { t.pauseManager(s.ControllerManager == scenario.Pause) }),
@@ -82,6 +88,9 @@ func (d differs) Error() string  { return string(d) }
 func (u unmet) Error() string    { return string(u) }
 func (d declined) Error() string { return string(d) }
 func (r restless) Error() string { return string(r) }
+
+// Broken is the failure of a step for which the controller, or its manifests, are to blame.
+func Broken(why string) error { return broken(why) }
 
 // missed is the failure of a step that was to see something within a limit, and began at since.
 func missed(what string, limit wait.Limit, since time.Duration) error {

@@ -51,6 +51,8 @@ type World struct {
 type Controllers interface {
 	Control(*scenario.Control) error
 	Upgrade(context.Context, *scenario.Upgrade) error
+	// Release puts in the manifests and the controllers of a config.
+	Release(context.Context, *scenario.Config) error
 	// Mutates reports whether they have a webhook that may change what is written.
 	Mutates() bool
 	// AnyStopped reports whether a step is keeping one down.
@@ -110,7 +112,7 @@ func (t *Taker) Take(ctx context.Context) (goOn bool, err error) {
 			return true, nil
 		}
 		abandons := func() bool {
-			return slices.ContainsFunc(steps[t.index:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil || s.Upgrade != nil })
+			return slices.ContainsFunc(steps[t.index:], func(s scenario.Step) bool { return s.Writes() || s.Fake != nil || s.Switches() })
 		}
 		switch err := err.(type) { //nolint:errorlint // steps return these bare
 		case nil:

@@ -135,3 +135,20 @@ steps:
       - {apiVersion: example.com/v1, kind: Depot, metadata: {name: f}, spec: {server: {image: "server:1"}, sidecar: {image: "sidecar:1"}, replicas: 0}}
   - settle: {}
   - advance: 10m
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: relabels
+checks: [survives-upgrade]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - upgrade: {build: ../../depot, env: {HABITS: "relabels${HOW}"}}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: never-ready
+vars: {HABITS: never-ready}
+checks: [becomes-healthy]
+steps:
+  - apply: sample.yaml

@@ -29,3 +29,10 @@ name: nothing-has-a-status
 checks: [tells-the-user]
 steps:
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: dark}}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: there-is-no-upgrade
+checks: [survives-upgrade]
+steps:
+  - apply: sample.yaml

@@ -131,7 +131,7 @@ func cached(ctx context.Context, version string, progress io.Writer) (Binaries, 
 }
 
 func cachedFolder(ctx context.Context, version string, programs []string, progress io.Writer) (string, error) {
-	root, err := cacheDir()
+	root, err := CacheDir()
 	if err != nil {
 		return "", fmt.Errorf("no cache folder for the Kubernetes binaries (set UNSETTLE_CACHE): %w", err)
 	}
@@ -220,7 +220,8 @@ func flush(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-func cacheDir() (string, error) {
+// CacheDir makes the folder for what is kept between commands.
+func CacheDir() (string, error) {
 	dir := os.Getenv("UNSETTLE_CACHE")
 	if dir == "" {
 		userCache, err := os.UserCacheDir()

@@ -168,6 +168,28 @@ func (m *Meter) Profile() (cover.Profile, error) {
 	return m.profile, nil
 }
 
+// Source returns the path on this machine of a block's File, or "".
+func (m *Meter) Source(file string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, p := range m.programs {
+		if source := p.source(file); source != "" {
+			return source
+		}
+	}
+	return ""
+}
+
+// source takes a file by its package's import path or, if it was built by itself, by its own.
+func (p *program) source(file string) string {
+	if filepath.IsAbs(file) {
+		return file
+	} else if folder := p.folders[path.Dir(file)]; folder != "" {
+		return filepath.Join(folder, path.Base(file))
+	}
+	return ""
+}
+
 func (p *program) counts(pid int) ([]uint32, error) {
 	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
 	if err != nil {
@@ -236,8 +258,7 @@ func (p *program) describe(code *cover.Code) error {
 // isGenerated keeps its answers in known. Each field of a spec has code of its own to copy it, which is nothing new.
 func (p *program) isGenerated(file string, known map[string]bool) bool {
 	if _, ok := known[file]; !ok {
-		source := filepath.Join(p.folders[path.Dir(file)], path.Base(file))
-		top, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.PackageClauseOnly|parser.ParseComments)
+		top, err := parser.ParseFile(token.NewFileSet(), p.source(file), nil, parser.PackageClauseOnly|parser.ParseComments)
 		known[file] = err == nil && ast.IsGenerated(top)
 	}
 	return known[file]

@@ -36,13 +36,15 @@ type Dial func(context.Context, project.Route) (net.Conn, error)
 // A Gateway is the one address that a cluster has for its webhooks. Processes come
 // and go behind it, so that the registrations need not change between runs.
 type Gateway struct {
+	// mu guards routes and hooks, which Reroute changes.
+	mu     sync.Mutex
 	routes []project.Route
 	// listen sets the three that follow, the first time.
 	listen  func() error
 	address string
 	pair    certs.Pair
 	server  *http.Server
-	// hooks are those that Redirect has met, before any call.
+	// hooks are those that Redirect has met.
 	hooks  []hook
 	run    atomic.Pointer[run]
 	missed atomic.Int64
@@ -127,6 +129,8 @@ func (g *Gateway) Missed() int64 { return g.missed.Load() }
 
 // Routes has the manifests' routes, and any others on which a call of the present run found no process.
 func (g *Gateway) Routes() []project.Route {
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	routes := slices.Clone(g.routes)
 	if run := g.run.Load(); run != nil {
 		for route := range run.missed.Range {
@@ -168,6 +172,9 @@ func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
 
 // called takes a call for a Service, or for /INDEX, which is that of a hook. It returns nil for any other.
 func (g *Gateway) called(req *http.Request, run *run) func(body []byte) hook {
+	g.mu.Lock()
+	hooks := g.hooks
+	g.mu.Unlock()
 	if b := g.behind(req.TLS.ServerName); b != nil {
 		port, _ := strconv.Atoi(cmp.Or((&url.URL{Host: req.Host}).Port(), "443")) // a URL's port is a number
 		if route, served := run.route(b.service, port); served {
@@ -177,8 +184,8 @@ func (g *Gateway) called(req *http.Request, run *run) func(body []byte) hook {
 				return h
 			}
 		}
-	} else if index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/")); err == nil && index >= 0 && index < len(g.hooks) {
-		return func([]byte) hook { return g.hooks[index] }
+	} else if index, err := strconv.Atoi(strings.TrimPrefix(req.URL.Path, "/")); err == nil && index >= 0 && index < len(hooks) {
+		return func([]byte) hook { return hooks[index] }
 	}
 	return nil
 }

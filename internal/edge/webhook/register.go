@@ -30,6 +30,19 @@ func (g *Gateway) RedirectOwn(p *project.Project) []*unstructured.Unstructured {
 	return g.redirectAll(p, func(object *unstructured.Unstructured) bool { return mayTakeOver(p, object) })
 }
 
+// Reroute is RedirectOwn for manifests that take the place of those it has had.
+func (g *Gateway) Reroute(p *project.Project) ([]*unstructured.Unstructured, error) {
+	if len(p.Routes) > 0 {
+		if err := g.listen(); err != nil {
+			return nil, err
+		}
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.routes = p.Routes
+	return g.RedirectOwn(p), nil
+}
+
 func (g *Gateway) redirectAll(p *project.Project, handedBack func(*unstructured.Unstructured) bool) (redirected []*unstructured.Unstructured) {
 	for _, object := range p.Objects {
 		if len(g.routes) == 0 || len(hooksOf(object)) == 0 {

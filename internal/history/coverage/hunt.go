@@ -26,6 +26,8 @@ type Account struct {
 	Differences []Difference `json:"differences,omitempty"`
 	// Perhaps is set on a note. It is why the oddity may be meant.
 	Perhaps string `json:"perhaps,omitempty"`
+	// Origin says which release has it, in a hunt that has a base.
+	Origin Origin `json:"origin,omitempty"`
 	// Known is the link of the knownFailure that covers it. File is then the user's own.
 	Known string `json:"known,omitempty"`
 	// Run is the folder of a saved run that shows it.
@@ -53,10 +55,17 @@ const (
 	World   Family = "world"
 	Time    Family = "time"
 	Faults  Family = "faults"
+	// Upgrades are only in a hunt that has a base.
+	Upgrades Family = "upgrades"
 )
 
 // Families are in the order in which they are shown.
-var Families = []Family{Inputs, Changes, World, Time, Faults}
+var Families = []Family{Inputs, Changes, World, Time, Faults, Upgrades}
+
+// FamiliesOf lists those of a hunt with a base, or of one without.
+func FamiliesOf(hasBase bool) []Family {
+	return lists.Keep(Families, func(f Family) bool { return hasBase || f != Upgrades })
+}
 
 // A Hunt is what a hunt covered.
 type Hunt struct {
@@ -66,6 +75,8 @@ type Hunt struct {
 	Left     map[Family]int `json:"left,omitempty"`
 	Fields   []Field        `json:"fields"`
 	Accepted []Accepted     `json:"accepted,omitempty"`
+	// Comparison is nil unless it had a base.
+	Comparison *Comparison `json:"comparison,omitempty"`
 }
 
 // Judged counts the stories that said anything of the controller.

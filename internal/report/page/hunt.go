@@ -22,6 +22,15 @@ type Hunt struct {
 	Fields           []coverage.Field
 	// Code is nil if there is no code coverage.
 	Code *cover.Summary
+	// Base names the release that it was compared with, if any.
+	Base       string
+	Comparison []Part
+}
+
+// A Part of a comparison has a sentence, or items.
+type Part struct {
+	Title, Sentence string
+	Items           []string
 }
 
 // A Finding is a search's, or a note.
@@ -92,16 +101,17 @@ type markedStory struct {
 }
 
 var aboutFamily = map[coverage.Family]string{
-	coverage.Inputs:  "other values in the spec",
-	coverage.Changes: "from one spec to another",
-	coverage.World:   "children, references, twins and pods",
-	coverage.Time:    "restarts and long waits",
-	coverage.Faults:  "failed requests and crashes",
+	coverage.Inputs:   "other values in the spec",
+	coverage.Changes:  "from one spec to another",
+	coverage.World:    "children, references, twins and pods",
+	coverage.Time:     "restarts and long waits",
+	coverage.Faults:   "failed requests and crashes",
+	coverage.Upgrades: "from the base, and back",
 }
 
 // Families have their stories with the worst first.
 func (h *Hunt) Families() (families []family) {
-	for _, name := range coverage.Families {
+	for _, name := range coverage.FamiliesOf(h.Base != "") {
 		f := family{Name: string(name), About: aboutFamily[name], Left: h.Left[name]}
 		for _, story := range h.Stories {
 			if story.Family == name {

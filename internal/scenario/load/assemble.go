@@ -45,12 +45,15 @@ func (d *decoder) scenario(source *Source) *scenario.Scenario {
 	s.Quiet = cmp.Or(source.timing.Quiet, s.Quiet)
 	s.Invariants = append(d.include(nil, s.Include, map[string]bool{}), s.Invariants...)
 	if source.Sample != nil {
-		config.Install, s.Kinds = source.Sample.Config.Install, source.Sample.Kinds
+		config.Install, s.Kinds = source.Sample.OwnConfig().Install, source.Sample.Kinds
 	} else {
 		config.Install, source.installUses = d.install(config)
 		s.Kinds = d.kinds(s)
 	}
 	maps.Copy(d.used, source.installUses)
+	if s.StartsOn != nil && len(d.mistakes) == 0 {
+		d.startOnBase(source, s)
+	}
 	d.check(s, source.Sample == nil)
 	return s
 }
@@ -72,6 +75,7 @@ func merge(config, own scenario.Settings) scenario.Settings {
 		Admission: slices.Concat(config.Admission, own.Admission),
 		Fakes:     slices.Concat(own.Fakes, inherited),
 	}
+	merged.UpgradeKeepsPods = config.UpgradeKeepsPods || own.UpgradeKeepsPods
 	if merged.DefaultCommand = own.DefaultCommand; own.DefaultCommand == nil {
 		merged.DefaultCommand = config.DefaultCommand
 	}
@@ -106,7 +110,9 @@ func (d *decoder) include(invariants []scenario.Invariant, paths []scenario.Path
 func (d *decoder) kinds(s *scenario.Scenario) kinds.Catalog {
 	install := s.Config.Install
 	crds := slices.DeleteFunc(applied(s), func(o scenario.Object) bool { return o.GetKind() != kinds.CRD })
-	if len(crds) == 0 {
+	if s.Own != nil {
+		return s.Kinds
+	} else if len(crds) == 0 {
 		return install.Kinds
 	}
 	catalog, err := kinds.Known(slices.Concat(install.Objects, crds.Unstructured()))

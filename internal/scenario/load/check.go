@@ -55,7 +55,7 @@ func (x *expander) check(s *scenario.Scenario, guess bool) {
 	c := newChecker(x, s)
 	c.guess = guess
 	c.noteAppliedKinds()
-	c.config(s.Config)
+	c.config(s.OwnConfig())
 	c.settings(s.Settings)
 	if len(s.Steps) == 0 && !c.faulty(s.Pos) {
 		c.addf(s.Pos, "the scenario has no steps")

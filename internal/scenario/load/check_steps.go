@@ -6,6 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
@@ -57,8 +59,10 @@ func (c *stepChecker) step(s *scenario.Step) {
 		c.require(s.Controller.Pos, "controller", "do")
 		c.known(s.Controller.Pos.Of("name"), "controller", s.Controller.Name, c.controllers)
 		c.replica(s.Controller.Pos, s.Controller.Name, s.Controller.Replica)
-	case s.Upgrade != nil:
+	case s.Upgrade != nil && (c.s.StartsOn == nil || len(s.Upgrade.Pos.Pairs) > 0):
 		c.upgrade(s.Upgrade)
+	case s.Switches():
+		c.release(s)
 	case s.Connect != nil:
 		c.require(s.Connect.Pos, "connect", "service")
 	case s.Chaos != nil:
@@ -82,6 +86,18 @@ func (c *stepChecker) upgrade(u *scenario.Upgrade) {
 	c.known(u.Pos.Of("name"), "controller", u.Name, c.controllers)
 	if len(c.controllers) > 1 {
 		c.require(u.Pos, "with several controllers, upgrade", "name")
+	}
+}
+
+// release checks a step that goes from the base to the config's own release, or back.
+func (c *stepChecker) release(s *scenario.Step) {
+	processes := func(config *scenario.Config) []string {
+		return lists.Map(config.Controllers, func(c scenario.Controller) string { return history.ProcessName(c.Name, c.Replicas) })
+	}
+	if c.s.StartsOn == nil {
+		c.addf(s.Pos, "rollback needs a scenario with a `base`")
+	} else if theirs, own := processes(c.s.Config), processes(c.s.OwnConfig()); !slices.Equal(theirs, own) {
+		c.addf(s.Pos, "%s needs the same controllers and replicas in both releases, but the base has %v and the config %v", s.Key(), theirs, own)
 	}
 }
 

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -24,8 +25,9 @@ func TestDocsExamples(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS(filepath.Join(root, "scenarios/notebook"))); err != nil {
 		t.Fatal(err)
 	}
-	write("unsettle.yaml", "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, command: [sh]}]\nmanifests: ["+Quote(filepath.Join(root, "controllers/crds"))+"]\n")
+	write("unsettle.yaml", "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, build: .}]\nmanifests: ["+Quote(filepath.Join(root, "controllers/crds"))+"]\n")
 
+	inPlace := func(_ context.Context, dir, _ string) (root, twin string, err error) { return dir, dir, nil }
 	loaded := 0
 	for _, page := range append(pages, filepath.Join(root, "README.md")) {
 		text, err := os.ReadFile(page)
@@ -43,7 +45,7 @@ func TestDocsExamples(t *testing.T) {
 			if !strings.Contains(example, "\nsteps:") {
 				example += "steps: [{settle: {}}]\n"
 			}
-			if _, err := Load([]string{write("example.yaml", example)}, Options{}); err != nil {
+			if _, err := Load([]string{write("example.yaml", example)}, Options{Export: inPlace}); err != nil {
 				t.Errorf("%s:\n%s\n%v", filepath.Base(page), block[1], err)
 			}
 			loaded++

@@ -34,6 +34,8 @@ type Options struct {
 	Chaos func(manifest *unstructured.Unstructured, fakes []string) (scenario.Experiment, error)
 	// Output runs the command of a manifest in a folder, and returns what it prints.
 	Output func(ctx context.Context, dir string, command ...string) ([]byte, error)
+	// Export writes out the files of a git ref. It returns their root, and the folder there that stands for dir.
+	Export func(ctx context.Context, dir, ref string) (root, twin string, err error)
 	// InProcess names the controllers that need no program.
 	InProcess []string
 	// MoreManifests, if set, returns what to install besides the manifests that a config gives.
@@ -87,6 +89,8 @@ type files struct {
 	taken, inManifests sets.Set[document]
 	// configs is used only by Load.
 	configs map[string][]document
+	// releases has a function for each base that reads it once.
+	releases sync.Map
 }
 
 func newFiles(options Options) *files {

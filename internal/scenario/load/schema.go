@@ -216,6 +216,8 @@ var descriptions = map[reflect.Type]map[string]string{
 		"cluster":   "The fake nodes: how many, in how many zones, with what labels and room.",
 		"admission": "Containers to add to pods, as a service mesh does, or a merge patch for each object of a kind.",
 		"fakes":     "Stand-ins for outside services.",
+
+		"upgradeKeepsPods": "An upgrade that replaces pods breaks survives-upgrade.",
 	},
 	reflect.TypeFor[scenario.Fake](): {
 		"hosts":   "Globs of the host names, Service names and addresses that it answers for.",
@@ -229,6 +231,7 @@ var descriptions = map[reflect.Type]map[string]string{
 	reflect.TypeFor[scenario.Scenario](): {
 		"name":         "By default, the file's name.",
 		"config":       "The config file. By default, the nearest unsettle.yaml.",
+		"base":         "The release to start on: a git ref, or a config or a binary.",
 		"vars":         "Values for ${NAME}, over those of the config.",
 		"include":      "Files of kind Invariants.",
 		"steps":        "What happens, in order. Each step has one action.",
@@ -256,7 +259,8 @@ var descriptions = map[reflect.Type]map[string]string{
 		"fake":              "Change how a fake behaves.",
 		"connect":           "Wait until a Service answers an HTTP request.",
 		"chaos":             "Start Chaos Mesh experiments.",
-		"upgrade":           "Replace the controller's program.",
+		"upgrade":           "Replace the controller's program or, if empty, go from the base to the config's own controllers and manifests.",
+		"rollback":          "Put the base in again.",
 		"advance":           "Let this much time pass, for the controller and the cluster.",
 		"mayBeRefused":      "If the server refuses this write, the run ends there and passes.",
 		"refused":           "The refusal that this write must meet.",

@@ -15,6 +15,8 @@ type Options struct {
 	Output func(ctx context.Context, dir string, command ...string) ([]byte, error)
 	// Schema also writes SchemaFile.
 	Schema bool
+	// Workflow also writes one for GitHub, which hunts each pull request.
+	Workflow bool
 }
 
 // A Plan is what can be worked out from a project's files.

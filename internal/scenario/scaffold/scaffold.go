@@ -25,8 +25,9 @@ import (
 const SchemaFile = "unsettle.schema.json"
 
 const (
-	configFile  = "unsettle.yaml"
-	scenarioDir = "scenarios"
+	configFile   = "unsettle.yaml"
+	scenarioDir  = "scenarios"
+	workflowFile = ".github/workflows/unsettle.yaml"
 )
 
 //go:embed templates
@@ -77,6 +78,11 @@ func (w *writer) write(options Options) error {
 	} else if err := w.create(configFile, w.template); err != nil {
 		return err
 	}
+	if options.Workflow {
+		if err := w.writeWorkflow(); err != nil {
+			return err
+		}
+	}
 	if len(w.Subjects) == 0 {
 		const first = scenarioDir + "/first.yaml"
 		w.ToDo = append(w.ToDo, fmt.Sprintf("Put one of your objects in %s.", w.path(first)))
@@ -88,6 +94,20 @@ func (w *writer) write(options Options) error {
 		}
 	}
 	return nil
+}
+
+// writeWorkflow puts it at the top of the repository, of which the project may be one folder.
+func (w *writer) writeWorkflow() error {
+	dir, _ := filepath.Abs(w.dir) // without a working directory, no repository is found
+	top, up := dir, ""
+	for !w.has(filepath.Join(up, ".git")) {
+		if top == filepath.Dir(top) {
+			return fmt.Errorf("--workflow: %s is in no git repository", w.dir)
+		}
+		top, up = filepath.Dir(top), filepath.Join(up, "..")
+	}
+	folder, _ := filepath.Rel(top, dir) // both are absolute
+	return w.createFrom("workflow.yaml.tmpl", filepath.Join(up, workflowFile), filepath.ToSlash(folder))
 }
 
 // keep takes the samples that go with the user's own config, in place of those for the one that was worked out.
@@ -155,7 +175,7 @@ func (w *writer) createFrom(template, name string, data any) error {
 }
 
 func (w *writer) create(name string, text []byte) error {
-	if name != SchemaFile && w.has(SchemaFile) {
+	if name != SchemaFile && !strings.HasSuffix(name, workflowFile) && w.has(SchemaFile) {
 		relative, _ := filepath.Rel(filepath.Dir(name), SchemaFile) // both are relative
 		text = append(fmt.Appendf(nil, "# yaml-language-server: $schema=%s\n", relative), text...)
 	}

@@ -216,3 +216,13 @@ func TestBadProjects(t *testing.T) {
 		}
 	}
 }
+
+func TestTheWorkflowGoesToTheTopOfTheRepository(t *testing.T) {
+	enter(t, files{".git/HEAD": "ref: refs/heads/main", "an operator/go.mod": "module web"})
+	if _, err := Write("an operator", Options{Workflow: true}); err != nil {
+		t.Fatal(err)
+	}
+	if text, err := os.ReadFile(workflowFile); err != nil || !strings.Contains(string(text), "with: {command: hunt, working-directory: an operator}") {
+		t.Errorf("got %v and:\n%s", err, text)
+	}
+}

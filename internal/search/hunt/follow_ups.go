@@ -31,6 +31,9 @@ func (h *hunt) plan(from *task, t task) {
 	if isFirstLevel && !h.search.Shard.Has(t.Name()) {
 		return
 	}
+	if edits := t.Story.Edits(); from.onTarget || len(edits) == 1 && h.isAimed(edits[0]) {
+		t.rank -= ahead
+	}
 	if from.entry.Next == nil {
 		from.entry.Next = map[corpus.Key]int{}
 	}
@@ -47,9 +50,9 @@ func (h *hunt) followUp(t *task, r *finished.Run, outcome coverage.Outcome) {
 	}
 	if outcome == coverage.Unfired && t.move != "" {
 		h.idle.add(t.Label + t.move)
-		h.queue.putOff(func(other *task) bool { return other.subject == t.subject && other.move == t.move })
+		h.queue.move(later, func(other *task) bool { return other.subject == t.subject && other.move == t.move })
 	}
-	if r.History == nil || t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }) {
+	if r.History == nil || t.family == coverage.Upgrades || t.Story.Has(func(m story.Move) bool { return m.Role == story.Fault }) {
 		return
 	}
 	w := t.plain.After(t.Story, state.Take(r.History, t.Noise.Names...))

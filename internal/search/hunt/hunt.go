@@ -6,10 +6,13 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
 )
@@ -19,6 +22,9 @@ type Options struct {
 	Starts
 	// Corpus is what it goes on from, and adds to.
 	Corpus *corpus.Corpus
+	// OnBase is a scenario on the base, if the hunt has one. Diff may be called once the controller has run.
+	OnBase *load.Source
+	Diff   func() Diff
 	// Keep saves a run, to which it may give a Dir. Tried is told of each story. Both may be called from several goroutines.
 	Keep  func(*finished.Run)
 	Tried func(coverage.Story)
@@ -47,6 +53,10 @@ type hunt struct {
 	offered, idle firsts
 	// seenInBatches has what batches of inputs have made the controller do.
 	seenInBatches firsts
+	// fields are those that the CRDs define differently from the base's, and aimed the kinds of move that have reached changed code.
+	fields    sets.Set[string]
+	aimed     firsts
+	contrasts contrasts
 
 	mu       sync.Mutex
 	subjects []string
@@ -61,12 +71,19 @@ func newHunt(options Options, seed uint64) *hunt {
 		keep: options.Keep, tried: options.Tried,
 		stories: map[string]coverage.Story{}, fields: map[string]coverage.Field{}, compared: map[scenario.Check]bool{},
 	}
+	h.contrasts.withKind, h.contrasts.groups = map[string]int{}, map[string]*group{}
+	if base := options.OnBase; base != nil {
+		h.fields = changedFields(base.Sample.Config.Install, base.Sample.Own.Install)
+	}
 	return h
 }
 
 // Run hunts until there is nothing left to try, the time is up or ctx ends.
 func Run(ctx context.Context, loop search.Options, options Options) Result {
 	h := newHunt(options, loop.Seed)
+	if options.OnBase != nil {
+		loop.Base = options.OnBase.Sample.StartsOn
+	}
 	return h.result(search.Run(ctx, loop, h.Sources(), func(s *search.Search) {
 		h.search = s
 		var known sync.WaitGroup
@@ -109,7 +126,9 @@ func (h *hunt) try(t *task) (done bool) {
 	if outcome == coverage.Left {
 		return false
 	}
+	h.aim(t, r)
 	h.followUp(t, h.books.record(t, r, outcome), outcome)
+	h.followBase(t, r)
 	if outcome == coverage.Suspect || outcome == coverage.Noted {
 		t.entry.Cause = corpus.KeyOf(r.Symptoms()[0])
 	}
@@ -128,12 +147,15 @@ func (h *hunt) result(found *search.Result) Result {
 	h.memory.close(found.Outcomes)
 	r.Stories, r.Fields = h.books.close(found.Outcomes), h.books.allFields()
 	r.Notes = slices.Concat(h.books.remarks, r.Notes)
+	if base := h.search.Base; base != nil {
+		r.Comparison = h.contrasts.close(base.String())
+	}
 	if slices.ContainsFunc(r.Findings, func(f *search.Finding) bool { return f.Known == "" }) {
 		return r
 	}
 	r.Doubts = oracle.HuntDoubts(r.Hunt, h.search.Shard.Count <= 1)
 	for _, note := range r.Noted {
-		if note.Replays == 0 {
+		if note.Replays == 0 && !note.Origin.InBase() {
 			r.Doubts = append(r.Doubts, oracle.Unconfirmed(note.File))
 		}
 	}

@@ -55,7 +55,7 @@ func (h *hunt) planInputs(t *task) {
 		case e.Renames():
 			plan(e.Words, e.Rank, e)
 			continue
-		case e.Everyday:
+		case e.Everyday || h.isAimed(e):
 			plan(single, -1, e)
 		case i < triedAlone:
 			plan(single, max(e.Rank, i/perRank), e)

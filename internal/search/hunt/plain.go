@@ -19,6 +19,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/moves"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
@@ -28,7 +29,7 @@ import (
 // learnSample makes the plain run of a sample, as every shard does, and plans the stories for its subjects.
 func (h *hunt) learnSample(t *task) (done bool) {
 	t.Story = recreated(t.Story, t.Story.Subject, nil, t.Source.Sample.Kinds, t.plain.Rest())
-	r := h.search.Look(t.Trial, nil)
+	r := h.lookAtBoth(t.Trial)
 	if r.Err != nil && h.search.Stopped() {
 		return false
 	}
@@ -38,6 +39,7 @@ func (h *hunt) learnSample(t *task) (done bool) {
 		return h.learnSample(t)
 	}
 	outcome, why := h.judgePlain(t, r)
+	h.expectHealth(t, r)
 	saved := *t
 	saved.family = coverage.Inputs
 	h.books.record(&saved, r, outcome)
@@ -54,6 +56,14 @@ func (h *hunt) learnSample(t *task) (done bool) {
 	return true
 }
 
+// lookAtBoth makes a run that is no trial, and one on the base if there is one.
+func (h *hunt) lookAtBoth(t search.Trial) *finished.Run {
+	onBase := h.search.Beside(t)
+	r := h.search.Look(t, nil)
+	r.OnBase = onBase()
+	return r
+}
+
 // recreated returns the story that creates another subject among the same samples, and perhaps more.
 func recreated(s story.Story, subject scenario.Object, more scenario.Objects, catalog kinds.Catalog, waits []scenario.Step) story.Story {
 	base := s.Scenario()
@@ -63,9 +73,9 @@ func recreated(s story.Story, subject scenario.Object, more scenario.Objects, ca
 	return story.Creating(base, subject, catalog, waits...)
 }
 
-// judgePlain says why a sample cannot be hunted, if that is so. A failure that comes of the set-up is no suspect.
+// judgePlain says why a sample cannot be hunted, if that is so. A failure that comes of the set-up is no suspect, unless the base does well with that.
 func (h *hunt) judgePlain(t *task, r *finished.Run) (outcome coverage.Outcome, why string) {
-	if r.Verdict() != oracle.Pass && r.History != nil {
+	if r.Verdict() != oracle.Pass && r.History != nil && !isWell(r.OnBase) {
 		if lacking := oracle.Lacking(r.History, r.Logs); lacking != "" {
 			return coverage.Undecided, withAdvice(lacking, r)
 		}
@@ -99,7 +109,7 @@ func (h *hunt) leaveOut(t *task, r *finished.Run, why string) {
 
 // runOwn runs a scenario of the user's as it is written, and then tries faults in it: sooner if it made the controller do something new.
 func (h *hunt) runOwn(t *task) (done bool) {
-	r := h.search.Look(t.Trial, nil)
+	r := h.lookAtBoth(t.Trial)
 	if r.Err != nil && h.search.Stopped() {
 		return false
 	}
@@ -153,6 +163,12 @@ func (h *hunt) widen(t *task, why string) bool {
 func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 	trial, pace, catalog := t.Trial, t.plain.Pace, t.Source.Sample.Kinds
 	pace.Slowness = slownessIn(first.History)
+	if base := first.OnBase; base != nil && base.History != nil && base.Err == nil {
+		pace.Slowness, trial.Other.Healthy = max(pace.Slowness, slownessIn(base.History)), base.History
+	}
+	if base := first.OnBase; base != nil && !isWell(base) {
+		h.books.remark(fmt.Sprintf("on the base, %s does not do well: %s", t.Label, redact.In(first.Source.Sample, base.History).Text(whyUnwell(base))))
+	}
 	trial.Story = recreated(t.Story, t.Story.Subject, nil, catalog, pace.Pause())
 	trial.Healthy = first.History
 	if pace.Patience == 0 {
@@ -160,11 +176,17 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 	}
 	if second, outcome := h.search.Try(trial); outcome == coverage.Passed {
 		trial.Noise = trial.Noise.Learn(first.History, second.History)
+		if isWell(first.OnBase) && isWell(second.OnBase) {
+			trial.Noise = trial.Noise.Learn(first.OnBase.History, second.OnBase.History)
+		}
+		if second.OnBase != nil {
+			h.contrast(trial, second)
+		}
 	}
 	end := state.Take(first.History, trial.Noise.Names...)
 	isNew := h.memory.isNewSample(t, first)
 	for _, o := range t.Story.Samples {
-		own := &subject{sample: t.sample, weight: 1, fresh: lru.New(keptFreshRuns)}
+		own := &subject{sample: t.sample, weight: 1, fresh: lru.New(keptFreshRuns), freshOnBase: lru.New(keptFreshRuns), reached: first.Reached}
 		trial.Label, trial.Story = history.Label(o.Unstructured)+t.suffix, recreated(t.Story, o, nil, catalog, pace.Pause())
 		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, t.sample) {
 			continue
@@ -177,22 +199,31 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 		everyday := lists.Keep(values.Surroundings{}.Edits(o, catalog), func(e values.Edit) bool { return e.Everyday })
 		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace, Everyday: everyday}
 		trial.Chained = true
-		asWritten := inputsOf(trial.Story.Scenario(), catalog)
-		trial.Recall = func(fresh scenario.Scenario) *history.History {
-			inputs := inputsOf(fresh, catalog)
-			if inputs == asWritten {
-				return first.History
-			}
-			known, _ := own.fresh.Get(inputs)
-			h, _ := known.(*history.History)
-			return h
-		}
+		trial.Recall, trial.Other.Recall = recalling(trial, trial.Healthy, own.fresh), recalling(trial, trial.Other.Healthy, own.freshOnBase)
 		from := task{Trial: trial, subject: own}
 		h.queue.add(task{Trial: trial, subject: own, stage: asking, family: coverage.Inputs, rank: -1})
 		h.extend(&from, own.plain, 0)
 		if !moves.IsReferred(trial.Story) {
 			h.plan(&from, lifeOf(&from))
 		}
+		if h.OnBase != nil {
+			h.planFirstUpgrades(&from, first.OnBase)
+		}
+	}
+}
+
+// recalling finds a run that only creates some objects: the plain one of a trial's sample, or one that has been kept.
+func recalling(t search.Trial, plain *history.History, kept *lru.Cache) func(scenario.Scenario) *history.History {
+	catalog := t.Source.Sample.Kinds
+	asWritten := inputsOf(t.Story.Scenario(), catalog)
+	return func(fresh scenario.Scenario) *history.History {
+		inputs := inputsOf(fresh, catalog)
+		if inputs == asWritten {
+			return plain
+		}
+		known, _ := kept.Get(inputs)
+		h, _ := known.(*history.History)
+		return h
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 
 // shares say how the families divide the time. Each input brings its changes along, and they show the most bugs.
 // The plain runs of samples, which have no family, get half of it while there are any.
-var shares = map[coverage.Family]int{coverage.Inputs: 7, coverage.Changes: 2, coverage.World: 5, coverage.Time: 2, coverage.Faults: 4, "": 20}
+var shares = map[coverage.Family]int{coverage.Inputs: 7, coverage.Changes: 2, coverage.World: 5, coverage.Time: 2, coverage.Faults: 4, coverage.Upgrades: 4, "": 20}
 
 const (
 	// storiesPerRank is how many stories of one family a subject has before another's go ahead of its equal ones.
@@ -115,12 +115,12 @@ func (q *queue) finish(t *task, done bool) {
 	}
 }
 
-// putOff sends the waiting tasks that fit further back.
-func (q *queue) putOff(fits func(*task) bool) {
+// move adds to the ranks of the waiting tasks that fit.
+func (q *queue) move(ranks int, fits func(*task) bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, t := range lists.Keep(q.waiting, fits) {
-		t.rank += later
+		t.rank += ranks
 	}
 }
 

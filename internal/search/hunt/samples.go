@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
@@ -47,8 +48,10 @@ type subject struct {
 	firstWhy string
 	// plain is the sample as it is written, and what its run showed.
 	plain moves.World
-	// fresh has the runs that only create objects, by inputsOf.
-	fresh *lru.Cache
+	// fresh has the runs that only create objects, by inputsOf, and freshOnBase those of the base.
+	fresh, freshOnBase *lru.Cache
+	// reached is the code that the sample runs as it is written.
+	reached cover.Blocks
 	// edits has one for each field. Of those that were tried alone, novel made the controller do something new,
 	// reaching had an effect, and idle had none though they are of Kubernetes' own types. The hunt's lock guards them.
 	edits, novel, reaching, idle []values.Edit
@@ -72,7 +75,7 @@ func (h *hunt) begin() {
 			}
 			base := scenario.Scenario{Name: value.Name, Vars: value.Vars, Settings: value.Settings, Steps: steps, Invariants: slices.Concat(value.Invariants, specifications(source.Sample.Fakes))}
 			key := fmt.Sprint(inputsOf(base, catalog), source.Sample.Config.Pos.File, len(value.Invariants), len(value.Fakes), history.Show(value.Vars))
-			if len(objects) == 0 || distinct.Has(key) {
+			if len(objects) == 0 || distinct.Has(key) || value.StartsOn != nil {
 				continue
 			}
 			t := task{subject: &subject{sample: sample, weight: favoured}, stage: plainRun, rank: i, order: uint64(len(plain)) + 1}

@@ -42,6 +42,8 @@ type task struct {
 	// move names the one that was added last.
 	move string
 	cost moves.Cost
+	// onTarget is set if it ran changed code that its sample does not.
+	onTarget bool
 	// urgent goes ahead of all else.
 	urgent bool
 	// marks are those of its scenario from where the subject exists.

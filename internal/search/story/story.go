@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
@@ -124,6 +125,17 @@ func (s Story) With(m Move) Story {
 // Without returns the story without the moves of some names.
 func (s Story) Without(names ...string) Story {
 	s.Moves = slices.DeleteFunc(slices.Clone(s.Moves), func(m Move) bool { return slices.Contains(names, m.Name) })
+	return s
+}
+
+// Rewritten returns the story with each of the steps that act put through a function.
+func (s Story) Rewritten(rewrite func(scenario.Step) scenario.Step) Story {
+	s.Moves = slices.Clone(s.Moves)
+	for i, m := range s.Moves {
+		if m.Steps != nil {
+			s.Moves[i].Steps, s.Moves[i].Meanwhile = lists.Map(m.Steps, rewrite), lists.Map(m.Meanwhile, rewrite)
+		}
+	}
 	return s
 }
 

@@ -170,7 +170,7 @@ func (s *session) startPool(ctx context.Context, workers int) (err error) {
 	if b.cluster != onEnvtest || b.pause {
 		workers = 1
 	}
-	options := runner.Options{Parallel: cmp.Or(b.parallel, workers), Progress: s.stderr}
+	options := runner.Options{Parallel: cmp.Or(b.parallel, workers), Progress: s.stderr, Halved: s.halved}
 	options.FitTo(s.sources)
 	if options.Backend.Real, err = b.reach(ctx, s.stderr); err != nil {
 		return environmental{err}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/gittree"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
@@ -75,7 +76,7 @@ func (c *common) load(paths []string) ([]*load.Source, error) {
 // loading checks the flags. selected keeps the scenarios that they select, and fails if that is none.
 func (c *common) loading() (options load.Options, selected func([]*load.Source) ([]*load.Source, error), err error) {
 	set, problems := variables(c.set)
-	options = load.Options{Config: c.config, Set: set, Output: process.Output, Texts: c.texts, MissingConfig: scaffold.Options{Output: process.Output}.ConfigAt}
+	options = load.Options{Config: c.config, Set: set, Output: process.Output, Export: gittree.Export, Texts: c.texts, MissingConfig: scaffold.Options{Output: process.Output}.ConfigAt}
 	if options.Deadline, err = durationFlag("deadline", c.deadline); err != nil {
 		problems = append(problems, err)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/unsettle-k8s/unsettle/internal/backend/counters"
 	"github.com/unsettle-k8s/unsettle/internal/campaign"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -32,9 +33,13 @@ scenario that fails under "unsettle run" until the bug is fixed.
 A PATH is a file or a folder, of samples or of scenarios. With none, it takes the
 project's. With no config, it works one out as "unsettle init" would.
 
-A hunt goes on from where the last one with the same --out ended.`,
+A hunt goes on from where the last one with the same --out ended.
+
+With --base, each story is run on that release too, which is also upgraded. Only
+what is new fails. The budget is then three minutes after the builds, unless given.`,
 		Example: `  unsettle hunt
   unsettle hunt config/samples --budget 2m --fail-fast
+  unsettle hunt --base origin/main
   unsettle hunt scenarios --budget 1h --shard 2/3`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			return flags.hunt(cmd.Context(), paths, cmd.OutOrStdout(), cmd.ErrOrStderr())
@@ -42,6 +47,7 @@ A hunt goes on from where the last one with the same --out ended.`,
 	}
 	flags.register(cmd, "10m", "end the whole command within this `time`", "stories", "the order of the stories, and which values are tried together")
 	cmd.Flags().BoolVar(&flags.afresh, "afresh", false, "do not go on from the corpus that earlier hunts left under --out")
+	flags.base.register(cmd)
 	return cmd
 }
 
@@ -62,19 +68,34 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 		}
 		return exitUsage
 	}
+	onBase, err := f.onBase(ctx, starts.Sources()[0])
+	if err != nil {
+		return printable(err)
+	}
 	s, err := f.session(starts.Sources(), stdout, stderr)
 	if err != nil {
 		return err
 	}
+	s.halved = onBase != nil
 	if err := s.startWithin(ctx, loop.Until); err != nil {
 		return err
 	}
 	defer s.pool.Close()
+	s.pool.Meter = &counters.Meter{}
+	if onBase != nil {
+		if err := s.buildBoth(ctx, onBase); err != nil {
+			s.output.Release()
+			return err
+		}
+		if !f.given("budget") {
+			loop.Until = time.Now().Add(comparingBudget)
+		}
+	}
 
-	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, tried: map[coverage.Family]int{}}
+	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, hasBase: onBase != nil, tried: map[coverage.Family]int{}}
 	loop.StopAtFirst = f.failFast
 	c := campaign.Campaign{
-		Pool: s.pool, Afresh: f.afresh, Loop: loop, Hunt: hunt.Options{Starts: starts, Tried: progress.count}, Output: s.output, Report: &s.report, AllowSkips: f.allowSkips,
+		Pool: s.pool, Afresh: f.afresh, Loop: loop, Hunt: hunt.Options{Starts: starts, OnBase: onBase, Tried: progress.count}, Output: s.output, Report: &s.report, AllowSkips: f.allowSkips,
 		Replay: func(file string, uses func(string) bool) string { return f.replayFile(file, uses) },
 		Found: func(finding report.Finding, run *report.Run) {
 			progress.around(finding, func() {
@@ -121,7 +142,8 @@ func (f *searchFlags) starts(paths []string) (starts hunt.Starts, err error) {
 // A huntProgress shows the time left, the stories by family and the findings so far.
 type huntProgress struct {
 	*progress
-	until time.Time
+	until   time.Time
+	hasBase bool
 
 	mu       sync.Mutex
 	tried    map[coverage.Family]int
@@ -169,7 +191,7 @@ func (p *huntProgress) draw() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var families []string
-	for _, family := range coverage.Families {
+	for _, family := range coverage.FamiliesOf(p.hasBase) {
 		families = append(families, fmt.Sprint(p.tried[family], " ", family))
 	}
 	left := max(0, time.Until(p.until).Round(time.Second))

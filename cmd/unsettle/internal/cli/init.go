@@ -45,6 +45,7 @@ left as it is.`,
 		},
 	}
 	cmd.Flags().BoolVar(&options.Schema, "schema", false, "also write "+scaffold.SchemaFile+", and point editors at it from the new files")
+	cmd.Flags().BoolVar(&options.Workflow, "workflow", false, "also write a GitHub workflow that hunts each pull request against its base")
 	return cmd
 }
 

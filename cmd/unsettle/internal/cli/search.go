@@ -21,6 +21,7 @@ type searchFlags struct {
 	seed   uint64
 	masks  []string
 	afresh bool
+	base   baseFlags
 }
 
 func (f *searchFlags) register(cmd *cobra.Command, budget, budgetUsage, trials, seedUsage string) {
@@ -54,7 +55,7 @@ func (s *session) startWithin(ctx context.Context, end time.Time) error {
 		bounded, cancel = context.WithDeadline(ctx, end)
 		context.AfterFunc(bounded, cancel) // --pause waits on it for as long as the command runs
 	}
-	if err := s.startPool(bounded, runner.SearchParallel(s.sources)); err != nil {
+	if err := s.startPool(bounded, runner.SearchParallel(s.sources, s.halved)); err != nil {
 		if ctx.Err() == nil && bounded.Err() != nil {
 			fmt.Fprintln(s.stderr, "The --budget ran out before the cluster had started")
 			return exitInconclusive

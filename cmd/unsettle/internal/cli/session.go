@@ -30,6 +30,8 @@ type session struct {
 	output  *report.Output
 	pool    *runner.Pool
 	report  report.Report
+	// halved is as the pool's option.
+	halved bool
 
 	began, nextCheckpoint time.Time
 	// unsaved is the first failure to save. The runs go on, as the console still shows them.

@@ -1,0 +1,103 @@
+package search
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+)
+
+// compared tries each story once, against a base. It returns what was found and noted, as "origin cause".
+func compared(t *testing.T, judge func(r *attempt, onBase bool), stories ...[]string) (found, noted []string) {
+	t.Helper()
+	pool := scriptedPool{judge: func(r *attempt) { judge(r, r.Scenario.StartsOn != nil) }}
+	r := Run(t.Context(), filled(Options{Base: &scenario.Base{Binary: scenario.Path{Abs: "/bin/sh"}}}, pool), nil, func(s *Search) {
+		for _, steps := range stories {
+			source := sourceOf(t, steps)
+			s.Try(Trial{Setting: Setting{Source: source, Label: "a"}, Story: story.Of(source)})
+		}
+	})
+	for _, f := range r.Findings {
+		found = append(found, string(f.Origin)+" "+f.Cause)
+	}
+	for _, f := range r.Noted {
+		noted = append(noted, string(f.Origin)+" "+f.Cause)
+	}
+	return found, noted
+}
+
+// breaks adds a violation, unless the run is to pass over it.
+func (r *attempt) breaks(invariant string) {
+	if !slices.Contains(r.Evidence.Known, invariant) {
+		r.Violations = append(r.Violations, oracle.Violation{Invariant: invariant, At: 1})
+	}
+}
+
+func (r *attempt) applies(name string) bool {
+	return slices.ContainsFunc(r.Scenario.Steps, func(s scenario.Step) bool { return s.Apply != nil && (*s.Apply)[0].GetName() == name })
+}
+
+func TestOnlyWhatIsNewIsAFinding(t *testing.T) {
+	for name, test := range map[string]struct {
+		// own and base have, by the name of an object, what each release breaks when that is applied.
+		own, base    map[string][]string
+		found, noted []string
+	}{
+		"nothing":                       {},
+		"a new bug":                     {own: map[string][]string{"a": {"x"}}, found: []string{"new x"}},
+		"an old bug":                    {own: map[string][]string{"a": {"x"}}, base: map[string][]string{"a": {"x"}}, noted: []string{"old x"}},
+		"a fix":                         {base: map[string][]string{"a": {"x"}}, noted: []string{"fixed x"}},
+		"a new bug behind an old one":   {map[string][]string{"a": {"x", "y"}}, map[string][]string{"a": {"x"}}, []string{"new y"}, []string{"old x"}},
+		"a new bug that looks like one": {map[string][]string{"a": {"x"}, "b": {"x"}}, map[string][]string{"a": {"x"}}, []string{"new x"}, []string{"old x"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			found, noted := compared(t, func(r *attempt, onBase bool) {
+				bugs := test.own
+				if onBase {
+					bugs = test.base
+				}
+				for object, invariants := range bugs {
+					for _, invariant := range invariants {
+						if r.applies(object) {
+							r.breaks(invariant)
+						}
+					}
+				}
+			}, []string{apply("a")}, []string{apply("b")})
+			if !slices.Equal(found, test.found) || !slices.Equal(noted, test.noted) {
+				t.Errorf("found %q and noted %q, want %q and %q", found, noted, test.found, test.noted)
+			}
+		})
+	}
+}
+
+func TestACrashThatComesNowAndThen(t *testing.T) {
+	// blamed counts the hunts, of a hundred, that fail the change.
+	blamed := func(own, base float64) (n int) {
+		var mu sync.Mutex
+		random := rand.New(rand.NewPCG(1, 2))
+		for range 100 {
+			first := true
+			found, _ := compared(t, func(r *attempt, onBase bool) {
+				mu.Lock()
+				defer mu.Unlock()
+				if first || random.Float64() < map[bool]float64{false: own, true: base}[onBase] {
+					r.breaks(string(scenario.NoCrash))
+				}
+				first = false
+			}, onePhase)
+			n += len(found)
+		}
+		return n
+	}
+	if n := blamed(0.3, 0.3); n > 2 {
+		t.Errorf("an old crash was blamed on the change in %d of 100 hunts", n)
+	}
+	if n := blamed(0.3, 0); n < 90 {
+		t.Errorf("a new crash was blamed on the change in only %d of 100 hunts", n)
+	}
+}
