@@ -118,15 +118,26 @@ runs:
       run: |
         base=${INPUT_BASE:-$TARGET}
         [[ -n $base ]] || exit 0
-        # By default the checkout is the pull request merged into its target, which may have moved on since the event.
+        shallow=$(git rev-parse --is-shallow-repository)
         # cat-file shows a commit's parents in a shallow clone too.
         read -r first second _ <<< "$(git cat-file commit HEAD | sed -n '/^$/q; s/^parent //p' | tr '\n' ' ')"
-        if [[ -z $INPUT_BASE && $second == "$PROPOSED" ]]; then
+        if [[ -n $INPUT_BASE ]]; then
+          :
+        elif [[ $second == "$PROPOSED" ]]; then
+          # By default the checkout is the pull request merged into its target, which may have moved on since the event.
           base=$first
+        elif [[ $(git rev-parse HEAD) == "$PROPOSED" ]]; then
+          options=(--no-tags)
+          [[ $shallow == false ]] || options+=(--unshallow)
+          git fetch "${options[@]}" origin "$TARGET" "$PROPOSED"
+          base=$(git merge-base "$TARGET" HEAD)
+        else
+          echo "::error::The checkout is neither the pull request nor its merge. Check one of them out, or set the input 'base'."
+          exit 2
         fi
         if ! git rev-parse --verify --quiet --end-of-options "$base^{commit}" >/dev/null; then
           options=(--no-tags)
-          [[ $(git rev-parse --is-shallow-repository) == false ]] || options+=(--depth=1)
+          [[ $shallow == false ]] || options+=(--depth=1)
           git fetch "${options[@]}" --end-of-options origin "${base#origin/}"
           base=FETCH_HEAD
         fi

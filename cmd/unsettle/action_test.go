@@ -56,7 +56,8 @@ func TestTheActionFindsTheBase(t *testing.T) {
 	for _, c := range []struct{ branch, depth, input, target, want string }{
 		{"merged", "1", "", target, later},
 		{"merged", "100", "", target, later},
-		{"proposed", "1", "", target, target},
+		{"proposed", "1", "", later, target},
+		{"main", "1", "", later, "an error"},
 		{"proposed", "1", "origin/main", "", later},
 		{"proposed", "1", "", "", ""},
 	} {
@@ -66,10 +67,14 @@ func TestTheActionFindsTheBase(t *testing.T) {
 		step.Dir, step.Env = dir, append(os.Environ(), "INPUT_BASE="+c.input, "TARGET="+c.target, "PROPOSED="+proposed, "GITHUB_OUTPUT="+output)
 		out, err := step.CombinedOutput()
 		written, _ := os.ReadFile(output) // there is none without a base
-		if got := strings.TrimPrefix(strings.TrimSpace(string(written)), "commit="); err != nil || got != c.want {
-			t.Errorf("%+v: got %q, %v\n%s", c, got, err, out)
+		got := strings.TrimPrefix(strings.TrimSpace(string(written)), "commit=")
+		if err != nil {
+			got = "an error"
 		} else if got != "" {
 			git(dir, "ls-tree", got)
+		}
+		if got != c.want {
+			t.Errorf("%+v: got %q, %v\n%s", c, got, err, out)
 		}
 	}
 }

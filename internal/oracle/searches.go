@@ -13,6 +13,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
+// NothingCompared doubts a hunt that has a base.
+const NothingCompared = "no story could be compared with the base"
+
 // Unconfirmed doubts a search that ended with a suspect.
 func Unconfirmed(file string) string {
 	return "a suspect could be neither confirmed nor dismissed; run " + scenario.Display(file) + ", or give a larger --budget"
@@ -68,9 +71,6 @@ func HuntDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 	}
 	if len(doubts) > 0 {
 		return doubts
-	}
-	if c.Comparison != nil && c.Comparison.Stories == 0 {
-		return []string{"no story could be compared with the base"}
 	}
 	return storyDoubts(c, whole)
 }

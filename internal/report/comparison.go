@@ -30,11 +30,10 @@ func (h *Hunt) comparison() (parts []page.Part) {
 		}
 	}
 	notes := func(fits func(Finding) bool) []string { return lists.Map(lists.Keep(h.Notes, fits), Finding.brief) }
-	isOfUpgrade := func(f Finding) bool { return f.Perhaps == oracle.PodsOnlyRoll || f.Perhaps == oracle.OnlyAtRollback }
 	c := h.Comparison
 
 	add("New", "", lists.Map(lists.Keep(h.Findings, func(f Finding) bool { return f.Known == "" }), Finding.brief))
-	add("The upgrade", h.upgradeSentence(), notes(isOfUpgrade))
+	add("The upgrade", h.upgradeSentence(), notes(Finding.isOfUpgrade))
 	nothing := "Nothing differs in " + stories(c.Stories) + "."
 	if c.Stories == 0 {
 		nothing = "No story could be compared."
@@ -49,7 +48,7 @@ func (h *Hunt) comparison() (parts []page.Part) {
 	add("In clusters, from "+stories(c.Stories), "", changes)
 	add("Fixed", "", notes(func(f Finding) bool { return f.Origin == coverage.Fixed }))
 	add("Already there", "", notes(func(f Finding) bool { return f.Origin == coverage.Old }))
-	add("Odd, but perhaps meant", "", notes(func(f Finding) bool { return !f.Origin.InBase() && !isOfUpgrade(f) }))
+	add("Odd, but perhaps meant", "", notes(func(f Finding) bool { return !f.Origin.InBase() && !f.isOfUpgrade() }))
 	add("Changed lines", linesSentence(c.Lines), nil)
 	return parts
 }
@@ -61,11 +60,18 @@ func stories(n int) string {
 	return fmt.Sprint(n, " stories")
 }
 
+func (f Finding) isOfUpgrade() bool {
+	return f.Perhaps == oracle.PodsOnlyRoll || f.Perhaps == oracle.OnlyAtRollback
+}
+
 // brief tells of a finding in a line.
 func (f Finding) brief() string {
 	text := history.Shorten(cmp.Or(f.Actual, f.Title), 200)
 	if _, did, _ := strings.Cut(f.Faults, ": "); did != "" && f.Perhaps != oracle.PodsOnlyRoll || strings.HasPrefix(did, "with ") {
 		text += ", " + history.Shorten(did, 160)
+	}
+	if f.Perhaps != "" && !f.Origin.InBase() && !f.isOfUpgrade() {
+		text += "; but " + history.Shorten(f.Perhaps, 160)
 	}
 	if f.Perhaps == "" {
 		text = fmt.Sprintf("%s: %s. Replay: unsettle run %s", f.Harm, text, scenario.Display(f.File))
@@ -75,13 +81,14 @@ func (f Finding) brief() string {
 
 func (h *Hunt) upgradeSentence() string {
 	upgrades := lists.Keep(h.Stories, func(s coverage.Story) bool { return s.Family == coverage.Upgrades && s.Outcome.Decided() })
+	harmless := lists.Count(upgrades, func(s coverage.Story) bool { return s.Outcome == coverage.Passed })
 	switch {
 	case len(upgrades) == 0:
-		return "None could be tried."
-	case slices.ContainsFunc(h.Findings, func(f Finding) bool { return strings.Contains(f.Faults, "the controller is upgraded") }):
-		return ""
+		return "None was tried."
+	case harmless < len(upgrades):
+		return fmt.Sprintf("It does no harm and replaces no pod in %d of %s.", harmless, stories(len(upgrades)))
 	}
-	return fmt.Sprintf("It does no harm and replaces no pod in %s.", stories(len(upgrades)))
+	return fmt.Sprintf("It does no harm and replaces no pod in %s.", stories(harmless))
 }
 
 var labelField = regexp.MustCompile(`^(spec\.template\.)?metadata\.(label|annotation)s\.(.+)$`)

@@ -2,7 +2,11 @@ package scenario
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Base is another release of a config's controllers and manifests. A scenario that has one starts on it.
@@ -56,4 +60,15 @@ func (s *Scenario) ConfigAfter(steps []Step) *Config {
 		}
 	}
 	return s.Config
+}
+
+// WhyNoUpgrade says why a scenario cannot go from its base to its own config, or is "".
+func (s *Scenario) WhyNoUpgrade() string {
+	processes := func(config *Config) []string {
+		return lists.Map(config.Controllers, func(c Controller) string { return fmt.Sprint(max(1, c.Replicas), " of ", c.Name) })
+	}
+	if theirs, own := processes(s.Config), processes(s.OwnConfig()); !slices.Equal(theirs, own) {
+		return fmt.Sprintf("that needs the same controllers and replicas in both releases, but the base has %s, and the config %s", strings.Join(theirs, " and "), strings.Join(own, " and "))
+	}
+	return ""
 }

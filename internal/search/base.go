@@ -121,7 +121,7 @@ func (s *Search) attribute(f *Finding, seems coverage.Origin) *Finding {
 			batch = 1
 		}
 		across := repeat(batch, func() *finished.Run { return s.run(other, exact) })
-		if shared, _ := alike(across, f.Result); len(shared) > 0 && s.holdsWithoutFaults(t) {
+		if slices.ContainsFunc(across, func(r *finished.Run) bool { return s.shares(t, f.Result, r) }) {
 			if seems == coverage.Fixed || t.upgrades() {
 				return nil // it comes and goes, or a restart does the same
 			}
@@ -140,6 +140,7 @@ func (s *Search) attribute(f *Finding, seems coverage.Origin) *Finding {
 		case failures >= enough && seems == coverage.Fixed:
 			return s.asNote(f, "only the base has it")
 		case failures >= enough:
+			f.isBlamed = true
 			return f
 		case runs >= mostPairs:
 			return s.asNote(f, "it is too rare to tell whether the base has it too")
@@ -156,9 +157,9 @@ func (s *Search) attribute(f *Finding, seems coverage.Origin) *Finding {
 func whyNoWitness(t Trial, runs []*finished.Run) string {
 	for _, r := range runs {
 		switch {
+		case t.Unfit != "":
+			return t.Unfit
 		case r.History == nil || r.BadFile():
-		case t.Healthy != nil && oracle.NotHuntable(t.Healthy) != "":
-			return "the sample is not healthy there"
 		case r.Verdict() == oracle.Violated && r.History.Ending != history.Quiet:
 			return "the story ends early there, as it breaks " + r.Failures()[0].Invariant
 		case outcomeOf(r) == coverage.Unfired && writesWhereStruck(r):

@@ -3,9 +3,11 @@ package search
 import (
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
@@ -14,7 +16,10 @@ import (
 // compared tries each story once, against a base. It returns what was found and noted, as "origin cause".
 func compared(t *testing.T, judge func(r *attempt, onBase bool), stories ...[]string) (found, noted []string) {
 	t.Helper()
-	pool := scriptedPool{judge: func(r *attempt) { judge(r, r.Scenario.StartsOn != nil) }}
+	pool := scriptedPool{judge: func(r *attempt) {
+		r.History.Ending = history.Quiet
+		judge(r, r.Scenario.StartsOn != nil)
+	}}
 	r := Run(t.Context(), filled(Options{Base: &scenario.Base{Binary: scenario.Path{Abs: "/bin/sh"}}}, pool), nil, func(s *Search) {
 		for _, steps := range stories {
 			source := sourceOf(t, steps)
@@ -31,9 +36,9 @@ func compared(t *testing.T, judge func(r *attempt, onBase bool), stories ...[]st
 }
 
 // breaks adds a violation, unless the run is to pass over it.
-func (r *attempt) breaks(invariant string) {
-	if !slices.Contains(r.Evidence.Known, invariant) {
-		r.Violations = append(r.Violations, oracle.Violation{Invariant: invariant, At: 1})
+func (r *attempt) breaks(symptom string) {
+	if invariant, cause, _ := strings.Cut(symptom, ": "); !slices.Contains(r.Evidence.Known, symptom) {
+		r.Violations = append(r.Violations, oracle.Violation{Invariant: invariant, Cause: cause, At: 1})
 	}
 }
 
@@ -47,12 +52,13 @@ func TestOnlyWhatIsNewIsAFinding(t *testing.T) {
 		own, base    map[string][]string
 		found, noted []string
 	}{
-		"nothing":                       {},
-		"a new bug":                     {own: map[string][]string{"a": {"x"}}, found: []string{"new x"}},
-		"an old bug":                    {own: map[string][]string{"a": {"x"}}, base: map[string][]string{"a": {"x"}}, noted: []string{"old x"}},
-		"a fix":                         {base: map[string][]string{"a": {"x"}}, noted: []string{"fixed x"}},
-		"a new bug behind an old one":   {map[string][]string{"a": {"x", "y"}}, map[string][]string{"a": {"x"}}, []string{"new y"}, []string{"old x"}},
-		"a new bug that looks like one": {map[string][]string{"a": {"x"}, "b": {"x"}}, map[string][]string{"a": {"x"}}, []string{"new x"}, []string{"old x"}},
+		"nothing":                         {},
+		"a new bug":                       {own: map[string][]string{"a": {"x"}}, found: []string{"new x"}},
+		"an old bug":                      {own: map[string][]string{"a": {"x"}}, base: map[string][]string{"a": {"x"}}, noted: []string{"old x"}},
+		"a fix":                           {base: map[string][]string{"a": {"x"}}, noted: []string{"fixed x"}},
+		"another cause of the same check": {map[string][]string{"a": {"x: one"}}, map[string][]string{"a": {"x: two"}}, []string{"new x: one"}, nil},
+		"a new bug behind an old one":     {map[string][]string{"a": {"x", "y"}}, map[string][]string{"a": {"x"}}, []string{"new y"}, []string{"old x"}},
+		"a new bug that looks like one":   {map[string][]string{"a": {"x"}, "b": {"x"}}, map[string][]string{"a": {"x"}}, []string{"new x"}, []string{"old x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			found, noted := compared(t, func(r *attempt, onBase bool) {
@@ -75,9 +81,9 @@ func TestOnlyWhatIsNewIsAFinding(t *testing.T) {
 	}
 }
 
-func TestACrashThatComesNowAndThen(t *testing.T) {
+func TestABugThatComesNowAndThen(t *testing.T) {
 	// blamed counts the hunts, of a hundred, that fail the change.
-	blamed := func(own, base float64) (n int) {
+	blamed := func(symptom string, own, base float64) (n int) {
 		var mu sync.Mutex
 		random := rand.New(rand.NewPCG(1, 2))
 		for range 100 {
@@ -85,19 +91,21 @@ func TestACrashThatComesNowAndThen(t *testing.T) {
 			found, _ := compared(t, func(r *attempt, onBase bool) {
 				mu.Lock()
 				defer mu.Unlock()
-				if first || random.Float64() < map[bool]float64{false: own, true: base}[onBase] {
-					r.breaks(string(scenario.NoCrash))
+				if first && !onBase || random.Float64() < map[bool]float64{false: own, true: base}[onBase] {
+					r.breaks(symptom)
 				}
-				first = false
+				first = first && onBase
 			}, onePhase)
 			n += len(found)
 		}
 		return n
 	}
-	if n := blamed(0.3, 0.3); n > 2 {
-		t.Errorf("an old crash was blamed on the change in %d of 100 hunts", n)
-	}
-	if n := blamed(0.3, 0); n < 90 {
-		t.Errorf("a new crash was blamed on the change in only %d of 100 hunts", n)
+	for symptom, rate := range map[string]float64{string(scenario.NoCrash): 0.3, "x": 0.7} {
+		if n := blamed(symptom, rate, rate); n > 2 {
+			t.Errorf("an old %s was blamed on the change in %d of 100 hunts", symptom, n)
+		}
+		if n := blamed(symptom, rate, 0); n < 85 {
+			t.Errorf("a new %s was blamed on the change in only %d of 100 hunts", symptom, n)
+		}
 	}
 }

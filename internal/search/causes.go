@@ -163,10 +163,10 @@ func (s *Search) takeIn(c *cause, name string, f *Finding, outcome coverage.Outc
 	}
 	// More time may have cured one symptom and left another.
 	c.symptoms = f.Symptoms.With(c.symptoms...)
-	if c.best == nil || f.Reproduced > c.best.Reproduced {
+	if c.best == nil || f.Reproduced > c.best.Reproduced || f.isBlamed {
 		c.best = f
 	}
-	if (c.odd || c.best.isSure() || c.best.Replays > 0 && c.failures >= enoughFailures && !c.best.trial.hunted()) && !s.explain(c) {
+	if (c.best.Perhaps != "" || c.best.isSure() || c.best.Replays > 0 && c.failures >= enoughFailures && !c.best.trial.hunted()) && !s.explain(c) {
 		s.report(c, c.best)
 	}
 }

@@ -23,7 +23,7 @@ func (s *Search) confirm(t Trial, seen *finished.Run, seems coverage.Origin) (*F
 	if f == nil || seems == "" {
 		return f, outcome
 	}
-	if f.Origin = seems; f.Perhaps == "" && f.isSure() {
+	if f.Origin = seems; f.Perhaps == "" && (f.isSure() || seems == coverage.New && f.Reproduced > 0) {
 		f = s.attribute(f, seems)
 	}
 	return f, outcome

@@ -33,8 +33,10 @@ type Finding struct {
 	Secrets *redact.Secrets
 	Needs   []string
 
-	trial Trial
-	value scenario.Scenario
+	// isBlamed is set if it has come often enough, and never on the base, to be put down to the change.
+	isBlamed bool
+	trial    Trial
+	value    scenario.Scenario
 }
 
 // Source is the ID of the sample or the scenario that it came from.
@@ -43,7 +45,9 @@ func (f *Finding) Source() string { return f.trial.Source.ID() }
 func (f *Finding) isCrash() bool { return f.Result.Failures()[0].IsCrash() }
 
 // isSure reports whether no more trials could make it surer.
-func (f *Finding) isSure() bool { return f.Replays > 0 && (f.isCrash() || f.Reproduced == f.Replays) }
+func (f *Finding) isSure() bool {
+	return f.Replays > 0 && (f.isCrash() || f.isBlamed || f.Reproduced == f.Replays)
+}
 
 // Repeats is how many runs of the file all but surely show the failure, or 0 if one does. A crash may have come each time by chance.
 func (f *Finding) Repeats() int { return repeatsFor(f.Finding) }

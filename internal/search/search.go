@@ -111,7 +111,11 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size(), s.StopAtFirst)
 	if budget := time.Until(s.Until); !s.Until.IsZero() {
 		defer time.AfterFunc(budget, s.stop).Stop()
-		defer time.AfterFunc(budget-min(budget/10, time.Minute), stopTrying).Stop()
+		reserve := budget / 10
+		if s.Base != nil {
+			reserve *= 2 // a suspect is replayed on both releases
+		}
+		defer time.AfterFunc(budget-min(reserve, time.Minute), stopTrying).Stop()
 	}
 	seed(s)
 	s.effort.endTrials()

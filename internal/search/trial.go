@@ -36,6 +36,8 @@ type Setting struct {
 type Side struct {
 	Healthy *history.History
 	Recall  func(fresh scenario.Scenario) *history.History
+	// Unfit, if set, says why it cannot show whether it has a bug.
+	Unfit string
 }
 
 // A Trial is a story, with what its runs are judged by.

@@ -72,10 +72,16 @@ func (s *State) made() Facts {
 		d := Difference{Key: key}
 		return d.IsCount() || !d.InFake() && !slices.ContainsFunc(labels, func(label string) bool { return label == d.Object() || strings.HasPrefix(d.Object(), label+"#") })
 	})
+	for _, child := range s.Children {
+		if label := s.Label(child); child.GetKind() != "Pod" && facts[label+"#2"] == nil {
+			s.addZeros(facts, label, child)
+		}
+	}
 	pods := map[string]Facts{}
 	for _, pod := range s.Children.OfKind("Pod").Where(func(pod Object) bool { return !IsFinished(pod) }) {
 		label, t := s.Label(pod), taker{facts: Facts{}, names: s.Names}
 		t.add(label, map[string]any{"metadata": map[string]any{"labels": pod.Object["metadata"].(map[string]any)["labels"]}, "spec": pod.Object["spec"]}, false)
+		s.addZeros(t.facts, label, pod)
 		maps.DeleteFunc(t.facts, func(key string, _ any) bool {
 			return accountVolume.MatchString(key) || strings.HasSuffix(key, "spec.nodeName")
 		})
@@ -87,6 +93,15 @@ func (s *State) made() Facts {
 		maps.Copy(facts, pod)
 	}
 	return facts
+}
+
+// addZeros adds those that a spec spells out. Facts have none, but `runAsUser: 0` is not the same as no user.
+func (s *State) addZeros(facts Facts, label string, o Object) {
+	for _, leaf := range history.Diff(nil, map[string]any{"spec": o.Object["spec"]}) {
+		if leaf.To == false || leaf.To == int64(0) {
+			facts[label+" "+s.Name(leaf.Path)] = leaf.To
+		}
+	}
 }
 
 // Went says how a field has changed, as in "goes from 8080 to 8443".

@@ -91,7 +91,7 @@ func (h Hunt) Judged() (n int) {
 
 // A Sample is one that a hunt was to start from, or a scenario.
 type Sample struct {
-	// Name is its file, and Named is set if the user named that.
+	// Name is its file, and Named is set if it must be hunted: the user named that, or the base takes it.
 	Name   string `json:"name"`
 	Named  bool   `json:"named,omitempty"`
 	Hunted bool   `json:"hunted"`

@@ -85,6 +85,9 @@ func (d *decoder) readRelease(source *Source, s *scenario.Scenario) *release {
 	if len(reader.mistakes) == 0 {
 		r.install, _ = reader.install(config)
 	}
+	if len(reader.mistakes) == 0 && r.install.Digest == s.Config.Install.Digest && slices.EqualFunc(config.Controllers, s.Config.Controllers, startsAlike) {
+		reader.addf(s.StartsOn.Pos, "the base has the very program and manifests of %s, so nothing could differ", scenario.Display(source.config.file))
+	}
 	if r.mistakes = reader.mistakes; len(r.mistakes) > 0 {
 		return r
 	}
@@ -93,6 +96,11 @@ func (d *decoder) readRelease(source *Source, s *scenario.Scenario) *release {
 	})
 	r.both, _ = kinds.Known(slices.Concat(r.install.Objects, changed)) // each has been checked by itself
 	return r
+}
+
+func startsAlike(a, b scenario.Controller) bool {
+	return a.Build.Abs == b.Build.Abs && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) &&
+		(a.Build.Abs != "" || len(a.Command) > 0 && filepath.IsAbs(a.Command[0])) // a tool on PATH runs the files of its own folder
 }
 
 // findRelease finds the base's config. A ref that has none gets the present one, whose paths then lead to the ref's files.
@@ -120,6 +128,9 @@ func (f finder) findRelease(base *scenario.Base, own document) *release {
 
 // basePrograms also refuses one that is not the ref's own: a program that is compared with itself would always pass.
 func (c *checker) basePrograms(r *release, config *scenario.Config) {
+	if len(config.Controllers) == 0 {
+		c.addf(config.Pos, "the base's config has no controllers")
+	}
 	if binary := c.s.StartsOn.Binary; binary.Abs != "" {
 		if len(config.Controllers) > 1 {
 			c.addf(binary.Pos, "one binary cannot stand for the base's %d controllers; give the base's config", len(config.Controllers))
@@ -136,7 +147,7 @@ func (c *checker) basePrograms(r *release, config *scenario.Config) {
 	}
 }
 
-// comesFrom reports whether a program is a file in a tree, is built from one, or is a tool on PATH that is given one.
+// comesFrom reports whether a program is a file in a tree, is built from one, or is a tool on PATH that is given one other than settings.
 func comesFrom(tree string, p scenario.Program) bool {
 	isThere := func(path string) bool { return strings.HasPrefix(path+"/", tree+"/") && exists(path) }
 	switch {
@@ -145,5 +156,7 @@ func comesFrom(tree string, p scenario.Program) bool {
 	case filepath.IsAbs(p.Command[0]):
 		return isThere(p.Command[0])
 	}
-	return slices.ContainsFunc(slices.Concat(p.Command[1:], p.Args), func(word string) bool { return isThere(filepath.Join(p.BaseDir, word)) })
+	return slices.ContainsFunc(slices.Concat(p.Command[1:], p.Args), func(word string) bool {
+		return word != "" && !isYAML(filepath.Base(word)) && isThere(filepath.Join(p.BaseDir, word))
+	})
 }

@@ -44,14 +44,21 @@ func TestABase(t *testing.T) {
 
 func TestMistakesInABase(t *testing.T) {
 	for text, want := range map[string]string{
-		"steps: [rollback: {}]":                          "rollback needs a scenario with a `base`",
-		"steps: [upgrade: {}]":                           "upgrade needs one of command, build",
-		"base: {ref: a, config: b}\nsteps: [settle: {}]": "a base has `ref` or `config`",
-		"base: main\nsteps: [settle: {}]":                "is not built from the files of main",
-		"base: {binary: absent}\nsteps: [settle: {}]":    "cannot run absent",
-		"base: {config: two.yaml}\nsteps: [upgrade: {}]": "needs the same controllers",
+		"steps: [rollback: {}]":                                               "rollback needs a scenario with a `base`",
+		"steps: [upgrade: {}]":                                                "upgrade needs one of command, build",
+		"base: {ref: a, config: b}\nsteps: [settle: {}]":                      "a base has `ref` or `config`",
+		"base: main\nsteps: [settle: {}]":                                     "is not built from the files of main",
+		"base: {config: none.yaml}\nsteps: [settle: {}]":                      "has no controllers",
+		"config: built.yaml\nbase: {config: built.yaml}\nsteps: [settle: {}]": "nothing could differ",
+		"config: tool.yaml\nbase: main\nsteps: [settle: {}]":                  "is not built from the files of main",
+		"base: {binary: absent}\nsteps: [settle: {}]":                         "cannot run absent",
+		"base: {config: two.yaml}\nsteps: [upgrade: {}]":                      "needs the same controllers",
 	} {
-		tree{"s.yaml": scenarioHead + text, "two.yaml": configHead + "controllers: [{name: a, command: [sh]}, {name: b, command: [sh]}]"}.enter(t)
+		tree{
+			"s.yaml": scenarioHead + text, "none.yaml": configHead, "built.yaml": configHead + "controllers: [{name: a, build: .}]",
+			"two.yaml":  configHead + "controllers: [{name: a, command: [sh]}, {name: b, command: [sh]}]",
+			"tool.yaml": configHead + "controllers: [{name: a, command: [sh, settings.yaml]}]", "old/settings.yaml": "",
+		}.enter(t)
 		if _, err := Load([]string{"s.yaml"}, Options{Export: inOld}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("for %q, got %v, want %q", text, err, want)
 		}

@@ -6,8 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/suggest"
 )
@@ -91,13 +89,10 @@ func (c *stepChecker) upgrade(u *scenario.Upgrade) {
 
 // release checks a step that goes from the base to the config's own release, or back.
 func (c *stepChecker) release(s *scenario.Step) {
-	processes := func(config *scenario.Config) []string {
-		return lists.Map(config.Controllers, func(c scenario.Controller) string { return history.ProcessName(c.Name, c.Replicas) })
-	}
 	if c.s.StartsOn == nil {
 		c.addf(s.Pos, "rollback needs a scenario with a `base`")
-	} else if theirs, own := processes(c.s.Config), processes(c.s.OwnConfig()); !slices.Equal(theirs, own) {
-		c.addf(s.Pos, "%s needs the same controllers and replicas in both releases, but the base has %v and the config %v", s.Key(), theirs, own)
+	} else if why := c.s.WhyNoUpgrade(); why != "" {
+		c.addf(s.Pos, "%s: %s", s.Key(), why)
 	}
 }
 

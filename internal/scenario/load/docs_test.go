@@ -27,7 +27,9 @@ func TestDocsExamples(t *testing.T) {
 	}
 	write("unsettle.yaml", "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, build: .}]\nmanifests: ["+Quote(filepath.Join(root, "controllers/crds"))+"]\n")
 
-	inPlace := func(_ context.Context, dir, _ string) (root, twin string, err error) { return dir, dir, nil }
+	inPlace := func(_ context.Context, dir, _ string) (root, twin string, err error) {
+		return filepath.Dir(dir), filepath.Dir(dir), nil
+	}
 	loaded := 0
 	for _, page := range append(pages, filepath.Join(root, "README.md")) {
 		text, err := os.ReadFile(page)

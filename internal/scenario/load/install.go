@@ -29,6 +29,7 @@ type installation struct {
 
 	// config tells one load's config from another's, as each parses the file anew.
 	config      []pair
+	dir         string
 	manifests   []scenario.Manifest
 	standIns    []scenario.StandIn
 	controllers []project.Controller
@@ -48,7 +49,7 @@ func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[strin
 	last := lastInstallation.Load()
 	if last == nil || !last.fits(d, config, controllers) {
 		reader := installer{d.fork(), config}
-		last = &installation{install: reader.readAll(controllers), config: config.Pos.Pairs, manifests: config.Manifests, standIns: config.StandIns, controllers: controllers}
+		last = &installation{install: reader.readAll(controllers), config: config.Pos.Pairs, dir: config.Dir, manifests: config.Manifests, standIns: config.StandIns, controllers: controllers}
 		last.mistakes, last.used, last.values = reader.mistakes, reader.used, d.valuesOf(reader.used)
 		d.overgrown = d.overgrown || reader.overgrown
 		lastInstallation.Store(last)
@@ -58,7 +59,7 @@ func (d *decoder) install(config *scenario.Config) (*scenario.Install, map[strin
 }
 
 func (i *installation) fits(d *decoder, config *scenario.Config, controllers []project.Controller) bool {
-	return slices.Equal(i.config, config.Pos.Pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
+	return i.dir == config.Dir && slices.Equal(i.config, config.Pos.Pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
 		slices.EqualFunc(i.standIns, config.StandIns, func(a, b scenario.StandIn) bool { return a.Kind == b.Kind && a.Plural == b.Plural }) &&
 		slices.EqualFunc(i.manifests, config.Manifests, func(a, b scenario.Manifest) bool {
 			return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command)

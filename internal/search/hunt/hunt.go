@@ -4,6 +4,7 @@ package hunt
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -140,7 +141,7 @@ func (h *hunt) try(t *task) (done bool) {
 
 func (h *hunt) result(found *search.Result) Result {
 	r := Result{Result: found, Subjects: slices.Sorted(slices.Values(h.subjects)), Skipped: h.skipped}
-	r.Left, r.Samples, r.Hunt.Accepted = h.queue.left(), slices.Clone(h.Refused), found.Accepted
+	r.Left, r.Samples, r.Hunt.Accepted = h.queue.left(), h.refusedSamples(), found.Accepted
 	for _, sample := range h.samples {
 		r.Samples = append(r.Samples, *sample)
 	}
@@ -154,6 +155,10 @@ func (h *hunt) result(found *search.Result) Result {
 		return r
 	}
 	r.Doubts = oracle.HuntDoubts(r.Hunt, h.search.Shard.Count <= 1)
+	isFix := slices.ContainsFunc(r.Noted, func(note *search.Finding) bool { return note.Origin == coverage.Fixed })
+	if r.Comparison != nil && r.Comparison.Stories == 0 && len(r.Doubts) == 0 && !isFix {
+		r.Doubts = append(r.Doubts, strings.Join(append([]string{oracle.NothingCompared}, h.books.remarks...), "; "))
+	}
 	for _, note := range r.Noted {
 		if note.Replays == 0 && !note.Origin.InBase() {
 			r.Doubts = append(r.Doubts, oracle.Unconfirmed(note.File))

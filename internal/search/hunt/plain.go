@@ -38,6 +38,10 @@ func (h *hunt) learnSample(t *task) (done bool) {
 		t.plain.Patience = 0
 		return h.learnSample(t)
 	}
+	if h.takeSampleOfBase(t, r) {
+		return h.learnSample(t)
+	}
+	t.Other.Unfit = whyUnfit(t.Story.Subject, r.OnBase)
 	outcome, why := h.judgePlain(t, r)
 	h.expectHealth(t, r)
 	saved := *t
@@ -102,6 +106,7 @@ func (h *hunt) leaveOut(t *task, r *finished.Run, why string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	t.sample.Why = redact.In(r.Source.Sample, r.History).Text(t.Label + ": " + why)
+	t.sample.Named = t.sample.Named || isWell(r.OnBase)
 	if r.Forced {
 		h.skipped = append(h.skipped, r)
 	}

@@ -1,8 +1,6 @@
 package hunt
 
 import (
-	"path/filepath"
-	"reflect"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -10,7 +8,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -19,21 +16,11 @@ import (
 // atOnce is the rank of the upgrades that every user would meet.
 const atOnce = -2 * ahead
 
-// isWell reports whether a run passed, and left its subject healthy. It may be nil.
-func isWell(r *finished.Run) bool {
-	return r != nil && r.Verdict() == oracle.Pass && oracle.Declined(r.History) == "" && oracle.NotHuntable(r.History) == ""
-}
-
-func whyUnwell(r *finished.Run) string {
-	if r.Verdict() == oracle.Violated {
-		return "it breaks " + r.Failures()[0].Invariant
-	} else if why := whyUndecided(r); why != "" {
-		return why
-	}
-	return oracle.NotHuntable(r.History)
-}
-
 func (h *hunt) planUpgrade(from *task, kind string, rank int, s story.Story) {
+	if why := h.OnBase.Sample.WhyNoUpgrade(); why != "" {
+		h.books.remark("no upgrade was tried: " + why)
+		return
+	}
 	t := task{Trial: from.With(s), subject: from.subject, family: coverage.Upgrades, kind: kind, rank: rank}
 	t.Chained, t.urgent = false, rank == atOnce
 	h.plan(from, t)
@@ -60,21 +47,6 @@ func (h *hunt) planFirstUpgrades(t *task, onBase *finished.Run) {
 	for i, e := range lists.Keep(edits, func(e values.Edit) bool { return !e.Guess && e.IsOfAField() && names(e, h.fields) }) {
 		h.planUpgrade(t, "a changed field", i/perRank, w.After(w.Inputs(e), w.State).Upgraded(base))
 	}
-}
-
-// sampleOfBase reads a subject from the base's version of its file.
-func sampleOfBase(base *scenario.Scenario, file string, subject scenario.Object) (old scenario.Object, differs bool) {
-	relative, err := filepath.Rel(base.Own.Dir, file)
-	if err != nil {
-		return old, false
-	}
-	file = filepath.Join(base.Config.Controllers[0].BaseDir, relative)
-	for _, sample := range scaffold.SamplesAt([]string{file}, base.Config.Install.Objects).All {
-		if sample.GetKind() == subject.GetKind() && (old.Unstructured == nil || sample.GetName() == subject.GetName()) {
-			old = scenario.Object{Unstructured: sample.Unstructured}
-		}
-	}
-	return old, old.Unstructured != nil && !reflect.DeepEqual(old.Object, subject.Object)
 }
 
 // followBase compares a story with its run on the base, and has the base upgraded from where that ended, if it is a state of its own.

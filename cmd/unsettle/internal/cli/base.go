@@ -59,12 +59,21 @@ func (f *searchFlags) onBase(ctx context.Context, like *load.Source) (*load.Sour
 	return source, nil
 }
 
-// buildBoth compiles the controllers of a scenario's base, and of its own config.
-func (s *session) buildBoth(ctx context.Context, onBase *load.Source) error {
+// buildBoth compiles the controllers of a scenario's base, and of its own config, before the end of a budget if there is one.
+func (s *session) buildBoth(ctx context.Context, onBase *load.Source, end time.Time) error {
+	if !end.IsZero() {
+		var cancel func()
+		ctx, cancel = context.WithDeadline(ctx, end)
+		defer cancel()
+	}
 	own := *onBase.Sample
 	own.Config = own.Own
 	for _, release := range []*scenario.Scenario{&own, onBase.Sample} {
-		if err := s.pool.Build(ctx, release); err != nil {
+		err := s.pool.Build(ctx, release)
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			fmt.Fprintln(s.stderr, "The --budget ran out before the controllers were built")
+			return exitInconclusive
+		} else if err != nil {
 			return environmental{printable(err)}
 		}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,13 +84,14 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	defer s.pool.Close()
 	s.pool.Meter = &counters.Meter{}
 	if onBase != nil {
-		if err := s.buildBoth(ctx, onBase); err != nil {
+		if !f.given("budget") {
+			loop.Until = time.Time{}
+		}
+		if err := s.buildBoth(ctx, onBase, loop.Until); err != nil {
 			s.output.Release()
 			return err
 		}
-		if !f.given("budget") {
-			loop.Until = time.Now().Add(comparingBudget)
-		}
+		loop.Until = cmp.Or(loop.Until, time.Now().Add(comparingBudget))
 	}
 
 	progress := &huntProgress{progress: newProgress(stderr, ""), until: loop.Until, hasBase: onBase != nil, tried: map[coverage.Family]int{}}
