@@ -105,7 +105,7 @@ func changeSentences(changes []coverage.Change) (sentences []string) {
 		return a
 	})
 	for _, c := range merged {
-		subject := c.Object
+		subject := history.Shorten(c.Object, 80)
 		if c.Every {
 			subject = "every " + kindOf(c.Object)
 		}
