@@ -206,7 +206,7 @@ func (r Report) comparisonMarkdown() string {
 	} else if len(doubts) > 0 {
 		verdict = "no verdict"
 	}
-	text := fmt.Sprintf("%s\n## unsettle: %s, against %s\n", markdownHeader, verdict, escape.Code(h.Comparison.Base))
+	text := fmt.Sprintf("%s\n## unsettle: %s, against %s, after %s\n", markdownHeader, verdict, escape.Code(h.Comparison.Base), escape.Markdown(h.covered()))
 	for _, p := range slices.Insert(h.comparison(), 0, page.Part{Title: "In the way", Items: doubts}) {
 		if p.Sentence == "" && len(p.Items) == 0 {
 			continue
@@ -220,7 +220,7 @@ func (r Report) comparisonMarkdown() string {
 			text += "\n"
 		}
 	}
-	return text + "\nIt " + h.Covered() + ".\n"
+	return text
 }
 
 // mergedComparison joins those of two shards. Either may be nil.

@@ -21,7 +21,11 @@ func (r Report) Markdown() string {
 		return r.comparisonMarkdown()
 	}
 	var text, stories strings.Builder
-	fmt.Fprintf(&text, "%s\n## unsettle: %s\n\n", markdownHeader, r.Tally())
+	headline := r.Tally()
+	if r.Hunt != nil {
+		headline = r.Hunt.Headline()
+	}
+	fmt.Fprintf(&text, "%s\n## unsettle: %s\n\n", markdownHeader, escape.Markdown(headline))
 	for _, gap := range r.Gaps() {
 		fmt.Fprintf(&text, "**%s.**\n\n", escape.Markdown(gap))
 	}

@@ -53,18 +53,28 @@ func (f Finding) HowToAccept() string {
 	return escape.Terminal(fmt.Sprintf("  If this is by design, add to the config:\n    accept:\n      - {cause: %s, reason: WHY}\n", load.Quote(f.Cause)))
 }
 
-// Covered says how much was looked at, as in "judged 40 of 124 stories, from 2 of 3 samples".
-func (h *Hunt) Covered() string {
+// Headline says what was found and how much was covered, as in "1 finding, after only 27 of 201 stories".
+// Every summary of a hunt begins with it, so that a part is never taken for the whole.
+func (h *Hunt) Headline() string { return h.tally() + ", after " + h.covered() }
+
+// covered counts only the stories that said anything of the controller.
+func (h *Hunt) covered() string {
 	planned := len(h.Stories) - lists.Count(h.Stories, func(s coverage.Story) bool { return s.Outcome == coverage.Refused })
 	for _, left := range h.Left {
 		planned += left
 	}
-	text := fmt.Sprintf("judged %d of %d stories", h.Judged(), planned)
+	text := stories(planned)
+	if h.Judged() < planned {
+		text = fmt.Sprintf("only %d of %s", h.Judged(), text)
+	}
 	if earlier := lists.Count(h.Stories, func(s coverage.Story) bool { return s.Earlier && s.Outcome.Decided() }); earlier > 0 {
 		text += fmt.Sprintf(" (%d in earlier hunts)", earlier)
 	}
-	if len(h.Samples) > 0 {
-		text += fmt.Sprintf(", from %d of %s", lists.Count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }), Count(len(h.Samples), "sample"))
+	if len(h.MissingShards()) > 0 {
+		text += " in shard " + strings.Join(h.Shards, ", ")
+	}
+	if hunted := lists.Count(h.Samples, func(s coverage.Sample) bool { return s.Hunted }); hunted < len(h.Samples) {
+		text += fmt.Sprintf(", from %d of %s", hunted, Count(len(h.Samples), "sample"))
 	}
 	return text
 }
@@ -97,15 +107,19 @@ func (h *Hunt) tally() string {
 	if known > 0 {
 		text += fmt.Sprintf(", %d known", known)
 	}
-	return text + ", " + Count(len(h.Notes), "note")
+	if len(h.Notes) > 0 {
+		text += ", " + Count(len(h.Notes), "note")
+	}
+	return text
 }
 
 // String sums the hunt up: its findings, its coverage and its first notes.
 func (h *Hunt) String() string {
-	text := fmt.Sprintf("HUNTED %s  %s", history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "nothing"), 100), h.tally())
+	text := "HUNTED " + h.Headline()
 	for _, f := range h.Findings {
 		text += fmt.Sprintf("\n  %s%s: %s", f.Check, strings.TrimSuffix(" ("+string(f.Harm)+")", " ()"), scenario.Display(f.File))
 	}
+	text += "\n  Objects: " + history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "none"), 100)
 	var families, effects []string
 	left := 0
 	for _, family := range coverage.FamiliesOf(h.Comparison != nil) {

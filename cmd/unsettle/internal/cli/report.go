@@ -98,7 +98,7 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 		for _, finding := range r.Hunt.Findings {
 			fmt.Fprintf(stdout, "%s  %s\n", finding.Headline(), escape.Terminal(scenario.Display(finding.File)))
 		}
-		fmt.Fprintln(stdout, r.Hunt.String()+"  The hunt "+r.Hunt.Covered())
+		fmt.Fprint(stdout, r.Hunt)
 		if len(r.Hunt.MissingShards())+len(r.Hunt.Doubts()) > 0 {
 			exits = append(exits, exitInconclusive)
 		}

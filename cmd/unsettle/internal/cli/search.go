@@ -72,9 +72,6 @@ func (s *session) startWithin(ctx context.Context, end time.Time) error {
 func (s *session) finishSearch(ctx context.Context, began time.Time) error {
 	took := time.Since(began)
 	line := fmt.Sprintf("%s in %.1fs, %.0f a minute", report.Count(s.report.Runs, "run"), took.Seconds(), float64(s.report.Runs)/took.Minutes())
-	if h := s.report.Hunt; h != nil {
-		line += "; " + h.Covered()
-	}
 	if skips := s.report.ForcedSkips(); skips != "" {
 		line += "; " + skips
 	}
