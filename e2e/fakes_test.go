@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 const fakes = "e2e/testdata/fakes/"
@@ -27,6 +28,15 @@ var _ = Describe("What a controller talks to", func() {
 		i.Wait(5 * time.Minute)
 		i.expectExit(0)
 		Expect(i.result("unanswered").Notes).To(ConsistOf(ContainSubstring(`hosts: ["api.cloud.invalid"]`)))
+	})
+
+	It("can be a process for each pod, while time is skipped", func() {
+		if !process.Tunnels() {
+			Skip("this system allows no private network with a tunnel")
+		}
+		i := unsettle("run", fakes+"per-pod.yaml")
+		i.expectExit(0)
+		Expect(i.result("per-pod").Verdict).To(Equal(oracle.Pass), i.console())
 	})
 
 	It("is answered by fakes, or else by the lines that a note prints", func() {

@@ -218,7 +218,7 @@ func (c *container) nextRunningMove(w world, newImage bool) move {
 		return stay
 	case !c.status.Ready:
 		return passProbe
-	case c.finishes(w.pod):
+	case c.finishes(w.pod) && !w.strikes(KeepRunning, c):
 		return complete
 	}
 	return stay

@@ -35,6 +35,8 @@ const (
 	Unschedulable Failure = "unschedulable"
 	// StuckTerminating keeps a deleted pod from going.
 	StuckTerminating Failure = "stuck-terminating"
+	// KeepRunning keeps a container that would finish, such as a Job's, running and ready.
+	KeepRunning Failure = "keep-running"
 
 	// Cordon keeps new pods off the node of a running pod. Like the two below, it is
 	// asked of that pod for as long as it holds, even after the pod has gone.
@@ -49,13 +51,13 @@ const (
 func Failures() []Failure {
 	return []Failure{
 		Crash, OOM, KillContainer, PullError, StartError, Liveness, IgnoreTerm, Kill,
-		Unready, Pending, Unschedulable, StuckTerminating,
+		Unready, Pending, Unschedulable, StuckTerminating, KeepRunning,
 		Evict, Cordon, Drain, NodeLoss,
 	}
 }
 
 // Lasting reports whether f is a state that holds and not a single occurrence.
 func (f Failure) Lasting() bool {
-	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating ||
+	return f == Unready || f == Pending || f == Unschedulable || f == StuckTerminating || f == KeepRunning ||
 		f == Cordon || f == Drain || f == NodeLoss
 }

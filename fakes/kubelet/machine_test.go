@@ -91,6 +91,14 @@ func TestStages(t *testing.T) {
 				"Succeeded side=Completed/0 main=Completed/0",
 			},
 		},
+		"a job that is kept running finishes when that ends": {
+			spec: podSpec(never, named("main"), named("init")), faults: faults{"keep-running main": 1, "keep-running init": 1}, then: []func(*sim){heal}, paced: 4,
+			want: []string{
+				"Pending init=PodInitializing main=PodInitializing", "Pending init=running main=PodInitializing",
+				"Pending init=Completed/0 main=PodInitializing", "Running Ready init=Completed/0 main=running", "--",
+				"Succeeded init=Completed/0 main=Completed/0",
+			},
+		},
 		"OnFailure restarts, then finishes": {
 			spec: podSpec(onFailure, named("main")), faults: faults{"crash main": 1}, paced: 4,
 			want: []string{

@@ -25,8 +25,17 @@ const (
 )
 
 // unanswered notes the calls that no fake had an answer for, with the config that would give them one.
-func unanswered(h *history.History) (notes []string) {
-	calls := h.Unanswered()
+func unanswered(h *history.History) []string {
+	return notesOn(h, h.Unanswered())
+}
+
+// HalfAlive says that a controller was hunted though some of its calls got no answer.
+func HalfAlive(h *history.History, calls []*history.Request) string {
+	const warning = "the controller was only half alive, and what it does with an answer was not hunted: "
+	return warning + strings.Join(notesOn(h, calls), "\n  ")
+}
+
+func notesOn(h *history.History, calls []*history.Request) (notes []string) {
 	d := drafts{h: h}
 	var asked []string
 	for _, r := range calls[:min(len(calls), mostDrafted)] {
@@ -57,8 +66,9 @@ type drafts struct {
 type draft struct {
 	name string
 	// where is its `hosts` or `pods`, or "" if the config has the fake already.
-	where                       string
-	ports                       []string
+	where string
+	// connection is the one that tells most of those that carried no request.
+	connection                  *history.Request
 	exec, logs, routes, methods []string
 	ops                         []string
 }
@@ -73,8 +83,8 @@ func (d *drafts) add(r *history.Request) {
 	case history.GRPC:
 		f.methods = append(f.methods, fmt.Sprintf("{name: %s, reply: {}}", d.quote(strings.TrimPrefix(r.Path, "/"))))
 	case history.DNS, history.TCP:
-		if port := strconv.Itoa(r.Port); r.Port != 0 {
-			f.ports = lists.Add(f.ports, port)
+		if f.connection == nil || f.connection.Spoke == "" && r.Port != 0 {
+			f.connection = r
 		}
 	default:
 		f.routes = append(f.routes, fmt.Sprintf("{name: %s, method: %s, path: %s, reply: {body: {}}}",
@@ -215,11 +225,9 @@ func (d *drafts) String() string {
 		}
 		list("      ", "exec", f.exec)
 		list("      ", "logs", f.logs)
-		if len(f.routes) > 0 {
-			lines = append(lines, "      http:")
-			list("        ", "routes", f.routes)
-		} else if len(f.ports) > 0 || len(f.exec)+len(f.logs)+len(f.methods) == 0 {
-			lines = append(lines, `      http: {routes: [{name: any, path: "/*", reply: {body: {}}}]}  # if it is not HTTP`+onPorts(f.ports)+", write grpc or program")
+		list("      ", "http", f.routes)
+		if c := f.connection; c != nil && (c.Spoke != "" || len(f.routes)+len(f.methods) == 0) {
+			lines = append(lines, "      "+serverFor(c, f))
 		}
 		if len(f.methods) > 0 {
 			lines = append(lines, "      grpc:", "        descriptors: api.protoset  # protoc --include_imports -o api.protoset *.proto")
@@ -229,9 +237,29 @@ func (d *drafts) String() string {
 	return strings.Join(lines, "\n")
 }
 
-func onPorts(ports []string) string {
-	if len(ports) == 0 {
-		return ""
+// serverFor is the line that would answer a connection, going by what was said on it.
+func serverFor(c *history.Request, f *draft) string {
+	port, perPod := "$(PORT)", ""
+	if c.Pod != "" {
+		port, perPod = strconv.Itoa(c.Port), ", perPod: true"
 	}
-	return " on port " + strings.Join(ports, ", ")
+	program := func(command, comment string) string {
+		line := fmt.Sprintf("program: {command: [%s]%s}  # %s", command, perPod, comment)
+		if f.where == "" || len(f.routes)+len(f.methods) > 0 {
+			return fmt.Sprintf("# and first, in a fake of its own with `ports: [%d]`, %s", c.Port, line)
+		}
+		return line
+	}
+	const anyHTTP = `http: [{name: any, path: "/*", reply: {body: {}}}]`
+	switch {
+	case c.Spoke == history.SpokeRedis:
+		return program(`redis-server, --port, "`+port+`", --dir, $(HOME)`, "it spoke Redis's protocol")
+	case c.Spoke == history.SpokeTLS && len(f.routes) == 0:
+		return anyHTTP + "  # it spoke TLS; if what is within is not HTTP, write program"
+	case c.Spoke != "":
+		return program("YOUR-SERVER", fmt.Sprintf("it spoke a %s protocol; start a server of that on port %s", c.Spoke, port))
+	case c.Pod != "":
+		return program("YOUR-SERVER", "it connected and said nothing, as to MySQL or in a probe; start a server on port "+port)
+	}
+	return anyHTTP + "  # it got no connection, so its protocol is not known; if that is not HTTP, write grpc or program"
 }

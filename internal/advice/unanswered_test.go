@@ -32,6 +32,12 @@ func TestTheNoteOnUnansweredCalls(t *testing.T) {
 	exec := func(fake string, command ...string) history.Request {
 		return history.Request{Unanswered: true, Fake: fake, Protocol: history.Exec, Pod: "run-1/web-5d4-x", Command: command}
 	}
+	speak := func(spoke history.Spoke) []history.Request {
+		silent := dial("198.51.100.2", "run-1/lab-pn9w5-0")[0]
+		spoken := silent
+		spoken.Spoke = spoke
+		return []history.Request{silent, spoken}
+	}
 	lookup := history.Request{Unanswered: true, Protocol: history.DNS, Host: "db.run-1.svc"}
 	for name, test := range map[string]struct {
 		calls []history.Request
@@ -48,6 +54,9 @@ func TestTheNoteOnUnansweredCalls(t *testing.T) {
 		"a pod that is gone":           {dial("198.51.100.2", ""), ""},
 		"an outside address":           {dial("192.0.2.1", ""), `hosts: ["192.0.2.1"]`},
 		"a method":                     {[]history.Request{{Unanswered: true, Fake: "db", Protocol: history.GRPC, Path: "/a.B/C"}}, `- {name: "a.B/C", reply: {}}`},
+		"Redis":                        {speak(history.SpokeRedis), "\"lab-*\"\n      program: {command: [redis-server, --port, \"80\", --dir, $(HOME)], perPod: true}"},
+		"PostgreSQL":                   {speak(history.SpokePostgres), "perPod: true}  # it spoke a PostgreSQL protocol"},
+		"silence":                      {speak(""), "it connected and said nothing"},
 		"a distrusted certificate":     {[]history.Request{{Unanswered: true, Fake: "db", Protocol: history.TLS}}, "did not trust the certificate of the fake db; "},
 		"a name that came later":       {[]history.Request{lookup, {Fake: "db", Op: "get", Protocol: history.HTTP, Host: lookup.Host, Port: 80}}, ""},
 	} {

@@ -27,6 +27,18 @@ const (
 	GRPC  Protocol = "grpc"
 )
 
+// Spoke is what the first bytes of a connection that no fake took were in.
+type Spoke string
+
+// What callers speak, apart from HTTP and gRPC.
+const (
+	SpokeRedis    Spoke = "Redis"
+	SpokePostgres Spoke = "PostgreSQL"
+	SpokeMongo    Spoke = "MongoDB"
+	SpokeTLS      Spoke = "TLS"
+	SpokeOther    Spoke = "non-HTTP"
+)
+
 // Convert is the Op of a call to a conversion webhook.
 const Convert = "convert"
 
@@ -59,7 +71,7 @@ func (r *Request) Asked() string {
 	case DNS:
 		return "the name " + r.Host
 	case TCP:
-		return "a connection to " + r.Address()
+		return strings.TrimSpace("a "+string(r.Spoke)) + " connection to " + cmp.Or(r.Address(), r.Fake)
 	case TLS:
 		return "a TLS connection to " + r.Address()
 	case GRPC:

@@ -49,7 +49,8 @@ type Request struct {
 	Container string   `json:"container,omitempty"`
 	Command   []string `json:"command,omitempty"`
 	// Unanswered is set if the call was refused for want of a fake, or of a rule in Fake.
-	Unanswered bool `json:"unanswered,omitempty"`
+	Unanswered bool  `json:"unanswered,omitempty"`
+	Spoke      Spoke `json:"spoke,omitempty"`
 
 	// Webhook names the webhook, or the CRD of the conversion, that the API server called. Op is the operation.
 	Webhook string `json:"webhook,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -119,7 +120,7 @@ func (d *deviation) compare(runs int) ruling {
 	// A status may only reflect the children.
 	blamed := ofChildren
 	if len(ofChildren) == 0 {
-		ofStatus = slices.DeleteFunc(ofStatus, d.keepsARecord)
+		ofStatus = d.conditionsFirst(slices.DeleteFunc(ofStatus, d.keepsARecord))
 		blamed = ofStatus
 	}
 	all := slices.Concat(ofChildren, ofStatus)
@@ -130,6 +131,17 @@ func (d *deviation) compare(runs int) ruling {
 		}})
 	}
 	return d.broken(departures...)
+}
+
+// conditionsFirst puts what tells of trouble ahead of what a failing pod may rightly have changed, such as the name of a primary.
+func (d *deviation) conditionsFirst(ofStatus []state.Difference) []state.Difference {
+	if d.write != nil || !failsPods(d.steps[d.step]) {
+		return ofStatus
+	}
+	isCondition := func(difference state.Difference) bool {
+		return strings.HasPrefix(difference.Path(), "status.conditions")
+	}
+	return slices.Concat(lists.Keep(ofStatus, isCondition), lists.Drop(ofStatus, isCondition))
 }
 
 // leavesAMark reports whether a change to the inputs has given a field a new value, if not that of a fresh run.

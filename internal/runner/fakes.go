@@ -8,10 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"k8s.io/client-go/dynamic"
+
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/outside"
+	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -23,21 +27,31 @@ var caVariables = []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDL
 
 func (v *runVars) caFile() string { return filepath.Join(v.dir, "certs", "fakes-ca.crt") }
 
-func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engine, api string) (*outside.Services, error) {
+func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engine, api *proxy.Proxy) (*outside.Services, error) {
 	cluster := r.worker.cluster
+	var asAgent dynamic.Interface
+	if r.pool.Backend.Real == nil {
+		client, err := dynamic.NewForConfig(api.As(history.Kubelet))
+		if err != nil {
+			return nil, err
+		}
+		asAgent = client
+	}
 	fakes, err := outside.Start(ctx, outside.Options{
 		Fakes: r.scenario.Fakes, Listen: vars.listener, Engine: faults, Log: r.log, Cluster: outside.Live{Client: r.worker.admin.CoreV1()},
-		CA: cluster.Certs, Dir: r.scenario.Config.Dir, Home: filepath.Join(vars.dir, "fakes"), Abort: r.abort, API: api,
+		CA: cluster.Certs, Dir: r.scenario.Config.Dir, Home: filepath.Join(vars.dir, "fakes"), Abort: r.abort, API: api.Address(),
+		AsAgent: asAgent, OnCrash: r.node.recheck,
 	})
 	if err != nil {
 		return nil, err
 	}
+	r.node.crashed = fakes.Crashed
 	r.onTearDown(fakes.Close, cluster.Egress.Lead(fakes.Dial))
-	proxy, err := vars.listener(proxyListener)
+	listener, err := vars.listener(proxyListener)
 	if err != nil {
 		return nil, err
 	}
-	fakes.ServeProxy(proxy)
+	fakes.ServeProxy(listener)
 	if len(r.scenario.Fakes) == 0 {
 		return fakes, nil
 	}
@@ -58,17 +72,17 @@ func (l launcher) leadToFakes(program *controller.Program) error {
 	if tunnels && !slices.ContainsFunc(fakes, func(f scenario.Fake) bool { return f.Named() && len(f.Hosts) > 0 }) {
 		return nil
 	}
-	proxy, err := l.vars.listener(proxyListener)
+	listener, err := l.vars.listener(proxyListener)
 	if err != nil {
 		return err
 	}
-	if url := "http://" + proxy.Addr().String(); tunnels {
+	if url := "http://" + listener.Addr().String(); tunnels {
 		program.SetDefault(url, "HTTP_PROXY", "http_proxy")
 	} else {
 		program.UseProxy(url)
 	}
 	if program.Sandbox != nil {
-		program.Sandbox.Out = append(program.Sandbox.Out, proxy.Addr().(*net.TCPAddr).Port)
+		program.Sandbox.Out = append(program.Sandbox.Out, listener.Addr().(*net.TCPAddr).Port)
 	}
 	return nil
 }

@@ -105,14 +105,19 @@ func (o *Options) cannotRun(s *scenario.Scenario) string {
 
 const (
 	needsNamespaces = "its replicas need private namespaces to elect a leader"
-	noNamespaces    = needsNamespaces + ", and this machine allows none"
+	machineHasNone  = ", and this machine allows none"
 )
 
 // machineLacks says what a scenario needs that this machine does not have, or "".
 func machineLacks(s *scenario.Scenario) string {
 	for _, c := range s.Config.Controllers {
 		if replicasElect(s, c) && process.Isolation() != nil {
-			return noNamespaces
+			return needsNamespaces + machineHasNone
+		}
+	}
+	for _, f := range s.Fakes {
+		if f.RunsPerPod() && process.Isolation() != nil {
+			return "its fake " + f.Name + " needs private namespaces to run a process for each pod" + machineHasNone
 		}
 	}
 	return ""

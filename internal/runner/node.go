@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -36,6 +37,8 @@ type node struct {
 	wait     *wait.Waiter
 	faults   *fault.Engine
 	abort    func(error)
+	// crashed reports, once, that the process which a fake runs for a pod has ended.
+	crashed func(types.UID) bool
 
 	// Once it has started, either kubelet or real is set.
 	kubelet atomic.Pointer[kubelet.Kubelet]
@@ -96,7 +99,7 @@ func (n *node) startFake(ctx context.Context, config *rest.Config) error {
 		Cluster: n.scenario.Cluster.ForKubelet(),
 		Pace:    func(context.Context) { n.pace(ctx) },
 		Brisk:   n.brisk.Load,
-		Faults:  n.faults.StrikesPod,
+		Faults:  n.strikes,
 		Ahead:   n.log.Ahead,
 		OnIdle:  n.wait.PodsIdle,
 		OnError: func(err error) { n.abort(fmt.Errorf("the fake kubelet: %w", err)) },
@@ -111,6 +114,13 @@ func (n *node) startFake(ctx context.Context, config *rest.Config) error {
 		k.Stop()
 	})
 	return nil
+}
+
+func (n *node) strikes(pod *corev1.Pod, container *corev1.Container, failure kubelet.Failure) bool {
+	if failure == kubelet.Crash && container.Name == pod.Spec.Containers[0].Name && n.crashed(pod.UID) {
+		return true
+	}
+	return n.faults.StrikesPod(pod, container, failure)
 }
 
 func (n *node) startReal(ctx context.Context, config *rest.Config, admin kubernetes.Interface, shell realnode.Shell) error {

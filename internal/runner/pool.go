@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -58,7 +59,7 @@ func (j Job) Unmade(err error) *finished.Run {
 // Skipped is the job's run, if there is a reason not to make it.
 func (j Job) Skipped(why string) *finished.Run {
 	skipped := j.Unmade(nil)
-	skipped.Skip, skipped.Forced = why, why == noNamespaces
+	skipped.Skip, skipped.Forced = why, strings.HasSuffix(why, machineHasNone)
 	return skipped
 }
 

@@ -94,7 +94,7 @@ func (r *run) setUp(ctx context.Context) error {
 	if err := r.startGuard(ctx, api); err != nil {
 		return err
 	}
-	fakes, err := r.startFakes(ctx, vars, faults, api.Address())
+	fakes, err := r.startFakes(ctx, vars, faults, api)
 	if err != nil {
 		return err
 	}

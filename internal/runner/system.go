@@ -67,7 +67,7 @@ func (s system) WakeNode() { s.kubelet.Load().Wake() } // a real one is never sk
 
 func (s system) PodsMoving() bool { return s.timed.Load() == 0 && s.PodsBusy() }
 
-func (s system) Connecting() bool { return s.fleet.fakes.Connecting() }
+func (s system) Connecting() bool { return s.fleet.fakes.Working() }
 
 var errRealClock = errors.New("the scenario or the command asks for it")
 
@@ -106,8 +106,8 @@ func ownRealClock(job Job) error {
 			}
 		}
 	}
-	if i := slices.IndexFunc(sample.Fakes, func(f scenario.Fake) bool { return f.Program != nil }); i >= 0 {
-		return fmt.Errorf("the fake %s is a program, whose clock the harness does not move", sample.Fakes[i].Name)
+	if i := slices.IndexFunc(sample.Fakes, func(f scenario.Fake) bool { return f.Program != nil && f.Program.Clock != scenario.Skip }); i >= 0 {
+		return fmt.Errorf("the fake %s is a program, whose clock the harness does not move; if it can bear that, give it `clock: skip`", sample.Fakes[i].Name)
 	}
 	return nil
 }

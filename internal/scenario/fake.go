@@ -3,7 +3,42 @@ package scenario
 import (
 	"regexp"
 	"strings"
+
+	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 )
+
+// An Effect lets a rule depend on the state of a fake's pods, and change it.
+type Effect struct {
+	// When must be true for the rule to fit.
+	When *Expr       `json:"when"`
+	Set  Assignments `json:"set"`
+}
+
+// Assignments give values, which may hold templates, to names such as state.role or group.leader.
+type Assignments map[string]any
+
+// An AgentRule is followed in each running pod of a fake, whenever anything has changed.
+type AgentRule struct {
+	Pos Position `json:"-"`
+	Effect
+	// Patch is merged into the pod, or into the object that its kind and metadata.name give.
+	Patch map[string]any `json:"patch"`
+}
+
+// HTTP is an [httpfake.Config] whose routes may have effects.
+type HTTP struct {
+	Routes      []Route               `json:"routes"`
+	Collections []httpfake.Collection `json:"collections"`
+}
+
+func (*HTTP) Shorthand() string { return "routes" }
+
+// A Route answers the requests that it matches.
+type Route struct {
+	Pos Position `json:"-"`
+	httpfake.Route
+	Effect
+}
 
 // A Rule answers an exec, or a request for a log, in the pods of a fake.
 type Rule struct {
@@ -19,6 +54,7 @@ type Rule struct {
 	Container string `json:"container"`
 	// After names a rule that must have answered before this one fits.
 	After string `json:"after"`
+	Effect
 	Output
 }
 
@@ -38,6 +74,12 @@ func (p Pattern) Fits(text string) bool {
 	return p == "" || err == nil && expression.MatchString(text)
 }
 
+// A StateChange sets the state of the running pods that fit a glob.
+type StateChange struct {
+	Pod string      `json:"pod"`
+	Set Assignments `json:"set"`
+}
+
 // A RuleChange gives a rule another output.
 type RuleChange struct {
 	Rule   string  `json:"rule"`
@@ -52,7 +94,7 @@ type GRPC struct {
 	Methods     []Method `json:"methods"`
 }
 
-// A Method gives the same answer to every call. Its op is its name without the service's.
+// A Method answers the calls of its name. Its op is its name without the service's.
 type Method struct {
 	Pos Position `json:"-"`
 	// Name is package.Service/Method, or any end of that which only one method has.
@@ -62,6 +104,7 @@ type Method struct {
 	// Error is the name of a status code to fail with, and Message its text.
 	Error   string `json:"error"`
 	Message string `json:"message"`
+	Effect
 }
 
 // A FakeProgram is the user's own server, which is started anew for each run.
@@ -71,7 +114,13 @@ type FakeProgram struct {
 	Env     map[string]string `json:"env"`
 	// Port is where it listens. The default is a free one, which it gets as $PORT.
 	Port int `json:"port"`
+	// PerPod runs a process for each pod. It is called on the pod's own ports, unless Port is set.
+	PerPod bool `json:"perPod"`
+	// Clock is Skip if the program can bear that time passes for all but itself.
+	Clock ClockMode `json:"clock"`
 }
+
+func (*FakeProgram) Shorthand() string { return "command" }
 
 // The ops of a FakeProgram.
 const (
@@ -89,3 +138,9 @@ func (f *Fake) Listens() bool {
 
 // Named reports whether the fake takes calls that are not for its own address.
 func (f *Fake) Named() bool { return f.Listens() && (len(f.Hosts) > 0 || f.Pods != nil) }
+
+// KeepsState reports whether the fake has a state for each of its pods.
+func (f *Fake) KeepsState() bool { return f.State != nil || f.Group != nil || f.Agent != nil }
+
+// RunsPerPod reports whether the fake has a process for each of its pods.
+func (f *Fake) RunsPerPod() bool { return f.Program != nil && f.Program.PerPod }

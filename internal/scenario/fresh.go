@@ -108,7 +108,7 @@ func (s Scenario) Fresh(catalog kinds.Catalog) Scenario {
 	var later []Step
 	for _, step := range s.Steps {
 		switch step.Comment = ""; {
-		case step.Fake != nil, step.Switches():
+		case step.Fake != nil && step.Fake.Set == nil, step.Switches():
 			fresh.Steps = append(fresh.Steps, step)
 		case (step.Patch != nil && step.Patch.Subresource != "" || step.Scale != nil) && step.Refused == nil:
 			later = append(later, Step{Settle: &Settle{}}, step)

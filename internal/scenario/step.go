@@ -225,6 +225,7 @@ type FakeChange struct {
 	BrokerChange
 	HTTPChange
 	RuleChange
+	StateChange
 }
 
 func (f *FakeChange) describe() string {

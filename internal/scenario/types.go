@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
-	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -219,12 +218,17 @@ type Fake struct {
 	// Ports, if any, are the only ones that it answers on.
 	Ports []int `json:"ports"`
 
-	Broker  *broker.Config   `json:"broker"`
-	HTTP    *httpfake.Config `json:"http"`
-	GRPC    *GRPC            `json:"grpc"`
-	Program *FakeProgram     `json:"program"`
-	Exec    []Rule           `json:"exec"`
-	Logs    []Rule           `json:"logs"`
+	Broker  *broker.Config `json:"broker"`
+	HTTP    *HTTP          `json:"http"`
+	GRPC    *GRPC          `json:"grpc"`
+	Program *FakeProgram   `json:"program"`
+	Exec    []Rule         `json:"exec"`
+	Logs    []Rule         `json:"logs"`
+
+	// State is what each pod starts with, and Group what the pods of one owner share.
+	State map[string]any `json:"state"`
+	Group map[string]any `json:"group"`
+	Agent []AgentRule    `json:"agent"`
 }
 
 // A Scenario is steps to take and invariants to judge them by.

@@ -23,7 +23,7 @@ type Mover interface {
 	WakeNode()
 	// PodsMoving is System.PodsBusy, except for stages that wait for the run's clock.
 	PodsMoving() bool
-	// Connecting reports whether a controller is waiting for a fake, in a call that is not in the log yet.
+	// Connecting reports whether a controller is waiting for a fake in a way that the log does not show, or a fake is at work.
 	Connecting() bool
 }
 

@@ -22,12 +22,6 @@ const (
 	certsInTemp = "k8s-webhook-server/serving-certs"
 )
 
-// resolverFiles send every lookup to the sandbox's World, and none to a daemon of this machine.
-var resolverFiles = map[string][]byte{
-	"resolv.conf":   []byte("nameserver " + process.NameServer + "\nsearch .\n"),
-	"nsswitch.conf": []byte("hosts: files dns\n"),
-}
-
 // A Program is a controller that runs as a child process.
 type Program struct {
 	Command []string
@@ -91,11 +85,12 @@ func (p Program) asPod(config *rest.Config, env map[string]string) (*process.San
 	sandbox := &process.Sandbox{Mounts: slices.Clone(p.Sandbox.Mounts), Out: append([]int{port}, p.Sandbox.Out...), World: p.Sandbox.World}
 	mounts := map[string]string{accountPath: account, "/tmp/" + certsInTemp: filepath.Join(p.Home, certsInTemp)}
 	if sandbox.World != nil {
-		if err := writeFiles(filepath.Join(p.Home, "etc"), resolverFiles); err != nil {
+		resolver, err := process.ResolverMounts(filepath.Join(p.Home, "etc"))
+		if err != nil {
 			return nil, err
 		}
-		for name := range resolverFiles {
-			mounts["/etc/"+name] = filepath.Join(p.Home, "etc", name)
+		for _, m := range resolver {
+			mounts[m.Target] = m.Source
 		}
 	}
 	for target, source := range mounts {

@@ -3,10 +3,13 @@ package process
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"sync"
 )
 
@@ -20,6 +23,23 @@ type World interface {
 
 // NameServer is the World's, for the sandbox's resolv.conf. RFC 2544 sets its block aside for tests.
 const NameServer = "198.18.0.2"
+
+// resolverFiles send every lookup to the World, and none to a daemon of this machine.
+var resolverFiles = map[string]string{
+	"resolv.conf":   "nameserver " + NameServer + "\nsearch .\n",
+	"nsswitch.conf": "hosts: files dns\n",
+}
+
+// ResolverMounts has a sandbox look names up in its World. It keeps the files for that in a folder.
+func ResolverMounts(dir string) (mounts []Mount, err error) {
+	err = os.MkdirAll(dir, 0o700)
+	for name, content := range resolverFiles {
+		source := filepath.Join(dir, name)
+		mounts = append(mounts, Mount{Source: source, Target: "/etc/" + name})
+		err = errors.Join(err, os.WriteFile(source, []byte(content), 0o600))
+	}
+	return mounts, err
+}
 
 // ownAddress is the sandbox's end of the tunnel.
 var ownAddress = netip.MustParseAddr("198.18.0.1")

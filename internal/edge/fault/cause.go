@@ -56,6 +56,7 @@ var causes = map[scenario.Target]map[scenario.Action]string{
 		scenario.Action(kubelet.Pending):          "a large image or a slow volume",
 		scenario.Action(kubelet.Unschedulable):    "a full cluster",
 		scenario.Action(kubelet.StuckTerminating): "an unreachable node",
+		scenario.Action(kubelet.KeepRunning):      "a job with much to do",
 		scenario.Action(kubelet.Evict):            "a descheduler or an autoscaler",
 		scenario.Action(kubelet.Cordon):           "a node under repair",
 		scenario.Action(kubelet.Drain):            "an upgrade of the nodes",

@@ -51,7 +51,9 @@ func (c *caller) reset() {
 // call begins the record of what the caller asks.
 func (c *caller) call(protocol history.Protocol) history.Request {
 	r := c.to.call(protocol)
-	r.Fake = c.service.Name
+	if c.service != nil {
+		r.Fake = c.service.Name
+	}
 	return r
 }
 
@@ -100,6 +102,9 @@ func (all *Services) Dial(_ context.Context, address string) (net.Conn, error) {
 // reach returns what serves a connection to a target, or records that it is refused.
 func (all *Services) reach(t target) (serve func(net.Conn), err error) {
 	s, why := all.serviceAt(&t)
+	if s == nil && t.pod() != nil {
+		s = missing
+	}
 	if s == nil {
 		all.refuse(t.call(history.TCP), 0, why)
 		return nil, why
@@ -112,17 +117,20 @@ func (all *Services) accept(conn net.Conn, to target, s *service) {
 	c := &caller{Conn: conn, reader: bufio.NewReader(conn), to: to, service: s}
 	c.there, c.hangUp = context.WithCancel(all.open)
 	context.AfterFunc(all.open, func() { conn.Close() })
-	if s != nil && s.program != nil {
+	if s != nil && s.Program != nil {
 		all.relay(c)
 		return
 	}
 	const tlsHandshake = 0x16
-	if first, err := c.reader.Peek(1); err != nil {
-		c.Close()
-	} else if first[0] != tlsHandshake {
+	switch greeting := all.greeting(c); {
+	case len(greeting) > 0 && greeting[0] == tlsHandshake:
+		all.acceptTLS(c)
+	case isHTTP(greeting):
 		all.callers.add(c)
-	} else if secure := all.handshake(c); secure != nil {
-		all.callers.add(secure)
+	case len(greeting) == 0 && s != missing:
+		c.Close()
+	default:
+		all.turnAway(c, protocolOf(greeting))
 	}
 }
 
@@ -158,9 +166,7 @@ func (q *queue) Accept() (net.Conn, error) {
 func (*queue) Close() error   { return nil }
 func (*queue) Addr() net.Addr { return &net.TCPAddr{} }
 
-// Connecting reports whether a caller is waiting for something that no history shows: a name, a connection or a certificate.
-func (all *Services) Connecting() bool { return all != nil && all.connecting.Load() > 0 }
-
+// keepWaiting tells Working of a caller that waits for something which no history shows.
 func (all *Services) keepWaiting() (done func()) {
 	all.connecting.Add(1)
 	return func() { all.connecting.Add(-1) }

@@ -17,6 +17,11 @@ const mostRecords = 16
 
 // Resolve implements process.World. It has IPv4 addresses, and no other records.
 func (all *Services) Resolve(query []byte) []byte {
+	return all.resolve(query, func(t target) { all.refuse(t.call(history.DNS), 0, noFake) })
+}
+
+// resolve calls unknown with a name that neither the cluster nor a fake has.
+func (all *Services) resolve(query []byte, unknown func(target)) []byte {
 	var m dnsmessage.Message
 	if m.Unpack(query) != nil || len(m.Questions) != 1 {
 		return nil
@@ -28,7 +33,7 @@ func (all *Services) Resolve(query []byte) []byte {
 	if len(addresses) == 0 {
 		m.RCode = dnsmessage.RCodeNameError
 		if q.Type == dnsmessage.TypeA && t.namespace() == "" && !isThisMachine(t.host) && !all.isUnderService(t.host) {
-			all.refuse(t.call(history.DNS), 0, noFake)
+			unknown(t)
 		}
 	}
 	name := q.Name

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -22,19 +23,26 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/protoset"
 )
 
-// callKey has the history.Request that says how a gRPC call came.
+// callKey has a grpcCall.
 type callKey struct{}
+
+// A grpcCall says how a call came, and for which pod, if any.
+type grpcCall struct {
+	history.Request
+	pod *corev1.Pod
+}
 
 // A grpcFake has the methods that answer, by their paths.
 type grpcFake struct {
 	all     *Services
+	s       *service
 	set     *protoset.Set
-	methods map[string]method
+	methods map[string][]method
 }
 
 type method struct {
 	protoreflect.MethodDescriptor
-	reply  any
+	rule   scenario.Method
 	status *status.Status
 }
 
@@ -46,7 +54,7 @@ func addGRPC(all *Services, s *service) error {
 	if err != nil {
 		return err
 	}
-	g := grpcFake{all: all, methods: map[string]method{}}
+	g := grpcFake{all: all, s: s, methods: map[string][]method{}}
 	if g.set, err = protoset.Parse(data); err != nil {
 		return err
 	}
@@ -56,7 +64,8 @@ func addGRPC(all *Services, s *service) error {
 		if err := errors.Join(findErr, codeErr); err != nil {
 			return err
 		}
-		g.methods[protoset.Path(descriptor)] = method{descriptor, m.Reply, status.New(code, m.Message)}
+		path := protoset.Path(descriptor)
+		g.methods[path] = append(g.methods[path], method{descriptor, m, status.New(code, m.Message)})
 	}
 	s.grpc = grpc.NewServer(grpc.UnknownServiceHandler(g.serve))
 	return nil
@@ -64,20 +73,18 @@ func addGRPC(all *Services, s *service) error {
 
 // serve takes each message as a call, except where a stream of them has one reply.
 func (g grpcFake) serve(_ any, stream grpc.ServerStream) error {
-	r := stream.Context().Value(callKey{}).(history.Request)
-	m, ok := g.methods[r.Path]
-	if !ok {
-		g.all.refuse(r, noFake.code(), noFake)
-		return status.Error(codes.Unimplemented, noFake.Error())
+	r := stream.Context().Value(callKey{}).(grpcCall)
+	if len(g.methods[r.Path]) == 0 {
+		return g.refuse(r)
 	}
-	r.Op = string(m.Name())
+	m := g.methods[r.Path][0]
 	gathers, gathered := m.IsStreamingClient() && !m.IsStreamingServer(), []any{}
 	for {
 		message := dynamicpb.NewMessage(m.Input())
 		switch err := stream.RecvMsg(message); {
 		case errors.Is(err, io.EOF) && gathers:
 			r.Object = gathered
-			return g.answer(stream, m, r)
+			return g.answer(stream, r)
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
@@ -85,18 +92,38 @@ func (g grpcFake) serve(_ any, stream grpc.ServerStream) error {
 		}
 		if r.Object = fault.Decode(g.set.JSON(message)); gathers {
 			gathered = append(gathered, r.Object)
-		} else if err := g.answer(stream, m, r); err != nil || !m.IsStreamingClient() {
+		} else if err := g.answer(stream, r); err != nil || !m.IsStreamingClient() {
 			return err
 		}
 	}
 }
 
-func (g grpcFake) answer(stream grpc.ServerStream, m method, r history.Request) error {
+func (g grpcFake) refuse(call grpcCall) error {
+	g.all.refuse(call.Request, noFake.code(), noFake)
+	return status.Error(codes.Unimplemented, noFake.Error())
+}
+
+func (g grpcFake) answer(stream grpc.ServerStream, call grpcCall) error {
+	r, methods := call.Request, g.methods[call.Path]
+	r.Op = string(methods[0].Name())
+	g.s.mu.Lock()
+	sc := g.all.scopeOfCall(g.s, call.pod, &r)
+	sc.nameAfterPod()
+	i := slices.IndexFunc(methods, func(m method) bool { return sc.holds(m.rule.When) })
+	g.s.mu.Unlock()
+	if i < 0 {
+		return g.refuse(call)
+	}
+	m := methods[i]
 	var truth *fault.Reply
 	reply := g.all.Engine.Handle(stream.Context(), fault.Call{Request: r, MakeUp: makeUpMessage, Send: func() (*fault.Reply, history.Answer) {
-		body, _ := json.Marshal(m.reply) // unstructured values always marshal
+		g.s.mu.Lock()
+		defer g.s.mu.Unlock()
+		sc.assign(m.rule.Pos, m.rule.Set)
+		message := sc.expand(m.rule.Pos, m.rule.Reply)
+		body, _ := json.Marshal(message) // unstructured values always marshal
 		truth = &fault.Reply{Code: httpStatus(m.status.Code()), Body: body}
-		return truth, history.Answer{Code: truth.Code, Reply: m.reply, Message: m.status.Message()}
+		return truth, history.Answer{Code: truth.Code, Changed: g.all.recordState(g.s), Reply: message, Message: m.status.Message()}
 	}})
 	switch {
 	case reply == nil:
@@ -110,6 +137,9 @@ func (g grpcFake) answer(stream grpc.ServerStream, m method, r history.Request) 
 		return status.Error(grpcStatus(reply.Code), string(reply.Body))
 	}
 	messages, err := g.set.Replies(m, fault.Decode(reply.Body))
+	if err != nil && reply == truth {
+		g.all.Abort(m.rule.Pos.Mistakef("in the fake %s: %v", g.s.Name, err))
+	}
 	for _, message := range messages {
 		err = cmp.Or(err, stream.SendMsg(message))
 	}

@@ -39,6 +39,8 @@ func (n nodeAPI) serve(c *caller, w http.ResponseWriter, req *http.Request) {
 	switch {
 	case pod == nil:
 		http.Error(w, fmt.Sprintf("pod %q does not exist", r.Name), http.StatusNotFound)
+	case n.isLost(pod):
+		http.Error(w, fmt.Sprintf("no route to the node %s", pod.Spec.NodeName), http.StatusInternalServerError)
 	case parts[1] == "exec" && status.State.Running == nil:
 		http.Error(w, fmt.Sprintf("container not found (%q)", r.Container), http.StatusInternalServerError)
 	case parts[1] == "exec":

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/client-go/dynamic"
+
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -20,7 +22,7 @@ import (
 )
 
 // parts gives a service what each key of its fake declares.
-var parts = []func(*Services, *service) error{addBroker, addHTTP, addRules, addGRPC, addProgram}
+var parts = []func(*Services, *service) error{addBroker, addHTTP, addRules, addGRPC, addRoster, addProgram}
 
 // Options describe the fakes of one run.
 type Options struct {
@@ -37,8 +39,12 @@ type Options struct {
 	CA certs.Pair
 	// Dir is where programs run, and Home a folder for their files.
 	Dir, Home string
-	// Abort is told when a program has ended.
+	// AsAgent is the client with which agents write. Without one, they do nothing.
+	AsAgent dynamic.Interface
+	// Abort is told of a mistake in a rule, and of a program that cannot go on.
 	Abort func(error)
+	// OnCrash is called when a pod's program has ended by itself. See Crashed.
+	OnCrash func()
 }
 
 // Services are the fakes of one run.
@@ -49,8 +55,10 @@ type Services struct {
 	// callers feeds the server.
 	callers *queue
 	madeUp  addressBook
-	// connecting counts the callers that wait for a name or a certificate.
+	// connecting counts the callers that wait for a name, a certificate or a program's reply.
 	connecting atomic.Int32
+	// programs has each *program that runs, and crashed the UID of each pod whose own has ended.
+	programs, crashed sync.Map
 
 	// open ends with Close.
 	open  context.Context
@@ -63,9 +71,13 @@ type service struct {
 	address string
 
 	handler handler
+	routes  []*route
 	rules   *rules
 	grpc    http.Handler
-	program *program
+	roster  *roster
+	// program is the one for all of its pods. listened is set once that of any pod has taken a connection.
+	program  *program
+	listened atomic.Bool
 	// states are merged into the one that CEL sees.
 	states []func() any
 	change func(*scenario.FakeChange) error
@@ -103,6 +115,9 @@ func Start(ctx context.Context, options Options) (*Services, error) {
 	}
 	for i, s := range all.services {
 		go all.acceptAt(listeners[i], s)
+		if s.roster != nil {
+			go all.followPods(s)
+		}
 	}
 	return all, nil
 }
@@ -112,15 +127,27 @@ func (all *Services) Close() {
 	all.close()
 	_ = all.server.Close() // it can only fail to close the listener
 	for _, s := range all.services {
-		if s.program != nil {
-			s.program.Kill()
-		}
+		s.mu.Lock() // a program may be starting
+		defer s.mu.Unlock()
+	}
+	for p := range all.programs.Range {
+		p.(*program).stop()
 	}
 }
 
-// Working reports whether a fake's program is using, or waiting for, a core.
+// Working reports whether a fake has yet to react to a change or a caller, or has a program that is using, or waiting for, a core.
 func (all *Services) Working() bool {
-	return slices.ContainsFunc(all.services, func(s *service) bool { return s.program != nil && s.program.Working() })
+	if all == nil {
+		return false
+	}
+	for p := range all.programs.Range {
+		if p.(*program).Working() {
+			return true
+		}
+	}
+	return all.connecting.Load() > 0 || slices.ContainsFunc(all.services, func(s *service) bool {
+		return s.roster != nil && s.roster.followed.Load() < int64(all.Log.Len())
+	})
 }
 
 // Change carries out a step.
@@ -135,6 +162,9 @@ func (all *Services) Change(change *scenario.FakeChange) error {
 	defer all.recordState(s)
 	if change.Rule != "" {
 		return s.rules.change(change.RuleChange)
+	}
+	if change.Set != nil {
+		return all.changeState(s, change)
 	}
 	return s.change(change)
 }

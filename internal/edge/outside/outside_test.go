@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	dynamicfake "k8s.io/client-go/dynamic/fake"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
@@ -20,6 +22,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -29,6 +32,8 @@ type rig struct {
 	addresses map[string]string
 	cluster   *fixed
 	aborted   chan error
+	crashes   chan struct{}
+	api       *dynamicfake.FakeDynamicClient
 }
 
 // fixed is a Cluster that only the test changes.
@@ -37,6 +42,13 @@ type fixed struct {
 	pods     []corev1.Pod
 	services []corev1.Service
 	secrets  []corev1.Secret
+	lost     string
+}
+
+func (f *fixed) IsLost(_ context.Context, node string) bool {
+	f.Lock()
+	defer f.Unlock()
+	return node == f.lost
 }
 
 func (f *fixed) Pods(context.Context, string) []corev1.Pod {
@@ -54,14 +66,14 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func says(text string) []httpfake.Route {
-	return []httpfake.Route{{Name: "who", Path: "/who", Reply: httpfake.Reply{Body: text}}}
+func says(text string) []scenario.Route {
+	return []scenario.Route{{Route: httpfake.Route{Name: "who", Path: "/who", Reply: httpfake.Reply{Body: text}}}}
 }
 
 func newRig(t *testing.T) *rig {
 	return must(rigOf(t, []scenario.Fake{
-		{Name: "kernel", Hosts: []string{"*.svc.invalid"}, HTTP: &httpfake.Config{Routes: says("kernel")}},
-		{Name: "cloud", Hosts: []string{"cloud.invalid"}, HTTP: &httpfake.Config{
+		{Name: "kernel", Hosts: []string{"*.svc.invalid"}, HTTP: &scenario.HTTP{Routes: says("kernel")}},
+		{Name: "cloud", Hosts: []string{"cloud.invalid"}, HTTP: &scenario.HTTP{
 			Routes: says("cloud"), Collections: []httpfake.Collection{{Name: "disks", Path: "/disks"}},
 		}},
 		{Name: "broker", Broker: &broker.Config{}},
@@ -69,7 +81,8 @@ func newRig(t *testing.T) *rig {
 }
 
 func rigOf(t *testing.T, fakes ...scenario.Fake) (*rig, error) {
-	r := &rig{T: t, addresses: map[string]string{}, cluster: &fixed{}, aborted: make(chan error, 1)}
+	r := &rig{T: t, addresses: map[string]string{}, cluster: &fixed{}, aborted: make(chan error, 1000), crashes: make(chan struct{}, 1)}
+	r.api = dynamicfake.NewSimpleDynamicClient(runtime.NewScheme())
 	listen := func(name string) (net.Listener, error) {
 		l, err := process.Listen()
 		if err == nil {
@@ -77,11 +90,15 @@ func rigOf(t *testing.T, fakes ...scenario.Fake) (*rig, error) {
 		}
 		return l, err
 	}
-	log := history.NewLog("test", nil)
+	log := history.NewLog("test", kinds.Catalog{
+		{Version: "v1", Name: "Pod", Resource: "pods", Namespaced: true},
+		{Version: "v1", Name: "PersistentVolumeClaim", Resource: "persistentvolumeclaims", Namespaced: true},
+	})
 	var err error
 	if r.Services, err = Start(t.Context(), Options{
 		Fakes: fakes, Listen: listen, Engine: fault.New(log, fault.Hooks{Crash: func(string, int, <-chan struct{}) {}}), Log: log,
 		Cluster: r.cluster, CA: must(certs.Loopback()), Home: t.TempDir(), Abort: func(err error) { r.aborted <- err },
+		AsAgent: r.api, OnCrash: func() { r.crashes <- struct{}{} },
 	}); err == nil {
 		t.Cleanup(r.Close)
 	}

@@ -1,187 +1,215 @@
 package outside
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
-	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
-	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
-	"github.com/unsettle-k8s/unsettle/internal/history"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 )
 
 const (
 	listenLimit = time.Minute
 	// A port cannot be watched, so it is tried.
 	tryEvery = 5 * time.Millisecond
-	// mostRecorded is the length up to which the history has what was sent.
-	mostRecorded = 1 << 10
 )
 
-// A program is the user's own server.
+// A program is a process of the user's own server.
 type program struct {
 	*process.Process
+	output *process.Log
+	// port is where every call goes, unless it is 0.
 	port int
+	// listened is set once it has taken a connection, and stopped once its end is meant.
+	listened, stopped atomic.Bool
 }
 
-func addProgram(all *Services, s *service) error {
-	if s.Program == nil {
+// A launch says how one process of a fake's program is started.
+type launch struct {
+	command []string
+	env     map[string]string
+	home    string
+	port    int
+	sandbox *process.Sandbox
+}
+
+func addProgram(all *Services, s *service) (err error) {
+	if s.Program == nil || s.Program.PerPod {
 		return nil
 	}
-	port := s.Program.Port
-	if port == 0 {
-		reserved, release, err := process.ReservePort()
-		if err != nil {
+	l := launch{command: s.Program.Command, env: s.Program.Env, home: filepath.Join(all.Home, s.Name), port: s.Program.Port}
+	if l.port == 0 {
+		var release func()
+		if l.port, release, err = process.ReservePort(); err != nil {
 			return err
 		}
-		port = reserved
 		context.AfterFunc(all.open, release)
 	}
-	home, output := filepath.Join(all.Home, s.Name), &process.Log{}
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return err
-	}
-	// As in a container's command.
-	expand := strings.NewReplacer("$(PORT)", strconv.Itoa(port), "$(HOME)", home).Replace
-	spec := process.Spec{Dir: all.Dir, Output: output}
-	for _, word := range s.Program.Command {
-		spec.Command = append(spec.Command, expand(word))
-	}
-	for name, value := range s.Program.Env {
-		spec.Env = append(spec.Env, name+"="+expand(value))
-	}
-	// Of two values, the later counts.
-	spec.Env = append([]string{"PORT=" + strconv.Itoa(port), "PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home}, spec.Env...)
 	if process.Isolation() == nil {
-		spec.Sandbox = &process.Sandbox{}
+		l.sandbox = &process.Sandbox{}
 	}
-	child, err := process.Start(spec)
-	if err != nil {
+	if s.program, err = all.start(l); err != nil {
 		return err
 	}
-	s.program = &program{child, port}
-	if err := s.program.awaitPort(all.open); err != nil {
-		return fmt.Errorf("%w. %s", err, output.Tail())
+	conn, err := s.program.dial(all.open, l.port)
+	if err != nil {
+		return fmt.Errorf("%w. %s", err, s.program.output.Tail())
 	}
-	go func() {
-		if <-child.Done(); all.open.Err() == nil {
-			all.Abort(fmt.Errorf("the program of the fake %s ended (%s). %s", s.Name, child.Exit(), output.Tail()))
-		}
-	}()
-	return nil
+	go all.onEnd(s.program, func() {
+		all.Abort(fmt.Errorf("the program of the fake %s ended (%s). %s", s.Name, s.program.Exit(), s.program.output.Tail()))
+	})
+	return conn.Close()
 }
 
-func (p *program) awaitPort(ctx context.Context) error {
-	err := wait.PollUntilContextTimeout(ctx, tryEvery, listenLimit, true, func(ctx context.Context) (bool, error) {
+// startForPod gives a member its process. It needs the service's lock.
+func (all *Services) startForPod(s *service, m *member) {
+	l, err := all.launchFor(s, m)
+	if err == nil {
+		m.program, err = all.start(l)
+	}
+	if err != nil {
+		all.Abort(fmt.Errorf("starting the fake %s for Pod/%s: %w", s.Name, m.pod.Name, err))
+		return
+	}
+	p, pod := m.program, m.pod
+	go all.onEnd(p, func() {
+		if !s.listened.Load() { // its command is likely wrong
+			all.Abort(fmt.Errorf("the program of the fake %s ended in Pod/%s (%s). %s", s.Name, pod.Name, p.Exit(), p.output.Tail()))
+			return
+		}
+		all.crashed.Store(pod.UID, true)
+		all.OnCrash()
+	})
+}
+
+// Crashed reports, once, that the program of a pod has ended by itself, as its first container then must.
+func (all *Services) Crashed(pod types.UID) bool {
+	_, crashed := all.crashed.LoadAndDelete(pod)
+	return crashed
+}
+
+func (all *Services) launchFor(s *service, m *member) (l launch, err error) {
+	sc, at := all.scopeOf(s, m), s.Program.Pos
+	l = launch{env: map[string]string{}, home: filepath.Join(all.Home, s.Name, strconv.Itoa(m.disk.number)), port: s.Program.Port}
+	for _, word := range s.Program.Command {
+		value := sc.expand(at, word)
+		if words, isList := value.([]any); isList {
+			l.command = append(l.command, lists.Map(words, expr.Text)...)
+		} else {
+			l.command = append(l.command, expr.Text(value))
+		}
+	}
+	for name, value := range s.Program.Env {
+		l.env[name] = sc.expandText(at, value)
+	}
+	l.sandbox = &process.Sandbox{}
+	if process.Tunnels() {
+		l.sandbox.World = peers{all, s, m}
+		l.sandbox.Mounts, err = process.ResolverMounts(filepath.Join(all.Home, s.Name, "etc", string(m.pod.UID)))
+	}
+	return l, err
+}
+
+func (all *Services) start(l launch) (*program, error) {
+	if err := os.MkdirAll(l.home, 0o700); err != nil {
+		return nil, err
+	}
+	p := &program{output: &process.Log{}, port: l.port}
+	// As in a container's command.
+	expand := strings.NewReplacer("$(PORT)", strconv.Itoa(l.port), "$(HOME)", l.home).Replace
+	spec := process.Spec{Command: lists.Map(l.command, expand), Dir: all.Dir, Output: p.output, Sandbox: l.sandbox}
+	spec.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.home, "TMPDIR=" + l.home}
+	if l.port != 0 {
+		spec.Env = append(spec.Env, "PORT="+strconv.Itoa(l.port))
+	}
+	for name, value := range l.env { // of two values, the later counts
+		spec.Env = append(spec.Env, name+"="+expand(value))
+	}
+	var err error
+	if p.Process, err = process.Start(spec); err != nil {
+		return nil, err
+	}
+	all.programs.Store(p, true)
+	return p, nil
+}
+
+// onEnd waits for a program, and calls unasked if nobody has stopped it.
+func (all *Services) onEnd(p *program, unasked func()) {
+	<-p.Done()
+	if !p.stopped.Load() && all.open.Err() == nil {
+		unasked()
+	}
+	all.programs.Delete(p)
+}
+
+func (p *program) stop() {
+	p.stopped.Store(true)
+	p.Kill()
+}
+
+var errDeaf = errors.New("its program did not listen")
+
+// dial waits for a program that is still starting.
+func (p *program) dial(ctx context.Context, port int) (conn net.Conn, err error) {
+	err = wait.PollUntilContextTimeout(ctx, tryEvery, listenLimit, true, func(ctx context.Context) (bool, error) {
 		if p.Ended() {
 			return false, fmt.Errorf("its program ended (%s)", p.Exit())
 		}
-		conn, err := p.Dial(ctx, p.port)
-		return err == nil && conn.Close() == nil, nil
+		hasStarted := p.listened.Load()
+		if conn, err = p.Dial(ctx, port); err != nil && !hasStarted {
+			return false, nil
+		}
+		return true, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("its program did not listen on port %d in %v; it must read $PORT, or `port` must say where it listens", p.port, listenLimit)
+		return nil, fmt.Errorf("%w on port %d in %v; `port` must say where it listens, unless that is $PORT or, with `perPod`, the pod's own port", errDeaf, port, listenLimit)
 	}
-	return err
+	if err == nil {
+		p.listened.Store(true)
+	}
+	return conn, err
 }
 
-// relay makes a call of the connection, and of each piece that the controller sends on it.
-func (all *Services) relay(c *caller) {
-	// The connection is read all the time, so that a hold ends when its caller has gone.
-	pieces := make(chan []byte, 16)
-	go readPieces(c, pieces)
-	var server net.Conn
-	connected := all.pass(c, scenario.OpConnect, nil, func() (err error) {
-		server, err = c.service.program.Dial(all.open, c.service.program.port)
-		return err
-	})
-	// undecided keeps the reply to a piece back until it is known whether a fault loses it.
-	var undecided sync.Mutex
-	if connected {
-		context.AfterFunc(all.open, func() { server.Close() })
-		go func() {
-			_, _ = io.Copy(gated{c, &undecided}, server) // either side may hang up
-			c.Close()
-			server.Close()
-		}()
-	} else if c.reset(); server != nil {
-		server.Close()
+// dialProgram connects to the process behind a target. The connection is to be cut when reachable ends.
+func (all *Services) dialProgram(s *service, to target) (conn net.Conn, reachable context.Context, err error) {
+	p, reachable := all.programAt(s, to)
+	if p == nil {
+		return nil, nil, nothingIsUp
 	}
-	for piece := range pieces {
-		undecided.Lock()
-		if connected && !all.pass(c, scenario.OpSend, piece, func() error { _, err := server.Write(piece); return err }) {
-			connected = false
-			c.reset()
-		}
-		undecided.Unlock()
+	conn, err = p.dial(reachable, cmp.Or(p.port, to.podPort()))
+	if errors.Is(err, errDeaf) {
+		all.Abort(fmt.Errorf("the fake %s: %w. %s", s.Name, err, p.output.Tail()))
 	}
-	if tcp, ok := server.(*net.TCPConn); ok {
-		_ = tcp.CloseWrite() // the program may still be reading, or may have hung up
+	if err == nil {
+		s.listened.Store(true)
 	}
+	return conn, reachable, err
 }
 
-func readPieces(from io.Reader, pieces chan<- []byte) {
-	defer close(pieces)
-	for buffer := make([]byte, 32<<10); ; {
-		n, err := from.Read(buffer)
-		if err != nil {
-			return
-		}
-		pieces <- append([]byte(nil), buffer[:n]...)
+// programAt returns nil if no process answers there.
+func (all *Services) programAt(s *service, to target) (*program, context.Context) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all.updateRoster(s)
+	m := s.roster.memberFor(to.pod())
+	switch {
+	case !s.RunsPerPod() && (m == nil || to.pod() == nil):
+		return s.program, all.open
+	case m == nil || m.reachable == nil:
+		return nil, nil
 	}
-}
-
-// pass reports whether the connection goes on.
-func (all *Services) pass(c *caller, op string, piece []byte, deliver func() error) bool {
-	r := c.call(history.TCP)
-	if r.Op = op; len(piece) > 0 && len(piece) <= mostRecorded {
-		r.Object = strings.ToValidUTF8(string(piece), "\uFFFD")
-	}
-	return nil != all.Engine.Handle(c.there, fault.Call{
-		Request: r,
-		MakeUp:  func(int, *scenario.Fault) *fault.Reply { return nil },
-		Send: func() (*fault.Reply, history.Answer) {
-			if err := deliver(); err != nil {
-				return nil, history.Answer{Message: err.Error()}
-			}
-			return &fault.Reply{}, history.Answer{Code: http.StatusOK}
-		},
-	})
-}
-
-type gated struct {
-	to   io.Writer
-	gate *sync.Mutex
-}
-
-func (g gated) Write(p []byte) (int, error) {
-	g.gate.Lock()
-	defer g.gate.Unlock()
-	return g.to.Write(p)
-}
-
-// relayProxied gives a request that came by HTTP_PROXY a connection to the program.
-func (all *Services) relayProxied(to target, s *service, w http.ResponseWriter, req *http.Request) {
-	(&httputil.ReverseProxy{
-		Rewrite: func(*httputil.ProxyRequest) {},
-		Transport: &http.Transport{DisableKeepAlives: true, DialContext: func(context.Context, string, string) (net.Conn, error) {
-			theirs, ours := net.Pipe()
-			go all.accept(ours, to, s)
-			return theirs, nil
-		}},
-		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
-	}).ServeHTTP(w, req)
+	return cmp.Or(s.program, m.program), m.reachable
 }

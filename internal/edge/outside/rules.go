@@ -48,7 +48,7 @@ func (r *rules) change(change scenario.RuleChange) error {
 	return fmt.Errorf("there is no rule named %q", change.Rule)
 }
 
-// fitting lists, in order, the rules that fit a call but for its input.
+// fitting lists, in order, the rules that fit a call but for its input and their `when`.
 func (s *service) fitting(r *history.Request) (rules []scenario.Rule) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -76,10 +76,17 @@ func (n nodeAPI) ask(ctx context.Context, pod *corev1.Pod, r history.Request, in
 			if rule.Stdin != "" {
 				r.Object = input()
 			}
-			if rule.Stdin == "" || rule.Stdin.Fits(strings.TrimSpace(input())) {
+			if rule.Stdin != "" && !rule.Stdin.Fits(strings.TrimSpace(input())) {
+				continue
+			}
+			s.mu.Lock()
+			sc := n.scopeOfCall(s, pod, &r)
+			fits := sc.holds(rule.When)
+			s.mu.Unlock()
+			if fits {
 				r.Fake, r.Op = s.Name, rule.Name
 				return outputOf(n.Engine.Handle(ctx, fault.Call{
-					Request: r, MakeUp: makeUpOutput, Send: func() (*fault.Reply, history.Answer) { return n.follow(s, rule) },
+					Request: r, MakeUp: makeUpOutput, Send: func() (*fault.Reply, history.Answer) { return sc.follow(rule) },
 				}))
 			}
 		}
@@ -89,14 +96,17 @@ func (n nodeAPI) ask(ctx context.Context, pod *corev1.Pod, r history.Request, in
 	return nil, noFake
 }
 
-func (n nodeAPI) follow(s *service, rule scenario.Rule) (*fault.Reply, history.Answer) {
+func (sc scope) follow(rule scenario.Rule) (*fault.Reply, history.Answer) {
+	s := sc.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if _, awaited := s.rules.ran[rule.Name]; awaited {
 		s.rules.ran[rule.Name] = true
 	}
+	sc.assign(rule.Pos, rule.Set)
+	rule.Stdout, rule.Stderr = sc.expandText(rule.Pos, rule.Stdout), sc.expandText(rule.Pos, rule.Stderr)
 	body, _ := json.Marshal(rule.Output) // it is plain data
-	return &fault.Reply{Code: http.StatusOK, Body: body}, history.Answer{Code: http.StatusOK, Changed: n.recordState(s), Reply: fault.Decode(body)}
+	return &fault.Reply{Code: http.StatusOK, Body: body}, history.Answer{Code: http.StatusOK, Changed: sc.all.recordState(s), Reply: fault.Decode(body)}
 }
 
 // makeUpOutput takes a body that is text for the standard output.

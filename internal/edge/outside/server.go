@@ -52,7 +52,7 @@ func (all *Services) serve(w http.ResponseWriter, req *http.Request) {
 	default:
 		// A connection that is kept alive ends with its pod.
 		to := all.locate(c.to.host, c.to.port)
-		if s, _ := all.serviceAt(&to); s != c.service {
+		if s, _ := all.serviceAt(&to); cmp.Or(s, missing) != c.service {
 			panic(http.ErrAbortHandler)
 		}
 		all.dispatch(to, c.service, noFake, w, req)
@@ -78,6 +78,9 @@ func (all *Services) proxied(c *caller, u *url.URL) (target, *service, refusal) 
 
 func (all *Services) tunnel(c *caller, w http.ResponseWriter, req *http.Request) {
 	to, s, why := all.proxied(c, req.URL)
+	if s == nil && to.pod() != nil {
+		s = missing
+	}
 	if s == nil {
 		all.refuse(to.call(history.TCP), why.code(), why)
 		http.Error(w, why.Error(), why.code())
@@ -110,11 +113,14 @@ func (all *Services) dispatch(to target, s *service, why refusal, w http.Respons
 	}
 	switch {
 	case s != nil && s.grpc != nil && r.Protocol == history.GRPC:
-		s.grpc.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), callKey{}, r)))
+		s.grpc.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), callKey{}, grpcCall{r, to.pod()})))
 	case s != nil && s.handler != nil && r.Protocol != history.GRPC:
-		all.serveHTTP(s, w, req, r)
-	case s != nil && s.program != nil:
+		all.serveHTTP(s, to.pod(), w, req, r)
+	case s != nil && s.Program != nil:
 		all.relayProxied(to, s, w, req)
+	case s == missing:
+		all.refuse(r, 0, noFake)
+		req.Context().Value(callerKey{}).(*caller).reset()
 	default:
 		all.refuse(r, why.code(), why)
 		http.Error(w, why.Error(), why.code())

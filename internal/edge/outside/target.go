@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
@@ -34,10 +35,25 @@ func (t target) call(protocol history.Protocol) history.Request {
 	if t.service != nil {
 		r.Host = t.fullName
 	}
-	if len(t.up) > 0 {
-		r.Pod = t.up[0].Namespace + "/" + t.up[0].Name
+	if pod := t.pod(); pod != nil {
+		r.Pod = podID(pod)
 	}
 	return r
+}
+
+// pod is the one that answers, or nil.
+func (t target) pod() *corev1.Pod { return cmp.Or(t.up...) }
+
+// podPort is where a connection arrives in that pod.
+func (t target) podPort() int {
+	if t.service != nil && !headless(t.service) && t.pod() != nil {
+		for _, port := range t.service.Spec.Ports {
+			if int(port.Port) == t.port {
+				return targetPort(port, t.pod())
+			}
+		}
+	}
+	return t.port
 }
 
 func (t target) namespace() string {
@@ -53,6 +69,12 @@ func (t target) namespace() string {
 // locate looks a name or an address up among the Services and the pods.
 func (all *Services) locate(host string, port int) target {
 	defer all.keepWaiting()()
+	t := all.find(host, port)
+	t.up = lists.Drop(t.up, all.isLost)
+	return t
+}
+
+func (all *Services) find(host string, port int) target {
 	host = strings.ToLower(strings.TrimSuffix(host, "."))
 	t := target{host: host, port: port, names: []string{host}, ports: []int{port}}
 	services, pods := all.Cluster.Services(all.open), all.Cluster.Pods(all.open, metav1.NamespaceAll)
@@ -92,7 +114,7 @@ func (t *target) atPod(pod *corev1.Pod, names []string, services []corev1.Servic
 	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, t.host+".") || name == t.host }); i >= 0 {
 		t.fullName = names[i]
 	}
-	if slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Running != nil }) {
+	if runs(pod) {
 		t.up = t.pods
 	}
 	for i := range services {
@@ -113,11 +135,12 @@ func (all *Services) serviceAt(t *target) (*service, refusal) {
 		if !s.Listens() || len(s.Ports) > 0 && !slices.ContainsFunc(t.ports, func(port int) bool { return slices.Contains(s.Ports, port) }) {
 			continue
 		}
-		if slices.ContainsFunc(t.names, s.ServesHost) {
-			return s, ""
+		if own := lists.Keep(t.up, s.Pods.Fits); len(own) > 0 && s.Pods != nil {
+			if t.up = lists.Keep(own, s.answersFor); len(t.up) > 0 {
+				return s, ""
+			}
 		}
-		if i := slices.IndexFunc(t.up, s.Pods.Fits); i >= 0 && s.Pods != nil {
-			t.up = t.up[i:]
+		if slices.ContainsFunc(t.names, s.ServesHost) {
 			return s, ""
 		}
 	}
@@ -125,6 +148,11 @@ func (all *Services) serviceAt(t *target) (*service, refusal) {
 		return nil, nothingIsUp
 	}
 	return nil, noFake
+}
+
+// answersFor is false of a pod in which only a sidecar runs, if the fake follows the life of the first container.
+func (s *service) answersFor(pod *corev1.Pod) bool {
+	return s.roster == nil || firstContainer(pod).State.Running != nil
 }
 
 // serviceNames begins with the full name, and ends with the addresses.

@@ -18,7 +18,6 @@ import (
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/yaml"
 
-	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -33,9 +32,9 @@ func decoded[T any](text string) (value T) {
 func inCluster(t *testing.T, more ...scenario.Fake) *rig {
 	db := must(scenario.ParsePodSelector("app=db"))
 	r := must(rigOf(t, append([]scenario.Fake{
-		{Name: "metrics", Pods: db, Ports: []int{9090}, HTTP: &httpfake.Config{Routes: says("metrics")}},
-		{Name: "db", Pods: db, Ports: []int{8080}, HTTP: &httpfake.Config{Routes: says("db")}},
-		{Name: "named", Hosts: []string{"cache", "*.cloud.invalid"}, HTTP: &httpfake.Config{Routes: says("named")}},
+		{Name: "metrics", Pods: db, Ports: []int{9090}, HTTP: &scenario.HTTP{Routes: says("metrics")}},
+		{Name: "db", Pods: db, Ports: []int{8080}, HTTP: &scenario.HTTP{Routes: says("db")}},
+		{Name: "named", Hosts: []string{"cache", "*.cloud.invalid"}, HTTP: &scenario.HTTP{Routes: says("named")}},
 	}, more...)...))
 	const running = "containerStatuses: [{name: main, state: {running: {}}}, {name: late, state: {waiting: {}}}]"
 	const ready = running + ", conditions: [{type: Ready, status: 'True'}]"
@@ -125,13 +124,13 @@ func TestWhoAnswers(t *testing.T) {
 		{"http://198.51.100.5:8080", "refused", false},
 		{"http://db-1.peers.ns.svc:8080", "no such host", false},
 		// A fake is missing.
-		{"http://198.51.100.2:7070", "refused", true},
-		{"http://198.51.100.4:8080", "refused", true},
+		{"http://198.51.100.2:7070", "connection reset by peer", true},
+		{"http://198.51.100.4:8080", "connection reset by peer", true},
 		{"http://elsewhere.invalid", "no such host", true},
 	} {
 		before := len(r.Options.Log.History(history.Quiet).Unanswered())
 		got := get(r.client(r.CA.CertPEM), test.origin+"/who")
-		if unanswered := len(r.Options.Log.History(history.Quiet).Unanswered()) > before; got != test.want || unanswered != test.unanswered {
+		if unanswered := len(r.Options.Log.History(history.Quiet).Unanswered()) > before; !strings.HasSuffix(got, test.want) || unanswered != test.unanswered {
 			t.Errorf("%+v: got %q, and unanswered is %v", test, got, unanswered)
 		}
 	}
@@ -178,7 +177,7 @@ func TestAPodPresentsTheCertificateThatItsOperatorIssued(t *testing.T) {
 func TestTheAPIServerReachesOnlyPodsAndNodes(t *testing.T) {
 	r := inCluster(t)
 	for address, want := range map[string]error{
-		"198.51.100.2:8080": nil, "192.0.2.1:10250": nil, "198.51.100.4:8080": noFake,
+		"198.51.100.2:8080": nil, "192.0.2.1:10250": nil, "198.51.100.4:8080": nil, "198.51.100.5:8080": nothingIsUp,
 		"203.0.113.1:80": egress.ErrBlocked, "eu.cloud.invalid:443": egress.ErrBlocked, "192.0.2.9:443": egress.ErrBlocked,
 	} {
 		if _, err := r.Dial(t.Context(), address); !errors.Is(err, want) {

@@ -13,8 +13,8 @@ import (
 
 const distrusted refusal = "the caller did not trust the fake's certificate"
 
-// handshake returns nil if it fails.
-func (all *Services) handshake(c *caller) *tls.Conn {
+// acceptTLS takes what is within for HTTP. Where no fake is, it is so only if the caller said so.
+func (all *Services) acceptTLS(c *caller) {
 	conn := tls.Server(c, &tls.Config{
 		NextProtos: []string{"h2", "http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
@@ -26,15 +26,19 @@ func (all *Services) handshake(c *caller) *tls.Conn {
 		},
 	})
 	err := conn.HandshakeContext(all.open)
+	if c.service == missing && (err != nil || conn.ConnectionState().NegotiatedProtocol == "") {
+		all.turnAway(c, history.SpokeTLS)
+		return
+	}
 	if err == nil {
-		return conn
+		all.callers.add(conn)
+		return
 	}
 	// An alert is "remote". OpenSSL sends its own unencrypted, which is a "local" error.
 	if failure, ok := errors.AsType[*net.OpError](err); ok && (failure.Op == "remote error" || failure.Op == "local error") && c.service != nil {
 		all.refuse(c.call(history.TLS), 0, distrusted)
 	}
 	c.Close()
-	return nil
 }
 
 // ownCertificate finds the one that a pod would present, as operators issue it and trust no other.

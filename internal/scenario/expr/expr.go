@@ -39,6 +39,11 @@ type Vars struct {
 	State            *history.State
 	Self             *unstructured.Unstructured
 	Request, Trigger *history.Request
+
+	// These are for the rules of a fake, where Self is the pod. Pods are those of its group.
+	Owner           *unstructured.Unstructured
+	PodState, Group map[string]any
+	Pods            []any
 }
 
 // compiled saves compiling a scenario's expressions again for each of its runs.
@@ -200,6 +205,10 @@ func (p *Program) evalWith(part *Program, vars Vars, done *evaluation) (ref.Val,
 		"oldSelf": func() any { return objectValue(vars.State, vars.State.Previous(vars.Self)) },
 		"request": func() any { return requestValue(vars.State, vars.Request) },
 		"trigger": func() any { return requestValue(vars.State, vars.Trigger) },
+		"owner":   func() any { return objectValue(vars.State, vars.Owner) },
+		"state":   vars.PodState,
+		"group":   vars.Group,
+		"pods":    vars.Pods,
 	})
 	if done.spent > maxCost {
 		p.exhausted.Store(true)

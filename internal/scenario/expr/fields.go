@@ -49,6 +49,10 @@ var whereAvailable = map[string]string{
 	"oldSelf": "an invariant with `each`",
 	"request": "the `where` of a match",
 	"trigger": "the `never` or `followedBy` of an invariant with `after`",
+	"owner":   "the rules of a fake with `pods`",
+	"state":   "the rules of a fake with `state`, `group` or `agent`",
+	"group":   "the rules of a fake with `state`, `group` or `agent`",
+	"pods":    "the rules of a fake with `state`, `group` or `agent`",
 }
 
 // shape checks e and returns the shape of its value, or nil if that is unknown.

@@ -57,7 +57,7 @@ var env = sync.OnceValue(func() *cel.Env {
 	)
 	options = append(options, selectFunction, cel.Function("condition",
 		cel.Overload("condition", []*cel.Type{cel.DynType, cel.StringType}, cel.DynType, cel.BinaryBinding(condition))))
-	for _, name := range []string{stateVar, "self", "oldSelf", "request", "trigger", "fakes"} {
+	for _, name := range []string{stateVar, "self", "oldSelf", "request", "trigger", "fakes", "owner", "state", "group", "pods"} {
 		options = append(options, cel.Variable(name, cel.DynType))
 	}
 	return must(plainEnv().Extend(options...))

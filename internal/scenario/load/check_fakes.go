@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/fakes/broker"
 	httpfake "github.com/unsettle-k8s/unsettle/fakes/http"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/expr"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/protoset"
@@ -25,6 +28,8 @@ type fakeInfo struct {
 	pathless, isProgram bool
 	// shape is that of fakes.<name>; nil if the fake's own declaration is wrong.
 	shape *kinds.Schema
+	// podScope has what CEL in its rules can see; nil if it has no pods.
+	podScope expr.Scope
 }
 
 // A fakeChecker takes the parts of one fake, and gathers what they offer.
@@ -36,8 +41,8 @@ type fakeChecker struct {
 func checkFake(parent *checker, f scenario.Fake) fakeInfo {
 	c := fakeChecker{checker: parent}
 	before := len(c.mistakes)
-	if !slices.ContainsFunc([]string{"grpc", "exec", "logs"}, f.Pos.Has) && !f.Listens() {
-		c.oneOf(f.Pos, "a fake", "broker", "http", "grpc", "program", "exec", "logs")
+	if !slices.ContainsFunc([]string{"grpc", "exec", "logs", "agent"}, f.Pos.Has) && !f.Listens() {
+		c.oneOf(f.Pos, "a fake", "broker", "http", "grpc", "program", "exec", "logs", "agent")
 		return fakeInfo{}
 	}
 	for _, rivals := range [][]string{{"broker", "http", "program"}, {"grpc", "program"}} {
@@ -46,24 +51,42 @@ func checkFake(parent *checker, f scenario.Fake) fakeInfo {
 		}
 	}
 	c.shape = &kinds.Schema{Fields: map[string]*kinds.Schema{}}
+	c.podScope = podScopeOf(f, c.s.Kinds)
 	c.fakeAddress(f)
 	c.httpFake(f)
 	c.grpcFake(f.GRPC)
-	if p := f.Program; p != nil {
-		c.require(p.Pos, "a program", "command")
-		if len(p.Command) > 0 {
-			c.runnable(p.Pos, p.Command)
-		}
-		c.ports(p.Pos.Of("port"), cmp.Or(p.Port, 1))
-		c.ops = append(c.ops, scenario.OpConnect, scenario.OpSend)
-		c.isProgram, c.pathless = true, true
-	}
+	c.programFake(f)
 	c.allRules(f)
+	c.podState(f)
 	if len(c.mistakes) > before {
 		return fakeInfo{}
 	}
 	c.shape.Fields["calls"] = &kinds.Schema{List: true, Element: expr.RequestShape(nil)}
 	return c.fakeInfo
+}
+
+func (c *fakeChecker) programFake(f scenario.Fake) {
+	p := f.Program
+	if p == nil {
+		return
+	}
+	c.require(p.Pos, "a program", "command")
+	if len(p.Command) > 0 {
+		c.runnable(p.Pos, p.Command)
+	}
+	c.ports(p.Pos.Of("port"), cmp.Or(p.Port, 1))
+	c.ops = append(c.ops, scenario.OpConnect, scenario.OpSend)
+	c.isProgram, c.pathless = true, true
+	if !p.PerPod {
+		return
+	}
+	c.onlyIf(f.Pods != nil, p.Pos, "perPod", "a fake that has `pods`")
+	for _, word := range slices.AppendSeq(slices.Clone(p.Command), maps.Values(p.Env)) {
+		c.templates(p.Pos, word, c.podScope)
+		if p.Port == 0 && strings.Contains(word, "$(PORT)") {
+			c.addf(p.Pos, "with `perPod` there is no $(PORT): have the program listen on the pod's own port")
+		}
+	}
 }
 
 func (c *fakeChecker) fakeAddress(f scenario.Fake) {
@@ -100,7 +123,12 @@ func (c *fakeChecker) httpFake(f scenario.Fake) {
 		}
 		c.ops, c.changeKeys, c.shape = b.Ops(), kinds.SchemaFor[broker.Change]().FieldNames(), kinds.SchemaFor[broker.State]()
 	} else if f.HTTP != nil {
-		server, err := httpfake.New(*f.HTTP)
+		config := httpfake.Config{Collections: f.HTTP.Collections}
+		for _, route := range f.HTTP.Routes {
+			config.Routes = append(config.Routes, route.Route)
+			c.effect(route.Pos, route.Effect, route.Reply.Body)
+		}
+		server, err := httpfake.New(config)
 		if err != nil {
 			c.addf(f.Pos.Of("http"), "%v", err)
 			return
@@ -139,13 +167,18 @@ func (c *fakeChecker) grpcFake(g *scenario.GRPC) {
 			c.addf(m.Pos.Of("name"), "%v", err)
 			continue
 		}
-		if _, err := set.Replies(method, m.Reply); err != nil {
+		// What a template yields is known only in a run.
+		isFixed := !c.effect(m.Pos, m.Effect, m.Reply)
+		if _, err := set.Replies(method, m.Reply); err != nil && isFixed {
 			c.addf(m.Pos.Of("reply"), "%v", err)
 		}
 		if slices.Contains(paths, protoset.Path(method)) {
 			c.addf(m.Pos.Of("name"), "%s has a reply already", method.Name())
 		}
-		paths, c.ops = append(paths, protoset.Path(method)), append(c.ops, string(method.Name()))
+		if m.When == nil {
+			paths = append(paths, protoset.Path(method))
+		}
+		c.ops = lists.Add(c.ops, string(method.Name()))
 	}
 }
 
@@ -173,6 +206,7 @@ func (c *fakeChecker) allRules(f scenario.Fake) {
 		c.newName(rule.Pos, "rule or route", rule.Name, c.ops)
 		c.globs(rule.Pos, rule.Pod, rule.Container)
 		c.output(rule.Pos, rule.Output)
+		c.effect(rule.Pos, rule.Effect, []any{rule.Stdout, rule.Stderr})
 		for _, key := range []string{"command", "stdin", "exit"} {
 			c.onlyIf(i < len(f.Exec), rule.Pos, key, "a rule under `exec`")
 		}
@@ -221,6 +255,7 @@ func (c *stepChecker) fakeChange(change *scenario.FakeChange) {
 	for _, key := range keys {
 		c.known(change.Pos.Of(key), "key for this fake", key, info.changeKeys)
 	}
+	c.stateChange(change, info)
 	if len(info.rules) > 0 && (change.Rule != "" || change.Output != nil) {
 		c.require(change.Pos, "a change of a rule", "rule")
 		c.known(change.Pos.Of("rule"), "rule", change.Rule, info.rules)

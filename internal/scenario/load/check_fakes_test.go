@@ -11,6 +11,7 @@ func TestFakeMistakes(t *testing.T) {
 		t.Fatal(err)
 	}
 	const shell, program = "pods: a, exec: [{name: ls}]", "program: {command: [sh]}"
+	const stateful = "pods: a, state: {role: none}, "
 	method := func(text string) string { return "grpc: {descriptors: api.protoset, methods: [" + text + "]}" }
 	for _, tc := range []struct{ fake, step, want string }{
 		{"exec: [{name: ls}]", "", "a fake with `exec` or `logs` needs `pods`"},
@@ -34,6 +35,23 @@ func TestFakeMistakes(t *testing.T) {
 		{method("{name: Add, error: NOT_FUOND}"), "", `unknown status "NOT_FUOND"; did you mean "NOT_FOUND"?`},
 		{method("{name: Add}, {name: Ledger/Add}"), "", "Add has a reply already"},
 		{method("{name: Add}"), "inject: {name: f, match: {fake: db, op: List}, do: reject}", `unknown op "List"`},
+		{"http: [], state: {a: b}", "", "`state` goes only with a fake that has `pods`"},
+		{"http: [{name: a, path: /, when: 'true'}]", "", "`when` goes only with a fake that has `pods`"},
+		{"pods: a, exec: [{name: a, set: {state.role: b}}]", "", "there is nothing to set: give the fake a `state` or a `group`"},
+		{"pods: a, exec: [{name: a, stdout: '${{ state.role }}'}]", "", "state exists only in the rules of a fake with `state`"},
+		{stateful + "exec: [{name: a, set: {state.rol: b}}]", "", `unknown name "state.rol"; did you mean "state.role"?`},
+		{stateful + "exec: [{name: a, when: state.rol == 'b'}]", "", `state has no field "rol"; did you mean "role"?`},
+		{stateful + "http: [{name: a, path: /, reply: {body: {a: '${{ self.metdata }}'}}}]", "", `self has no field "metdata"`},
+		{stateful + "logs: [{name: a, stdout: '${{ state.role'}]", "", "bad CEL: a ${{ has no }}"},
+		{stateful + "agent: [{when: 'true'}]", "", "a rule of an agent needs `set` or `patch`"},
+		{stateful + "agent: [{patch: {kind: ConfigMap}}]", "", "a patch that has `kind` needs `metadata.name`"},
+		{stateful + "agent: [{set: {state.role: '${{ request.name }}'}}]", "", "request exists only in"},
+		{stateful + "http: []", "fake: {name: db, pod: a}", "a change of state has `set`"},
+		{stateful + "http: []", "fake: {name: db, set: {group.role: a}}", `unknown name "group.role"`},
+		{stateful + "http: []", "assert: \"fakes.db.pods.all(p, p.state.rol == 'a')\"", `p.state has no field "rol"`},
+		{"program: {command: [sh], perPod: true}", "", "`perPod` goes only with a fake that has `pods`"},
+		{"pods: a, program: {command: [sh, $(PORT)], perPod: true}", "", "with `perPod` there is no $(PORT)"},
+		{"program: [./absent]", "", "cannot run absent: no such file"},
 		{shell, "fake: {name: db, rule: la, output: {}}", `unknown rule "la"`},
 		{shell, "fake: {name: db, rule: ls}", "a change of a rule has `rule` and `output`"},
 		{shell, "inject: {name: f, match: {fake: db, op: ls}, do: respond, body: {stdot: a}}", "the `body` for a rule is text, or has stdout, stderr and exit"},

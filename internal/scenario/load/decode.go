@@ -114,12 +114,12 @@ func (d *decoder) decodeByKind(n *yaml.Node, v reflect.Value) {
 
 func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
 	at := d.pos(n)
-	if short, ok := v.Addr().Interface().(abbreviated); ok && n.Kind == yaml.ScalarNode && !isNull(n) {
+	layout := layoutOf(v.Type())
+	if short, ok := v.Addr().Interface().(abbreviated); ok && !isNull(n) && n.Kind == shortForm(v.Type(), short) {
 		at.Pairs = []pair{{Key: &yaml.Node{Kind: yaml.ScalarNode, Value: short.Shorthand(), Line: n.Line}, Value: n}}
 	} else if !isNull(n) {
 		at.Pairs = d.pairs(n)
 	}
-	layout := layoutOf(v.Type())
 	for _, index := range layout.positions {
 		v.FieldByIndex(index).Set(reflect.ValueOf(at))
 	}
@@ -130,6 +130,14 @@ func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value) {
 			d.addf(d.pos(p.Key), "unknown key %q%s", d.text(p.Key), suggest.Hint(p.Key.Value, slices.Sorted(slices.Values(layout.keys))))
 		}
 	}
+}
+
+// shortForm is what stands for an abbreviated struct: a list if its main key takes one, or else a scalar.
+func shortForm(t reflect.Type, short abbreviated) yaml.Kind {
+	if t.FieldByIndex(layoutOf(t).fields[short.Shorthand()]).Type.Kind() == reflect.Slice {
+		return yaml.SequenceNode
+	}
+	return yaml.ScalarNode
 }
 
 // A layout says which field of a struct takes each key, and which take its position.

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -132,6 +134,9 @@ func (defined definitions) ofStruct(t reflect.Type) shape {
 		}
 		full.Properties[key] = value
 	}
+	if isAbbreviated && shortForm(t, target) == yaml.SequenceNode {
+		return shape{AnyOf: []shape{full, short}}
+	}
 	if isAbbreviated {
 		return shape{AnyOf: []shape{full, {Type: anyScalar.Type, AllOf: []shape{short}}}}
 	}
@@ -227,6 +232,17 @@ var descriptions = map[reflect.Type]map[string]string{
 		"program": "Your own server, for any protocol over TCP.",
 		"exec":    "Rules that answer commands in its pods. The first that fits answers.",
 		"logs":    "Rules that answer requests for its pods' logs.",
+		"state":   "What each pod starts with. It is lost or kept as the pod's volumes are.",
+		"group":   "What the pods of one owner share.",
+		"agent":   "Rules that each running pod follows whenever anything changes.",
+	},
+	reflect.TypeFor[scenario.Effect](): {
+		"when": "CEL that must be true for the rule to fit.",
+		"set":  "New values for state.NAME or group.NAME.",
+	},
+	reflect.TypeFor[scenario.FakeProgram](): {
+		"perPod": "Run a process for each pod, which starts and dies with it.",
+		"clock":  "skip lets time be skipped while the program is idle. Its own clock stays real.",
 	},
 	reflect.TypeFor[scenario.Scenario](): {
 		"name":         "By default, the file's name.",

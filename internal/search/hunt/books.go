@@ -7,11 +7,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -22,12 +26,17 @@ import (
 // Past keptStories, a run is saved only if it is the first of its kind with its outcome, or of its field.
 const keptStories = 100
 
+const mostHalfAlive = 3
+
 // books have what the report will say of a hunt. They are safe for concurrent use.
 type books struct {
 	keep  func(*finished.Run)
 	tried func(coverage.Story)
 	// shown has the kinds of story, and the fields, of which a run has been kept.
 	shown firsts
+	// unanswered has the sorts of call that got no answer, and halfAlive counts the runs that showed new ones.
+	unanswered firsts
+	halfAlive  atomic.Int32
 
 	mu sync.Mutex
 	// stories are by their true names, which may quote a secret.
@@ -72,6 +81,7 @@ func (b *books) record(t *task, r *finished.Run, outcome coverage.Outcome) *fini
 	entry := coverage.Story{Name: secrets.Text(t.Name()), Family: t.family, Subject: t.Label, Outcome: outcome, Why: secrets.Text(why)}
 	entry.Plain = len(t.Story.Names(story.Disturbance, story.Fault)) == 0
 	t.entry.Story = new(entry)
+	b.noteUnanswered(r, entry.Plain)
 	shows := []string{fmt.Sprint(t.Label, t.kind, outcome)}
 	if t.family == coverage.Inputs {
 		for _, e := range t.Story.Edits() {
@@ -94,6 +104,21 @@ func (b *books) record(t *task, r *finished.Run, outcome coverage.Outcome) *fini
 	b.tried(entry)
 	b.enter(t.Name(), entry)
 	return r
+}
+
+// noteUnanswered remarks on calls that no fake has an answer for, the first few times that there are new ones.
+func (b *books) noteUnanswered(r *finished.Run, isPlain bool) {
+	if r.History == nil {
+		return
+	}
+	calls := lists.Keep(r.History.Unanswered(), func(call *history.Request) bool {
+		// A host that a story has made up is nothing that the config lacks.
+		isOfTheSample := isPlain || call.Pod != "" || call.Fake != ""
+		return isOfTheSample && b.unanswered.add(fmt.Sprint(call.Fake, call.Protocol, call.Port, call.Method, call.Path, call.Command[:min(len(call.Command), 2)]))
+	})
+	if len(calls) > 0 && b.halfAlive.Add(1) <= mostHalfAlive {
+		b.remark(redact.In(r.Source.Sample, r.History).Text(advice.HalfAlive(r.History, calls)))
+	}
 }
 
 func (b *books) enter(name string, entry coverage.Story) {

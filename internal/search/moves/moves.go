@@ -43,6 +43,8 @@ var kinds = []Kind{
 	{"remedy", coverage.World, 0, Slight, remedies},
 	{"change", coverage.Changes, 0, Slight, changes},
 	{"change back", coverage.Changes, 0, Slight, changesBack},
+	{"failover", coverage.World, 0, Usual, failovers},
+	{"long jobs", coverage.World, 0, Usual, longJobs},
 	{"create again", coverage.Changes, 0, Usual, recreations},
 	{"create again, and go back in time", coverage.Changes, 0, Usual, staleRecreations},
 	{"restart", coverage.Time, 0, Usual, restarts},

@@ -9,6 +9,7 @@ import (
 	"os"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -46,8 +47,18 @@ func worldOf(t *testing.T) (*load.Source, World) {
 	}
 	run.History.Entries = append(run.History.Entries, history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "cms"}},
 		history.Entry{Request: &history.Request{Actor: history.Controller, Verb: "list", Group: "example.com", Resource: "depots", AnyVersion: true}})
+	// It also has pods that are called, on two nodes, and a job that has finished.
+	pod := func(name, node, restartPolicy string, status object) history.Entry {
+		made := values.NewObject("Pod", name, object{"spec": object{"nodeName": node, "restartPolicy": restartPolicy}, "status": status})
+		made.SetNamespace(run.History.Namespace)
+		made.SetUID(types.UID(name))
+		return history.Entry{Revision: &history.Revision{Object: made.Unstructured, Author: history.Kubernetes}}
+	}
+	run.History.Entries = append(run.History.Entries, history.Entry{Request: &history.Request{Actor: history.Controller, Fake: "cms", Op: "any", Pod: "ns/db-0"}},
+		pod("db-0", "other", "Always", object{"phase": "Running", "conditions": []any{object{"type": "Ready", "status": "True"}}}),
+		pod("migrate", "other", "Never", object{"phase": "Succeeded"}))
 	base := sources[0].Value()
-	base.Steps, base.Checks, base.Fakes = base.Steps[:1], nil, []scenario.Fake{{Name: "cms", HTTP: &httpfake.Config{Routes: []httpfake.Route{{Name: "any", Path: "/*"}}}}}
+	base.Steps, base.Checks, base.Fakes = base.Steps[:1], nil, []scenario.Fake{{Name: "cms", HTTP: &scenario.HTTP{Routes: []scenario.Route{{Route: httpfake.Route{Name: "any", Path: "/*"}}}}}}
 	samples := *base.Steps[0].Apply
 	samples[0].SetLabels(map[string]string{"picked": "yes"})
 	s := story.Creating(base, samples[len(samples)-1], sources[0].Sample.Kinds, story.Settle)
