@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/unsettle-k8s/unsettle/controllers/database"
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
 	"github.com/unsettle-k8s/unsettle/controllers/workspace"
@@ -37,6 +38,7 @@ var bundled = []controller{
 	{"notebook", "kubeflow.org/v1", "Notebook", notebook.Setup, notebook.Defects},
 	{"workspace", "kubeflow.org/v1beta1", "Workspace", workspace.Setup, workspace.Defects},
 	{"serviceinstance", "servicecatalog.k8s.io/v1beta1", "ServiceInstance", serviceinstance.Setup, serviceinstance.Defects},
+	{"database", "example.com/v1", "Database", database.Setup, database.Defects},
 }
 
 type options struct {

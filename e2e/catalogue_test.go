@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/unsettle-k8s/unsettle/controllers/database"
 	"github.com/unsettle-k8s/unsettle/controllers/notebook"
 	"github.com/unsettle-k8s/unsettle/controllers/serviceinstance"
 	"github.com/unsettle-k8s/unsettle/controllers/workspace"
@@ -32,6 +33,7 @@ var catches = []struct {
 	{"clear-flag-on-timeout", "serviceinstance/mitigation-times-out", []string{"p1-flag-outlives-orphan"}},
 	{"plan-from-spec", "serviceinstance/plan-change-race", []string{"p7-delete-carries-failed-plan"}},
 	{"generic-reason", "serviceinstance/delete-during-mitigation", []string{"p4-cause-is-kept"}},
+	{"keeps-old-primary", "database/failover", []string{"one-primary"}},
 }
 
 var _ = Describe("The catalogue", func() {
@@ -40,7 +42,7 @@ var _ = Describe("The catalogue", func() {
 		i.expectExit(0)
 		Expect(i.report().Results).To(HaveEach(HaveField("Verdict", oracle.Pass)))
 	},
-		Entry(nil, "notebook"), Entry(nil, "workspace"), Entry(nil, "serviceinstance"),
+		Entry(nil, "notebook"), Entry(nil, "workspace"), Entry(nil, "serviceinstance"), Entry(nil, "database"),
 	)
 
 	for _, c := range catches {
@@ -62,7 +64,7 @@ var _ = Describe("The catalogue", func() {
 		for _, c := range catches {
 			caught = append(caught, c.defect)
 		}
-		Expect(caught).To(ContainElements(slices.Concat(notebook.Defects, workspace.Defects, serviceinstance.Defects)))
+		Expect(caught).To(ContainElements(slices.Concat(notebook.Defects, workspace.Defects, serviceinstance.Defects, database.Defects)))
 	})
 
 	It("needs a fault to show null-conditions", func() {

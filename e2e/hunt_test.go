@@ -119,6 +119,13 @@ var _ = Describe("The hunt", func() {
 		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
 	})
 
+	It("takes a primary away, and finds two when it is back", func() {
+		i := hunt("scenarios/database/database.yaml", "--set", "DEFECT=keeps-old-primary", "--fail-fast")
+		i.expectExit(1)
+		Expect(i.console()).To(ContainSubstring("2 pods are primaries"))
+		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
+	})
+
 	It("finds the demo's defect", func() {
 		i := hunt("scenarios/notebook/notebook.yaml", "--set", "DEFECT=null-conditions", "--fail-fast")
 		i.expectExit(1)
@@ -134,6 +141,12 @@ var _ = Describe("The hunt", func() {
 
 	// This controller has so few stories that a hunt ends by itself.
 	small := []string{harness + "explore.yaml", "--run", "forgetful"}
+
+	It("keeps a Job running, and restarts the controller meanwhile", func() {
+		i := hunt(append(small, "--set", "DO=run-a-job", "--fail-fast")...)
+		i.expectExit(1)
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("its jobs keep running, and then the controller restarts"))), i.console())
+	})
 
 	It("does not fail again for a finding that is kept as a known failure", func() {
 		i := hunt(append(small, "--fail-fast")...)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,10 +22,25 @@ func secret(order *corev1.ConfigMap, name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: order.Namespace, Name: name, Labels: map[string]string{"a": "b"}}}
 }
 
+// started is well before the first job that this process makes, whose time is rounded down.
+var started = time.Now().Add(-time.Minute)
+
 // probes are orders that try whether the harness sees a request for what it is.
 var probes = map[string]func(context.Context, *subject, *corev1.ConfigMap) error{
 	"apply": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
 		return s.Apply(ctx, applycorev1.Secret("child", order.Namespace), client.FieldOwner("subject"))
+	},
+	// It has a bug that shows only at a restart while the job is running.
+	"run-a-job": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
+		job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: order.Namespace, Name: order.Name}}
+		if err := s.live.Get(ctx, client.ObjectKeyFromObject(job), job); !apierrors.IsNotFound(err) {
+			if err != nil || job.Status.Active == 0 || !job.CreationTimestamp.Time.Before(started) {
+				return err
+			}
+			panic("a job is running that this process did not start")
+		}
+		job.Spec.Template.Spec = corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{Name: "main", Image: "work"}}}
+		return errors.Join(ctrl.SetControllerReference(order, job, s.Scheme()), s.Create(ctx, job))
 	},
 	"dry-run-first": func(ctx context.Context, s *subject, order *corev1.ConfigMap) error {
 		if err := s.Create(ctx, secret(order, "trial"), client.DryRunAll); err != nil {
