@@ -73,7 +73,7 @@ var _ = Describe("The hunt", func() {
 	It("finds a bug from a sample alone, as a file that passes once it is fixed", func() {
 		i := hunt(site+"sample.yaml", "--set", "HABITS=restart-changes-nothing", "--fail-fast")
 		i.expectExit(1)
-		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("after the controller restarts"))), i.console())
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", "Deployment's pods are replaced when the controller restarts")), i.console())
 		found := filepath.Join(i.out, i.report().Hunt.Findings[0].File)
 		replay := unsettle("run", found, "--set", "HABITS=restart-changes-nothing")
 		replay.expectExit(1)
@@ -84,13 +84,14 @@ var _ = Describe("The hunt", func() {
 	It("makes a race with the controller's cache happen every time", func() {
 		i := hunt(fileWith(aSite("replicas: 0")), "--config", site+"unsettle.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
 		i.expectExit(1)
-		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Faults", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
 	})
 
 	It("makes a finding of a crash that does not come every time, with a replay that repeats it", func() {
 		file := fileWith(aSite("replicas: 0, greeting: Hello"))
 		i := hunt(file, "--config", site+"unsettle.yaml", "--set", "HABITS=unlucky", "--fail-fast")
 		i.expectExit(1)
+		Expect(i.console()).To(ContainSubstring("Likely at fault: e2e/site/reconcile.go:"))
 		replay := regexp.MustCompile(`Replay: unsettle (run .* --until-failure)`).FindStringSubmatch(i.console())
 		Expect(replay).NotTo(BeNil(), i.console())
 		again := unsettle(append(strings.Fields(replay[1]), "--parallel", "2")...)

@@ -68,6 +68,7 @@ func (c *Campaign) Run(ctx context.Context) (failed []*report.Run, unsaved error
 	if h.Comparison != nil {
 		h.Comparison.Lines = changed().reachedBy(h.Profile.Reached)
 	}
+	c.blame(r, changed)
 	h.Findings, h.Notes = accounts(r.Findings), accounts(r.Noted)
 	for _, why := range c.Hunt.LeftOut {
 		h.Remarks = append(h.Remarks, "left out "+why)

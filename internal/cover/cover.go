@@ -72,10 +72,13 @@ func (b Blocks) Shared(other Blocks) Blocks {
 	return Blocks{new(big.Int).And(b.number(), other.number())}
 }
 
-// Exceeds reports whether it has a block that another lacks.
-func (b Blocks) Exceeds(other Blocks) bool {
-	return new(big.Int).AndNot(b.number(), other.number()).Sign() != 0
+// Without returns the blocks that another set lacks.
+func (b Blocks) Without(other Blocks) Blocks {
+	return Blocks{new(big.Int).AndNot(b.number(), other.number())}
 }
+
+// Exceeds reports whether it has a block that another lacks.
+func (b Blocks) Exceeds(other Blocks) bool { return b.Without(other).number().Sign() != 0 }
 
 // MarshalText writes it in hexadecimal.
 func (b Blocks) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%#x", b.number()), nil }

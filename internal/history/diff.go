@@ -157,6 +157,22 @@ func Shorten(text string, limit int) string {
 	return text
 }
 
+// Abridge is Shorten for a sentence. It ends after a whole word, and before a bracket that would stay open.
+func Abridge(text string, limit int) string {
+	short := Shorten(text, limit)
+	if short == text {
+		return text
+	}
+	end := strings.LastIndex(short, " ")
+	if open := strings.LastIndex(short, " ("); open > strings.LastIndex(short, ")") && open > len(short)/2 {
+		end = open
+	}
+	if end < len(short)/2 {
+		return short
+	}
+	return short[:end] + "..."
+}
+
 // Summarize renders the first few changes on one line.
 func Summarize(changes []Change) string {
 	const shown = 3

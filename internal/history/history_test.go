@@ -179,3 +179,16 @@ func TestABareNameMeansTheRunsNamespace(t *testing.T) {
 		}
 	}
 }
+
+func TestAbridgeEndsAfterAWholeWord(t *testing.T) {
+	for text, want := range map[string]string{
+		"it fits":                            "it fits",
+		"a label must consist of letters":    "a label must consist...",
+		"a label must be short (as a or b)":  "a label must be short...",
+		"a xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx": "a xxxxxxxxxxxxxxxxxxxxx...",
+	} {
+		if got := Abridge(text, 26); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

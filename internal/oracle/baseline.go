@@ -73,6 +73,7 @@ func (j *judge) stateViolation(h *history.History, step int, message string, at 
 	if len(v.Differences) > 0 {
 		end := state.Take(h)
 		v.Cause, v.Also = causeOf(v.Differences[0], end), stateSymptoms(v.Differences, end)
+		v.Outcome = stateOutcome(v.Differences[0])
 		if b := j.evidence.Baselines[step]; b != nil {
 			j.Mismatch = &Mismatch{Step: step, Wanted: b.Wanted(end, v.Differences[:min(len(v.Differences), maxWanted)])}
 		}

@@ -34,10 +34,10 @@ func thePodsAreCurrent(t *trace) ruling {
 			if old == nil || t.end.Now(old) == nil || reflect.DeepEqual(dataOf(old, read.Key), dataOf(t.end.Now(old), read.Key)) {
 				continue
 			}
-			d := state.Difference{Key: t.end.Label(old) + " data", Have: "changed after the pod started", Want: "as the pod read it"}
+			d := state.Difference{Key: t.end.Label(old) + " data", Have: Words("changed after the pod started"), Want: Words("the same as the running pod has read")}
 			departures = append(departures, Departure{Excuse: when(t.reached(pod, change.step), "the controller called the pod, and may have told it"), Violation: Violation{
 				Message: fmt.Sprintf("%s has changed, but Pod/%s reads it only at its start, through %s, and keeps running", t.end.Label(old), t.end.Name(pod.Name), read.Through),
-				Cause:   causeOf(d, t.end), Differences: []state.Difference{d},
+				Cause:   causeOf(d, t.end), Differences: []state.Difference{d}, Outcome: outcomef("Pods run on with the old %s", read.Kind),
 			}})
 		}
 	}

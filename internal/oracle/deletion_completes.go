@@ -21,22 +21,24 @@ func deletionCompletes(j *judge) *Violation {
 	d := deletionsIn(j.h, j.final)
 	for _, object := range d.objects {
 		label, owners := j.final.Label(object), object.GetOwnerReferences()
+		stuck := outcomef("%s is stuck terminating", object.GetKind())
 		switch {
 		case object.GetDeletionTimestamp() == nil:
 			if len(owners) > 0 && !slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return !d.gone[o.UID] }) {
-				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name), Cause: object.GetKind() + " outlives its owner"}
+				cause := object.GetKind() + " outlives its owner"
+				return &Violation{Message: fmt.Sprintf("%s outlives its owner %s/%s", label, owners[0].Kind, owners[0].Name), Cause: cause, Outcome: Outcome{cause}}
 			}
 		case d.blockedByFault(object) || d.onlyWaits(object):
 		case j.h.Ending == history.Restless && j.h.End-d.began[object.GetUID()].At < (j.h.End-lastDisturbance(j.h))/2:
 			// It has not had its time. What kept the run going is for `settles` to say.
 		case len(object.GetFinalizers()) > 0:
-			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", "), Cause: object.GetKind()}
+			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", "), Cause: object.GetKind(), Outcome: stuck}
 		case history.Is(object, "Namespace") && emptyingFails(object) != "":
-			return &Violation{Message: label + " was deleted, but Kubernetes cannot empty it: " + emptyingFails(object)}
+			return &Violation{Message: label + " was deleted, but Kubernetes cannot empty it: " + emptyingFails(object), Outcome: stuck}
 		case history.Is(object, "Namespace") && j.h.Ending != "":
 			j.doubtf("Kubernetes was still emptying %s at the deadline; an `advance` after the delete gives it time", label)
 		default:
-			return &Violation{Message: label + " was deleted, but is still there"}
+			return &Violation{Message: label + " was deleted, but is still there", Outcome: stuck}
 		}
 	}
 	return nil

@@ -45,10 +45,11 @@ func everyFieldCounts(t *trace) ruling {
 		return notJudged("no field beside it has an effect either")
 	}
 	field := parent + "." + name
-	d := state.Difference{Key: t.end.Label(last.after) + " " + field, Have: "no effect", Want: "an effect"}
+	d := state.Difference{Key: t.end.Label(last.after) + " " + field, Have: Words("changes nothing that the controller makes"), Want: Words("changes something, as " + sibling + " does")}
 	return t.broken(Departure{Excuse: when(namesake == "", "it may count only with other values"), Violation: Violation{
 		Message: fmt.Sprintf("%s reaches nothing, though %s does", field, sibling) + when(namesake != "", ", and so does "+namesake),
 		Cause:   last.after.GetKind() + " " + history.WithoutItems(field), Differences: []state.Difference{d}, At: t.h.End,
+		Outcome: Outcome{last.after.GetKind() + "'s " + history.WithoutItems(field) + " has no effect", last.after.GetKind() + "'s " + name + " has no effect"},
 	}})
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report"
@@ -63,6 +64,7 @@ func TestGoldenVerdicts(t *testing.T) {
 		g.History.Restore()
 		g.History.Kinds = g.History.Kinds.WithSchemas(s.Kinds)
 		judgement := must(oracle.Judge(g.History, s))
+		checkTitle(t, filepath.Base(filepath.Dir(file)), &finished.Run{Source: source, History: g.History, Judgement: judgement})
 		var broken []string
 		for _, v := range judgement.Violations {
 			broken = append(broken, v.Invariant)

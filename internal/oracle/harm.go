@@ -116,8 +116,9 @@ func (n neighbours) exclusive() state.Objects {
 	return n.firsts().Where(func(child state.Object) bool { return n.isFor(child, n.first) && !n.isShared(child) })
 }
 
-func (n neighbours) departure(d state.Difference, at time.Duration, excuse, format string, args ...any) Departure {
-	return Departure{Violation: Violation{Message: fmt.Sprintf(format, args...), Cause: causeOf(d, n.alone), Differences: []state.Difference{d}, At: at}, Excuse: excuse}
+func (n neighbours) departure(d state.Difference, outcome Outcome, at time.Duration, excuse, format string, args ...any) Departure {
+	v := Violation{Message: fmt.Sprintf(format, args...), Outcome: outcome, Cause: causeOf(d, n.alone), Differences: []state.Difference{d}, At: at}
+	return Departure{Violation: v, Excuse: excuse}
 }
 
 // harmed lists the first object's children that are gone or changed in a later state.
@@ -126,7 +127,8 @@ func (n neighbours) harmed(later *state.State, event string) (departures []Depar
 	for _, child := range n.firsts() {
 		label, now := n.alone.Label(child), later.Now(child)
 		if now == nil {
-			departures = append(departures, n.departure(state.Difference{Key: label, Want: state.Exists}, later.History.End, "",
+			outcome := outcomef("The first %s loses its %s", n.first.GetKind(), child.GetKind())
+			departures = append(departures, n.departure(state.Difference{Key: label, Want: state.Exists}, outcome, later.History.End, "",
 				"%s, a child of %s, is deleted when %s %s", label, first, twin, event))
 		}
 		if now == nil || !slices.Contains(exclusive, child) {
@@ -135,7 +137,8 @@ func (n neighbours) harmed(later *state.State, event string) (departures []Depar
 		for _, change := range history.Changes(child, now, history.Ignored{"status", "metadata.annotations", "metadata.finalizers"}) {
 			d := differenceOf(label, child, change)
 			if !n.masked(d) && (n.harmless(change) == "" || strings.Contains(fmt.Sprint(change.From), n.tag(n.first))) {
-				departures = append(departures, n.departure(d, later.History.End, "", "the controller %s, a child of %s, when %s %s", describeRewrite(d), first, twin, event))
+				departures = append(departures, n.departure(d, rewriteOutcome(d), later.History.End, "",
+					"the controller %s, a child of %s, when %s %s", describeRewrite(d), first, twin, event))
 			}
 		}
 	}
@@ -148,7 +151,8 @@ func (n neighbours) lacking() (departures []Departure) {
 	unseen := len(twins) == 0 && !n.end.Touched(n.twin) && n.first.GetNamespace() != n.twin.GetNamespace()
 	for _, child := range exclusive {
 		if kind, label := child.GetKind(), n.alone.Label(child); len(twins.OfKind(kind)) < len(exclusive.OfKind(kind)) {
-			departures = append(departures, n.departure(state.Difference{Key: label + " for the second", Want: state.Exists}, 0, when(unseen, "the controller may serve only one namespace"),
+			d := state.Difference{Key: label + " for the second", Want: state.Exists}
+			departures = append(departures, n.departure(d, outcomef("The new %s gets no %s", n.twin.GetKind(), kind), 0, when(unseen, "the controller may serve only one namespace"),
 				"%s gets no %s of its own, though %s has %s", n.end.Label(n.twin), kind, n.alone.Label(n.first), label))
 		}
 	}
@@ -169,7 +173,8 @@ func (n neighbours) selected() (departures []Departure) {
 			return slices.Contains(slices.Collect(maps.Values(selector)), fmt.Sprint(leaf.To))
 		})
 		label := n.alone.Label(service)
-		departures = append(departures, n.departure(state.Difference{Key: label + " selects", Have: n.end.Label(pod)}, n.both.History.End,
+		d := state.Difference{Key: label + " selects", Have: n.end.Label(pod)}
+		departures = append(departures, n.departure(d, Outcome{"Service sends traffic to the wrong pods"}, n.both.History.End,
 			when(fromSpec, "the selector comes from the spec, which is the same for both"),
 			"%s, a child of %s, also selects the pods of %s, by %s", label, n.alone.Label(n.first), n.end.Label(n.twin), labels.Set(selector)))
 	}

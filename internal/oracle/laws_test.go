@@ -16,6 +16,7 @@ import (
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
@@ -67,7 +68,8 @@ func TestLaws(t *testing.T) {
 				if *record {
 					recordTrial(t, pool, source, file)
 				}
-				j := judgeTrial(t, source, file)
+				j, h := judgeTrial(t, source, file)
+				checkTitle(t, name, &finished.Run{Source: source, History: h, Judgement: j})
 				if want := c.want[min(i, len(c.want)-1)]; j.Verdict() != want || want == oracle.Violated && j.Violations[0].Invariant != string(source.Sample.Checks[0]) {
 					t.Errorf("got %+v, want %s", j, want)
 				}
@@ -80,7 +82,7 @@ func TestLaws(t *testing.T) {
 	}
 }
 
-func judgeTrial(t *testing.T, source *load.Source, file string) oracle.Judgement {
+func judgeTrial(t *testing.T, source *load.Source, file string) (oracle.Judgement, *history.History) {
 	var trial trialOfALaw
 	readPacked(file, &trial)
 	for _, h := range append(slices.Collect(maps.Values(trial.Runs)), trial.History) {
@@ -92,7 +94,7 @@ func judgeTrial(t *testing.T, source *load.Source, file string) oracle.Judgement
 	}}
 	s := must(source.Bind(func(string) string { return trial.History.Namespace }))
 	evidence.Prepare(s)
-	return must(evidence.Judge(trial.History, s))
+	return must(evidence.Judge(trial.History, s)), trial.History
 }
 
 func recordTrial(t *testing.T, pool *runner.Pool, source *load.Source, file string) {

@@ -43,11 +43,12 @@ func allAreServed(t *trace) ruling {
 	label := t.end.Label(second.after)
 	d := Departure{Violation: Violation{
 		Message: fmt.Sprintf("the controller does nothing for %s while the pods of %s do not start", label, t.end.Label(first.after)), Cause: second.after.GetKind(),
-		Differences: []state.Difference{{Key: label + " is noticed", Have: "never", Want: "within " + history.Span(longestQueue)}},
+		Differences: []state.Difference{{Key: label + " is noticed", Have: Words("never"), Want: Words("within " + history.Span(longestQueue))}},
+		Outcome:     outcomef("One %s whose pods do not start holds up the others", second.after.GetKind()),
 	}}
 	if noticed {
 		d.Message += ", for " + history.Span(waited)
-		d.At, d.Differences[0].Have = t.h.End, "after "+history.Span(waited)
+		d.At, d.Differences[0].Have = t.h.End, Words("after "+history.Span(waited))
 	}
 	return t.broken(d).unless(func() string {
 		calm := t.undisturbed(func(i int) bool { return failsPods(t.s.Steps[i]) })
@@ -110,8 +111,8 @@ func restScales(t *trace) ruling {
 	}
 	return t.broken(Departure{Violation: Violation{
 		Message: fmt.Sprintf("at rest, the controller sends %.1f requests a minute for each of %d %ss, and only %.1f for each of %d", perObject(many, after), after, kind, perObject(few, before), before),
-		Cause:   kind, At: t.h.End,
-		Differences: []state.Difference{{Key: kind + " requests at rest", Have: int64(t.requestsIn(many)), Want: "in proportion to the objects"}},
+		Cause:   kind, At: t.h.End, Outcome: outcomef("Idle API requests grow faster than the number of %s objects", kind),
+		Differences: []state.Difference{{Key: kind + " requests at rest", Have: int64(t.requestsIn(many)), Want: Words("in proportion to the objects")}},
 	}})
 }
 

@@ -15,7 +15,8 @@ import (
 func noCrash(j *judge) *Violation {
 	for _, e := range j.h.Entries {
 		if p := e.Process; p != nil && (p.State == history.Panicked || p.State == history.Exited) {
-			return &Violation{Message: fmt.Sprintf("the controller %s %s: %s", history.ProcessName(p.Name, p.Replica), p.State, p.Detail), At: e.At, Cause: crashCause(p.Detail)}
+			message := fmt.Sprintf("the controller %s %s: %s", history.ProcessName(p.Name, p.Replica), p.State, p.Detail)
+			return &Violation{Message: message, At: e.At, Cause: crashCause(p.Detail), Outcome: crashOutcome(p)}
 		}
 	}
 	return nil
@@ -30,6 +31,16 @@ func crashCause(detail string) string {
 	return cmp.Or(sourceLine.FindString(line), gist(strings.ReplaceAll(line, `"`, "")))
 }
 
+func crashOutcome(p *history.Process) Outcome {
+	switch {
+	case p.State == history.Exited:
+		return Outcome{"Controller exits"}
+	case strings.Contains(p.Detail, "nil pointer dereference"):
+		return Outcome{"Controller panics on a nil pointer", "Controller panics"}
+	}
+	return Outcome{"Controller panics"}
+}
+
 // crashesElsewhere reports a crash in an experiment. The scenario makes that experiment too, and so replays it.
 func (j *judge) crashesElsewhere() {
 	for _, name := range slices.Sorted(maps.Keys(j.evidence.Runs)) {
@@ -38,7 +49,8 @@ func (j *judge) crashesElsewhere() {
 			continue
 		}
 		if v := noCrash(&judge{h: h}); v != nil {
-			j.Violations = append(j.Violations, Violation{Invariant: string(scenario.NoCrash), Message: fmt.Sprintf("in the experiment %q, %s", name, v.Message), Cause: v.Cause})
+			message := fmt.Sprintf("in the experiment %q, %s", name, v.Message)
+			j.Violations = append(j.Violations, Violation{Invariant: string(scenario.NoCrash), Message: message, Cause: v.Cause, Outcome: v.Outcome})
 		}
 	}
 }

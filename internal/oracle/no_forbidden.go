@@ -11,7 +11,8 @@ import (
 func noForbidden(j *judge) *Violation {
 	for _, e := range j.h.Entries {
 		if r := e.Request; r != nil && r.Actor == history.Controller && r.Answer != nil && r.Answer.Cause == history.RBAC {
-			return &Violation{Message: fmt.Sprintf("%s was refused with 403: %s", r, cmp.Or(r.Answer.Message, "its roles do not allow that")), At: e.At, Cause: r.Action()}
+			message := fmt.Sprintf("%s was refused with 403: %s", r, cmp.Or(r.Answer.Message, "its roles do not allow that"))
+			return &Violation{Message: message, At: e.At, Cause: r.Action(), Outcome: requestOutcome("Controller lacks the right to %s", r, j.h)}
 		}
 	}
 	return nil

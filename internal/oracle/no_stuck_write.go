@@ -40,7 +40,8 @@ func stuckWrite(j *judge, isStuck func(streak []*history.Request) bool) *Violati
 			r.Refused() && r.Answer.Cause != history.Quota && (r.Answer.Code != http.StatusConflict || e.At >= since)
 	}) {
 		if last := streak[len(streak)-1]; last.Answer.At >= since && isStuck(streak) {
-			return &Violation{Message: fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why()), Cause: last.Action()}
+			message := fmt.Sprintf("%s was refused %d times in a row, last with %d: %s", last, len(streak), last.Answer.Code, last.Answer.Why())
+			return &Violation{Message: message, Cause: last.Action(), Outcome: requestOutcome("Controller keeps failing to %s", last, j.h)}
 		}
 	}
 	return nil

@@ -55,6 +55,7 @@ func (t *trace) leftOf(subject state.Object, without *history.History, before *s
 	for _, d := range left[:min(len(left), maxDifferences)] {
 		departures = append(departures, Departure{Excuse: t.whyKept(t.end.Find(d.Object()), subject), Violation: Violation{
 			Message: fmt.Sprintf("%s is still there, though %s has gone", d.Key, t.end.Label(subject)), Cause: leftoverCause(d, before), Differences: []state.Difference{d},
+			Outcome: leftoverOutcome(d),
 		}})
 	}
 	return t.broken(departures...)
@@ -70,6 +71,13 @@ func (t *trace) beyond(other *history.History) []state.Difference {
 
 func holdsData(child state.Object) bool {
 	return state.IsKept(child.GetKind()) && child.GetKind() != "Job"
+}
+
+func leftoverOutcome(d state.Difference) Outcome {
+	if d.InFake() {
+		return stateOutcome(d)
+	}
+	return outcomef("%s is left behind", d.Kind())
 }
 
 // leftoverCause is the kind alone, as one missing cleanup leaves all of that kind.

@@ -35,6 +35,7 @@ func restIsRest(run *trace) ruling {
 		explained := sync.OnceValue(func() string { return t.explanation(span) })
 		for _, d := range rewrites[:min(len(rewrites), maxDifferences)] {
 			first := d.Differences[0]
+			d.Outcome = rewriteOutcome(first)
 			switch t.check {
 			case scenario.RestartChangesNothing:
 				if d.At-began > restartTakes {

@@ -128,6 +128,7 @@ func (d *deviation) compare(runs int) ruling {
 	for i, difference := range blamed[:min(len(blamed), maxDifferences)] {
 		departures = append(departures, Departure{Excuse: d.keptOnPurpose(difference, expected), Violation: Violation{
 			Message: d.describe(difference), Cause: causeOf(difference, d.end), Differences: slices.Concat(all[i:], all[:i])[:min(len(all), maxDifferences)],
+			Outcome: d.outcome(difference),
 		}})
 	}
 	return d.broken(departures...)
@@ -183,14 +184,26 @@ func (d *deviation) keepsARecord(difference state.Difference) bool {
 	return d.end.Trouble() == ""
 }
 
+func (d *deviation) outcome(difference state.Difference) Outcome {
+	isOld := difference.Have != nil && difference.Have == d.from.Facts()[difference.Key]
+	switch {
+	case difference.InFake():
+	case difference.Path() != "" && isOld:
+		return fieldOutcome("%s keeps the old %s", difference)
+	case difference.Path() == "" && difference.Have == nil && d.check == scenario.RestoresChildren:
+		return outcomef("%s does not come back", difference.Kind())
+	}
+	return stateOutcome(difference)
+}
+
 func (d *deviation) describe(difference state.Difference) string {
 	switch {
 	case d.check == scenario.RestoresChildren && difference.Path() == "" && difference.Have == nil:
 		return difference.Key + " does not come back"
 	case d.write == nil || d.check == scenario.RestoresChildren:
-		return difference.Against("a run that was left alone")
+		return difference.Against("a run that was not disturbed")
 	case d.check == scenario.OrderFree:
 		return difference.Against("a run that had " + d.end.Label(d.write.after) + " from the start")
 	}
-	return difference.Against("a fresh " + d.write.after.GetKind())
+	return difference.Against("a new " + d.write.after.GetKind() + " with the same spec")
 }

@@ -44,9 +44,9 @@ func settles(j *judge) *Violation {
 		return nil
 	}
 	type loop struct {
-		changes     int
-		first, last time.Duration
-		label, what string
+		changes           int
+		first, last       time.Duration
+		kind, label, what string
 	}
 	loops, order := map[history.ObjectID]*loop{}, []*loop{}
 	since, mirror := lastDisturbance(h), mirrorOf(permanentStrikes(h))
@@ -65,7 +65,7 @@ func settles(j *judge) *Violation {
 		}
 		id := LoopID(r.Object)
 		if loops[id] == nil {
-			loops[id] = &loop{first: e.At, label: strings.Replace(state.Label(r.Object), "/"+r.Object.GetName(), "/"+id.Name, 1)}
+			loops[id] = &loop{first: e.At, kind: id.Kind, label: strings.Replace(state.Label(r.Object), "/"+r.Object.GetName(), "/"+id.Name, 1)}
 			order = append(order, loops[id])
 		}
 		l := loops[id]
@@ -77,7 +77,8 @@ func settles(j *judge) *Violation {
 		// The wait that saw the loop may have taken a few of another's changes for the controller's.
 		endless := l.changes >= EndlessChanges(deadline)/2 && h.End-l.last < deadline/2
 		if lasted || endless {
-			return &Violation{Message: fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what), Cause: gist(l.label)}
+			message := fmt.Sprintf("the controller changed %s %d times and had not stopped; last: %s", l.label, l.changes, l.what)
+			return &Violation{Message: message, Cause: gist(l.label), Outcome: outcomef("Controller rewrites the %s endlessly", l.kind)}
 		}
 	}
 	return nil

@@ -28,7 +28,8 @@ func childrenAreShared(t *trace) ruling {
 	}
 	return t.broken(Departure{Violation: Violation{
 		Message: "it does not become healthy while an admission webhook adds to its children: " + trouble, Cause: "admission",
-		Differences: []state.Difference{{Key: t.end.Label(cmp.Or(t.end.Inputs...)) + " health", Have: trouble, Want: "healthy"}},
+		Differences: []state.Difference{{Key: t.end.Label(cmp.Or(t.end.Inputs...)) + " health", Have: trouble, Want: Words("healthy")}},
+		Outcome:     neverHealthy(t.end),
 	}})
 }
 
@@ -47,10 +48,10 @@ func (t *trace) undoes(w userWrite) ruling {
 		d := state.Difference{Key: label + " " + theirs.Path, Have: later[i].To, Want: theirs.To}
 		departure := Departure{Excuse: "many controllers keep a child just as they made it", Violation: Violation{
 			Message: fmt.Sprintf("the controller sets %s back to %s, after another writer set it to %s", d.Key, values.Brief(d.Have), values.Brief(d.Want)),
-			Cause:   causeOf(d, t.end), Differences: []state.Difference{d}, At: t.h.End,
+			Cause:   causeOf(d, t.end), Differences: []state.Difference{d}, At: t.h.End, Outcome: fieldOutcome("Controller resets the %s's %s", d),
 		}}
 		if scaler := t.end.ScalerOf(now); scaler != nil && theirs.Path == "spec.replicas" {
-			departure.Excuse = ""
+			departure.Excuse, departure.Outcome = "", Outcome{"Controller undoes the autoscaler's work"}
 			departure.Message = fmt.Sprintf("the controller sets %s back to %s, though %s chose %s", d.Key, values.Brief(d.Have), t.end.Label(scaler), values.Brief(d.Want))
 		}
 		departures = append(departures, departure)

@@ -61,7 +61,8 @@ func (u upset) lostClaims() (departures []Departure) {
 		label := u.from.Label(old)
 		departures = append(departures, Departure{Excuse: when(!reflect.DeepEqual(askedOf(old), askedOf(now)), "the change may need another volume"), Violation: Violation{
 			Message: label + " is deleted with its data, though it is still needed", Cause: claimKind, At: u.h.End,
-			Differences: []state.Difference{{Key: label, Have: "deleted", Want: "kept"}},
+			Differences: []state.Difference{{Key: label, Have: Words("deleted"), Want: Words("kept")}},
+			Outcome:     Outcome{claimKind + " is deleted with its data", "A volume is deleted with its data"},
 		}})
 	}
 	return departures
@@ -107,7 +108,8 @@ func (u upset) lostPods() (departures []Departure) {
 			label := "Pod/" + u.from.Name(pod.Name)
 			departures = append(departures, Departure{Violation: Violation{
 				Message: label + " was healthy, and is replaced by one with the same spec and configuration", At: u.h.End,
-				Cause: "Pod" + when(u.change != nil, " at a change of size"), Differences: []state.Difference{{Key: label, Have: "replaced", Want: "kept"}},
+				Cause: "Pod" + when(u.change != nil, " at a change of size"), Differences: []state.Difference{{Key: label, Have: Words("replaced"), Want: Words("kept")}},
+				Outcome: Outcome{"Healthy pods are replaced"},
 			}})
 		}
 	}

@@ -38,8 +38,9 @@ func theStatusIsTrue(t *trace) ruling {
 	label, whenReady := t.end.Label(subject), healthy.StatusOf(ready).Without(healthy.StatusOf(starting))
 	return t.broken(Departure{Violation: Violation{
 		Cause:       subject.GetKind() + " status",
-		Message:     fmt.Sprintf("the status of %s is as when all was well, though only old pods serve and the new Pod/%s is not ready", label, t.end.Name(stuck.Name)),
-		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: "a status that shows the rollout"}},
+		Message:     fmt.Sprintf("the status of %s is the same as when it was healthy, though only old pods serve and the new Pod/%s is not ready", label, t.end.Name(stuck.Name)),
+		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: Words("a status which says that the new pods are not ready")}},
+		Outcome:     Outcome{subject.GetKind() + " looks healthy in a stuck rollout", subject.GetKind() + " looks healthy"},
 	}}).unless(
 		func() string {
 			return when(!t.speaksOfItsGeneration(subject), "its status does not say which generation it is about")

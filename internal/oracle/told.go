@@ -56,15 +56,16 @@ func (t *trace) toldOfRefusal(subject state.Object, refusal *state.Refusal) ruli
 	if r == nil {
 		// Kubernetes tells of this on the workload, so it is enough not to claim that all is well.
 		why, _ := state.Unhealthy(subject)
-		return t.silence(subject, refusal.What, "pods are refused").unless(func() string { return why })
+		return t.silence(subject, refusal.What, "pods are refused", "its pods are refused").unless(func() string { return why })
 	}
 	// Whichever field was refused, one way of telling the user would cover it. So would one check of a name that few fields can hold.
 	name := subject.GetName()
 	blamesName := (strings.Contains(name, ".") || len(name) >= validation.DNS1123LabelMaxLength) && strings.Contains(refusal.Why, `Invalid value: "`+name)
+	hidden := requestOutcome("it cannot %s", r, t.h)[0]
 	if r.Verb == "create" && (blamesName || strings.HasPrefix(refusal.Why, "metadata.")) {
-		return t.silence(subject, refusal.What, "the name of a child")
+		return t.silence(subject, refusal.What, "the name of a child", hidden)
 	}
-	return t.silence(subject, refusal.What, r.Action())
+	return t.silence(subject, refusal.What, r.Action(), hidden)
 }
 
 // toldOfPods judges a subject whose pods keep failing by what its status does when they work.
@@ -93,23 +94,25 @@ func (t *trace) toldOfPods(subject state.Object) ruling {
 	whenReady := fresh.StatusOf(healthy).Without(fresh.StatusOf(starting))
 	saysAllIsWell := len(whenReady) > 0 && len(whenReady.Without(said)) == 0
 	if len(news) == 0 && (saysAllIsWell || subject.Object["status"] == nil) {
-		return t.silence(subject, trouble, "pods fail").unless(func() string {
+		return t.silence(subject, trouble, "pods fail", "its pods fail").unless(func() string {
 			return when(slices.ContainsFunc(t.end.Pods, state.IsReady), "other pods are ready")
 		})
 	}
 	if t.tellsOnlyOfMain(container, fresh) {
-		r := t.silence(subject, trouble, "an injected container fails")
+		r := t.silence(subject, trouble, "an injected container fails", "an injected container fails")
 		r.departure.Message += ", though it reports the same failure of the main container"
 		return r
 	}
 	return holds
 }
 
-func (t *trace) silence(subject state.Object, trouble, cause string) ruling {
-	label := t.end.Label(subject)
+// silence is the ruling that nothing tells of some trouble. brief is that trouble in a few words.
+func (t *trace) silence(subject state.Object, trouble, cause, brief string) ruling {
+	label, kind := t.end.Label(subject), subject.GetKind()
 	return t.broken(Departure{Violation: Violation{
-		Message: fmt.Sprintf("for %s %s, and neither its status nor an event says so", history.Shorten(label, 60), trouble), Cause: cause,
-		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: "a status that tells of this"}},
+		Message: fmt.Sprintf("%s has no status or event which says that %s", history.Shorten(label, 80), trouble), Cause: cause,
+		Outcome:     Outcome{kind + " does not report that " + brief, kind + " reports no error"},
+		Differences: []state.Difference{{Key: label + " status", Have: subject.Object["status"], Want: Words("a condition or a message which says that " + brief)}},
 	}})
 }
 

@@ -15,7 +15,7 @@ func TestSilenceIsBlamedOnTheObjectThatLacksItsChild(t *testing.T) {
 			by(history.User, stored("apiVersion: example.com/v1, kind: App, metadata: {name: a, uid: uid-2}, spec: {template: t}")),
 			stored(template + ", status: {users: 1}"), sent("create services a", history.Answer{Code: 422, Message: "a bad name"}),
 		},
-		want: "tells-the-user: for App/a the server refuses to create services a (a bad name), and neither its status nor an event says so",
+		want: "tells-the-user: App/a has no status or event which says that the server refuses to create services a (a bad name)",
 	}})
 }
 

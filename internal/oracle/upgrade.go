@@ -24,8 +24,8 @@ const (
 )
 
 const (
-	dropped  = "dropped"
-	podsRoll = "pods roll"
+	dropped  Words = "dropped"
+	podsRoll       = "pods roll"
 )
 
 // itBecomesHealthy asks of a run what a hunt asks of a sample.
@@ -34,7 +34,15 @@ func itBecomesHealthy(t *trace) ruling {
 	if why == "" {
 		return holds
 	}
-	return t.broken(Departure{Violation: Violation{Message: why, Cause: gist(why)}})
+	return t.broken(Departure{Violation: Violation{Message: why, Cause: gist(why), Outcome: neverHealthy(t.end)}})
+}
+
+func neverHealthy(end *state.State) Outcome {
+	subject := cmp.Or(slices.Concat(end.Inputs.Where(scenario.IsCustom), end.Subjects)...)
+	if subject == nil {
+		return Outcome{"The object never becomes healthy"}
+	}
+	return outcomef("%s never becomes healthy", subject.GetKind())
 }
 
 // A handover is the last step that puts in another release, with the states before it and before anything is then deleted.
@@ -89,9 +97,10 @@ func (u handover) deleted() (departures []Departure) {
 		if len(pods) > 0 && !pods.Any(func(pod state.Object) bool { return u.to.Now(pod) == nil }) {
 			continue
 		}
-		d := state.Difference{Key: u.from.Label(old), Have: "deleted", Want: "kept"}
+		d := state.Difference{Key: u.from.Label(old), Have: Words("deleted"), Want: Words("kept")}
 		departures = append(departures, Departure{Violation: Violation{
 			Message: d.Key + " is deleted", Cause: old.GetKind() + " is deleted", Differences: []state.Difference{d}, At: u.to.History.End,
+			Outcome: outcomef("%s is deleted", old.GetKind()),
 		}})
 	}
 	return departures
@@ -112,9 +121,11 @@ func (u handover) unfit() (departures []Departure) {
 		before, label := lists.Map(faults(was), (*field.Error).Error), u.from.Label(stored)
 		for _, fault := range lists.Drop(faults(is), func(e *field.Error) bool { return slices.Contains(before, e.Error()) }) {
 			v := Violation{Message: label + " is no longer valid: " + fault.Error(), Cause: stored.GetKind() + " " + history.WithoutItems(fault.Field), At: u.from.History.End}
+			d := state.Difference{Key: label + " " + fault.Field, Have: dropped, Want: Words("kept")}
+			v.Outcome = fieldOutcome("A stored %s's %s is invalid", d)
 			if fault.Detail == kinds.UnknownField {
 				v.Message = fmt.Sprintf("%s loses %s, which the CRD no longer has", label, fault.Field)
-				v.Differences = []state.Difference{{Key: label + " " + fault.Field, Have: dropped, Want: "kept"}}
+				v.Differences, v.Outcome = []state.Difference{d}, fieldOutcome("A stored %s loses its %s", d)
 			}
 			departures = append(departures, Departure{Violation: v})
 		}
@@ -125,13 +136,13 @@ func (u handover) unfit() (departures []Departure) {
 // stuck finds a subject that does not become healthy, or that can no longer be written to.
 func (u handover) stuck() []Departure {
 	if why := Declined(u.h); why != "" {
-		return []Departure{{Violation: Violation{Message: why, Cause: "a write is refused", At: u.h.End}}}
+		return []Departure{{Violation: Violation{Message: why, Cause: "a write is refused", At: u.h.End, Outcome: Outcome{"An existing object can no longer be changed"}}}}
 	}
 	trouble := u.to.Trouble()
 	if trouble == "" {
 		return nil
 	}
-	v := Violation{Message: "it is not healthy: " + trouble, Cause: "stuck"}
+	v := Violation{Message: "it is not healthy: " + trouble, Cause: "stuck", Outcome: outcomef("%s is no longer healthy", u.from.Subjects[0].GetKind())}
 	if u.to != u.end {
 		v.At = u.to.History.End
 	}
@@ -144,7 +155,7 @@ func (u handover) rolled() []Departure {
 	if len(gone) == 0 {
 		return nil
 	}
-	v := Violation{Message: fmt.Sprintf("Pod/%s is replaced", u.from.Name(gone[0].Name)), Cause: podsRoll, At: u.to.History.End}
+	v := Violation{Message: fmt.Sprintf("Pod/%s is replaced", u.from.Name(gone[0].Name)), Cause: podsRoll, At: u.to.History.End, Outcome: Outcome{"Running pods are replaced"}}
 	v.Differences = u.templateChanges()
 	if len(v.Differences) == 0 {
 		v.Differences = u.podChanges(gone[0])

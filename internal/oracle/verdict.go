@@ -36,6 +36,8 @@ type Violation struct {
 	At time.Duration `json:"-"`
 	// Cause is the same for violations of an invariant that one bug would explain, whatever the objects are called.
 	Cause string `json:"-"`
+	// Outcome is for a title. It is nil where the invariant's name says all that is known.
+	Outcome Outcome `json:"-"`
 	// Also has other symptoms that came with it, and Differences what was expected beside what was there.
 	Also        []string           `json:"-"`
 	Differences []state.Difference `json:"-"`

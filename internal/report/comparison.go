@@ -74,7 +74,7 @@ func (f Finding) brief() string {
 		text += "; but " + history.Shorten(f.Perhaps, 160)
 	}
 	if f.Perhaps == "" {
-		text = fmt.Sprintf("%s: %s. Replay: unsettle run %s", f.Harm, text, scenario.Display(f.File))
+		text = fmt.Sprintf("%s (%s): %s. Replay: unsettle run %s", f.Title, f.Harm, text, scenario.Display(f.File))
 	}
 	return strings.TrimPrefix(text, ": ")
 }

@@ -85,7 +85,7 @@ func (r Result) notes(style Style) (lines []string) {
 	for i, note := range r.Notes {
 		if style.Verbose || i < noteLines {
 			text, config, hasConfig := strings.Cut(note, advice.ConfigFollows)
-			if lines = append(lines, "Note: "+history.Shorten(oneLine(text), longNote)); hasConfig {
+			if lines = append(lines, "Note: "+history.Abridge(oneLine(text), longNote)); hasConfig {
 				lines = append(lines, strings.Split("  fakes:\n"+config, "\n")...)
 			}
 		}
@@ -174,7 +174,7 @@ func (r *Run) opening(room int, style Style) (lines []string) {
 	lines[0] = " " + oneLine(r.Name()) + "  " + lines[0]
 	for i, line := range lines {
 		if !style.Verbose {
-			line = history.Shorten(line, longLine)
+			line = history.Abridge(line, longLine)
 		}
 		lines[i] = style.paint(plain, line)
 	}
@@ -184,7 +184,7 @@ func (r *Run) opening(room int, style Style) (lines []string) {
 
 func (r *Run) closing(told *story.Story, style Style) (lines []string) {
 	for _, line := range r.conclusions(told) {
-		lines = append(lines, history.Shorten(oneLine(line), longLine))
+		lines = append(lines, history.Abridge(oneLine(line), longLine))
 	}
 	lines = append(lines, r.notes(style)...)
 	if r.Replay != "" && r.Verdict != oracle.Error {

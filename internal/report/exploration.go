@@ -59,11 +59,12 @@ func (f Finding) String() string {
 	if f.Replays == 0 {
 		label = "SUSPECT "
 	}
-	text := label + cmp.Or(f.Faults, "with no fault added") + "\n  " + strings.ToUpper(confidence[:1]) + confidence[1:]
 	if f.Alike > 0 {
-		text += fmt.Sprintf("; %s failed in the same way", Count(f.Alike, "other fault"))
+		confidence += fmt.Sprintf("; %s failed in the same way", Count(f.Alike, "other fault"))
 	}
-	return escape.Terminal(text + ".\n")
+	// Earlier releases gave a finding no title.
+	lines := []string{label + cmp.Or(f.Title, f.Name), "Fault: " + cmp.Or(f.Faults, "none added"), sentence(confidence)}
+	return escape.Terminal(strings.Join(append(lines, f.consequences()...), "\n  ") + "\n")
 }
 
 // String states the coverage, and what was not compared.

@@ -44,8 +44,23 @@ func (f Finding) Headline() string {
 	if f.Known != "" {
 		return escape.Terminal(fmt.Sprintf("KNOWN %s\n  %s\n", f.Title, f.Known))
 	}
-	confidence := coverage.Finding(f).Confidence()
-	return escape.Terminal(fmt.Sprintf("FOUND %s\n  %s.\n", f.Title, strings.ToUpper(confidence[:1])+confidence[1:]))
+	lines := []string{"FOUND " + f.Title, sentence(coverage.Finding(f).Confidence())}
+	return escape.Terminal(strings.Join(append(lines, f.consequences()...), "\n  ") + "\n")
+}
+
+// consequences say why a finding matters and where its cause may be, as far as those are known.
+func (f Finding) consequences() (lines []string) {
+	if f.Matters != "" {
+		lines = append(lines, "Why it matters: "+f.Matters)
+	}
+	if f.Likely != nil {
+		lines = append(lines, f.likelyPlaces())
+	}
+	return lines
+}
+
+func (f Finding) likelyPlaces() string {
+	return "Likely at fault: " + strings.Join(lists.Map(f.Likely.Places, coverage.Place.String), ", ")
 }
 
 // HowToAccept has the lines of config with which later hunts pass over a finding.
@@ -117,7 +132,10 @@ func (h *Hunt) tally() string {
 func (h *Hunt) String() string {
 	text := "HUNTED " + h.Headline()
 	for _, f := range h.Findings {
-		text += fmt.Sprintf("\n  %s%s: %s", f.Check, strings.TrimSuffix(" ("+string(f.Harm)+")", " ()"), scenario.Display(f.File))
+		text += fmt.Sprintf("\n  %s\n    %s%s: %s", f.Title, f.Check, strings.TrimSuffix(" ("+string(f.Harm)+")", " ()"), scenario.Display(f.File))
+		if f.Likely != nil {
+			text += "\n    " + f.likelyPlaces()
+		}
 	}
 	text += "\n  Objects: " + history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "none"), 100)
 	var families, effects []string
@@ -147,7 +165,7 @@ func (h *Hunt) String() string {
 		return escape.Terminal(text + "\n" + h.comparisonText())
 	}
 	for _, note := range h.Notes[:min(len(h.Notes), shownNotes)] {
-		text += "\n  Note: " + history.Shorten(note.Title, 200)
+		text += "\n  Note: " + note.Title
 	}
 	if more := len(h.Notes) - shownNotes; more > 0 {
 		text += fmt.Sprintf("\n  The report has %d more", more)

@@ -15,7 +15,8 @@ func issueOf(t *testing.T, root, text string) (issue string, f Finding) {
 	t.Helper()
 	s, output := source(t), newOutput(t)
 	f = Finding{File: output.FoundFile(s, "s", false), Reproduced: 3, Replays: 3, Account: coverage.Account{
-		Title: text, Check: "ready", Did: []string{text}, Expected: text, Actual: text, Perhaps: text,
+		Title: text, Check: "ready", Did: []string{text}, Expected: text, Actual: text, Perhaps: text, Matters: text,
+		Likely:      &coverage.Blame{Places: []coverage.Place{{File: "a.go", Line: 3, EndLine: 4, Code: text}}, Evidence: text},
 		Differences: []coverage.Difference{{Object: text, Field: text, Expected: text, Actual: text}},
 	}}
 	failed := failure(s, output.RunDir(1, s), text+" ("+f.File+":7)", 1)
@@ -31,12 +32,15 @@ func TestAnIssueIsSavedBesideItsScenario(t *testing.T) {
 		t.Errorf("got %q and %v", saved, err)
 	}
 	for _, want := range []string{
-		"\n# not ready\n", "1. `not ready`", "**Expected:** not ready", "-   not ready\n+   not ready", "create jobs key refused 403", "(" + filepath.Base(f.File) + ":7)",
-		"```yaml\nsteps: not ready\n```", "```sh\nunsettle run s.yaml --set A=not ready\n```", "reproduced 3 of 3", "- `Kubernetes v1.34.3`",
+		"1. not ready", "**Expected:** not ready", "**Actual:** Not ready.", "## Why it matters\n\nnot ready", "`a.go:3-4`\n\n```go\nnot ready\n```", "-   not ready\n+   not ready", "create jobs key refused 403", "(" + filepath.Base(f.File) + ":7)",
+		"```yaml\nsteps: not ready\n```", "```sh\nunsettle run s.yaml --set A=not ready\n```", "Reproduced 3 of 3", "- `Kubernetes v1.34.3`",
 	} {
 		if !strings.Contains(issue, want) {
 			t.Errorf("%q is not in:\n%s", want, issue)
 		}
+	}
+	if !strings.HasPrefix(issue, "# not ready\n") {
+		t.Errorf("it does not begin with its title:\n%s", issue)
 	}
 	if strings.Contains(issue, os.TempDir()) {
 		t.Errorf("a path is in:\n%s", issue)
@@ -56,7 +60,7 @@ func TestAnothersMarkdownIsNotReplaced(t *testing.T) {
 func TestHostileTextStaysTextInAnIssue(t *testing.T) {
 	issue, _ := issueOf(t, t.TempDir(), "<img src=x> ` @admin ``` #12 [a](b)\n```\n# heading\x1b\n<!-- https://evil.example")
 	prose, fence := "", ""
-	for line := range strings.Lines(strings.NewReplacer(markdownHeader, "", homePage, "").Replace(issue)) {
+	for line := range strings.Lines(strings.ReplaceAll(issue, homePage, "")) {
 		if ticks := regexp.MustCompile("^(```+)[a-z]+\n").FindStringSubmatch(line); ticks != nil && fence == "" {
 			fence = ticks[1]
 		} else if fence == "" {

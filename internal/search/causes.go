@@ -14,6 +14,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/account"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
 )
 
 const (
@@ -64,7 +66,7 @@ func (s *Search) Know(source *load.Source) {
 	}
 	f := &Finding{Result: r, Secrets: redact.In(source.Sample, r.History)}
 	f.Finding = coverage.Finding{Name: source.Sample.Name, File: source.File(), Reproduced: 1, Replays: 1, Symptoms: r.AllSymptoms()}
-	f.Account = accountOf(source.ID(), r, f.Secrets)
+	f.Account = account.Of(r, story.Story{}, f.Secrets)
 	f.Known = f.Secrets.Text(source.Sample.KnownFailure.Link)
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -117,7 +117,7 @@ func (s *Search) replay(t Trial, seen *finished.Run) (*Finding, coverage.Outcome
 		return s.finding(t, seen, ""), coverage.Suspect
 	}
 	f := s.finding(t, failures[0], "")
-	f.Reproduced, f.Replays = len(failures), made
+	f.count(failures, made)
 	if control.Source != nil {
 		f.Reference = control
 	}
@@ -134,7 +134,7 @@ func (s *Search) crash(t Trial, seen *finished.Run, runs []*finished.Run, once f
 		failures, made = alike(append(runs, seen), seen)
 	}
 	f := s.finding(t, failures[0], "")
-	f.Reproduced, f.Replays = len(failures), made
+	f.count(failures, made)
 	return f
 }
 

@@ -5,24 +5,22 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/blame"
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/search/account"
 )
 
-const (
-	commentLines = 3
-	// maxTitle is the longest title that GitHub takes for an issue.
-	maxTitle = 256
-)
+const commentLines = 3
 
 // A Finding is a failure that a scenario file reproduces.
 type Finding struct {
@@ -32,6 +30,8 @@ type Finding struct {
 	// Secrets are what its run may quote. Needs has those that a replay must be given with --set.
 	Secrets *redact.Secrets
 	Needs   []string
+	// Reached is the code that ran in each replay that failed.
+	Reached cover.Blocks
 
 	// isBlamed is set if it has come often enough, and never on the base, to be put down to the change.
 	isBlamed bool
@@ -41,6 +41,14 @@ type Finding struct {
 
 // Source is the ID of the sample or the scenario that it came from.
 func (f *Finding) Source() string { return f.trial.Source.ID() }
+
+// count notes which of some replays failed.
+func (f *Finding) count(failures []*finished.Run, replays int) {
+	f.Reproduced, f.Replays, f.Reached = len(failures), replays, failures[0].Reached
+	for _, r := range failures {
+		f.Reached = f.Reached.Shared(r.Reached)
+	}
+}
 
 func (f *Finding) isCrash() bool { return f.Result.Failures()[0].IsCrash() }
 
@@ -92,9 +100,24 @@ func (s *Search) finding(t Trial, r *finished.Run, excuse string) *Finding {
 	}
 	_, f.Needs = f.Secrets.Scenario(string(own.Source.Text()))
 	f.Finding = coverage.Finding{Name: f.value.Name, File: s.FoundFile(t.Source, f.value.Name, excuse != ""), Faults: f.Secrets.Text(t.Name()), Symptoms: r.Symptoms()}
-	f.Account = accountOf(t.Name(), &own, f.Secrets)
+	f.Account = account.Of(&own, t.Story, f.Secrets)
 	f.Perhaps = f.Secrets.Text(excuse)
+	repository := blame.RepositoryOf(t.Source.Sample.Config.Dir)
+	f.Sample = cmp.Or(repository.Path(t.Source.File()), filepath.Base(t.Source.File()))
+	if first := r.Failures()[0]; first.IsCrash() {
+		f.Blame(repository.ByStack(r.Logs, first.At))
+	}
 	return f
+}
+
+// Blame says where the bug is likely to be. That may be nil.
+func (f *Finding) Blame(likely *coverage.Blame) {
+	if f.Likely = likely; likely == nil {
+		return
+	}
+	for i, place := range likely.Places {
+		likely.Places[i].Code = f.Secrets.Text(place.Code)
+	}
 }
 
 // asNote gives the reason why it is no finding after all.
@@ -120,35 +143,4 @@ func named(t Trial, r *finished.Run) scenario.Scenario {
 		value.Description = "Breaks " + first.Invariant + " with: " + cmp.Or(t.Name(), "no added fault")
 	}
 	return value
-}
-
-var filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
-
-// accountOf tells of a run by its first failure. did says what was done.
-func accountOf(did string, r *finished.Run, secrets *redact.Secrets) coverage.Account {
-	first := r.Failures()[0]
-	line, _, _ := strings.Cut(first.Message, "\n")
-	a := coverage.Account{Check: first.Invariant, Harm: first.Harm(r.History), Cause: secrets.Text(r.Symptoms()[0]), Run: r.Dir, Actual: secrets.Text(filePlace.ReplaceAllString(line, ""))}
-	a.Title = history.Shorten(strings.TrimPrefix(secrets.Text(did)+", "+a.Actual, ", "), maxTitle)
-	a.Expected = cmp.Or(scenario.Check(a.Check).Rule(), scenario.BuiltIn(a.Check).Rule(), "The scenario's "+a.Check+" holds.")
-	if a.Check == oracle.State {
-		a.Expected = "A fault that has passed leaves things as they are with no fault."
-	}
-	for _, i := range r.Source.Sample.Invariants {
-		if i.Name == a.Check && i.Description != "" {
-			a.Expected = secrets.Text(i.Description)
-		}
-	}
-	for _, step := range r.Source.Sample.Steps {
-		text := step.String()
-		if f := step.Inject; f != nil { // its name alone says nothing
-			text += ": " + string(f.Do) + " " + f.Match.String()
-		}
-		a.Did = append(a.Did, secrets.Text(text))
-	}
-	for _, d := range first.Differences {
-		object, field := state.Split(secrets.Text(d.Key))
-		a.Differences = append(a.Differences, coverage.Difference{Object: object, Field: field, Expected: secrets.Text(history.Show(d.Want)), Actual: secrets.Text(history.Show(d.Have))})
-	}
-	return a
 }

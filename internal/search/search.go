@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -63,6 +64,9 @@ type Result struct {
 	// Err is what made the search give up.
 	Err  error
 	Runs int
+	// Passes counts the runs that passed, and Passing has the code that they ran.
+	Passes  int
+	Passing cover.Blocks
 }
 
 // A Search is the loop, as those that seed it see it.

@@ -181,6 +181,10 @@ func (s *Search) count(r *finished.Run) bool {
 	if s.inARow < maxErrors {
 		s.inARow = 0
 	}
+	if r.Verdict() == oracle.Pass && len(r.Oddities) == 0 {
+		s.result.Passes++
+		s.result.Passing = s.result.Passing.With(r.Reached)
+	}
 	return true
 }
 

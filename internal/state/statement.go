@@ -126,5 +126,5 @@ var longWord = regexp.MustCompile(`([\w.-]{24})[\w.-]{24,}`)
 
 // shorten cuts the long names in a message, and then the message.
 func shorten(message string) string {
-	return history.Shorten(longWord.ReplaceAllString(message, "$1..."), 240)
+	return history.Abridge(longWord.ReplaceAllString(message, "$1..."), 240)
 }

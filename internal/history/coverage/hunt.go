@@ -10,7 +10,7 @@ import (
 
 // An Account tells a finding, or a note, in words. None of it holds a secret.
 type Account struct {
-	// Title could head an issue: what was done, and what came of it.
+	// Title says the harm and its trigger, in at most 80 characters.
 	Title string `json:"title,omitempty"`
 	// Check names the check or the invariant.
 	Check string `json:"check,omitempty"`
@@ -18,12 +18,18 @@ type Account struct {
 	Harm Harm `json:"harm,omitempty"`
 	// Cause is what an entry under the config's `accept` must say to fit it.
 	Cause string `json:"cause,omitempty"`
-	// Did has a line for each step.
+	// Did tells the steps, in a sentence each.
 	Did []string `json:"did,omitempty"`
 	// Expected is the rule, and Actual what happened.
 	Expected    string       `json:"expected,omitempty"`
 	Actual      string       `json:"actual,omitempty"`
 	Differences []Difference `json:"differences,omitempty"`
+	// Matters is what it does to a user, in a sentence or two.
+	Matters string `json:"matters,omitempty"`
+	// Sample is the file that it came from, by its path in the repository.
+	Sample string `json:"sample,omitempty"`
+	// Likely is nil unless there is good evidence of where the bug is.
+	Likely *Blame `json:"likely,omitempty"`
 	// Perhaps is set on a note. It is why the oddity may be meant.
 	Perhaps string `json:"perhaps,omitempty"`
 	// Origin says which release has it, in a hunt that has a base.
@@ -37,12 +43,35 @@ type Account struct {
 }
 
 // A Difference is one field of the two runs or states that were compared. With no Field, it is the whole object.
-// A side is short JSON, or "missing".
+// A side is short JSON, or words in brackets.
 type Difference struct {
 	Object   string `json:"object"`
 	Field    string `json:"field,omitempty"`
 	Expected string `json:"expected"`
 	Actual   string `json:"actual"`
+}
+
+// A Blame points to the lines of the controller's source that are likely at fault.
+type Blame struct {
+	Places []Place `json:"places"`
+	// Evidence says why those, in a sentence.
+	Evidence string `json:"evidence"`
+}
+
+// A Place is some lines of a file, which is named by its path in the repository.
+type Place struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	EndLine int    `json:"endLine"`
+	// Code is the first few of them.
+	Code string `json:"code,omitempty"`
+}
+
+func (p Place) String() string {
+	if p.EndLine > p.Line {
+		return fmt.Sprintf("%s:%d-%d", p.File, p.Line, p.EndLine)
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
 }
 
 // A Family is a sort of story.

@@ -54,37 +54,68 @@ func Code(text string) string {
 	return ticks + text + ticks
 }
 
-var plainWord = regexp.MustCompile(`^\(?(\pL+([-']\pL+)*|\d{1,6}(\.\d+)?[hms]?)\)?$`)
+var (
+	plainWord = regexp.MustCompile(`^(\pL+([-']\pL+)*|\d{1,6}(\.\d+)?[hms]?|e\.g)$`)
+	// token is a word, in which a quotation or a code span stays in one piece.
+	token = regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|` + "`[^`]+`" + `|\S)+`)
+	// plainTitle has nothing that a tracker would take for markup, a mention or an issue's number.
+	plainTitle = regexp.MustCompile(`^[\pL\d .,'"/-]*$`)
+)
 
 // Prose is for the middle of a line in a tracker, where even an escaped @name or #1 notifies someone.
-// It puts whatever is not a plain word in a code span.
+// It puts whatever is not a plain word in a code span, and leaves the sentence's punctuation outside.
 func Prose(text string) string {
 	var words, code []string
 	closeSpan := func(punctuation string) {
 		if len(code) > 0 {
-			words, code = append(words, Code(strings.Join(code, " "))+punctuation), nil
+			words[len(words)-1] += Code(strings.Join(code, " ")) + punctuation
+			code = nil
 		}
 	}
-	for field := range strings.FieldsSeq(Printable(text)) {
-		word, punctuation := field, ""
-		if last := len(field) - 1; last > 0 && strings.Contains(".,;:", field[last:]) {
-			word, punctuation = field[:last], field[last:]
-		}
-		// A quotation stays in one piece.
-		quoting := strings.Count(strings.Join(code, ""), `"`)%2 == 1
-		switch stillQuoting := quoting != (strings.Count(word, `"`)%2 == 1); {
-		case !quoting && plainWord.MatchString(word):
+	for _, field := range token.FindAllString(Printable(text), -1) {
+		before, word, after := unpunctuated(field)
+		if plainWord.MatchString(word) {
 			closeSpan("")
 			words = append(words, field)
-		case punctuation != "" && !stillQuoting:
-			code = append(code, word)
-			closeSpan(punctuation)
-		default:
-			code = append(code, field)
+			continue
+		}
+		if before != "" || len(code) == 0 {
+			closeSpan("")
+			words = append(words, before)
+		}
+		if len(word) > 2 && strings.Count(word, "`") == 2 && word[0] == '`' && word[len(word)-1] == '`' {
+			word = word[1 : len(word)-1] // it is marked as code already
+		}
+		if code = append(code, word); after != "" {
+			closeSpan(after)
 		}
 	}
 	closeSpan("")
 	return strings.Join(words, " ")
+}
+
+// unpunctuated splits off the marks that belong to the sentence. A bracket that the word itself closes, as in f(x), stays.
+func unpunctuated(field string) (before, word, after string) {
+	word = field
+	if len(word) > 1 && word[0] == '(' {
+		before, word = "(", word[1:]
+	}
+	for len(word) > 1 && !strings.HasSuffix(word, "...") {
+		last := word[len(word)-1:]
+		if !strings.Contains(".,;:", last) && (last != ")" || strings.Count(word, ")") <= strings.Count(word, "(")) {
+			break
+		}
+		word, after = word[:len(word)-1], last+after
+	}
+	return before, word, after
+}
+
+// Title is Prose for a heading, which stays as it is if it can, as it will be pasted into a tracker's title.
+func Title(text string) string {
+	if plainTitle.MatchString(text) && !strings.Contains(text, "www.") {
+		return text
+	}
+	return Prose(text)
 }
 
 // Fenced returns a Markdown code block that the text cannot close.

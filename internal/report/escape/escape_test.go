@@ -19,7 +19,12 @@ func TestHostileTextStaysText(t *testing.T) {
 		{"a span", Code, "a\n`b``", "``` a `b`` ```"},
 		{"a sentence", Prose, `Pod/a's spec.x is "not so, yet", after 5m (twice).`, "`Pod/a's spec.x` is `\"not so, yet\"`, after 5m (twice)."},
 		{"mentions and links", Prose, "ask @a about #1 or GH-2: www.b.example and :smile: <b>", "ask `@a` about `#1` or `GH-2`: `www.b.example` and `:smile`: `<b>`"},
-		{"a span that is closed early", Prose, "a ` <img> ` b", "a `` ` <img> ` `` b"},
+		{"what is code already", Prose, "a ` <img> ` b", "a `<img>` b"},
+		{"a lone tick", Prose, "a ` <img> b", "a `` ` <img> `` b"},
+		{"brackets", Prose, `it fails (spec.x: Invalid value: "a b"), as f(x) does`, "it fails (`spec.x`: Invalid value: `\"a b\"`), as `f(x)` does"},
+		{"a quotation that was cut short", Prose, `it is "long... for a Site`, "it is `\"long...` for a Site"},
+		{"a plain title", Title, "Site's pods roll after spec.image changes", "Site's pods roll after spec.image changes"},
+		{"a title with a mention", Title, "Site lacks @a", "Site lacks `@a`"},
 		{"a message", CommandData, "5%0A\n::error::x\r", "5%250A%0A: :error::x\uFFFD"},
 		{"a property", CommandProperty, "a,line=1::b\n", "a%2Cline=1%3A%3Ab%0A"},
 	} {

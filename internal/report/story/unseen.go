@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 const (
@@ -18,6 +19,7 @@ const (
 )
 
 // An Unseen is a change that had happened, and that a controller had not been shown.
+// Shown means that the proxy sent the watch event or a list. It cannot see when the controller's cache took that in.
 type Unseen struct {
 	At   time.Duration
 	Text string
@@ -59,6 +61,9 @@ func (s *Story) markUnseen() {
 func (s *Story) Silence() string {
 	final := s.history.Final()
 	for _, b := range s.breaks {
+		if b.Invariant == string(scenario.LeavesNothing) {
+			continue // it was to be deleted, whatever has happened to it
+		}
 		label, _, _ := strings.Cut(b.Message, " ")
 		objects := final.All()
 		if i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return history.Label(o) == label }); i >= 0 && b.At == 0 {

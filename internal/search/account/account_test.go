@@ -1,0 +1,120 @@
+package account
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
+	"github.com/unsettle-k8s/unsettle/internal/redact"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/values"
+)
+
+const (
+	create = "apply: {apiVersion: v1, kind: Service, metadata: {name: a}, spec: {ports: [port: 80]}}"
+	remove = "delete: {kind: Service, name: a}"
+)
+
+// accountOf tells of a violation at the end of some steps.
+func accountOf(t *testing.T, v oracle.Violation, steps string, moves ...story.Move) coverage.Account {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "s.yaml")
+	text := "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: main, command: [sh]}]}\n---\n" +
+		"{apiVersion: unsettle.dev/v1, kind: Scenario, steps: [" + steps + "]}"
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	sources, err := load.Load([]string{file}, load.Options{Config: file})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, h := sources[0].Sample, &history.History{}
+	for range s.Steps {
+		h.Entries = append(h.Entries, history.Entry{Step: &history.Step{}})
+	}
+	r := &finished.Run{Source: sources[0], History: h, Judgement: oracle.Judgement{Violations: []oracle.Violation{v}}}
+	return Of(r, story.Story{Subject: applied(s.Steps)[0], Moves: moves}, redact.In(s, h))
+}
+
+func change(key string) string {
+	return fmt.Sprintf("patch: {kind: Service, name: a, merge: {metadata: {labels: {%s: b}}}}", key)
+}
+
+func TestEveryCheckHasATitleOfWholeWords(t *testing.T) {
+	long := strings.Repeat("x", 60)
+	for _, name := range slices.Concat(scenario.Check("").Choices(), scenario.BuiltIn("").Choices(), []string{oracle.State, oracle.Assertion}) {
+		if _, known := rules[name]; !known {
+			t.Errorf("%s has no words", name)
+		}
+	}
+	names := []string{"mine", long, long + long}
+	for name := range rules {
+		names = append(names, name)
+	}
+	for _, name := range names {
+		for _, outcome := range []oracle.Outcome{nil, {"Pod is lost"}, {long + " is lost"}, {long + long + " is lost"}} {
+			for _, steps := range []string{create, create + "," + change("a"), create + "," + change(long), create + "," + remove + "," + create} {
+				a := accountOf(t, oracle.Violation{Invariant: name, Outcome: outcome}, steps)
+				isCut := strings.Contains(a.Title, "...") || strings.Contains(a.Title, "xxx") && !strings.Contains(strings.ToLower(a.Title), long)
+				if utf8.RuneCountInString(a.Title) > maxTitle || len(strings.Fields(a.Title)) < 3 || isCut {
+					t.Errorf("%s has the title %q", name, a.Title)
+				}
+				if a.Expected == "" || a.Matters == "" {
+					t.Errorf("%s lacks words: %+v", name, a)
+				}
+			}
+		}
+	}
+}
+
+func TestATitleSaysItsTrigger(t *testing.T) {
+	const lag = "inject: {name: lag, match: {verb: watch, resource: pods}, do: hold}"
+	input := func(e values.Edit) []story.Move { return []story.Move{{Early: true, Edit: &e}} }
+	lose := scenario.Fault{Match: scenario.Match{Verb: "update", Resource: "deployments/status"}, Do: scenario.LoseReply}
+	for _, c := range []struct {
+		steps string
+		moves []story.Move
+		want  string
+	}{
+		{create, nil, "when a Service is created"},
+		{create + "," + change("team"), nil, "after metadata.labels.team changes"},
+		{create + "," + change(strings.Repeat("x", 60)), nil, "after labels change"},
+		{create + "," + remove + "," + create, nil, "after the Service is deleted and created again"},
+		{create + "," + strings.Replace(create, "name: a", "name: b", 1), nil, "after a second Service is created"},
+		{create + ", apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", nil, "after a referenced ConfigMap is created late"},
+		{create + "," + lag + "," + remove, nil, "after the Service is deleted while the Pod watch lags"},
+		{lag + "," + create, nil, "when the Pod watch lags"},
+		{create + ", controller: restart", nil, "after the controller restarts"},
+		{create, input(values.Edit{Path: values.Path{"spec", "replicas"}, Value: 0}), "when spec.replicas is 0"},
+		{create, input(values.Edit{Path: values.Name, Value: "a.b"}), "when its name has a dot"},
+		{create + "," + change("team"), []story.Move{{Role: story.Fault, Steps: []scenario.Step{{Inject: &lose}}}}, "when the reply to a Deployment status update is lost"},
+	} {
+		if got := accountOf(t, oracle.Violation{Invariant: "mine", Outcome: oracle.Outcome{"Pod is lost"}}, c.steps, c.moves...).Title; got != "Pod is lost "+c.want {
+			t.Errorf("got %q, want it to end %q", got, c.want)
+		}
+	}
+}
+
+func TestStepsAreToldInSentences(t *testing.T) {
+	steps := []string{
+		create, "advance: 1m", "settle: {}", "advance: 1m", "inject: {name: f, match: {verb: create, resource: pods}, do: reject}", change("a"), change("a"), change("a"),
+		"heal: f", remove, `assert: "get('Service', 'a') == null"`, "settle: {}",
+	}
+	want := []string{
+		"Create Service/a, and let 2m pass.", "Inject a fault: a Pod create fails, once.", `Set metadata.labels.a of Service/a to "b".`, "Change that field 2 more times.",
+		"End the fault.", "Delete Service/a, and wait until it has gone.",
+	}
+	if got := accountOf(t, oracle.Violation{Invariant: "mine"}, strings.Join(steps, ",")).Did; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
