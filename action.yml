@@ -37,6 +37,9 @@ outputs:
   out:
     description: The absolute path of the folder with the report.
     value: ${{ steps.unsettle.outputs.out }}
+  sarif:
+    description: The path of report.sarif, for github/codeql-action/upload-sarif. It is empty if there was no verdict, as an upload would then close open alerts.
+    value: ${{ steps.unsettle.outputs.sarif }}
 
 runs:
   using: composite
@@ -175,7 +178,9 @@ runs:
         "$RUNNER_TEMP/unsettle/bin/unsettle" "${words[@]}" || code=$?
         echo "exit-code=$code" >> "$GITHUB_OUTPUT"
         if [[ -d $INPUT_OUT ]]; then
-          echo "out=$(cd -- "$INPUT_OUT" && pwd)" >> "$GITHUB_OUTPUT"
+          out=$(cd -- "$INPUT_OUT" && pwd)
+          echo "out=$out" >> "$GITHUB_OUTPUT"
+          (( code > 1 )) || echo "sarif=$out/report.sarif" >> "$GITHUB_OUTPUT"
         fi
         exit "$code"
 

@@ -23,6 +23,7 @@ const (
 	jsonFile      = "report.json"
 	junitFile     = "junit.xml"
 	markdownFile  = "summary.md"
+	sarifFile     = "report.sarif"
 	pageFile      = "report.html"
 	historyFile   = "history.json"
 	referenceFile = "reference.json"
@@ -32,12 +33,13 @@ const markdownHeader = "<!-- Written by unsettle -->"
 
 // signatures fit the start of the reports and runs that the harness writes, by their extensions. It replaces no others.
 var signatures = map[string]*regexp.Regexp{
-	".json": regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace|code)"`),
-	".out":  regexp.MustCompile(`^mode: set\n`),
-	".xml":  regexp.MustCompile(`<testsuites name="unsettle"`),
-	".md":   regexp.MustCompile(`^` + markdownHeader),
-	".html": regexp.MustCompile(`<meta name="generator" content="unsettle">`),
-	".log":  regexp.MustCompile(`^` + logHeader),
+	".json":  regexp.MustCompile(`^\{\s*"formatVersion": ?\d+,\s*"(seconds|namespace|code)"`),
+	".out":   regexp.MustCompile(`^mode: set\n`),
+	".xml":   regexp.MustCompile(`<testsuites name="unsettle"`),
+	".md":    regexp.MustCompile(`^` + markdownHeader),
+	".sarif": regexp.MustCompile(`"commandLine": "unsettle"`),
+	".html":  regexp.MustCompile(`<meta name="generator" content="unsettle">`),
+	".log":   regexp.MustCompile(`^` + logHeader),
 }
 
 // An Output is the folder that --out names. It replaces only its own files, each in one step, and removes none.
@@ -55,7 +57,7 @@ func NewOutput(dir string) (*Output, error) {
 	if err == nil {
 		err = os.MkdirAll(dir, 0o755)
 	}
-	for _, name := range []string{jsonFile, junitFile, markdownFile, pageFile} {
+	for _, name := range []string{jsonFile, junitFile, markdownFile, sarifFile, pageFile} {
 		if err == nil {
 			err = checkOurs(filepath.Join(dir, name))
 		}
@@ -98,15 +100,16 @@ func fileName(text string, limit int) string {
 	return strings.ToValidUTF8(name[:min(len(name), limit)], "")
 }
 
-// SaveReport writes report.json, junit.xml, summary.md and report.html: as many of them as it can.
+// SaveReport writes report.json and all that Render does: as many of them as it can.
 func (o *Output) SaveReport(r Report) error { return errors.Join(o.SaveJSON(r), o.Render(r)) }
 
-// Render writes junit.xml, summary.md and report.html. It reads the saved runs, one at a time.
+// Render writes junit.xml, summary.md, report.sarif and report.html. It reads the saved runs, one at a time.
 func (o *Output) Render(r Report) error {
 	return errors.Join(
 		o.saveProfile(r.Hunt),
 		writeFile(filepath.Join(o.dir, junitFile), r.writeJUnit),
 		writeText(filepath.Join(o.dir, markdownFile), r.Markdown()),
+		writeFile(filepath.Join(o.dir, sarifFile), r.writeSARIF),
 		writeFile(o.Page(), r.writePage),
 	)
 }
@@ -133,7 +136,7 @@ func checkOurs(path string) error {
 		}
 		defer file.Close()
 		var start bytes.Buffer
-		if _, err := start.ReadFrom(io.LimitReader(file, 256)); err == nil && signatures[filepath.Ext(path)].Match(start.Bytes()) {
+		if _, err := start.ReadFrom(io.LimitReader(file, 512)); err == nil && signatures[filepath.Ext(path)].Match(start.Bytes()) {
 			return nil
 		}
 	}

@@ -157,7 +157,7 @@ func everything(t *testing.T, s *load.Source, text string) map[string]string {
 func TestASecretReachesNoOutput(t *testing.T) {
 	encoded := base64.StdEncoding.EncodeToString([]byte(password))
 	files := everything(t, source(t), "has "+password+" and "+encoded)
-	if len(files) != 10 {
+	if len(files) != 11 {
 		t.Errorf("there are %d outputs", len(files))
 	}
 	for name, text := range files {

@@ -35,7 +35,7 @@ func newReportCommand() *cobra.Command {
 command that had done it all would have. A missing shard is inconclusive.
 
 Given one folder and no flag that changes the results, it draws report.html,
-junit.xml and summary.md there again. Otherwise it writes only to --out.`,
+junit.xml, summary.md and report.sarif there again. Otherwise it writes only to --out.`,
 		Example: `  unsettle report .unsettle -v
   unsettle report shard-1 shard-2 shard-3 --out merged
   unsettle report .unsettle --invariants stricter.yaml`,
@@ -45,7 +45,7 @@ junit.xml and summary.md there again. Otherwise it writes only to --out.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.out, "out", "", "write report.json, report.html, junit.xml and summary.md to this `folder`")
+	flags.StringVar(&f.out, "out", "", "write the reports to this `folder`")
 	flags.StringVar(&f.filter, "run", "", "take only runs whose scenario, folder/scenario or folder under runs/ fits this `regex`")
 	flags.StringArrayVar(&f.invariants, "invariants", nil, "also judge each saved history by the invariants in this `file`; may be repeated")
 	flags.StringArrayVar(&f.set, "set", nil, "set a variable for --invariants, as `NAME=VALUE`; may be repeated")
