@@ -1,5 +1,9 @@
 // Package redact keeps Secret values, tokens and credentials out of what is shown or saved.
 // It works on copies, so that a run is judged on the true values.
+//
+// It learns values from steps, manifests, objects, requests, patches, last-applied annotations, TokenRequests and TokenReviews,
+// and from the calls, replies and states of fakes. One value has one number within a run. What is known only by its looks,
+// such as a JWT, a Bearer or Basic header, a password in a URL or a PEM key, has no number, and nor has anything in a node's log.
 package redact
 
 import (

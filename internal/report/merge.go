@@ -9,7 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
-// Merge adds up reports that were made side by side, such as those of shards.
+// Merge adds up reports that were made side by side, such as those of shards. The result refers to their runs where they are.
 func Merge(reports []Report) (merged Report, err error) {
 	for _, r := range reports {
 		merged.Seconds, merged.Runs = max(merged.Seconds, r.Seconds), merged.Runs+r.Runs

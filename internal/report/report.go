@@ -15,7 +15,7 @@ import (
 // FormatVersion is the version of report.json.
 const FormatVersion = 1
 
-// A Report is report.json.
+// A Report is report.json. Empty fields may be absent, and times within a run are nanoseconds since it began.
 type Report struct {
 	FormatVersion int     `json:"formatVersion"`
 	Seconds       float64 `json:"seconds"`
