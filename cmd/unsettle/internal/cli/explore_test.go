@@ -74,7 +74,7 @@ func TestExitCodesOfASearch(t *testing.T) {
 				r.Err = errors.New("no etcd")
 			}
 		}},
-		"a suspect is left": {want: exitInconclusive, text: "SUSPECT restart when idle", trial: func(r attempt) {
+		"a suspect is left": {want: exitInconclusive, text: "SUSPECT Controller breaks the rule a when it restarts", trial: func(r attempt) {
 			if restarts(r) && len(r.job.Evidence.Baselines) > 0 {
 				r.Violations = broken
 			} else if restarts(r) {
