@@ -60,7 +60,7 @@ linters:
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/search, desc: a search is made of runs}
         before-the-report:
-          files: ["**/internal/**", "!**/internal/{report,record,campaign}/**", "!**/cmd/**", "!$test"]
+          files: ["**/internal/**", "!**/internal/{report,record,campaign,tryout}/**", "!**/cmd/**", "!$test"]
           deny:
             - {pkg: github.com/unsettle-k8s/unsettle/internal/report, desc: the report comes last}
   exclusions:

@@ -16,13 +16,9 @@ import (
 type repository string
 
 func newRepository() repository {
-	r := repository(GinkgoT().TempDir())
-	Expect(os.CopyFS(string(r), os.DirFS("depot"))).To(Succeed())
-	for _, file := range []string{"go.mod", "go.sum", depot + "crd.yaml", depot + "sample.yaml"} {
-		text, err := os.ReadFile(filepath.Join(root, file))
-		Expect(err).NotTo(HaveOccurred())
-		r.write(filepath.Base(file), string(text))
-	}
+	r := repositoryOf("depot")
+	r.copy(depot + "crd.yaml")
+	r.copy(depot + "sample.yaml")
 	r.write("unsettle.yaml", "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: depot, build: ., isolate: false}], manifests: [crd.yaml]}")
 	r.git("init")
 	r.commit()

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -17,8 +19,10 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/hunt"
+	"github.com/unsettle-k8s/unsettle/internal/tryout"
 )
 
 // HuntOptions steer a [Hunt]. Found files go to Options.Out, which here is .unsettle by default.
@@ -77,6 +81,11 @@ func Hunt(ctx context.Context, options HuntOptions, paths ...string) (result Hun
 	if err != nil {
 		return result, err
 	}
+	if tryout.IsNeeded(paths, loading) {
+		if err := writeConfig(ctx, until, tryout.Options{Load: loading, Subjects: paths, Progress: cmp.Or(options.Progress, io.Writer(os.Stderr))}); err != nil {
+			return result, err
+		}
+	}
 	starts, err := hunt.Find(paths, loading)
 	if err != nil {
 		return result, err
@@ -134,4 +143,14 @@ func findingsOf(found []report.Finding) (findings []Finding) {
 		findings = append(findings, Finding{Title: f.Title, Check: f.Check, File: f.File, Known: f.Known})
 	}
 	return findings
+}
+
+func writeConfig(ctx context.Context, until time.Time, options tryout.Options) error {
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	plan, err := tryout.ForHunt(ctx, options)
+	if err != nil {
+		return err
+	}
+	return scaffold.WriteConfig(".", plan)
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"math/big"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -214,4 +215,12 @@ func (p Profile) reconcilerFiles() sets.Set[string] {
 func (b Block) receiver() string {
 	name, _, _ := strings.Cut(strings.TrimPrefix(b.Function, "*"), ".")
 	return b.File[:strings.LastIndex(b.File, "/")+1] + name
+}
+
+// Len is the number of blocks in the set.
+func (b Blocks) Len() (n int) {
+	for _, word := range b.number().Bits() {
+		n += bits.OnesCount(uint(word))
+	}
+	return n
 }

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // noMatch is apimachinery's NoKindMatchError, whose quotes a structured log escapes.
@@ -24,20 +26,14 @@ func MissingKinds(h *history.History, logs []history.LogLine) (notes []string) {
 			notes = append(notes, text)
 		}
 	}
-	var logged kinds.Catalog
-	for _, line := range logs {
-		if m := noMatch.FindStringSubmatch(line.Text); m != nil {
-			_, served := h.Kinds.Find(m[1] + "." + m[2])
-			if offer := kinds.OfferStandIn(schema.GroupVersionKind{Group: m[2], Version: m[3], Kind: m[1]}); offer != "" && !served {
-				note(fmt.Sprintf("the controller asked for the kind %s, which the cluster lacks; %s", m[1], offer))
-				logged = append(logged, kinds.Kind{Group: m[2]})
-			}
-		}
+	logged := KindsNotFound(h, logs)
+	for _, kind := range logged {
+		note(fmt.Sprintf("the controller asked for the kind %s, which the cluster lacks; %s", kind.Kind, kinds.OfferStandIn(kind)))
 	}
 	for _, e := range h.Entries {
 		r := e.Request
 		if r == nil || r.Actor != history.Controller || r.Answer == nil || r.Answer.Code != http.StatusNotFound || r.Resource == "" ||
-			slices.ContainsFunc(logged, func(k kinds.Kind) bool { return k.Group == r.Group }) {
+			slices.ContainsFunc(logged, func(k schema.GroupVersionKind) bool { return k.Group == r.Group }) {
 			continue
 		}
 		if _, served := h.Kinds.Find(r.Resource + "." + r.Group); served {
@@ -53,4 +49,17 @@ func MissingKinds(h *history.History, logs []history.LogLine) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// KindsNotFound lists those that the controller's log says it did not find, and that can have a stand-in.
+func KindsNotFound(h *history.History, logs []history.LogLine) (missing []schema.GroupVersionKind) {
+	for _, line := range logs {
+		if m := noMatch.FindStringSubmatch(line.Text); m != nil {
+			kind := schema.GroupVersionKind{Group: m[2], Version: cmp.Or(m[3], "v1"), Kind: m[1]}
+			if _, served := h.Kinds.Find(m[1] + "." + m[2]); !served && kinds.OfferStandIn(kind) != "" {
+				missing = lists.Add(missing, kind)
+			}
+		}
+	}
+	return missing
 }

@@ -11,7 +11,16 @@ import (
 
 // watchedElsewhere doubts a run in which the controller can have seen none of the user's
 // objects, as when its Deployment confines it to its own namespace.
-func watchedElsewhere(h *history.History) (doubt string) {
+func watchedElsewhere(h *history.History) string {
+	resource, namespace := WatchedElsewhere(h)
+	if resource == "" {
+		return ""
+	}
+	return fmt.Sprintf("the controller watches %s only in the namespace %s, so it saw nothing of the scenario; put the objects there, or give it ${NAMESPACE}", resource, namespace)
+}
+
+// WatchedElsewhere names a resource of the user's objects that the controller watches only in another namespace, if it saw none of them.
+func WatchedElsewhere(h *history.History) (resource, namespace string) {
 	watched, written := map[schema.GroupResource][]string{}, []*history.Request{}
 	for _, e := range h.Entries {
 		switch r := e.Request; {
@@ -25,11 +34,11 @@ func watchedElsewhere(h *history.History) (doubt string) {
 	for _, r := range written {
 		namespaces := watched[r.GroupResource()]
 		if slices.Contains(namespaces, "") || slices.Contains(namespaces, r.Namespace) {
-			return ""
+			return "", ""
 		}
 		if len(namespaces) > 0 {
-			doubt = fmt.Sprintf("the controller watches %s only in the namespace %s, so it saw nothing of the scenario; put the objects there, or give it ${NAMESPACE}", r.Resource, namespaces[0])
+			resource, namespace = r.Resource, namespaces[0]
 		}
 	}
-	return doubt
+	return resource, namespace
 }

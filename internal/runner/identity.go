@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -42,6 +43,12 @@ func (p *Pool) Identify(ctx context.Context, sources []*load.Source) string {
 			}
 			for _, word := range slices.Concat(command, program.Args, slices.Collect(maps.Values(program.Env))) {
 				files.Insert(locate(config.Dir, word[strings.LastIndex(word, "=")+1:]))
+			}
+			for _, file := range program.Files {
+				_ = filepath.WalkDir(file.Abs, func(path string, _ fs.DirEntry, _ error) error { // what cannot be read has another digest
+					files.Insert(path)
+					return nil
+				})
 			}
 		}
 		if slices.ContainsFunc(s.Fakes, func(f scenario.Fake) bool { return f.Program != nil }) {
@@ -95,4 +102,10 @@ func digestOf(path string) string {
 	sum := sha256.New()
 	_, _ = io.Copy(sum, file) // a file that cannot be read has another digest
 	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// LinksClient builds a Go program, and reports whether it has a client of Kubernetes in it.
+func (p *Pool) LinksClient(ctx context.Context, program scenario.Program) (bool, error) {
+	command, err := p.command(ctx, program)
+	return err == nil && isCompiledGo(command[0]), err
 }

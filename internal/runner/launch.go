@@ -62,7 +62,13 @@ func (l launcher) of(ctx context.Context, config *scenario.Config, spec scenario
 	}
 	// With `isolate: true`, a process that cannot be isolated fails to start.
 	if l.pool.wantsIsolation(spec) && (spec.Isolate != nil || process.Isolation() == nil) {
-		program.Sandbox = &process.Sandbox{}
+		program.Sandbox = &process.Sandbox{Hostname: name}
+		if dir := l.pool.ReadOnly; dir != "" {
+			program.Sandbox.Show(dir, dir)
+		}
+		for target, file := range spec.Files {
+			program.AddFile(file.Abs, target)
+		}
 		if program.Sandbox.Out, err = l.openPorts(spec); err != nil {
 			return nil, err
 		}
@@ -135,6 +141,9 @@ func upgraded(spec scenario.Controller, to scenario.Program) scenario.Controller
 	env := map[string]string{}
 	maps.Copy(env, spec.Env)
 	maps.Copy(env, to.Env)
+	if to.Files == nil {
+		to.Files = spec.Files
+	}
 	spec.Program, spec.Env = to, env
 	return spec
 }

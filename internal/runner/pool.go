@@ -75,6 +75,8 @@ type Options struct {
 	InProcess map[string]func(context.Context, controller.Setting) error
 	// Meter, if set, has the controllers that are built here count which of their code runs.
 	Meter *counters.Meter
+	// ReadOnly, if set, is a folder that isolated controllers cannot write to.
+	ReadOnly string
 	// Halved keeps half of the workers for the scenarios that start on a base, so that neither side ends the other's chains.
 	Halved bool
 }
@@ -201,7 +203,7 @@ func (p *Pool) Waiting() sets.Set[scenario.Mark] {
 // equally ready for the job it takes the one that has been idle longest, as the others' next links may be on their way.
 func (p *Pool) take(ctx context.Context, job Job) (*worker, error) {
 	config := job.Source.Sample.Config
-	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest, p.halves != nil && job.Source.Sample.StartsOn != nil)
+	fit := fmt.Sprint(config.Kubernetes, config.Install.Routes, config.Install.Digest, podsOf(config), p.halves != nil && job.Source.Sample.StartsOn != nil)
 	p.mu.Lock()
 	if fitting := lists.Keep(p.idle, func(w *worker) bool { return w.fit == fit }); len(fitting) > 0 {
 		defer p.mu.Unlock()
@@ -261,12 +263,12 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 	if len(c.Command) > 0 {
 		return slices.Clone(c.Command), nil
 	}
-	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.Race, c.BaseDir), func() (string, error) {
+	program, err := once(ctx, &p.preparing, p.built, fmt.Sprint(c.Build.Abs, c.BuildFlags, c.Race, c.BaseDir), func() (string, error) {
 		output := filepath.Join(p.dir, "controller-"+strconv.Itoa(len(p.built)))
-		race := "-race=" + strconv.FormatBool(c.Race)
+		flags := append([]string{"-race=" + strconv.FormatBool(c.Race)}, c.BuildFlags...)
 		if c.BaseDir != "" {
 			fmt.Fprintln(p.Progress, "Building the base")
-			if err := controller.Build(ctx, c.Build.Abs, output, race); err != nil {
+			if err := controller.Build(ctx, c.Build.Abs, output, flags...); err != nil {
 				return "", fmt.Errorf("the base does not build: %w", err)
 			}
 			return output, nil
@@ -274,9 +276,9 @@ func (p *Pool) command(ctx context.Context, c scenario.Program) ([]string, error
 		fmt.Fprintf(p.Progress, "Building %s\n", scenario.Display(c.Build.Abs))
 		// Counting would order the goroutines, and so hide races.
 		if p.Meter != nil && !c.Race {
-			return output, p.Meter.Build(ctx, c.Build.Abs, output)
+			return output, p.Meter.Build(ctx, c.Build.Abs, output, c.BuildFlags...)
 		}
-		return output, controller.Build(ctx, c.Build.Abs, output, race)
+		return output, controller.Build(ctx, c.Build.Abs, output, flags...)
 	})
 	return []string{program}, err
 }

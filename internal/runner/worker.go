@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -18,6 +19,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -75,7 +77,7 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 		return err
 	}
 	w.manifests = w.webhooks.RedirectOwn(&config.Install.Project)
-	if w.cluster, err = cluster.Start(ctx, binaries, w.manifests, p.Parallel, p.Backend.APIServerFlags...); err != nil {
+	if w.cluster, err = cluster.Start(ctx, binaries, slices.Concat(w.manifests, ownObjects(config)), p.Parallel, p.Backend.APIServerFlags...); err != nil {
 		return err
 	}
 	w.alive, w.fail = context.WithCancelCause(w.cluster.Alive())
@@ -85,6 +87,33 @@ func (w *worker) startOwn(ctx context.Context, p *Pool, config *scenario.Config)
 	w.cluster.Egress.Lead(w.webhooks.Dial)
 	w.recorder, err = recorder.Start(w.alive, w.cluster.Config, w.fail)
 	return err
+}
+
+// ownObjects are those that the controllers' processes would find of themselves. A real cluster gets none, as it may have the true ones.
+func ownObjects(config *scenario.Config) (objects []*unstructured.Unstructured) {
+	pods := podsOf(config)
+	for _, c := range config.Controllers {
+		objects = append(objects, config.Install.Managers[c.Name].Likenesses(pods[c.Name])...)
+	}
+	return objects
+}
+
+// podsOf has the names of the processes of each controller that has a Deployment.
+func podsOf(config *scenario.Config) map[string][]string {
+	pods := map[string][]string{}
+	for _, c := range config.Controllers {
+		if _, deployed := config.Install.Managers[c.Name]; !deployed {
+			continue
+		}
+		if c.Replicas <= 1 {
+			pods[c.Name] = []string{c.Name}
+			continue
+		}
+		for replica := range c.Replicas {
+			pods[c.Name] = append(pods[c.Name], history.ProcessName(c.Name, replica+1))
+		}
+	}
+	return pods
 }
 
 func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config) error {

@@ -44,6 +44,8 @@ type Config struct {
 	StandIns    []StandIn    `json:"standIns"`
 	Kubernetes  string       `json:"kubernetes"`
 	Accept      []Acceptance `json:"accept"`
+	// Samples, if any, are the files whose objects a hunt starts from.
+	Samples []Path `json:"samples"`
 	Settings
 
 	// Dir is the controllers' working directory.
@@ -60,10 +62,12 @@ type Acceptance struct {
 	Reason string `json:"reason"`
 }
 
-// A Manifest is a file, a folder or a kustomization, or else a command that prints objects.
+// A Manifest is a file, a folder, a kustomization or a chart, or else a command that prints objects.
 type Manifest struct {
-	Pos     Position `json:"-"`
-	Path    Path     `json:"path"`
+	Pos  Position `json:"-"`
+	Path Path     `json:"path"`
+	// Helm has more arguments for rendering a chart.
+	Helm    []string `json:"helm"`
 	Command Command  `json:"command"`
 }
 
@@ -96,10 +100,14 @@ type Program struct {
 	Pos     Position `json:"-"`
 	Command Command  `json:"command"`
 	Build   Path     `json:"build"`
+	// BuildFlags are for `go build`.
+	BuildFlags []string `json:"buildFlags"`
 	// Race builds it with the race detector.
 	Race bool              `json:"race"`
 	Args []string          `json:"args"`
 	Env  map[string]string `json:"env"`
+	// Files are those that its image would have, by their paths there. A relative one starts at the working directory.
+	Files map[string]Path `json:"files"`
 	// BaseDir is set for a program of a base. It is the working directory, in place of the config's.
 	BaseDir string `json:"-"`
 }

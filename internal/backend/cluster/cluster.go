@@ -23,6 +23,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/backend/egress"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
 const (
@@ -112,7 +114,10 @@ func (c *Cluster) start(ctx context.Context, binaries assets.Binaries, manifests
 	if err := c.startControllerManager(binaries); err != nil {
 		return err
 	}
-	return awaitBuiltInControllers(ctx, c.Config)
+	if err := awaitBuiltInControllers(ctx, c.Config); err != nil {
+		return err
+	}
+	return awaitLikenesses(ctx, c.Config, lists.Keep(manifests, project.IsLikeness))
 }
 
 // startControllerManager adds the part that envtest lacks.

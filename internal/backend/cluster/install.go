@@ -23,6 +23,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
 // install has envtest install the CRDs and the webhooks, and applies the rest between them.
@@ -31,7 +33,7 @@ func install(ctx context.Context, config *rest.Config, env *envtest.Environment,
 	crds, hooks := &env.CRDInstallOptions, &env.WebhookInstallOptions
 	crds.WebhookOptions = envtest.WebhookInstallOptions{}
 	others := slices.DeleteFunc(inInstallOrder(manifests), func(object *unstructured.Unstructured) bool {
-		return collect(&crds.CRDs, object, apiextensionsv1.SchemeGroupVersion.WithKind(kinds.CRD)) ||
+		return project.IsLikeness(object) || collect(&crds.CRDs, object, apiextensionsv1.SchemeGroupVersion.WithKind(kinds.CRD)) ||
 			collect(&hooks.MutatingWebhooks, object, registrationv1.SchemeGroupVersion.WithKind("MutatingWebhookConfiguration")) ||
 			collect(&hooks.ValidatingWebhooks, object, registrationv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"))
 	})
@@ -39,6 +41,9 @@ func install(ctx context.Context, config *rest.Config, env *envtest.Environment,
 		return fmt.Errorf("installing the CRDs: %w", err)
 	}
 	if err := apply(ctx, config, others, manifests); err != nil {
+		return err
+	}
+	if err := createLikenesses(ctx, config, lists.Keep(manifests, project.IsLikeness)); err != nil {
 		return err
 	}
 	if err := hooks.Install(config); err != nil {

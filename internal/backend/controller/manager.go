@@ -43,7 +43,12 @@ func (p *Program) Inherit(manager project.Manager, pod string, args []string) er
 	swap := func(text string) string { return replacer.Replace(pathStart.ReplaceAllString(text, "$1\x00/")) }
 
 	own := slices.Concat(p.Command[1:], args)
-	command := slices.Clone(p.Command)
+	// A subcommand goes before the Deployment's flags.
+	words := slices.IndexFunc(append(slices.Clone(args), "-"), func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	if len(p.Command) > 1 || len(manager.Args) > 0 && !strings.HasPrefix(manager.Args[0], "-") && !slices.Contains(args[:words], manager.Args[0]) {
+		words = 0
+	}
+	command, args := slices.Concat(p.Command, args[:words]), args[words:]
 	for _, arg := range notGiven(manager.Args, own) {
 		if p.Sandbox == nil && leaderElection.MatchString(arg) {
 			arg = leaderElection.ReplaceAllString(arg, "$1=false") // it would look for its namespace in a pod's files

@@ -39,6 +39,21 @@ type Program struct {
 	secrets []secretVolume
 }
 
+// AddFile shows a file or a folder at a path in the Sandbox. As in an image, a folder adds to one that is there.
+func (p *Program) AddFile(source, target string) {
+	if !filepath.IsAbs(target) {
+		target = filepath.Join(p.Dir, target)
+	}
+	entries, isFile := os.ReadDir(source)
+	if _, err := os.ReadDir(target); isFile != nil || err != nil {
+		p.Sandbox.Show(source, target)
+		return
+	}
+	for _, entry := range entries {
+		p.AddFile(filepath.Join(source, entry.Name()), filepath.Join(target, entry.Name()))
+	}
+}
+
 // Kubeconfig is the path of the kubeconfig in a controller's Home.
 func Kubeconfig(home string) string { return filepath.Join(home, "kubeconfig") }
 
@@ -82,8 +97,14 @@ func (p Program) asPod(config *rest.Config, env map[string]string) (*process.San
 	port, _ := strconv.Atoi(server.Port()) // the proxy's address always has one
 	env["KUBERNETES_SERVICE_HOST"], env["KUBERNETES_SERVICE_PORT"] = server.Hostname(), server.Port()
 	account := filepath.Join(p.Home, "serviceaccount")
-	sandbox := &process.Sandbox{Mounts: slices.Clone(p.Sandbox.Mounts), Out: append([]int{port}, p.Sandbox.Out...), World: p.Sandbox.World}
+	sandbox := new(*p.Sandbox)
+	sandbox.Mounts, sandbox.Out = slices.Clone(sandbox.Mounts), append([]int{port}, sandbox.Out...)
 	mounts := map[string]string{accountPath: account, "/tmp/" + certsInTemp: filepath.Join(p.Home, certsInTemp)}
+	env["HOSTNAME"] = sandbox.Hostname
+	mounts["/etc/hosts"] = filepath.Join(p.Home, "hosts")
+	if err := writeFiles(p.Home, map[string][]byte{"hosts": []byte("127.0.0.1 localhost " + sandbox.Hostname + "\n::1 localhost\n")}); err != nil {
+		return nil, err
+	}
 	if sandbox.World != nil {
 		resolver, err := process.ResolverMounts(filepath.Join(p.Home, "etc"))
 		if err != nil {

@@ -44,15 +44,15 @@ type program struct {
 }
 
 // Build compiles the Go package or file at source into the file output, beside which the program will write what it needs to.
-func (m *Meter) Build(ctx context.Context, source, output string) error {
+func (m *Meter) Build(ctx context.Context, source, output string, flags ...string) error {
 	if runtime.GOOS != "linux" {
 		m.fail(errors.New("it can be read only on Linux"))
-		return controller.Build(ctx, source, output)
+		return controller.Build(ctx, source, output, flags...)
 	}
-	if err := controller.Build(ctx, source, output, "-cover", "-covermode=count"); err != nil {
+	if err := controller.Build(ctx, source, output, append([]string{"-cover", "-covermode=count"}, flags...)...); err != nil {
 		return err
 	}
-	listed, err := controller.Go(ctx, source, "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}} {{.Dir}}{{end}}")
+	listed, err := controller.Go(ctx, source, append([]string{"list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}} {{.Dir}}{{end}}"}, flags...)...)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (p *program) locate() error {
 	}
 	if p.to <= p.from || file.Type != elf.ET_EXEC {
 		p.to = 0
-		return errors.New("GOFLAGS strips the program, or makes it position-independent")
+		return errors.New("its build flags or GOFLAGS strip the program, or make it position-independent")
 	}
 	return nil
 }

@@ -11,10 +11,20 @@ import (
 // The program keeps its user, and may listen on any port.
 type Sandbox struct {
 	Mounts []Mount
+	// ReadOnly has the targets of those that the program cannot write to.
+	ReadOnly []string
+	// Hostname, if set, takes the place of the machine's.
+	Hostname string
 	// Out lists the ports for which 127.0.0.1 inside leads to 127.0.0.1 outside.
 	Out []int
 	// World, if set, gets the calls to any address beyond loopback. See Tunnels. Nothing else is reachable.
 	World World `json:"-"`
+}
+
+// Show adds a mount that is read-only.
+func (s *Sandbox) Show(source, target string) {
+	s.Mounts = append(s.Mounts, Mount{source, target})
+	s.ReadOnly = append(s.ReadOnly, target)
 }
 
 // A Mount shows the host's file or folder Source at the absolute path Target, and

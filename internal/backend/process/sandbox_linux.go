@@ -27,7 +27,7 @@ func supervisorAttributes(sandboxed bool) *syscall.SysProcAttr {
 	// A group of its own keeps the terminal's Ctrl-C away.
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	if sandboxed {
-		attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET
+		attributes.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWUTS
 		attributes.UidMappings = sameIDs(os.Geteuid(), "/proc/self/uid_map")
 		attributes.GidMappings = sameIDs(os.Getegid(), "/proc/self/gid_map")
 		attributes.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE}
@@ -63,8 +63,16 @@ func (s *Sandbox) enter(program *syscall.SysProcAttr) error {
 	if os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0) != nil {
 		program.AmbientCaps = []uintptr{unix.CAP_NET_BIND_SERVICE}
 	}
+	if s.Hostname != "" {
+		_ = unix.Sethostname([]byte(s.Hostname)) // some containers forbid it, and few programs ask
+	}
 	if err := mountAll(s.Mounts); err != nil {
 		return err
+	}
+	for _, target := range s.ReadOnly {
+		if err := unix.MountSetattr(unix.AT_FDCWD, target, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			return fmt.Errorf("making %s read-only, which needs Linux 5.12: %w", target, err)
+		}
 	}
 	go supplySockets()
 	return withholdCapabilities()

@@ -99,7 +99,7 @@ func (d *decoder) readRelease(source *Source, s *scenario.Scenario) *release {
 }
 
 func startsAlike(a, b scenario.Controller) bool {
-	return a.Build.Abs == b.Build.Abs && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) &&
+	return a.Build.Abs == b.Build.Abs && slices.Equal(a.BuildFlags, b.BuildFlags) && slices.Equal(a.Command, b.Command) && slices.Equal(a.Args, b.Args) && maps.Equal(a.Env, b.Env) &&
 		(a.Build.Abs != "" || len(a.Command) > 0 && filepath.IsAbs(a.Command[0])) // a tool on PATH runs the files of its own folder
 }
 

@@ -141,6 +141,9 @@ func (c *checker) config(config *scenario.Config) {
 			c.addf(config.Pos.Of("manifests"), "CRD %s: it is in %s, which Kubernetes removed in 1.22; convert it to v1, or set `kubernetes: 1.21`", object.GetName(), object.GetAPIVersion())
 		}
 	}
+	for _, sample := range config.Samples {
+		c.mustExist(sample)
+	}
 	for _, entry := range config.Accept {
 		c.require(entry.Pos, "an entry under accept", "cause", "reason")
 	}
@@ -160,6 +163,12 @@ func (c *checker) config(config *scenario.Config) {
 	}
 }
 
+func (c *checker) mustExist(path scenario.Path) {
+	if _, err := os.Stat(path.Abs); err != nil && path.Abs != "" {
+		c.addf(path.Pos, "cannot read %s: %v%s", scenario.Display(path.Abs), cause(err), fileHint(path.Abs, err))
+	}
+}
+
 func (c *checker) runnable(at position, command scenario.Command) {
 	if _, err := exec.LookPath(command[0]); err != nil {
 		c.addf(at.Of("command"), "cannot run %s: %v", scenario.Display(command[0]), cause(errors.Unwrap(err)))
@@ -169,6 +178,10 @@ func (c *checker) runnable(at position, command scenario.Command) {
 func (c *checker) program(p scenario.Program, what string) {
 	c.oneOf(p.Pos, what, "command", "build")
 	c.onlyIf(p.Pos.Has("build"), p.Pos, "race", "`build`")
+	c.onlyIf(p.Pos.Has("build"), p.Pos, "buildFlags", "`build`")
+	for _, target := range slices.Sorted(maps.Keys(p.Files)) {
+		c.mustExist(p.Files[target])
+	}
 	if len(p.Command) > 0 {
 		c.runnable(p.Pos, p.Command)
 	} else if _, err := os.Stat(p.Build.Abs); err != nil && p.Build.Abs != "" {

@@ -62,7 +62,7 @@ func (i *installation) fits(d *decoder, config *scenario.Config, controllers []p
 	return i.dir == config.Dir && slices.Equal(i.config, config.Pos.Pairs) && slices.Equal(i.controllers, controllers) && maps.Equal(i.values, d.valuesOf(i.used)) &&
 		slices.EqualFunc(i.standIns, config.StandIns, func(a, b scenario.StandIn) bool { return a.Kind == b.Kind && a.Plural == b.Plural }) &&
 		slices.EqualFunc(i.manifests, config.Manifests, func(a, b scenario.Manifest) bool {
-			return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command)
+			return a.Path.Abs == b.Path.Abs && slices.Equal(a.Command, b.Command) && slices.Equal(a.Helm, b.Helm)
 		})
 }
 
@@ -92,11 +92,15 @@ type installer struct {
 func (in installer) readAll(controllers []project.Controller) *scenario.Install {
 	var objects scenario.Objects
 	for _, manifest := range in.config.Manifests {
-		if manifest.Pos.Has("command") == manifest.Pos.Has("path") {
+		isChart := manifest.Path.Abs != "" && exists(filepath.Join(manifest.Path.Abs, chartFile)) && !isKustomization(manifest.Path.Abs)
+		switch {
+		case manifest.Pos.Has("command") == manifest.Pos.Has("path"):
 			in.addf(manifest.Pos, "a manifest is a path, or has `command`")
-		} else if len(manifest.Command) > 0 {
+		case manifest.Pos.Has("helm") && !isChart:
+			in.addf(manifest.Pos.Of("helm"), "`helm` goes only with the path of a folder that has a %s", chartFile)
+		case len(manifest.Command) > 0 || isChart:
 			objects = append(objects, in.printedBy(manifest)...)
-		} else {
+		default:
 			objects = append(objects, in.objectsAt(manifest.Path)...)
 		}
 	}
@@ -134,13 +138,20 @@ func (in installer) standIns() (wanted kinds.Catalog) {
 	return wanted
 }
 
-// printedBy runs a command once, in the config's folder and the user's environment.
+// printedBy runs a command, or helm for a chart, once: in the config's folder and the user's environment.
 func (in installer) printedBy(manifest scenario.Manifest) scenario.Objects {
 	before := len(in.mistakes)
-	name := "the output of `" + strings.Join(manifest.Command, " ") + "` in " + scenario.Display(in.config.Dir)
+	shown := manifest.Command
+	if len(shown) == 0 {
+		shown = append([]string{"helm", "template", scenario.Display(manifest.Path.Abs)}, manifest.Helm...)
+	}
+	name := "the output of `" + strings.Join(shown, " ") + "` in " + scenario.Display(in.config.Dir)
 	objects := in.objectsIn(in.read(scenario.Path{Abs: name, Pos: manifest.Pos}, func(string) ([]byte, error) {
 		if in.files.options.Output == nil {
 			return nil, errors.New("commands cannot be run here")
+		}
+		if len(manifest.Command) == 0 {
+			return renderChart(in.files.options.Output, in.config.Dir, manifest.Path.Abs, manifest.Helm)
 		}
 		return in.files.options.Output(context.Background(), in.config.Dir, manifest.Command...)
 	}), name)
@@ -158,8 +169,8 @@ func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
 	return objects.Unstructured(), d.err()
 }
 
-// ParseObjects reads what a command printed, as a config that names the command would.
-func ParseObjects(name string, text []byte) ([]*unstructured.Unstructured, error) {
+// parseObjects reads what a command printed, as a config that names the command would.
+func parseObjects(name string, text []byte) ([]*unstructured.Unstructured, error) {
 	d := newFiles(Options{}).decoder(keepRunVar)
 	objects := d.objectsIn(d.read(scenario.Path{Abs: name}, func(string) ([]byte, error) { return text, nil }), name)
 	return objects.Unstructured(), d.err()

@@ -33,7 +33,7 @@ type Options struct {
 	// Chaos reads a Chaos Mesh manifest. Without it, a chaos step is a mistake.
 	Chaos func(manifest *unstructured.Unstructured, fakes []string) (scenario.Experiment, error)
 	// Output runs the command of a manifest in a folder, and returns what it prints.
-	Output func(ctx context.Context, dir string, command ...string) ([]byte, error)
+	Output Output
 	// Export writes out the files of a git ref. It returns their root, and the folder there that stands for dir.
 	Export func(ctx context.Context, dir, ref string) (root, twin string, err error)
 	// InProcess names the controllers that need no program.

@@ -8,8 +8,6 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -102,9 +100,7 @@ func (d *decoder) manifestDocuments(path scenario.Path) (documents []document) {
 	if err != nil {
 		return d.read(path, readFile)
 	}
-	if slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-		return slices.Contains(konfig.RecognizedKustomizationFileNames(), e.Name())
-	}) {
+	if isKustomization(path.Abs) {
 		return d.read(path, kustomize)
 	}
 	for _, entry := range entries {
@@ -113,14 +109,6 @@ func (d *decoder) manifestDocuments(path scenario.Path) (documents []document) {
 		}
 	}
 	return documents
-}
-
-func kustomize(dir string) ([]byte, error) {
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
-	if err != nil {
-		return nil, err
-	}
-	return resources.AsYaml()
 }
 
 // checkWritable also drops the status of objects that were saved from a cluster.

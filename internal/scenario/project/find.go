@@ -66,18 +66,25 @@ func (m *manifests) bindingsOf(w *workload) []*rbacv1.RoleBinding {
 	})
 }
 
-func (m *manifests) mayGrantWrites(binding *rbacv1.RoleBinding) bool {
+func (m *manifests) rulesOf(binding *rbacv1.RoleBinding) []rbacv1.PolicyRule {
 	for _, role := range m.roles {
-		// A role without rules is aggregated from others.
 		if role.Kind == binding.RoleRef.Kind && role.Name == binding.RoleRef.Name && len(role.Rules) > 0 {
-			return slices.ContainsFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-				return slices.ContainsFunc(rule.Verbs, func(verb string) bool {
-					return slices.Contains([]string{"create", "update", "patch", "delete", rbacv1.VerbAll}, verb)
-				})
-			})
+			return role.Rules
 		}
 	}
-	return binding.RoleRef.Name != "view"
+	return nil
+}
+
+func (m *manifests) mayGrantWrites(binding *rbacv1.RoleBinding) bool {
+	rules := m.rulesOf(binding)
+	if len(rules) == 0 { // it is Kubernetes' own, or is aggregated from others
+		return binding.RoleRef.Name != "view"
+	}
+	return slices.ContainsFunc(rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(rule.Verbs, func(verb string) bool {
+			return slices.Contains([]string{"create", "update", "patch", "delete", rbacv1.VerbAll}, verb)
+		})
+	})
 }
 
 // findManagers returns the pods that the controllers stand for, by controller.

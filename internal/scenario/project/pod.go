@@ -20,7 +20,7 @@ type pod struct {
 }
 
 func (p pod) manager() Manager {
-	manager := Manager{Namespace: namespaceOf(p.workload), Labels: p.workload.Spec.Template.Labels, Ports: p.container.Ports}
+	manager := Manager{Namespace: namespaceOf(p.workload), Labels: p.workload.Spec.Template.Labels, Ports: p.container.Ports, workload: p.workload}
 	identity := "with full rights, as no binding names its service account"
 	if len(p.manifests.bindingsOf(p.workload)) > 0 {
 		manager.User, identity = p.workload.user(), "as service account "+p.workload.account()

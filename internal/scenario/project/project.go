@@ -3,8 +3,6 @@
 package project
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -44,6 +42,8 @@ type Manager struct {
 	// Labels and Ports are what a Service goes by.
 	Labels map[string]string
 	Ports  []corev1.ContainerPort
+
+	workload *workload
 }
 
 // PodName stands in Args, Env and Files for the name of the process's pod, which differs between replicas.
@@ -78,13 +78,6 @@ type Route struct {
 	Controller         string
 	// Port is where the controller listens.
 	Port int
-}
-
-// HasManager reports whether a workload among the objects looks like a controller's.
-func HasManager(objects []*unstructured.Unstructured) bool {
-	m := &manifests{objects: objects}
-	m.fillNamespaces()
-	return m.index() == nil && slices.ContainsFunc(m.workloads, m.mayBeManager)
 }
 
 // Read sorts the objects. It does not change them.

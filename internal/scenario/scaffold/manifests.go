@@ -1,11 +1,8 @@
 package scaffold
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"iter"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
@@ -13,128 +10,214 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/recipe"
 )
 
-const chartFile = "Chart.yaml"
+// A Manifest is one way to install the project, or a part of it.
+type Manifest struct {
+	Paths []string
+	// Helm has the flags for a chart, which is then the one path.
+	Helm   []string
+	Reason string
 
-// A source is one way to install the project, or a part of it: Paths, or a Command that prints objects.
-type source struct {
-	Paths, Command []string
-	objects        []*unstructured.Unstructured
+	objects []*unstructured.Unstructured
 	// problem says why it could not be read, and what may help.
 	problem string
 }
 
-func (s source) hasCRDs() bool    { return len(ofKind(s.objects, kinds.CRD)) > 0 }
-func (s source) hasManager() bool { return project.HasManager(s.objects) }
-
-// manifests chooses the first source that is whole, or else the first with a manager and the first with CRDs.
-func (t tree) manifests(options Options) (chosen []source, toDo []string) {
-	var manager, crds, broken []source
-	for s := range t.sources(options) {
-		switch hasManager := s.hasManager(); {
-		case s.problem != "":
-			broken = append(broken, s)
-		case hasManager && s.hasCRDs():
-			return []source{s}, nil
-		case hasManager:
-			manager = append(manager, s)
-		case s.hasCRDs():
-			crds = append(crds, s)
-		}
+func (m Manifest) String() string {
+	if len(m.Paths) > 2 {
+		return fmt.Sprintf("%s and %d more files", m.Paths[0], len(m.Paths)-1)
 	}
-	chosen = slices.Concat(crds[:min(1, len(crds))], manager[:min(1, len(manager))])
-	switch {
-	case len(broken) > 0 && len(manager) == 0:
-		return append(chosen, broken[0]), []string{broken[0].problem}
-	case len(broken) > 0 && len(crds) == 0:
-		return chosen, []string{broken[0].problem}
-	case len(chosen) == 0:
-		return nil, []string{fmt.Sprintf("Found no kustomization, chart or folder of manifests. List your CRDs, RBAC and webhooks under `manifests` in %s.", t.path(configFile))}
-	}
-	return chosen, nil
+	return strings.Join(m.Paths, " and ")
 }
 
-// sources reads the likeliest first, and each only when it is asked for.
-func (t tree) sources(options Options) iter.Seq[source] {
-	return func(yield func(source) bool) {
-		for _, name := range t.glob(kustomizations("config/default/", "*/default/", "*/*/default/", "config/install*/", "*/base/", "*/*/base/",
-			"config/default/base/", "", "deploy/", "manifests/", "config/crd/")...) {
-			if !isSample(name) && !yield(t.kustomization(path.Dir(name))) {
+func (m Manifest) hasCRDs() bool    { return len(ofKind(m.objects, kinds.CRD)) > 0 }
+func (m Manifest) hasManager() bool { return len(project.Workloads(m.objects)) > 0 }
+
+// A survey reads a tree's manifests, each at most once.
+type survey struct {
+	tree
+	options Options
+	read    map[string]Manifest
+}
+
+// manifests offers the sets that would install the project, the likeliest first, each with what the user must do about it.
+// Of those that are equally likely, one that has its CRDs goes first. The last is for a project with no Deployment.
+func (t tree) manifests(options Options) iter.Seq2[[]Manifest, []string] {
+	s := &survey{t, options, map[string]Manifest{}}
+	return func(yield func([]Manifest, []string) bool) {
+		var broken []Manifest
+		seen, hasManager := map[string]bool{}, false
+		for _, tier := range s.tiers() {
+			var lacking []Manifest
+			for m := range tier {
+				switch {
+				case seen[m.String()]:
+				case m.problem != "":
+					broken = append(broken, m)
+				case !m.hasManager():
+				case !m.hasCRDs():
+					lacking = append(lacking, m)
+				case !yield([]Manifest{m}, problemOf(broken)):
+					return
+				}
+				seen[m.String()], hasManager = true, hasManager || m.hasManager()
+			}
+			for _, m := range lacking {
+				if !yield(append(s.crdsFor(m), m), problemOf(broken)) {
+					return
+				}
+			}
+		}
+		if !hasManager {
+			yield(s.withoutManager(broken))
+		}
+	}
+}
+
+// problemOf tells of the likeliest manifests that could not be read.
+func problemOf(broken []Manifest) []string {
+	if len(broken) == 0 {
+		return nil
+	}
+	return []string{broken[0].problem}
+}
+
+func (s *survey) tiers() []iter.Seq[Manifest] {
+	return []iter.Seq[Manifest]{s.told, s.usual, s.deep(false), s.deep(true)}
+}
+
+// crdsFor finds the likeliest CRDs of the groups that a manager's roles name.
+func (s *survey) crdsFor(manager Manifest) []Manifest {
+	groups := project.GrantedGroups(manager.objects)
+	for _, tier := range s.tiers() {
+		for m := range tier {
+			if crds := s.onlyCRDs(m); crds.definesAny(groups) {
+				return []Manifest{crds}
+			}
+		}
+	}
+	return nil
+}
+
+// definesAny takes no groups for all.
+func (m Manifest) definesAny(groups []string) bool {
+	return slices.ContainsFunc(ofKind(m.objects, kinds.CRD), func(crd *unstructured.Unstructured) bool {
+		_, group, _ := strings.Cut(crd.GetName(), ".")
+		return len(groups) == 0 || slices.Contains(groups, group) || slices.Contains(groups, "*")
+	})
+}
+
+// onlyCRDs keeps, of plain files, those that have CRDs. It keeps nothing that would bring a second manager.
+func (s *survey) onlyCRDs(m Manifest) Manifest {
+	crds := Manifest{Helm: m.Helm, Reason: "the CRDs are there"}
+	if !m.hasManager() && len(ofKind(m.objects, kinds.CRD)) == len(m.objects) {
+		crds.Paths, crds.objects = m.Paths, m.objects
+		return crds
+	}
+	for _, name := range m.Paths {
+		if part := s.at(name, m.Helm...); part.hasCRDs() && !part.hasManager() {
+			crds.Paths, crds.objects = append(crds.Paths, name), append(crds.objects, part.objects...)
+		}
+	}
+	return crds
+}
+
+func (s *survey) withoutManager(broken []Manifest) (manifests []Manifest, toDo []string) {
+	manifests = s.crdsFor(Manifest{})
+	switch {
+	case len(broken) > 0:
+		return append(manifests, broken[0]), problemOf(broken)
+	case len(manifests) == 0:
+		return nil, []string{fmt.Sprintf("Found no kustomization, chart or folder of manifests. List your CRDs, RBAC and webhooks under `manifests` in %s.", s.path(ConfigFile))}
+	}
+	return manifests, nil
+}
+
+// told has what the Makefile installs: each kustomization or chart, the last first, and then all the plain files together.
+func (s *survey) told(yield func(Manifest) bool) {
+	makefile := recipe.ReadMakefile(s.fs(), ".")
+	for _, target := range []string{"deploy", "install"} {
+		reason, plain := fmt.Sprintf("`make %s` installs that", target), Manifest{}
+		var whole []Manifest
+		for _, install := range recipe.Installs(s.fs(), makefile.Commands(target)) {
+			m := s.at(install.Path, install.Helm...)
+			if s.isChart(install.Path) || s.isKustomization(install.Path) {
+				whole = slices.Insert(whole, 0, m)
+			} else if m.problem == "" && !slices.Contains(plain.Paths, install.Path) && !slices.ContainsFunc(m.objects, isCustom) {
+				plain.Paths, plain.objects = append(plain.Paths, install.Path), append(plain.objects, m.objects...)
+			}
+		}
+		for _, m := range append(whole, plain) {
+			if m.Reason = reason; !yield(m) {
 				return
 			}
 		}
-		for _, name := range t.glob(chartFile, "*/"+chartFile, "*/*/"+chartFile, "*/*/*/"+chartFile) {
-			if !isSample(name) && !yield(t.chart(path.Dir(name), options)) {
+	}
+}
+
+// usual has the kustomizations, the charts and the folders that are where most projects keep them.
+func (s *survey) usual(yield func(Manifest) bool) {
+	kustomized := s.glob(kustomizations("config/default/", "*/default/", "*/*/default/", "config/install*/", "", "deploy/", "manifests/", "config/crd/")...)
+	for _, name := range slices.Concat(kustomized, s.glob(chartFile, "*/"+chartFile, "*/*/"+chartFile, "*/*/*/"+chartFile)) {
+		if !isSample(name) && !isForTests(name) && !yield(s.at(path.Dir(name))) {
+			return
+		}
+	}
+	for _, dir := range []string{"deploy", "manifests", "install", "k8s", "kubernetes", "dist", "artifacts", "config", "crds", "crd", "."} {
+		if !yield(s.plain(dir, true)) {
+			return
+		}
+	}
+}
+
+// deep has all the others: those that are for tests, or those that are not.
+func (s *survey) deep(forTests bool) iter.Seq[Manifest] {
+	return func(yield func(Manifest) bool) {
+		fits := func(dir string) bool { return isForTests(dir+"/") == forTests }
+		folders := lists.Add([]string(nil), lists.Map(lists.Keep(s.files, isYAML), path.Dir)...)
+		for _, dir := range slices.Concat(s.localKustomizations(), lists.Keep(folders, s.isChart)) {
+			if fits(dir) && !yield(s.at(dir)) {
 				return
 			}
 		}
-		for _, dir := range []string{"deploy", "manifests", "install", "k8s", "kubernetes", "dist", "artifacts", "config", "crds", "crd", "."} {
-			if !yield(t.plain(dir)) {
+		for _, dir := range lists.Keep(folders, fits) {
+			if !yield(s.plain(dir, false)) {
 				return
 			}
 		}
 	}
 }
 
-func kustomizations(dirs ...string) []string {
-	for i := range dirs {
-		dirs[i] += "kustomization.y*ml"
-	}
-	return dirs
-}
-
-func (t tree) kustomization(dir string) source {
-	objects, err := load.ReadObjects(t.path(dir))
-	s := source{Paths: []string{dir}, objects: objects}
-	switch {
-	case t.has("config/crd") && !t.has("config/crd/bases") && (err != nil || dir == "config/default" && !s.hasCRDs()):
-		s.problem = fmt.Sprintf("Run `make manifests`: %s does not exist yet.", t.path("config/crd/bases"))
-	case err != nil:
-		s.problem = fmt.Sprintf("The manifests do not build; `make manifests` may help. %v", err)
-	}
-	return s
-}
-
-func (t tree) chart(dir string, options Options) source {
-	chart := strings.TrimSuffix("./"+dir, "/.")
-	s := source{Command: []string{"helm", "template", "test", chart, "--include-crds"}}
-	text, err := options.Output(context.Background(), t.dir, s.Command...)
-	if err == nil {
-		s.objects, err = load.ParseObjects("the output of helm", text)
-	}
-	switch {
-	case errors.Is(err, exec.ErrNotFound):
-		s.problem = fmt.Sprintf("Install helm, which the chart %s needs, and run init again.", t.path(dir))
-	case err != nil:
-		s.problem = fmt.Sprintf("The chart %s does not render. It may need `helm dependency build`, or values in the command under `manifests`. %v", t.path(dir), err)
-	}
-	return s
-}
-
-// plain takes a folder's one file that installs everything, or else all its files that hold no custom object.
-func (t tree) plain(dir string) (all source) {
-	files := t.objectFiles(func(name string) bool { return path.Dir(name) == dir || dir != "." && strings.HasPrefix(name, dir+"/") })
-	for _, name := range files {
-		objects, err := load.ReadObjects(t.path(name))
-		file := source{Paths: []string{name}, objects: objects}
+// plain takes a folder's one file that installs everything, or else all its files that hold no custom object and repeat no other.
+func (s *survey) plain(dir string, below bool) Manifest {
+	all := Manifest{Reason: "it holds the controller's Deployment"}
+	for _, name := range s.objectFiles(func(name string) bool { return path.Dir(name) == dir || below && strings.HasPrefix(name, dir+"/") }) {
+		file := s.at(name)
 		switch {
-		case err != nil || t.mayBePatch(name) && !file.hasCRDs():
+		case file.problem != "" || s.mayBePatch(name) && !file.hasCRDs() || all.hasAll(file.objects):
 		case file.hasCRDs() && file.hasManager():
 			return file
-		case file.hasCRDs() || !isSample(name) && (file.hasManager() || !slices.ContainsFunc(objects, isCustom)):
-			all.Paths, all.objects = append(all.Paths, name), append(all.objects, objects...)
+		case file.hasCRDs() || (!below || !isSample(name)) && (file.hasManager() || !slices.ContainsFunc(file.objects, isCustom)):
+			all.Paths, all.objects = append(all.Paths, name), append(all.objects, file.objects...)
 		}
 	}
-	if dir != "." && slices.Equal(all.Paths, t.glob(dir+"/*")) {
+	if dir != "." && slices.Equal(all.Paths, s.glob(dir+"/*")) {
 		all.Paths = []string{dir}
 	}
 	return all
 }
 
+func (m Manifest) hasAll(objects []*unstructured.Unstructured) bool {
+	return !slices.ContainsFunc(objects, func(o *unstructured.Unstructured) bool {
+		return !slices.ContainsFunc(m.objects, Object{Unstructured: o}.is)
+	})
+}
+
 // mayBePatch reports whether the file is one of a kustomization's, and so perhaps half an object.
 func (t tree) mayBePatch(name string) bool {
-	return strings.Contains(name, "patch") || len(t.glob(kustomizations(path.Dir(name)+"/")...)) > 0
+	return strings.Contains(name, "patch") || t.isKustomization(path.Dir(name))
 }

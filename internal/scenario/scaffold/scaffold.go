@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,8 +25,10 @@ import (
 // SchemaFile is where new files tell editors to look, if it exists.
 const SchemaFile = "unsettle.schema.json"
 
+// ConfigFile is the name under which a config is written.
+const ConfigFile = "unsettle.yaml"
+
 const (
-	configFile   = "unsettle.yaml"
 	scenarioDir  = "scenarios"
 	workflowFile = ".github/workflows/unsettle.yaml"
 )
@@ -33,7 +36,7 @@ const (
 //go:embed templates
 var templateFiles embed.FS
 
-var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": load.Quote, "list": list}).ParseFS(templateFiles, "templates/*"))
+var templates = template.Must(template.New("").Funcs(template.FuncMap{"quote": load.Quote, "list": list, "table": table}).ParseFS(templateFiles, "templates/*"))
 
 func render(name string, data any) ([]byte, error) {
 	var text bytes.Buffer
@@ -42,6 +45,11 @@ func render(name string, data any) ([]byte, error) {
 }
 
 func list(words []string) string { return "[" + strings.Join(lists.Map(words, load.Quote), ", ") + "]" }
+
+func table(values map[string]string) string {
+	pairs := lists.Map(slices.Sorted(maps.Keys(values)), func(key string) string { return load.Quote(key) + ": " + load.Quote(values[key]) })
+	return "{" + strings.Join(pairs, ", ") + "}"
+}
 
 // A Result says what was done. Its paths begin with the folder that was given.
 type Result struct {
@@ -56,15 +64,25 @@ type writer struct {
 	Result
 }
 
-// Write sets up the project in dir. It leaves files that exist as they are.
-func Write(dir string, options Options) (Result, error) {
-	plan, err := Survey(dir, options)
-	if err != nil {
-		return Result{}, err
-	}
+// Write sets up the project in dir by a plan. It leaves files that exist as they are.
+func Write(dir string, plan Plan, options Options) (Result, error) {
 	w := &writer{tree{dir: dir}, Result{Plan: plan, Scenarios: filepath.Join(dir, scenarioDir)}}
-	err = w.write(options)
+	err := w.write(options)
 	return w.Result, err
+}
+
+// WriteConfig writes only the config of a plan.
+func WriteConfig(dir string, plan Plan) error {
+	return (&writer{tree: tree{dir: dir}}).create(ConfigFile, plan.Config())
+}
+
+// ConfigIn returns the config that a folder has, or "".
+func ConfigIn(dir string) string {
+	t := tree{dir: dir}
+	if configs := lists.Keep([]string{ConfigFile, "unsettle.yml", "unsettle.json"}, t.has); len(configs) > 0 {
+		return t.path(configs[0])
+	}
+	return ""
 }
 
 func (w *writer) write(options Options) error {
@@ -73,9 +91,9 @@ func (w *writer) write(options Options) error {
 			return err
 		}
 	}
-	if configs := lists.Keep([]string{configFile, "unsettle.yml", "unsettle.json"}, w.has); len(configs) > 0 {
-		w.keep(w.path(configs[0]), options)
-	} else if err := w.create(configFile, w.template); err != nil {
+	if config := ConfigIn(w.dir); config != "" {
+		w.keep(config, options)
+	} else if err := w.create(ConfigFile, w.Config()); err != nil {
 		return err
 	}
 	if options.Workflow {
@@ -121,7 +139,7 @@ func (w *writer) keep(config string, options Options) {
 		w.ToDo = []string{"Mend the config: " + firstLine(err)}
 		return
 	}
-	w.Samples, w.ToDo = FindSamples(w.dir, sources[0].Sample.Config.Install.Objects), nil
+	w.Samples, w.ToDo = FindSamples(w.dir, sources[0].Sample.Config), nil
 }
 
 // An application is an apply step. It has the object's Path, or else a Copy of it.
@@ -141,9 +159,9 @@ func (w *writer) writeScenario(subject Subject) error {
 		data.Steps = append(data.Steps, step)
 	}
 	group := subject.GroupVersionKind().Group
-	if _, taken := kinds.BuiltIn().Find(data.Kind); taken || slices.ContainsFunc(w.All, func(o Object) bool {
+	if _, taken := kinds.BuiltIn().Find(data.Kind); isCustom(subject.Unstructured) && (taken || slices.ContainsFunc(w.All, func(o Object) bool {
 		return o.GetKind() == data.Kind && o.GroupVersionKind().Group != group
-	}) {
+	})) {
 		data.Kind += "." + group
 	}
 	name := strings.ToLower(data.Kind)

@@ -2,14 +2,17 @@ package scaffold
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
@@ -33,7 +36,7 @@ func enter(t *testing.T, changes files) {
 	t.Chdir(t.TempDir())
 	all := files{
 		"PROJECT":                           "layout: [go.kubebuilder.io/v4]",
-		"cmd/main.go":                       "package main",
+		"cmd/main.go":                       client,
 		"config/default/kustomization.yaml": "resources: [../crd]",
 		"config/crd/kustomization.yaml":     "resources: [bases/web.yaml]",
 		"config/crd/bases/web.yaml":         crds,
@@ -62,6 +65,7 @@ var crds = strings.Join([]string{
 const (
 	deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web-operator}, spec: {template: {spec: {containers: [{name: main, args: [--from-the-manifests]}]}}}}`
 	secret     = "{apiVersion: v1, kind: Secret, metadata: {name: key}}"
+	client     = "package main\nimport _ \"k8s.io/client-go/rest\"\nfunc main() {}"
 	sample     = "config/samples/web.yaml"
 )
 
@@ -72,17 +76,35 @@ func bare(more files) files {
 	return all
 }
 
-// helm prints the chart's file "rendered".
-func helm(_ context.Context, dir string, command ...string) ([]byte, error) {
-	if strings.Contains(command[3], "helmless") {
+// helm prints the chart's file "rendered", and then one for each flag. It fails if it lacks the flag that the file "demands" names.
+func helm(_ context.Context, _ string, command ...string) (printed []byte, err error) {
+	if command[2] == "helmless" {
 		return nil, exec.ErrNotFound
 	}
-	return os.ReadFile(filepath.Join(dir, command[3], "rendered"))
+	chart, flags := command[3], command[5:]
+	if demanded, err := os.ReadFile(filepath.Join(chart, "demands")); err == nil && !slices.Contains(flags, string(demanded)) {
+		return nil, errors.New("exit status 1. Error: execution error at (web/templates/a.yaml:1:2): a region is needed")
+	}
+	printed, err = os.ReadFile(filepath.Join(chart, "rendered"))
+	subcharts, _ := filepath.Glob(filepath.Join(chart, "charts", "*", "rendered"))
+	for _, name := range append(subcharts, lists.Map(flags, func(flag string) string { return filepath.Join(chart, flag) })...) {
+		more, _ := os.ReadFile(name)
+		printed = append(append(printed, "\n---\n"...), more...)
+	}
+	return printed, err
+}
+
+func write(dir string, options Options) (Result, error) {
+	plan, err := Likeliest(dir, options)
+	if err != nil {
+		return Result{}, err
+	}
+	return Write(dir, plan, options)
 }
 
 // outcome loads what was written, and puts it in words.
 func outcome(result Result) string {
-	text := fmt.Sprintf("to do %q\nleft out %q\n", result.ToDo, result.LeftOut)
+	text := fmt.Sprintf("%sto do %q\nleft out %q\n", strings.Join(strings.Fields(string(result.Config())), " ")+"\n", result.ToDo, result.LeftOut)
 	sources, err := load.Load([]string{result.Scenarios}, load.Options{Output: helm})
 	if err != nil {
 		return text + "does not load: " + err.Error()
@@ -115,7 +137,7 @@ func testWrite(t *testing.T, tests map[string]writeTest) {
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
 			enter(t, test.changes)
-			result, err := Write(".", Options{Output: helm})
+			result, err := write(".", Options{Output: helm})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -124,7 +146,7 @@ func testWrite(t *testing.T, tests map[string]writeTest) {
 					t.Errorf("want %q in:\n%s", want, got)
 				}
 			}
-			if config, _ := os.ReadFile(configFile); strings.Count(string(config), "\n") > 15 || strings.Contains(string(config), "$schema") {
+			if config, _ := os.ReadFile(ConfigFile); strings.Count(string(config), "\n") > 15 || strings.Contains(string(config), "$schema") {
 				t.Errorf("the config is too long, or names a schema that is not there:\n%s", config)
 			}
 		})
@@ -132,21 +154,21 @@ func testWrite(t *testing.T, tests map[string]writeTest) {
 }
 
 func TestConfigs(t *testing.T) {
-	whole := []string{"to do []", `with ["--from-the-manifests"]`, "web: apply Web/a"}
+	complete := []string{"to do []", `with ["--from-the-manifests"]`, "web: apply Web/a"}
 	testWrite(t, map[string]writeTest{
 		"go/v4":                 {nil, []string{"to do []\nleft out []\nbuilds \"cmd\"", `web: apply Web/a map[] in ""; settle; restart the controller; settle; delete Web/a Foreground in ""; `}},
-		"go/v3":                 {files{"PROJECT": "layout: go.kubebuilder.io/v3", "cmd/main.go": "", "main.go": "package main"}, []string{`builds "."`}},
-		"several programs":      {files{"cmd/main.go": "", "cmd/client/main.go": "package main", "cmd/controller/main.go": "package main"}, []string{`builds "cmd/controller"`}},
+		"go/v3":                 {files{"PROJECT": "layout: go.kubebuilder.io/v3", "cmd/main.go": "", "main.go": client}, []string{`builds "."`}},
+		"several programs":      {files{"cmd/main.go": "", "cmd/client/main.go": client, "cmd/controller/main.go": client}, []string{`builds "cmd/controller"`}},
 		"before make manifests": {files{"config/crd/bases/web.yaml": ""}, []string{"Run `make manifests`: config/crd/bases does not exist"}},
 		"a Helm operator":       {files{"PROJECT": "layout: [helm.sdk.operatorframework.io/v1]"}, []string{"how to start your controller", "cannot run bin/manager"}},
 		"a chart": {bare(files{"charts/web/Chart.yaml": "name: web", "charts/web/rendered": crds + "\n---\n" + deployment,
-			"charts/web/templates/example.yaml": "{{ apiVersion kind"}), append(whole, "left out []")},
-		"a chart, and CRDs apart": {bare(files{"helm/Chart.yaml": "name: web", "helm/rendered": deployment, "crds/all.yaml": crds}), whole},
-		"a chart and no helm":     {bare(files{"helmless/Chart.yaml": "name: web"}), []string{"Install helm, which the chart helmless needs"}},
+			"charts/web/templates/example.yaml": "{{ apiVersion kind"}), append(complete, "left out []")},
+		"a chart, and CRDs apart": {bare(files{"helm/Chart.yaml": "name: web", "helm/rendered": deployment, "crds/all.yaml": crds}), complete},
+		"a chart and no helm":     {bare(files{"helmless/Chart.yaml": "name: helmless"}), []string{"Install helm, which the chart helmless needs"}},
 		"a chart that fails":      {bare(files{"chart/Chart.yaml": "name: web"}), []string{"The chart chart does not render"}},
 		"plain manifests": {bare(files{"deploy/crds.yaml": crds, "deploy/operator.yaml": deployment, "deploy/web.yaml": object("v1", "Web", "name: a", "{}"), sample: ""}),
-			whole},
-		"a bundle beside its parts": {bare(files{"deploy/all.yaml": crds + "\n---\n" + deployment, "deploy/other.yaml": strings.ReplaceAll(deployment, "web-", "other-")}), whole},
+			complete},
+		"a bundle beside its parts": {bare(files{"deploy/all.yaml": crds + "\n---\n" + deployment, "deploy/other.yaml": strings.ReplaceAll(deployment, "web-", "other-")}), complete},
 		"the templates, filled in": {bare(files{"cmd/main.go": "", "bin/manager": "#!/bin/sh", "examples/widget.yaml": object("v1", "Widget", "name: example", "{}")}),
 			[]string{"Found no kustomization", "delete Widget/example"}},
 		"a config of the user's": {bare(files{"odd/place.yaml": crds, "unsettle.yml": "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: m, build: ./cmd}], manifests: [odd]}"}),
@@ -156,9 +178,9 @@ func TestConfigs(t *testing.T) {
 
 func TestKopfIsKnownByItsHandlers(t *testing.T) {
 	enter(t, bare(files{"go.mod": "", "src/helpers.py": "import kopf", "src/web.py": "import kopf\n\n@kopf.on.create('webs')\ndef create(**_): pass"}))
-	plan, err := Survey(".", Options{})
-	if want := "command: [kopf, run, src/web.py]"; err != nil || !strings.Contains(string(plan.Config), want) {
-		t.Errorf("got %v and no %q in:\n%s", err, want, plan.Config)
+	plan, err := Likeliest(".", Options{})
+	if want := "command: [kopf, run, src/web.py]"; err != nil || !strings.Contains(string(plan.Config()), want) {
+		t.Errorf("got %v and no %q in:\n%s", err, want, plan.Config())
 	}
 }
 
@@ -195,7 +217,7 @@ func TestSamples(t *testing.T) {
 func TestFilesThatExistAreKept(t *testing.T) {
 	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
 		enter(t, files{name: "mine"})
-		result, err := Write(".", Options{Schema: true})
+		result, err := write(".", Options{Schema: true})
 		if got, want := fmt.Sprint(result.Written, result.Kept, err), "[unsettle.schema.json scenarios/web.yaml] ["+name+"] <nil>"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -211,7 +233,7 @@ func TestFilesThatExistAreKept(t *testing.T) {
 func TestBadProjects(t *testing.T) {
 	enter(t, files{"PROJECT": "layout: ["})
 	for dir, want := range map[string]string{".": "cannot read PROJECT", "nowhere": "nowhere is not a folder"} {
-		if result, err := Write(dir, Options{}); err == nil || !strings.Contains(err.Error(), want) || len(result.Written) > 0 {
+		if result, err := write(dir, Options{}); err == nil || !strings.Contains(err.Error(), want) || len(result.Written) > 0 {
 			t.Errorf("%s: wrote %v with error %v, want only %q", dir, result.Written, err, want)
 		}
 	}
@@ -219,7 +241,7 @@ func TestBadProjects(t *testing.T) {
 
 func TestTheWorkflowGoesToTheTopOfTheRepository(t *testing.T) {
 	enter(t, files{".git/HEAD": "ref: refs/heads/main", "an operator/go.mod": "module web"})
-	if _, err := Write("an operator", Options{Workflow: true}); err != nil {
+	if _, err := write("an operator", Options{Workflow: true}); err != nil {
 		t.Fatal(err)
 	}
 	if text, err := os.ReadFile(workflowFile); err != nil || !strings.Contains(string(text), "with: {command: hunt, working-directory: an operator}") {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +27,7 @@ var foreign = []string{"vendor", "node_modules", "third_party", "testdata", "ven
 
 func readTree(dir string) tree {
 	t := tree{dir: dir}
-	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is not found
+	_ = fs.WalkDir(t.fs(), ".", func(name string, entry fs.DirEntry, err error) error { // what cannot be read is not found
 		switch {
 		case err != nil || name == ".":
 		case !entry.IsDir():
@@ -40,6 +41,8 @@ func readTree(dir string) tree {
 	slices.SortStableFunc(t.files, func(a, b string) int { return cmp.Compare(strings.Count(a, "/"), strings.Count(b, "/")) })
 	return t
 }
+
+func (t tree) fs() fs.FS { return os.DirFS(t.dir) }
 
 func (t tree) path(name string) string { return filepath.Join(t.dir, name) }
 
@@ -69,13 +72,19 @@ func (t tree) glob(patterns ...string) (found []string) {
 // objectFiles lists the files that look as if they held Kubernetes objects.
 func (t tree) objectFiles(keep func(name string) bool) []string {
 	return lists.Keep(t.files, func(name string) bool {
-		if ext := path.Ext(name); ext != ".yaml" && ext != ".yml" || strings.HasPrefix(path.Base(name), "kustomization.") || !keep(name) {
+		if !isYAML(name) || strings.HasPrefix(path.Base(name), "kustomization.") || !keep(name) {
 			return false
 		}
 		text := t.text(name)
 		return strings.Contains(text, "apiVersion") && strings.Contains(text, "kind") && !strings.Contains(text, "apiVersion: unsettle.dev/")
 	})
 }
+
+func isYAML(name string) bool { return path.Ext(name) == ".yaml" || path.Ext(name) == ".yml" }
+
+var testFolder = regexp.MustCompile(`(^|/)(tests?|testing|e2e|hack)/`)
+
+func isForTests(name string) bool { return testFolder.MatchString(name) }
 
 func ofKind(objects []*unstructured.Unstructured, kind string) []*unstructured.Unstructured {
 	return lists.Keep(objects, func(object *unstructured.Unstructured) bool { return object.GetKind() == kind })

@@ -77,7 +77,7 @@ func Find(paths []string, options load.Options) (s Starts, err error) {
 		}
 		config := stub.Sample.Config
 		projects = append(projects, stub)
-		if err := s.addSamples(stub, scaffold.FindSamples(scenario.Display(config.Dir), config.Install.Objects), false); err != nil {
+		if err := s.addSamples(stub, scaffold.FindSamples(scenario.Display(config.Dir), config), false); err != nil {
 			return s, err
 		}
 	}
@@ -129,7 +129,7 @@ func (s *Starts) addOwn(config *scenario.Config, all bool, read func(...string) 
 	}
 }
 
-// configured returns an empty scenario that has the config for a path. Where there is none, it works one out.
+// configured returns an empty scenario that has the config for a path. Where there is none, the options may have the text of one.
 func configured(path string, options *load.Options, stubs map[string]*load.Source, read func(...string) ([]*load.Source, error)) (*load.Source, error) {
 	path, here := absolute(path), absolute(".")
 	config := cmp.Or(options.Config, load.NearestConfig(path), load.NearestConfig(here))
@@ -137,12 +137,10 @@ func configured(path string, options *load.Options, stubs map[string]*load.Sourc
 		options.Texts = map[string][]byte{}
 	}
 	if config == "" {
-		config = filepath.Join(here, "unsettle.yaml")
-		text := scaffold.Options{Output: options.Output}.ConfigAt(config)
-		if text == nil {
-			return nil, errors.New("there is no unsettle.yaml here, and nothing shows how your controller is started; `unsettle init` writes one to fill in")
+		config = filepath.Join(here, scaffold.ConfigFile)
+		if options.Texts[config] == nil {
+			return nil, errors.New("there is no unsettle.yaml in this folder or above it; `unsettle init` writes one")
 		}
-		options.Texts[config] = text
 	}
 	config = absolute(config)
 	if stubs[config] == nil {

@@ -27,10 +27,14 @@ func (b *baseFlags) register(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("base", "base-config")
 }
 
+func (f *searchFlags) hasBase() bool {
+	return f.given("base") || f.given("base-config") || f.given("base-binary")
+}
+
 // onBase returns a scenario on the base, with the config of another, or nil if no flag names one.
 func (f *searchFlags) onBase(ctx context.Context, like *load.Source) (*load.Source, error) {
 	b, base := f.base, &scenario.Base{}
-	if !f.given("base") && !f.given("base-config") && !f.given("base-binary") {
+	if !f.hasBase() {
 		return nil, nil
 	}
 	if b == (baseFlags{}) {

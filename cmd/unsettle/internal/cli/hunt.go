@@ -32,7 +32,7 @@ runs by comparing them. Each finding is written to found/ under --out, as a
 scenario that fails under "unsettle run" until the bug is fixed.
 
 A PATH is a file or a folder, of samples or of scenarios. With none, it takes the
-project's. With no config, it works one out as "unsettle init" would.
+project's. With no config, it writes one as "unsettle init" would.
 
 A hunt goes on from where the last one with the same --out ended.
 
@@ -56,6 +56,9 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	began := time.Now()
 	loop, err := f.loop(began)
 	if err != nil {
+		return err
+	}
+	if err := f.workOutConfig(ctx, paths, loop.Until, stderr); err != nil {
 		return err
 	}
 	starts, err := f.starts(paths)
