@@ -18,6 +18,9 @@ import (
 // noMatch is apimachinery's NoKindMatchError, whose quotes a structured log escapes.
 var noMatch = regexp.MustCompile(`no matches for kind \\*"(\w+)\\*" in (?:version|versions \[?|group) ?\\*"([\w.-]+)(?:/(\w+))?`)
 
+// noGroup is what controller-runtime says if the whole group is missing. The rest of the line may name the kind, or its Go type.
+var noGroup = regexp.MustCompile(`no matches for ([\w.-]+)/(\w+), Resource=`)
+
 // MissingKinds notes the kinds that the controller asked for and the cluster lacks. A
 // client that finds none in discovery sends no request, so only its log tells.
 func MissingKinds(h *history.History, logs []history.LogLine) (notes []string) {
@@ -54,12 +57,22 @@ func MissingKinds(h *history.History, logs []history.LogLine) (notes []string) {
 // KindsNotFound lists those that the controller's log says it did not find, and that can have a stand-in.
 func KindsNotFound(h *history.History, logs []history.LogLine) (missing []schema.GroupVersionKind) {
 	for _, line := range logs {
-		if m := noMatch.FindStringSubmatch(line.Text); m != nil {
-			kind := schema.GroupVersionKind{Group: m[2], Version: cmp.Or(m[3], "v1"), Kind: m[1]}
-			if _, served := h.Kinds.Find(m[1] + "." + m[2]); !served && kinds.OfferStandIn(kind) != "" {
-				missing = lists.Add(missing, kind)
-			}
+		kind := kindNotFound(line.Text)
+		if _, served := h.Kinds.Find(kind.GroupKind().String()); kind.Kind != "" && !served && kinds.OfferStandIn(kind) != "" {
+			missing = lists.Add(missing, kind)
 		}
 	}
 	return missing
+}
+
+func kindNotFound(line string) schema.GroupVersionKind {
+	if m := noMatch.FindStringSubmatch(line); m != nil {
+		return schema.GroupVersionKind{Group: m[2], Version: cmp.Or(m[3], "v1"), Kind: m[1]}
+	}
+	if m := noGroup.FindStringSubmatch(line); m != nil {
+		if named := regexp.MustCompile(`\b([A-Z]\w*)\.` + regexp.QuoteMeta(m[1]) + `|\*` + m[2] + `\.(\w+)`).FindStringSubmatch(line); named != nil {
+			return schema.GroupVersionKind{Group: m[1], Version: m[2], Kind: named[1] + named[2]}
+		}
+	}
+	return schema.GroupVersionKind{}
 }
