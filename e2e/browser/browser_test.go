@@ -145,6 +145,14 @@ func (p tab) shoot(name string) {
 	}
 }
 
+// build puts a controller in bin.
+func build(t *testing.T, program string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", "bin/", program)
+	cmd.Dir = root
+	must(t, cmd.Run())
+}
+
 // failing runs a command that must find a violation, and returns its --out. Commands mostly wait, so their tests go side by side.
 func failing(t *testing.T, args ...string) string {
 	t.Helper()
@@ -165,12 +173,15 @@ func TestAClickShowsTheRequestAndItsLogs(t *testing.T) {
 	p.open(out)
 	p.find(".details", "conditions: null")
 	p.find(".caption", "dropped: reject")
-	p.find(".violation", "still broken")
+	p.find(".verdict", "still broken")
 	p.find(".length", `^\d`)
 	p.shoot("notebook")
-	for _, lane := range []string{"user", "controller", "built-in controllers", "kubelet", "fakes"} {
+	for _, lane := range []string{"user", "controller", "built-in controllers", "kubelet"} {
 		p.find(".lane > span", "^"+lane+"$")
 	}
+
+	p.wantNoSideScroll()
+	p.wantEveryChoiceToFit()
 
 	marks := p.Timeout(patience).MustElements(".mark.failed")
 	marks.Last().MustClick()
@@ -233,12 +244,12 @@ func TestARequestToAFakeIsMarkedAsTheViolation(t *testing.T) {
 }
 
 func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
-	build := exec.Command("go", "build", "-o", "bin/", "./e2e/subject")
-	build.Dir = root
-	must(t, build.Run())
+	build(t, "./e2e/subject")
 	out := failing(t, "explore", "e2e/testdata/harness/explore.yaml", "--run", "forgetful", "--parallel", "2")
 	p := newTab(t)
 	p.open(out)
+	p.find(".grid button.suspect", "✕").MustClick()
+	p.find(":popover-open a", "^").MustClick()
 	p.find("[name=actor]", "^").MustSelect("user")
 	p.find(".comparison .parting + tr", "fault: .*patch configmaps order").MustElement("button").MustClick()
 	p.find(".event[aria-selected=true]", "patch configmaps order")
@@ -247,15 +258,17 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 	p.shoot("finding")
 	p.wantNoSideScroll()
 
-	p.Timeout(patience).MustElementR("nav a", "EXPLORED").MustClick()
-	p.find(".grid td.suspect", "✕")
-	p.find(".grid td.passed", "✓")
+	p.Timeout(patience).MustElementR("nav a", "explored").MustClick()
+	p.find(".grid .passed", "✓")
+	if linked, failed := len(p.texts(".grid .suspect + [popover] a")), len(p.texts(".grid button.suspect")); linked != failed {
+		t.Errorf("%d of the %d faults that failed lead to a finding", linked, failed)
+	}
 	p.find(".grid th", "^reject$")
 	p.find(".diff", `ConfigMap/order data.done\s+"true"\s+missing`)
 	p.shoot("exploration")
 	p.wantNoSideScroll()
 
-	issue := p.copyIssue()
+	issue := p.copy("button", "Copy as issue")
 	files, _ := filepath.Glob(filepath.Join(out, "found/*.md"))
 	if len(files) != 1 {
 		t.Fatalf("want one issue beside the found file, got %q", files)

@@ -27,10 +27,23 @@ func (p tab) prefer(scheme string) {
 	must(p.t, proto.EmulationSetEmulatedMedia{Features: []*proto.EmulationMediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}.Call(p))
 }
 
-// flaws lists what is wrong with the page as it stands: a sideways scroll, the wrong scheme, or text too pale for its background.
+// flaws lists what is wrong with the page as it stands: a sideways scroll, a label of the timeline that is cut or covered,
+// the wrong scheme, or text too pale for its background.
 const flaws = `() => {
 	const found = new Set(), root = document.documentElement;
 	if (root.scrollWidth > root.clientWidth) found.add("the page scrolls sideways");
+	const labels = [];
+	for (const e of document.querySelectorAll("section:not([hidden]) .lanes *")) {
+		if (e.childElementCount > 0 || !e.textContent || !e.checkVisibility()) continue;
+		const range = new Range(), lanes = e.closest(".lanes").getBoundingClientRect();
+		range.selectNodeContents(e);
+		const box = range.getBoundingClientRect();
+		if (e.scrollWidth > e.clientWidth || box.left < lanes.left || box.right > lanes.right) found.add(e.textContent + " is cut");
+		for (const [text, other] of labels) {
+			if (box.left < other.right && other.left < box.right && box.top < other.bottom && other.top < box.bottom) found.add(e.textContent + " covers " + text);
+		}
+		labels.push([e.textContent, box]);
+	}
 	const canvas = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true}), known = new Map();
 	const luminance = (colour) => {
 		if (!known.has(colour)) {
@@ -97,13 +110,13 @@ func (p tab) press(selector, text string) {
 	p.Keyboard.MustType(input.Enter)
 }
 
-// copyIssue presses the next button for that, and returns the clipboard.
-func (p tab) copyIssue() string {
+// copy presses the next such button, and returns the clipboard.
+func (p tab) copy(selector, text string) string {
 	p.t.Helper()
 	permissions := []proto.BrowserPermissionType{proto.BrowserPermissionTypeClipboardReadWrite, proto.BrowserPermissionTypeClipboardSanitizedWrite}
 	must(p.t, proto.BrowserGrantPermissions{Permissions: permissions}.Call(p.Browser()))
 	p.MustEval(`() => navigator.clipboard.writeText("")`)
-	p.press("button", "Copy as issue")
+	p.press(selector, text)
 	p.see("[role=status]", "Copied")
 	return p.MustEval(`() => navigator.clipboard.readText()`).Str()
 }

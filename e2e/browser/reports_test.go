@@ -95,6 +95,9 @@ func (s *saver) hunt(name string, finds bool) report.Report {
 		Title: subject + ": after spec.greeting changes, its ConfigMap keeps the old one", Check: "follows-spec",
 		Did: []string{"apply " + subject, "settle", "patch " + subject}, Expected: "A changed object ends as a fresh one does.", Actual: stale[0].Message,
 		Differences: []coverage.Difference{{Object: "ConfigMap/" + name, Field: "data.greeting", Expected: `"Hello again"`, Actual: `"Welcome"`}},
+		Matters:     "Users do not get what they asked for.", Likely: &coverage.Blame{
+			Places: []coverage.Place{{File: "site/children.go", Line: 66, EndLine: 68, Code: "if exists { // " + name}}, Evidence: "Only failing runs reach these lines.",
+		},
 	}}
 	result := report.Result{Scenario: f.Name, Verdict: oracle.Violated, Violations: stale, Replay: "unsettle run " + f.File}
 	result.Issue = f.Issue(&report.Run{Result: result}, report.Recipe{Scenario: "kind: Scenario", Replay: result.Replay})

@@ -44,7 +44,7 @@ func TestEveryState(t *testing.T) {
 		}},
 		{"failed", only(report.Result{Verdict: oracle.Violated, Violations: stale, Replay: "unsettle run greeting.yaml"}), func(p tab) {
 			p.see(".findings.fail", "follows-spec ConfigMap/shop")
-			p.see(".violation", "still broken at 1h 01m 34s")
+			p.see(".verdict", "still broken at 1h 01m 34s")
 			p.readsEvents()
 		}},
 		{"inconclusive", only(report.Result{Verdict: oracle.Inconclusive, Reasons: []string{`the fault "slow" never fired`}}), func(p tab) {
@@ -53,7 +53,6 @@ func TestEveryState(t *testing.T) {
 			p.readsEvents()
 		}},
 		{"error", only(report.Result{Verdict: oracle.Error, Reasons: []string{"the controller site sent no request in 30s"}}), func(p tab) {
-			p.press("nav a", "ERROR")
 			p.see(".findings.error", "sent no request")
 		}},
 		{"known", only(report.Result{Verdict: oracle.Violated, Violations: stale, KnownFailure: &report.KnownFailure{Link: "https://bugs.example/1"}}), func(p tab) {
@@ -79,14 +78,14 @@ func TestEveryState(t *testing.T) {
 			p.says("header", "0 findings, 1 note")
 			p.see("h2", "PASS The hunt of Site/shop")
 			p.see(".findings.pass", "No finding")
-			p.tabTo("summary", "1 note")
+			p.tabTo("summary", "NOTE")
 		}},
 		{"merged-shards", func(s *saver) report.Report { return s.shards(1, 2, 3) }, func(p tab) {
 			p.see("h2", "FAIL The hunt of Site/shop-1, Site/shop-2, Site/shop-3")
 			p.see(".key", `1 failed[^]*9 passed`)
 			p.wantReadable("-hunt")
 			p.press("a", "Show the run")
-			p.see("h2", "FAIL site-follows-spec")
+			p.see("h2", "FAIL Site/shop-2: after spec.greeting changes")
 		}},
 		{"missing-shard", func(s *saver) report.Report { return s.shards(1, 3) }, func(p tab) {
 			p.says(".warning", "Missing: shard 2/3")
@@ -96,7 +95,7 @@ func TestEveryState(t *testing.T) {
 			r := s.hunt("shop", false)
 			r.Interrupted = true
 			return r
-		}, func(p tab) { p.see(".findings.inconclusive", "only a part of the hunt") }},
+		}, func(p tab) { p.see(".findings.inconclusive", "only a part of the search") }},
 		{"inconclusive-hunt", func(*saver) report.Report {
 			return report.Report{Hunt: &report.Hunt{}, Results: []report.Result{{Scenario: "hunt", Verdict: oracle.Inconclusive, Reasons: []string{"Site/shop never became healthy"}}}}
 		}, func(p tab) {
@@ -118,17 +117,19 @@ func TestAHunt(t *testing.T) {
 		p.see(".did", `apply Site/shop\s+settle\s+patch`)
 		p.see(".diff .expected", "Hello again")
 		p.see(".diff .actual", "Welcome")
+		p.see(".finding", "Users do not get what they asked for")
+		p.see(".place", `site/children.go:66-68\s+if exists`)
 		p.see(".field.refused", "port refused: must be over 1024")
-		if p.find(".note", "^").MustEval(`() => this.checkVisibility()`).Bool() {
+		if p.find(".note .actions", "^").MustEval(`() => this.checkVisibility()`).Bool() {
 			p.t.Error("the note is not folded away")
 		}
 		p.wantReadable("-first")
-		if issue := p.copyIssue(); !strings.Contains(issue, "\n# `Site/shop`: after `spec.greeting` changes") {
+		if issue := p.copy("button", "Copy as issue"); !strings.HasPrefix(issue, "# `Site/shop`: after `spec.greeting` changes") {
 			p.t.Errorf("the clipboard has:\n%s", issue)
 		}
 
 		// Each way back puts the focus where it was, or Tab would not go on from there.
-		p.press("summary", "1 note")
+		p.press("summary", "NOTE")
 		p.press(".note a", "Show the run")
 		p.see(".findings", "No finding, as an event says")
 		back()

@@ -14,8 +14,9 @@ func (p tab) wantNoSideScroll() {
 	p.MustSetViewport(390, 860, 1, false)
 	defer p.MustSetViewport(1280, 860, 1, false)
 	p.shoot(p.t.Name() + "-narrow-" + p.MustElement("section:not([hidden])").MustProperty("id").Str())
-	if over := p.MustEval(`() => document.documentElement.scrollWidth - document.documentElement.clientWidth`).Int(); over > 0 {
-		p.t.Errorf("the page is %d pixels wider than a narrow screen", over)
+	p.MustEval(`() => new Promise(requestAnimationFrame)`) // the lanes are drawn again
+	if found := p.MustEval(flaws).Str(); found != "" {
+		p.t.Errorf("on a narrow screen: %s", found)
 	}
 }
 
@@ -86,7 +87,7 @@ func TestANarrowScreen(t *testing.T) {
 	p.open(synthetic(t, strings.Repeat("unbroken", 12), 8, 10))
 	p.find(".details", "Nearby logs")
 	p.wantNoSideScroll()
-	p.Timeout(patience).MustElementR("nav a", "EXPLORED").MustClick()
+	p.Timeout(patience).MustElementR("nav a", "explored").MustClick()
 	p.find(".grid td", "✕")
 	p.wantNoSideScroll()
 }

@@ -119,7 +119,10 @@ func (c *Campaign) folder(source *load.Source) string {
 // keep saves a run that coverage leads to.
 func (c *Campaign) keep(r *finished.Run) {
 	r.Dir = c.folder(r.Source)
-	saved, err := c.Output.SaveRun(report.NewRun(r, ""))
+	run := report.NewRun(r, "")
+	run.File, run.Line = "", 0 // it is never written
+	citeSteps(run)
+	saved, err := c.Output.SaveRun(run)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	r.Dir, c.Report.Hunt.Runs, c.unsaved = saved.Dir, append(c.Report.Hunt.Runs, saved), cmp.Or(c.unsaved, err)

@@ -30,6 +30,7 @@ func SaveFinding(output *report.Output, f *search.Finding, replay func(file stri
 	if f.Known != "" {
 		return run, nil
 	}
+	citeSteps(run)
 
 	// Whoever reads the issue has the project, but not this --out.
 	root, shared := projectRoot(f.Result.Source.Sample.Config.Dir), *f

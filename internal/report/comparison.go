@@ -12,7 +12,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -20,13 +19,19 @@ import (
 // shownItems is how many of each part a summary lists. The page has them all.
 const shownItems = 8
 
+// A part of a comparison has a sentence, or items.
+type part struct {
+	Title, Sentence string
+	Items           []string
+}
+
 // comparison tells a reviewer what a change does, part by part.
-func (h *Hunt) comparison() (parts []page.Part) {
+func (h *Hunt) comparison() (parts []part) {
 	add := func(title, otherwise string, items []string) {
 		if len(items) > 0 {
-			parts = append(parts, page.Part{Title: title, Items: items})
+			parts = append(parts, part{Title: title, Items: items})
 		} else if otherwise != "" {
-			parts = append(parts, page.Part{Title: title, Sentence: otherwise})
+			parts = append(parts, part{Title: title, Sentence: otherwise})
 		}
 	}
 	notes := func(fits func(Finding) bool) []string { return lists.Map(lists.Keep(h.Notes, fits), Finding.brief) }
@@ -172,7 +177,7 @@ func linesSentence(lines []coverage.Line) string {
 }
 
 // shortened has the first few items of a part.
-func shortened(p page.Part) []string {
+func shortened(p part) []string {
 	if more := len(p.Items) - shownItems; more > 0 {
 		return append(slices.Clip(p.Items[:shownItems]), fmt.Sprintf("and %d more in the report", more))
 	}
@@ -207,7 +212,7 @@ func (r Report) comparisonMarkdown() string {
 		verdict = "no verdict"
 	}
 	text := fmt.Sprintf("%s\n## unsettle: %s, against %s, after %s\n", markdownHeader, verdict, escape.Code(h.Comparison.Base), escape.Markdown(h.covered()))
-	for _, p := range slices.Insert(h.comparison(), 0, page.Part{Title: "In the way", Items: doubts}) {
+	for _, p := range slices.Insert(h.comparison(), 0, part{Title: "In the way", Items: doubts}) {
 		if p.Sentence == "" && len(p.Items) == 0 {
 			continue
 		}

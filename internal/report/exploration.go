@@ -39,7 +39,10 @@ func (e Exploration) Hiding(secrets *redact.Secrets) Exploration {
 		hidden.Points[secrets.Text(name)] = outcome
 	}
 	for _, c := range e.Grid {
-		hidden.Grid = append(hidden.Grid, coverage.Cell{Point: secrets.Text(c.Point), Phase: secrets.Text(c.Phase), Site: secrets.Text(c.Site), Fault: c.Fault})
+		for _, text := range []*string{&c.Point, &c.Phase, &c.Site, &c.Why, &c.Symptom} {
+			*text = secrets.Text(*text)
+		}
+		hidden.Grid = append(hidden.Grid, c)
 	}
 	for _, f := range e.Findings {
 		hidden.Findings = append(hidden.Findings, f.Hiding(secrets))

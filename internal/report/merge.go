@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,7 +53,10 @@ func (e *Exploration) absorb(other Exploration) error {
 	maps.Copy(points, e.Points)
 	maps.Copy(points, other.Points)
 	e.Points = points
-	e.Grid = lists.Add(e.Grid, other.Grid...)
+	e.Grid = lists.Joined(e.Grid, other.Grid, func(c coverage.Cell) string { return c.Point }, func(a, b coverage.Cell) coverage.Cell {
+		a.Why, a.Symptom = cmp.Or(a.Why, b.Why), cmp.Or(a.Symptom, b.Symptom)
+		return a
+	})
 	e.Masked = lists.Distinct(e.Masked, other.Masked)
 	e.Notes = lists.Distinct(e.Notes, other.Notes)
 	e.Findings = oneForEachCause(e.Findings, other.Findings)

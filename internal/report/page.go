@@ -1,10 +1,12 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/report/story"
@@ -21,13 +23,16 @@ const (
 
 // writePage gives timelines to the worst results first, and to one of each sort before any repeat.
 func (r Report) writePage(w io.Writer) error {
-	p := page.Page{Tally: r.Tally(), Seconds: r.Seconds, Executed: r.Runs, Warnings: r.Gaps()}
+	p := page.Page{Headline: r.pageHeadline(), Seconds: r.Seconds, Executed: r.Runs, Warnings: r.Gaps()}
 	for _, result := range r.Fixed() {
 		p.Warnings = append(p.Warnings, result.Name()+" "+result.fixedNotice())
 	}
 	results := listed(r.worstFirst())
 	if r.Hunt != nil {
 		results = slices.DeleteFunc(results, Result.isHunt)
+	}
+	for _, e := range r.Explorations {
+		results = slices.DeleteFunc(results, e.isOwn)
 	}
 	own := len(results)
 	if r.Hunt != nil {
@@ -43,6 +48,9 @@ func (r Report) writePage(w io.Writer) error {
 		p.Runs = append(p.Runs, pageRun(result))
 		if i >= own {
 			r.Hunt.retitle(&p.Runs[i], result.Dir)
+		}
+		if title := r.titleOf(result.Dir); title != "" {
+			p.Runs[i].Name = title
 		}
 		if seen[result.Likeness()] || i >= own {
 			repeats = append(repeats, i)
@@ -78,15 +86,54 @@ func (r Report) writePage(w io.Writer) error {
 			room -= len(strings.Join(view.Data, ""))
 		}
 	}
-	for _, e := range r.Explorations {
-		p.Explorations = append(p.Explorations, page.Exploration{
-			Name: e.Scenario, Summary: e.String(), Findings: results.findings(e.Findings), Grid: page.NewGrid(e.Grid, e.Points),
-		})
+	for i := range r.Explorations {
+		p.Explorations = append(p.Explorations, r.pageExploration(i, results))
 	}
 	if r.Hunt != nil {
-		p.Tally, p.Hunt = r.Hunt.tally(), r.pageHunt(results)
+		p.Hunt = r.pageHunt(results)
 	}
 	return p.Write(w)
+}
+
+// pageHeadline says what was found, and how much was covered.
+func (r Report) pageHeadline() string {
+	switch {
+	case r.Hunt != nil:
+		return r.Hunt.Headline()
+	case len(r.Explorations) > 0:
+		return r.exploredHeadline()
+	}
+	return r.Tally()
+}
+
+// titleOf returns that of the finding or the note which a run shows, or "".
+func (r Report) titleOf(dir string) string {
+	var findings []Finding
+	if r.Hunt != nil {
+		findings = slices.Concat(r.Hunt.Findings, r.Hunt.Notes)
+	}
+	for _, e := range r.Explorations {
+		findings = append(findings, e.Findings...)
+	}
+	for _, f := range findings {
+		if dir != "" && f.Run == dir {
+			return f.Title
+		}
+	}
+	return ""
+}
+
+// standing labels a search by its results, the worst first. It never passes unless all of it was made, and could be judged.
+func (r Report) standing(results []Result, lacksShard bool) (label string, reasons []string) {
+	for _, result := range results {
+		if result.FailsBuild() {
+			label, reasons = cmp.Or(label, result.Label()), lists.Add(reasons, result.Reasons...)
+		}
+	}
+	if label == "" && (r.Interrupted || lacksShard) {
+		return "INCONCLUSIVE", []string{"This is only a part of the search."}
+	}
+	return cmp.Or(label, "PASS"), reasons
 }
 
 func pageRun(r Result) page.Run {

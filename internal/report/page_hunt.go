@@ -70,30 +70,28 @@ func (f Finding) label() string {
 // isHunt reports whether this is no run, but says whether a hunt can be trusted.
 func (r Result) isHunt() bool { return r.Scenario == "hunt" && r.ID == "" && r.Dir == "" }
 
-// pageHunt is never labelled as passed unless all of the hunt was made, and could be judged.
 func (r Report) pageHunt(runs listed) *page.Hunt {
 	h := r.Hunt
 	view := &page.Hunt{
-		Subjects: history.Shorten(strings.Join(h.Subjects, ", "), 200), Remarks: h.Remarks,
+		Subjects: history.Shorten(strings.Join(h.Subjects, ", "), 200), Remarks: h.remarks(),
 		Findings: runs.findings(h.Findings), Notes: runs.findings(h.Notes),
-		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields), Code: h.Code,
+		Stories: slices.Clone(h.Stories), Left: h.Left, Fields: slices.Clone(h.Fields),
+	}
+	if h.Code != nil {
+		view.Code = &page.Code{Summary: *h.Code, Files: h.Profile.Files()}
 	}
 	if h.Comparison != nil {
-		view.Base, view.Comparison = h.Comparison.Base, h.comparison()
-	}
-	var worst string
-	for _, result := range r.worstFirst() {
-		if result.FailsBuild() {
-			worst, view.Reasons = cmp.Or(worst, result.Label()), lists.Add(view.Reasons, result.Reasons...)
+		notes := func(fits func(Finding) bool) []page.Finding { return runs.findings(lists.Keep(h.Notes, fits)) }
+		view.Comparison = &page.Comparison{
+			Comparison: *h.Comparison, Upgrade: h.upgradeSentence(), OfUpgrade: notes(Finding.isOfUpgrade),
+			Fixed: notes(func(f Finding) bool { return f.Origin == coverage.Fixed }),
+			Old:   notes(func(f Finding) bool { return f.Origin == coverage.Old }),
 		}
+		view.Notes = notes(func(f Finding) bool { return !f.Origin.InBase() && !f.isOfUpgrade() })
 	}
-	switch {
-	case slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }):
+	view.Label, view.Reasons = r.standing(r.worstFirst(), len(h.MissingShards()) > 0)
+	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }) {
 		view.Label = "FAIL"
-	case worst == "" && (r.Interrupted || len(h.MissingShards()) > 0):
-		view.Label, view.Reasons = "INCONCLUSIVE", []string{"Nothing new was found, but this is only a part of the hunt."}
-	default:
-		view.Label = cmp.Or(worst, "PASS")
 	}
 	for i, story := range h.Stories {
 		view.Stories[i].Run = runs.idOf(story.Run)
@@ -108,7 +106,7 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 func (h *Hunt) retitle(view *page.Run, dir string) {
 	view.Unlisted = true
 	if i := slices.IndexFunc(h.Notes, func(note Finding) bool { return note.Run == dir }); i >= 0 {
-		view.Label, view.Conclusions = "NOTE", []string{"No finding, as " + h.Notes[i].Perhaps + "."}
+		view.Label, view.Conclusions = h.Notes[i].label(), []string{"No finding, as " + h.Notes[i].Perhaps + "."}
 		return
 	}
 	view.Name, view.File, view.Description = cmp.Or(view.Description, view.Name), "", "" // its file was never written
@@ -118,6 +116,7 @@ func (h *Hunt) retitle(view *page.Run, dir string) {
 	}
 	story := h.Stories[i]
 	view.Name, view.Description = story.Name, story.Why
+	view.Changes, view.MoreChanges = story.Changes, story.MoreChanges
 	if story.Outcome == coverage.Passed && view.Label == "FAIL" {
 		view.Conclusions = []string{"The hunt dismissed this: it passed when it was run again with the full deadline."}
 	}

@@ -3,6 +3,7 @@ package search
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"iter"
@@ -177,12 +178,35 @@ func (x *explorer) try(t Trial) {
 	x.Points[t.Name()] = outcome
 	x.Coverage.Tried++
 	x.Coverage.Left--
+	cell := &x.Grid[slices.IndexFunc(x.Grid, func(c coverage.Cell) bool { return c.Point == t.Name() })]
+	if outcome != coverage.Passed {
+		cell.Why = redact.In(r.Source.Sample, r.History).Text(FirstReason(r))
+	}
+	if outcome == coverage.Suspect {
+		cell.Symptom = r.Symptoms()[0]
+	}
 	if outcome == coverage.Unfired {
 		x.Coverage.Unfired++
 	} else if outcome == coverage.Undecided && len(r.Doubts) > 0 {
-		why, _, _ := strings.Cut(r.Doubts[0].Message, " ("+scenario.Display(r.Source.File())) // that file is never saved
-		x.undecided = cmp.Or(x.undecided, fmt.Sprintf("%q was undecided: %s", t.Name(), why))
+		x.undecided = cmp.Or(x.undecided, fmt.Sprintf("%q was undecided: %s", t.Name(), cell.Why))
 	}
+}
+
+// FirstReason says why a trial's run did not pass, without the place in its file, which is never saved.
+func FirstReason(r *finished.Run) string {
+	var reason string
+	switch mistake, isMistake := errors.AsType[*scenario.Mistake](r.Err); {
+	case isMistake:
+		reason = mistake.Message
+	case r.Err != nil:
+		reason = r.Err.Error()
+	case len(r.Violations) > 0:
+		reason, _, _ = strings.Cut(r.Violations[0].Message, "\n")
+	case len(r.Doubts) > 0:
+		reason = r.Doubts[0].Message
+	}
+	reason, _, _ = strings.Cut(reason, " ("+scenario.Display(r.Source.File()))
+	return reason
 }
 
 func (x *explorer) show(stage string) {

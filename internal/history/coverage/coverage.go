@@ -33,6 +33,9 @@ type Cell struct {
 	Phase string `json:"phase"`
 	Site  string `json:"site"`
 	Fault string `json:"fault"`
+	// Why its trial did not pass. If that failed, Symptom is among those of the finding that it counts towards.
+	Why     string `json:"why,omitempty"`
+	Symptom string `json:"symptom,omitempty"`
 }
 
 // An Outcome is what came of a trial.

@@ -151,6 +151,9 @@ type Story struct {
 	Why string `json:"why,omitempty"`
 	// Run is the folder of its saved run. In a long hunt, not every story that passed has one.
 	Run string `json:"run,omitempty"`
+	// Changes are how an input's Run ended, as Actual, beside a run without that input. MoreChanges counts those left out.
+	Changes     []Difference `json:"changes,omitempty"`
+	MoreChanges int          `json:"moreChanges,omitempty"`
 }
 
 func (s Story) String() string {

@@ -1,10 +1,10 @@
 package page
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
@@ -21,16 +21,17 @@ type Hunt struct {
 	Left             map[coverage.Family]int
 	Fields           []coverage.Field
 	// Code is nil if there is no code coverage.
-	Code *cover.Summary
-	// Base names the release that it was compared with, if any.
-	Base       string
-	Comparison []Part
+	Code *Code
+	// Comparison is nil unless it had a base.
+	Comparison *Comparison
 }
 
-// A Part of a comparison has a sentence, or items.
-type Part struct {
-	Title, Sentence string
-	Items           []string
+// A Comparison is what a change does, apart from the findings that it brings.
+type Comparison struct {
+	coverage.Comparison
+	// Upgrade says how the upgrades went, and OfUpgrade has their notes.
+	Upgrade               string
+	OfUpgrade, Fixed, Old []Finding
 }
 
 // A Finding is a search's, or a note.
@@ -71,6 +72,8 @@ func markOf(marks []Mark, class string) Mark {
 
 func storyMark(outcome coverage.Outcome) Mark { return markOf(storyMarks, string(outcome)) }
 
+func fieldMark(f coverage.Field) Mark { return markOf(fieldMarks, string(f.Effect)) }
+
 func tallies(order []Mark, counts map[Mark]int) (list []tally) {
 	for _, m := range order {
 		if counts[m] > 0 {
@@ -98,6 +101,8 @@ func (f family) Shares() []tally {
 type markedStory struct {
 	coverage.Story
 	Mark
+	// ID is that of its line in the list.
+	ID string
 }
 
 var aboutFamily = map[coverage.Family]string{
@@ -111,11 +116,11 @@ var aboutFamily = map[coverage.Family]string{
 
 // Families have their stories with the worst first.
 func (h *Hunt) Families() (families []family) {
-	for _, name := range coverage.FamiliesOf(h.Base != "") {
+	for _, name := range coverage.FamiliesOf(h.Comparison != nil) {
 		f := family{Name: string(name), About: aboutFamily[name], Left: h.Left[name]}
-		for _, story := range h.Stories {
+		for i, story := range h.Stories {
 			if story.Family == name {
-				f.Stories = append(f.Stories, markedStory{story, storyMark(story.Outcome)})
+				f.Stories = append(f.Stories, markedStory{story, storyMark(story.Outcome), fmt.Sprint("story-", i)})
 			}
 		}
 		slices.SortStableFunc(f.Stories, func(a, b markedStory) int { return slices.Index(storyMarks, a.Mark) - slices.Index(storyMarks, b.Mark) })
@@ -147,7 +152,7 @@ type branch struct {
 func (h *Hunt) Tree() *branch {
 	root := &branch{counts: map[Mark]int{}}
 	for _, field := range h.Fields {
-		b, mark := root, markOf(fieldMarks, string(field.Effect))
+		b, mark := root, fieldMark(field)
 		b.counts[mark]++
 		for _, name := range append([]string{field.Kind}, strings.Split(field.Path, ".")...) {
 			b = b.grow(name)
@@ -183,7 +188,7 @@ func (b *branch) shorten() {
 	}
 }
 
-func (b *branch) Mark() Mark { return markOf(fieldMarks, string(b.Field.Effect)) }
+func (b *branch) Mark() Mark { return fieldMark(*b.Field) }
 
 func (b *branch) Effects() []tally { return tallies(fieldMarks, b.counts) }
 

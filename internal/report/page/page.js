@@ -2,12 +2,13 @@
 // Text from a run goes into the page only as text nodes and attribute values.
 
 const FILTERS = ["actor", "object", "text"];
-const LANES = ["user", "controller", "built-in controllers", "kubelet", "fakes", "faults"];
 
 const printable = (text) => String(text).replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, "\ufffd");
 const classesOf = (event) => `${event.sort ?? ""} ${event.breaks ? "breaks" : ""}`;
 // A struck request is the fault's doing, and a fake is called by the controller.
 const actorOf = (event) => (event.sort === "fault" || event.lane === "faults" ? "fault" : event.lane.replace(/^controller | controllers$/, "").replace("fakes", "controller"));
+// Kubernetes' own Events are too many to choose from.
+const objectOf = (event) => (event.object?.startsWith("Event/") ? undefined : event.object);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -62,23 +63,19 @@ class Viewer {
     if (run.cut) this.root.prepend(element("p", "warning", run.cut));
     run.events.forEach((event, index) => (event.index = index));
 
-    const used = new Set(run.events.map((event) => event.lane));
-    const replicas = [...used].filter((lane) => lane.startsWith("controller ")).sort();
-    this.lanes = LANES.flatMap((lane) => (lane === "controller" && replicas.length ? [...(used.has(lane) ? [lane] : []), ...replicas] : [lane]));
-    this.lanes.push(...[...used].filter((lane) => !this.lanes.includes(lane)));
-    const objects = new Set(run.events.map((event) => event.object).filter((object) => object && !object.startsWith("Event/")));
-    this.offer("actor", [...new Set(run.events.map(actorOf))].sort());
-    this.offer("object", [...objects].sort());
+    this.lanes = new Lanes(this.find(".lanes"), run, this.skipped, (at) => this.bothTimes(at));
+    this.find("[name=routine]").parentNode.hidden = !run.events.some((event) => event.sort === "routine");
+    this.find(".list").style.setProperty("--actor", Math.max(...[...new Set(run.events.map(actorOf))].map((actor) => actor.length)) + "ch");
 
     this.find(".filters").addEventListener("input", ({ target }) => this.change(target.name === "text" && "typing", () => this.filter()));
     this.find("[name=clear]").addEventListener("click", () => this.change(false, () => (this.setFilters(new URLSearchParams()), this.filter())));
     this.list.addEventListener("scroll", () => this.drawRows());
     this.list.addEventListener("keydown", (press) => this.move(press));
     new ResizeObserver(() => this.drawRows()).observe(this.list);
-    addEventListener("resize", () => this.times && !section.hidden && this.drawLanes());
+    addEventListener("resize", () => this.base && !section.hidden && this.drawLanes());
     this.root.addEventListener("click", (click) => {
       const index = click.target.closest("[data-event]")?.dataset.event;
-      if (index !== undefined) this.change(false, () => this.reveal(run.events[index]));
+      if (index !== undefined) this.change(false, () => this.reveal(run.events[index]).then(() => this.showDetails()));
     });
     this.drawComparison();
   }
@@ -89,7 +86,16 @@ class Viewer {
     this.setFilters(view);
     const event = this.run.events[view.get("event")];
     this.chosen = event;
-    if ((await this.filter()) && event) await this.reveal(event);
+    if (!(await this.filter()) || !event) return;
+    await this.reveal(event);
+    const { top } = this.find(".split").getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 3) this.find(".split").scrollIntoView();
+    if (document.activeElement === this.root.parentNode) this.list.focus({ preventScroll: true });
+  }
+
+  // showDetails scrolls the page no further than to the start of the chosen event's details.
+  showDetails() {
+    this.find(".details").firstChild.scrollIntoView({ block: "nearest" });
   }
 
   // change makes a change of view one that Back undoes. A run of the same gesture, such as typing, counts as one.
@@ -113,11 +119,11 @@ class Viewer {
   }
 
   setFilters(view) {
-    for (const name of FILTERS) {
-      const control = this.find(`[name=${name}]`);
-      control.value = view.get(name) ?? "";
-      if (control.selectedIndex < 0) control.value = ""; // the run has no such actor or object
+    for (const [name, of] of Object.entries({ actor: actorOf, object: objectOf })) {
+      const exists = this.run.events.some((event) => of(event) === view.get(name));
+      this.offer(name, [], exists ? view.get(name) : "");
     }
+    this.find("[name=text]").value = view.get("text") ?? "";
     this.find("[name=routine]").checked = view.has("routine");
   }
 
@@ -142,9 +148,12 @@ class Viewer {
     return this.root.querySelector(selector);
   }
 
-  offer(name, values) {
+  // offer gives a filter its choices, and keeps the chosen one among them.
+  offer(name, values, chosen) {
     const select = this.find(`[name=${name}]`);
-    for (const value of values) select.add(new Option(printable(value), value));
+    select.length = 1;
+    for (const value of [...new Set([...values, chosen])].filter(Boolean).sort()) select.add(new Option(printable(value), value));
+    select.value = chosen;
   }
 
   // suspect is the event to show first: one that broke something, or else the last that went wrong.
@@ -159,109 +168,28 @@ class Viewer {
     const { actor, object, text, routine } = this.filters();
     const mine = (this.filtering = {});
     const base = this.run.events.filter((event) => routine || event.sort !== "routine");
-    const shown = [];
-    for (const event of base.filter((event) => (!actor || actorOf(event) === actor) && (!object || event.object === object))) {
-      if (!text || (await this.mentions(event, text.toLowerCase()))) shown.push(event);
+    const found = [];
+    for (const event of base) {
+      if (!text || (await this.mentions(event, text.toLowerCase()))) found.push(event);
       if (mine !== this.filtering) return false;
     }
-    this.shown = shown;
+    const ofActor = (event) => !actor || actorOf(event) === actor;
+    const ofObject = (event) => !object || objectOf(event) === object;
+    this.shown = found.filter(ofActor).filter(ofObject);
+    this.offer("actor", found.filter(ofObject).map(actorOf), actor);
+    this.offer("object", found.filter(ofActor).map(objectOf), object);
     this.find("[name=clear]").ariaDisabled = !(actor || object || text || routine);
-    const times = [...base.map((event) => event.at), ...this.run.faults.map((fault) => fault.from), this.run.end];
-    this.times = [...new Set(times)].sort((a, b) => a - b);
-    this.scale = makeScale(this.times);
+    this.base = base;
     this.find("output").value = `${this.shown.length} of ${this.run.events.length} events`;
     this.drawRows();
     this.drawLanes();
-    const split = this.find(".split");
-    split.style.setProperty("--above", split.getBoundingClientRect().top + scrollY + "px");
     await this.choose(this.shown.includes(this.chosen) ? this.chosen : this.suspect(), true);
     return true;
   }
 
-  place(node, from, until) {
-    node.style.left = this.scale(from) + "%";
-    if (until !== undefined) node.style.width = this.scale(until) - this.scale(from) + "%";
-    return node;
-  }
-
   drawLanes() {
-    const box = this.find(".lanes");
-    const addLane = (name) => {
-      const track = element("div", "track");
-      box.append(element("div", "lane", element("span", "", name), track));
-      return track;
-    };
-    box.replaceChildren();
-    const axis = addLane("time, gaps shortened");
-    const room = Math.max(8, (100 * 7 * (1 + time(this.run.end, 2).length)) / axis.clientWidth); // a letter takes 7 pixels
-    let last = -100;
-    for (const at of this.times) {
-      if (this.scale(at) < last + room || this.scale(at) > 102 - room || axis.lastChild?.textContent === time(at, 2)) continue;
-      last = this.scale(at);
-      axis.append(this.place(element("div", "tick", time(at, 2)), at));
-    }
-
-    const overlay = element("div", "overlay");
-    this.drawBreaks(overlay, addLane);
-
-    const tracks = new Map(this.lanes.map((lane) => [lane, addLane(lane)]));
-    const taken = new Set(); // marks that would cover one another are drawn once
-    for (const event of this.shown) {
-      const spot = event.lane + classesOf(event) + Math.round(this.scale(event.at) * 3);
-      if (taken.has(spot)) continue;
-      taken.add(spot);
-      const mark = this.place(element("div", "mark " + classesOf(event)), event.at);
-      mark.dataset.event = event.index;
-      mark.title = printable(`${this.bothTimes(event.at)} ${event.text}`);
-      tracks.get(event.lane).append(mark);
-    }
-
-    // A fault has a row of its own, unless the faults' lane is free for it.
-    let free = tracks.get("faults").childElementCount === 0 && tracks.get("faults");
-    for (const fault of this.run.faults) {
-      const track = free || addLane("");
-      free = false;
-      const caption = element("div", "caption", fault.text + (fault.fired < 0 ? " (never fired)" : ""));
-      if (this.scale(fault.from) < 50) this.place(caption, fault.from);
-      else caption.style.right = 100 - this.scale(fault.from) + "%";
-      track.append(this.place(element("div", "armed"), fault.from, fault.until), caption);
-      if (fault.fired < 0) continue;
-      track.prepend(this.place(element("div", "fired"), fault.fired, fault.until));
-      overlay.append(this.place(element("div", "band"), fault.fired, fault.until));
-    }
-
-    addLane(element("span", "legend", element("span", "cause", "◆"), " fault ", element("span", "broke", "■"), " failed"));
-    const violations = this.run.events.filter((event) => event.breaks).map((event) => [event.at, "breaks " + event.breaks.join(", ")]);
-    if (this.run.brokenAtEnd) violations.push([this.run.end, `still broken at ${time(this.run.end, 1)}`]);
-    for (const [at, text] of violations) {
-      overlay.append(this.place(element("div", this.scale(at) < 30 ? "violation early" : "violation", element("span", "", text)), at));
-    }
-    this.cursor = element("div", "cursor");
-    this.cursor.hidden = !this.chosen;
-    if (this.chosen) this.place(this.cursor, this.chosen.at);
-    overlay.append(this.cursor);
-    box.append(overlay);
-  }
-
-  // drawBreaks cuts through the lanes wherever time was skipped. Where lengths would cover one another, the longest is written.
-  drawBreaks(overlay, addLane) {
-    const gaps = this.times.slice(1).map((until, i) => ({ at: (this.times[i] + until) / 2, length: this.skipped(until) - this.skipped(this.times[i]) }));
-    const breaks = gaps.filter((gap) => gap.length >= LEAST_BREAK).sort((a, b) => b.length - a.length);
-    if (breaks.length === 0) return;
-    const track = addLane("skipped");
-    const width = track.clientWidth;
-    const [cuts, labels] = [[], []];
-    for (const { at, length } of breaks) {
-      const [x, text] = [(this.scale(at) * width) / 100, span(length)];
-      if (cuts.some((other) => Math.abs(other - x) < 10)) continue;
-      cuts.push(x);
-      overlay.append(this.place(element("div", "break"), at));
-      const half = 4 * text.length + 6;
-      const middle = Math.max(half - 8, Math.min(x, width + 14 - half));
-      if (labels.some((other) => Math.abs(other.middle - middle) < other.half + half)) continue;
-      labels.push({ middle, half });
-      track.appendChild(element("div", "length", text)).style.left = middle + "px";
-    }
+    this.lanes.draw(this.base, this.shown);
+    this.lanes.point(this.chosen);
   }
 
   // drawRows draws only the rows in view, so that a long run opens as fast as a short one.
@@ -307,7 +235,7 @@ class Viewer {
     if (!step) return;
     press.preventDefault();
     const event = this.shown[Math.max(0, Math.min(this.shown.length - 1, this.shown.indexOf(this.chosen) + step))];
-    this.change("moving", () => this.choose(event));
+    this.change("moving", () => this.choose(event).then(() => this.showDetails()));
   }
 
   async choose(event, showLeadUp) {
@@ -315,21 +243,19 @@ class Viewer {
     const row = this.shown.indexOf(event);
     if (row >= 0) {
       const [top, room] = [row * this.rowHeight, this.list.clientHeight - this.rowHeight];
-      this.list.scrollTop = showLeadUp ? top - room * 0.65 : Math.max(top - room, Math.min(top, this.list.scrollTop));
+      this.list.scrollTop = showLeadUp ? top - room * 0.25 : Math.max(top - room, Math.min(top, this.list.scrollTop));
       this.list.setAttribute("aria-activedescendant", `${this.id}-event-${event.index}`);
     }
     this.drawRows();
     const pane = this.find(".details");
-    this.cursor.hidden = !event;
+    this.lanes.point(event);
     if (!event) return pane.replaceChildren(element("p", "quiet", "No event fits the filters."));
-    this.place(this.cursor, event.at);
 
     const details = await this.detailsOf(event);
     if (event !== this.chosen) return;
     pane.replaceChildren(...this.describe(event, details));
     const sought = this.filters().text.toLowerCase();
     for (const fold of pane.querySelectorAll("details")) fold.open ||= Boolean(sought) && fold.lastChild.textContent.toLowerCase().includes(sought);
-    pane.scrollTop = 0;
   }
 
   // detailsOf keeps only one chunk unpacked.
@@ -413,17 +339,33 @@ async function makeViewer(section) {
   return timeline && new Viewer(section, await unpack(timeline), chunks);
 }
 
+function unfold(node) {
+  for (let fold = node.closest("details"); fold; fold = fold.parentNode.closest("details")) fold.open = true;
+}
+
+// show goes to what the address names: a section, or a part of one.
 async function show() {
   const { id, view } = readAddress();
-  const sections = [...main.children];
-  const section = sections.find((s) => s.id === id) ?? document.getElementById(main.dataset.first);
+  const named = document.getElementById(id);
+  const section = named?.closest("main > section") ?? document.getElementById(main.dataset.first);
   if (!section) return;
   const arrives = section.hidden || !viewers.has(section);
-  for (const other of sections) other.hidden = other !== section;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#" + section.id ? "true" : null;
+  for (const other of main.children) other.hidden = other !== section;
+  const links = [...document.querySelectorAll("nav a")];
+  const current = links.find((link) => link.hash === "#" + id) ?? links.find((link) => link.hash === "#" + section.id);
+  for (const link of links) link.ariaCurrent = link === current ? "true" : null;
+
   const exit = exits.get(section);
-  if (arrives && (id || exit)) (exit?.link ?? section).focus({ preventScroll: true });
-  if (arrives) scrollTo(0, exit?.scrollY ?? 0);
+  const isPart = named !== section && section.contains(named);
+  exits.delete(section);
+  if (isPart && exit?.from !== id) {
+    unfold(named);
+    named.focus({ preventScroll: true });
+    named.scrollIntoView();
+  } else if (arrives) {
+    if (id || exit) (exit?.link ?? section).focus({ preventScroll: true });
+    scrollTo(0, exit?.scrollY ?? 0);
+  }
   if (!viewers.has(section)) viewers.set(section, makeViewer(section));
   try {
     await (await viewers.get(section))?.restore(view);
@@ -433,13 +375,14 @@ async function show() {
 }
 
 // copy falls back on a selection where there is no clipboard to write to, as over plain HTTP.
-async function copy(issue) {
-  const [text, status] = [issue.querySelector("pre"), issue.querySelector("[role=status]")];
+async function copy(box) {
+  const [text, status] = [box.querySelector(".copied"), box.querySelector("[role=status]")];
+  for (const other of document.querySelectorAll("[role=status]")) other.textContent = "";
   try {
     await navigator.clipboard.writeText(text.textContent);
     status.textContent = "Copied.";
   } catch {
-    text.parentNode.open = true;
+    unfold(text);
     getSelection().selectAllChildren(text);
     status.textContent = "It is selected: press Ctrl+C or ⌘C.";
   }
@@ -448,8 +391,8 @@ async function copy(issue) {
 for (const button of document.querySelectorAll(".copy")) button.hidden = false;
 main.addEventListener("click", ({ target }) => {
   const link = target.closest('a[href^="#run-"]');
-  if (link) exits.set(link.closest("section"), { link, scrollY });
-  if (target.matches(".copy")) copy(target.parentNode);
+  if (link) exits.set(link.closest("section"), { link, scrollY, from: readAddress().id });
+  if (target.matches(".copy")) copy(target.closest(".copiable"));
 });
 
 const theme = document.getElementById("theme");

@@ -41,10 +41,15 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 		Run: r.Dir,
 	}
 	for _, d := range first.Differences {
-		object, field := state.Split(secrets.Text(d.Key))
-		a.Differences = append(a.Differences, coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)})
+		a.Differences = append(a.Differences, Difference(d, secrets))
 	}
 	return a
+}
+
+// Difference is one as a report shows it.
+func Difference(d state.Difference, secrets *redact.Secrets) coverage.Difference {
+	object, field := state.Split(secrets.Text(d.Key))
+	return coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)}
 }
 
 // stepsBefore counts the steps that had begun when a violation came. No later one can be its trigger.

@@ -2,7 +2,6 @@ package hunt
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +18,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
@@ -132,14 +132,9 @@ func (b *books) enter(name string, entry coverage.Story) {
 
 // whyUndecided is why a run says nothing of the controller, or "".
 func whyUndecided(r *finished.Run) string {
-	if mistake, ok := errors.AsType[*scenario.Mistake](r.Err); ok {
-		return mistake.Message // its place is in a file that is never saved
-	}
 	switch r.Verdict() {
-	case oracle.Error:
-		return r.Err.Error()
-	case oracle.Inconclusive:
-		return r.Doubts[0].Message
+	case oracle.Error, oracle.Inconclusive:
+		return search.FirstReason(r)
 	case oracle.Pass:
 		return oracle.Declined(r.History)
 	}

@@ -104,10 +104,11 @@ func (h *hunt) surroundings(t *task) values.Surroundings {
 // followInput plans the stories for an input that has an effect. They come sooner if it made the controller do something new.
 func (h *hunt) followInput(t *task, r *finished.Run, w moves.World) {
 	edits := t.Story.Edits()
-	effect, reaches := h.effectIn(t, r, w.State)
+	in := h.influenceIn(t, r, w.State)
+	effect, saved := in.effect, h.books.noteChanges(t, r, in)
 	for _, e := range edits {
 		if t.kind != gatedMix || effect == coverage.Untried {
-			h.books.noteField(t, e, coverage.Field{Effect: effect, Reaches: reaches, Run: r.Dir})
+			h.books.noteField(t, e, coverage.Field{Effect: effect, Reaches: in.reaches, Run: saved.Dir})
 		}
 	}
 	if len(edits) == 1 {
@@ -178,32 +179,38 @@ func (h *hunt) mutate(t *task) {
 	}
 }
 
-// effectIn says what an input's edits did, and which kinds of child they reached.
-func (h *hunt) effectIn(t *task, r *finished.Run, end *state.State) (effect coverage.Effect, reaches []string) {
-	edits, effect := t.Story.Edits(), coverage.HasEffect
+// An influence is what an input's edits did.
+type influence struct {
+	effect coverage.Effect
+	// reaches has the kinds of child that a single edit changed.
+	reaches []string
+	// without is the run to compare it with, or nil.
+	without *history.History
+}
+
+func (h *hunt) influenceIn(t *task, r *finished.Run, end *state.State) influence {
+	edits, in := t.Story.Edits(), influence{effect: coverage.HasEffect, without: t.Healthy}
 	if len(edits) > 1 {
-		effect = coverage.Batched
+		in.effect = coverage.Batched
 	}
 	switch verdict := r.Verdict(); {
 	case verdict == oracle.Violated:
-		return effect, nil
+		return in
 	case verdict != oracle.Pass || len(edits) > 1 && oracle.Declined(r.History) != "":
-		return coverage.Untried, nil
+		return influence{effect: coverage.Untried}
 	case oracle.Declined(r.History) != "":
-		return coverage.AllRefused, nil
+		return influence{effect: coverage.AllRefused}
 	}
-	without := t.Healthy
 	if frame := edits[0].Frame; len(frame) > 0 && len(edits) == 1 {
-		without = cmp.Or(h.freshRun(t, frame), without)
+		in.without = cmp.Or(h.freshRun(t, frame), in.without)
 	}
-	reaches = state.Expect([]*history.History{without}, t.Noise, nil).Reached(end)
-	switch {
+	switch reaches := state.Expect([]*history.History{in.without}, t.Noise, nil).Reached(end); {
 	case len(reaches) == 0:
-		return coverage.NoEffect, nil
-	case len(edits) > 1:
-		return effect, nil
+		in.effect = coverage.NoEffect
+	case len(edits) == 1:
+		in.reaches = reaches
 	}
-	return effect, reaches
+	return in
 }
 
 // freshRun returns a run of the subject with some edits, or nil.
