@@ -5,13 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
-// shownLines is how many of a place's lines are quoted.
-const shownLines = 8
+// shownLines is how many of a place's lines are quoted. A single line says little without the leadingLines before it.
+const shownLines, leadingLines = 8, 2
 
 // A Repository is the user's checkout.
 type Repository struct {
@@ -74,13 +76,17 @@ func (r Repository) place(file string, line, endLine int) (coverage.Place, bool)
 	if err != nil || line < 1 || endLine > len(lines) {
 		return coverage.Place{}, false
 	}
-	return coverage.Place{File: path, Line: line, EndLine: endLine, Code: outdented(lines[line-1 : min(endLine, line-1+shownLines)])}, true
+	from := line - 1
+	if line == endLine {
+		from = max(0, from-leadingLines)
+	}
+	return coverage.Place{File: path, Line: line, EndLine: endLine, Code: outdented(lines[from:min(endLine, from+shownLines)])}, true
 }
 
 func outdented(lines []string) string {
-	indent := lines[0][:len(lines[0])-len(strings.TrimLeft(lines[0], " \t"))]
-	for i, line := range lines {
-		lines[i] = strings.TrimPrefix(line, indent)
+	isFlush := func(line string) bool { return line != "" && line[0] != '\t' }
+	for !slices.ContainsFunc(lines, isFlush) && strings.Join(lines, "") != "" {
+		lines = lists.Map(lines, func(line string) string { return strings.TrimPrefix(line, "\t") })
 	}
 	return strings.Join(lines, "\n")
 }

@@ -63,7 +63,7 @@ type Place struct {
 	File    string `json:"file"`
 	Line    int    `json:"line"`
 	EndLine int    `json:"endLine"`
-	// Code is the first few of them.
+	// Code quotes the first few of them. A single line comes after those that lead to it.
 	Code string `json:"code,omitempty"`
 }
 

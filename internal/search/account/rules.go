@@ -31,7 +31,7 @@ func (r rule) triggered(trigger ...string) rule {
 
 var rules = map[string]rule{
 	string(scenario.FollowsSpec): harm("A change does not take effect",
-		"The user's change is accepted but not carried out, and nothing says so. Two objects with the same spec behave differently."),
+		"The user's change is accepted but never carried out, so what runs is not what the spec says."),
 	string(scenario.RestoresChildren): harm("A child is not restored",
 		"One deletion or edit by a person or a tool leaves the object broken until somebody repairs it by hand."),
 	string(scenario.OrderFree): harm("The object does not recover",

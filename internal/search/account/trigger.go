@@ -18,12 +18,18 @@ import (
 // They go by the steps, and not by the names of moves, so that a scenario is told alike whoever wrote it.
 func (s script) triggers(taken int) []string {
 	steps := s.Steps[:min(taken, len(s.Steps))]
+	// The last event, and the fault that was on during it or that came after it.
 	var event, fault []string
+	healed := false
 	for i, step := range steps {
-		if step.Inject != nil {
-			fault = s.faultClauses(step.Inject)
-		}
-		if clauses := s.eventClauses(steps[:i], step); clauses != nil {
+		switch clauses := s.eventClauses(steps[:i], step); {
+		case step.Inject != nil:
+			event, fault, healed = nil, s.faultClauses(step.Inject), false
+		case step.Heal != "":
+			healed = true
+		case clauses != nil && healed:
+			event, fault = clauses, nil
+		case clauses != nil:
 			event = clauses
 		}
 		if step.Switches() && !slices.ContainsFunc(steps[i+1:], func(later scenario.Step) bool { return later.Switches() }) {
@@ -32,7 +38,8 @@ func (s script) triggers(taken int) []string {
 	}
 	// With no added fault the story passed, so that is what matters.
 	if added := s.addedFault(); added != nil {
-		return slices.Concat(pairs(after(event), "and", added), when(added))
+		both := pairs(after(event), "and", added)
+		return slices.Concat(both[:min(1, len(both))], when(added))
 	}
 	switch {
 	case event != nil:
@@ -53,12 +60,12 @@ func when(clauses []string) []string {
 	return lists.Map(clauses, func(clause string) string { return "when " + clause })
 }
 
-// pairs joins the fullest of two clauses, if there are both.
+// pairs joins the fullest of two clauses, and then the shortest, if there are both.
 func pairs(first []string, conjunction string, second []string) []string {
 	if first == nil || second == nil {
 		return nil
 	}
-	return []string{first[0] + " " + conjunction + " " + second[0]}
+	return []string{first[0] + " " + conjunction + " " + second[0], first[len(first)-1] + " " + conjunction + " " + second[len(second)-1]}
 }
 
 // addedFault has the clauses of the first fault that a search added, or is nil.
