@@ -4,7 +4,7 @@ DIST_ENV ?= CGO_ENABLED=0
 DIST_FLAGS ?= -trimpath
 DIST_STAMP = -ldflags '-s -w -X github.com/unsettle-k8s/unsettle/internal/version.stamped=$(VERSION)'
 
-.PHONY: dist schema
+.PHONY: dist schema docs
 
 # The completions come from a build for this machine, whose flags let an archive reuse it.
 dist: ## Write release archives and their checksums to dist/
@@ -27,3 +27,6 @@ dist: ## Write release archives and their checksums to dist/
 
 schema: ## Write schema/unsettle.json from the types
 	schema=$$(go run ./cmd/unsettle schema) && printf '%s\n' "$$schema" > schema/unsettle.json
+
+docs: ## Write the manual's tables of flags and checks from the code
+	go test ./cmd/unsettle/internal/cli -run TestManualTablesAreCurrent -update

@@ -1,5 +1,12 @@
 // Package clock keeps the time of a run, which can be skipped, and moves the clocks of
-// the processes that the harness starts along with it. docs/time.md has the method.
+// the processes that the harness starts along with it.
+//
+// A Go program reads the time through a function in its vDSO. The harness stops its own
+// child once, before the first instruction, and points that function at a stub that adds
+// an offset. To jump, it waits until the process is asleep, writes a new offset, and wakes
+// the thread that sleeps until the next timer. This needs no root, and leaves the process
+// free for a debugger. Other runtimes give the kernel a time to sleep until, and would
+// oversleep. C code that uses glibc keeps the real clock.
 package clock
 
 import (

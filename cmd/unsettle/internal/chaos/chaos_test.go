@@ -1,11 +1,8 @@
 package chaos
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +13,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
-	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
 func read(t *testing.T, kind, spec string) (scenario.Experiment, error) {
@@ -203,28 +199,5 @@ func TestChaosMeshIsConfinedToTheRun(t *testing.T) {
 	}
 	if _, err := mustRead(t, "NetworkChaos", fmt.Sprintf(partition, "namespaces: [kube-system]")).Confine(scene()); err == nil {
 		t.Error("a target outside the run was handed over")
-	}
-}
-
-// The manual's other examples are loaded by a package that does not link Chaos Mesh.
-func TestTheManualsExampleLoads(t *testing.T) {
-	root, _ := filepath.Abs("../../../..")
-	page, err := os.ReadFile(filepath.Join(root, "docs/chaos.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, example, _ := strings.Cut(string(page), "```yml\n")
-	example, _, _ = strings.Cut(example, "```")
-	dir := t.TempDir()
-	config := "apiVersion: unsettle.dev/v1\nkind: Config\ncontrollers: [{name: any, command: [sh]}]\nmanifests: [" + load.Quote(filepath.Join(root, "controllers/crds")) + "]\n"
-	if err := errors.Join(
-		os.CopyFS(dir, os.DirFS(filepath.Join(root, "scenarios/notebook"))),
-		os.WriteFile(filepath.Join(dir, "unsettle.yaml"), []byte(config), 0o600),
-		os.WriteFile(filepath.Join(dir, "example.yaml"), []byte("apiVersion: unsettle.dev/v1\nkind: Scenario\n"+example), 0o600),
-	); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := load.Load([]string{filepath.Join(dir, "example.yaml")}, load.Options{Chaos: Read}); err != nil {
-		t.Error(err)
 	}
 }

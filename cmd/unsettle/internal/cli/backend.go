@@ -53,7 +53,7 @@ var flagsOf = map[string][]string{
 // register also makes cmd.RunE end by deleting the kind cluster.
 func (b *backend) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&b.cluster, "cluster", onEnvtest, "the back `end`: envtest, kind or existing")
+	flags.StringVar(&b.cluster, "cluster", onEnvtest, "the `type` of cluster: envtest, kind or existing")
 	flags.IntVar(&b.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
 	flags.StringVar(&b.kind.Config, "kind-config", "", "a kind configuration `file` (default: one node)")
 	flags.StringVar(&b.kind.Image, "kind-image", "", "the nodes' `image` (default: kind's own)")

@@ -31,8 +31,7 @@ func (e exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 // environmental marks an error that is not the user's doing.
 type environmental struct{ error }
 
-// Main runs a command line and returns its exit code.
-func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "unsettle",
 		Short: "Disturb a Kubernetes controller, and check that it still settles",
@@ -49,6 +48,12 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 	for _, cmd := range root.Commands() {
 		addCompletions(cmd)
 	}
+	return root
+}
+
+// Main runs a command line and returns its exit code.
+func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	root := newRootCommand()
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -43,7 +43,7 @@ func (c *common) register(cmd *cobra.Command) {
 	flags.StringVar(&c.config, "config", "", "the config `file` (default: the nearest unsettle.yaml at or above each scenario)")
 	flags.StringArrayVar(&c.set, "set", nil, "set a variable, as `NAME=VALUE`; may be repeated")
 	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's; or 15m on a skipped clock, 30s on the real one)")
-	flags.StringVar(&c.clock, "clock", "", "`skip` the time in which nothing happens, or wait on the real clock (default: the scenario's, or skip)")
+	flags.StringVar(&c.clock, "clock", "", "the clock's `mode`: skip passes over idle time, real waits (default: the scenario's, or skip)")
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
 	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
 	flags.StringVarP(&c.selector, "selector", "l", "", "take only scenarios whose labels fit this `selector`, such as smoke or tier=1,!slow")
