@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("The manual", func() {
-	// Parts of scenarios are only loaded, by the tests of internal/scenario.
+	// Parts of scenarios are only loaded, by TestManualExamples.
 	It("has whole scenarios that pass, and one that catches the bug as it says", func() {
 		dir := GinkgoT().TempDir()
 		Expect(os.CopyFS(dir, os.DirFS(filepath.Join(root, "scenarios/notebook")))).To(Succeed())
