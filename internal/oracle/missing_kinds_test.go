@@ -40,3 +40,17 @@ func TestMissingKindsOfferAStandIn(t *testing.T) {
 		}
 	}
 }
+
+func TestAMissingKindIsReadFromALog(t *testing.T) {
+	const noGroup = "unable to retrieve the complete list of server APIs: a.example/v1: no matches for a.example/v1, Resource="
+	for line, want := range map[string]string{
+		`no matches for kind \"Door\" in version \"a.example/v1\"`: "Door",
+		`{"kind": "Door.a.example", "error": "` + noGroup + `"}`:   "Door",
+		"failed to get an informer for *v1.Door: " + noGroup:       "Door",
+		noGroup: "",
+	} {
+		if got := kindNotFound(line); got.Kind != want || want != "" && got.GroupVersion().String() != "a.example/v1" {
+			t.Errorf("%s: got %v, want the kind %q", line, got, want)
+		}
+	}
+}

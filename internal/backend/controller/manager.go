@@ -43,11 +43,7 @@ func (p *Program) Inherit(manager project.Manager, pod string, args []string) er
 	swap := func(text string) string { return replacer.Replace(pathStart.ReplaceAllString(text, "$1\x00/")) }
 
 	own := slices.Concat(p.Command[1:], args)
-	// A subcommand goes before the Deployment's flags.
-	words := slices.IndexFunc(append(slices.Clone(args), "-"), func(arg string) bool { return strings.HasPrefix(arg, "-") })
-	if len(p.Command) > 1 || len(manager.Args) > 0 && !strings.HasPrefix(manager.Args[0], "-") && !slices.Contains(args[:words], manager.Args[0]) {
-		words = 0
-	}
+	words := subcommandLength(args, manager.Args)
 	command, args := slices.Concat(p.Command, args[:words]), args[words:]
 	for _, arg := range notGiven(manager.Args, own) {
 		if p.Sandbox == nil && leaderElection.MatchString(arg) {
@@ -66,8 +62,20 @@ func (p *Program) Inherit(manager project.Manager, pod string, args []string) er
 
 var (
 	pathStart      = regexp.MustCompile(`(^|[=,:])/`)
+	plainWord      = regexp.MustCompile(`^[a-z][a-z-]*$`)
 	leaderElection = regexp.MustCompile(`^(--?(?:leader-elect|enable-leader-election))(=true)?$`)
 )
+
+// subcommandLength counts the plain words at the start of args. They must go before the inherited flags, unless another subcommand is inherited.
+func subcommandLength(args, inherited []string) (n int) {
+	for n < len(args) && plainWord.MatchString(args[n]) {
+		n++
+	}
+	if len(inherited) > 0 && plainWord.MatchString(inherited[0]) && !slices.Contains(args[:n], inherited[0]) {
+		return 0
+	}
+	return n
+}
 
 // Elects reports whether a Deployment turns leader election on, which Inherit undoes outside a sandbox.
 func Elects(manager project.Manager) bool {

@@ -18,6 +18,10 @@ func TestInheritedArgs(t *testing.T) {
 		{"python op.py", "/app/op.py --a", "", "python op.py --a"},
 		{"kopf run op.py", "run --verbose /src/op.py --namespace run", "", "kopf run op.py --verbose --namespace run"},
 		{"bin", "serve --name=" + project.PodName, "", "bin serve --name=pod"},
+		{"bin", "--a", "serve all --b", "bin serve all --a --b"},
+		{"bin", "serve --a", "serve", "bin serve --a"},
+		{"bin", "serve --a", "all", "bin serve --a all"},
+		{"bin", "--a", "input.txt", "bin --a input.txt"},
 		{"bin", "--leader-elect --leader-elect-id=x", "", "bin --leader-elect=false --leader-elect-id=x"},
 	} {
 		p := Program{Command: strings.Fields(test.command)}
@@ -54,5 +58,18 @@ func TestVolumesInASandboxKeepTheirPaths(t *testing.T) {
 	p := Program{Command: []string{"bin"}, Home: t.TempDir(), Sandbox: &process.Sandbox{}}
 	if err := p.Inherit(mounting, "pod", nil); err != nil || !slices.Equal(p.Command[1:], mounting.Args) || len(p.Sandbox.Mounts) != 2 {
 		t.Errorf("got %v, with %q and %v", err, p.Command, p.Sandbox.Mounts)
+	}
+}
+
+func TestAFolderOfAnImageAddsToOneThatIsThere(t *testing.T) {
+	source, there := t.TempDir(), t.TempDir()
+	if err := writeFiles(source, map[string][]byte{"new/a": nil, "b": nil}); err != nil {
+		t.Fatal(err)
+	}
+	p := Program{Dir: there, Sandbox: &process.Sandbox{}}
+	p.AddFile(source, there)
+	p.AddFile(source, "relative")
+	if want := []string{there + "/b", there + "/new", there + "/relative"}; !slices.Equal(p.Sandbox.ReadOnly, want) {
+		t.Errorf("got %q, want %q", p.Sandbox.ReadOnly, want)
 	}
 }

@@ -88,6 +88,16 @@ func TestSandboxMounts(t *testing.T) {
 	}
 }
 
+func TestSandboxHasItsOwnNameAndCannotWriteWhatItIsShown(t *testing.T) {
+	host, sandbox := tree(t, "kept"), Sandbox{Hostname: "pod"}
+	sandbox.Show(host, host)
+	spec := sandboxed(shell("uname -n; cat kept; rm kept 2>/dev/null || touch new 2>/dev/null || echo refused"), sandbox)
+	spec.Dir = host
+	if got := outputOf(t, spec); got != "pod kept refused" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestSandboxSharesWritesBelowACoveredFolder(t *testing.T) {
 	host := tree(t, "home/old", "source/old", "closed/old")
 	check(t, os.Chmod(host+"/closed", 0))

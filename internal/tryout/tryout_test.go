@@ -1,0 +1,44 @@
+package tryout
+
+import (
+	"fmt"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/unsettle-k8s/unsettle/internal/cover"
+	"github.com/unsettle-k8s/unsettle/internal/finished"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
+)
+
+func reaching(kind, name string, blocks ...int) outcome {
+	o := outcome{run: &finished.Run{Reached: cover.Of(blocks...)}}
+	o.Unstructured = &unstructured.Unstructured{}
+	o.SetKind(kind)
+	o.SetName(name)
+	return o
+}
+
+func TestTheSamplesThatReachTheMostAreTaken(t *testing.T) {
+	taken := reachingMost([]outcome{
+		reaching("Web", "plain", 1), reaching("Web", "tls", 1, 7), reaching("Web", "large", 1, 2, 3, 4), reaching("Web", "large", 1, 8, 9),
+		reaching("Web", "part", 1, 2, 3), reaching("Web", "cache", 1, 5), reaching("Web", "fourth", 6), reaching("Zone", "only"),
+	})
+	if got, want := fmt.Sprint(lists.Map(taken, outcome.GetName)), "[large tls cache only]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestEachSettingThatNamesTheNamespaceIsTriedAlone(t *testing.T) {
+	env := map[string]string{"POD_NAMESPACE": "system", "WATCH_NAMESPACE": "system", "LEVEL": "info"}
+	var got []string
+	for setting, c := range pointedAtRun(scaffold.Controller{Args: []string{"serve"}}, env, []string{"--lock=system", "--watch", "system", "--quiet"}, "system") {
+		got = append(got, fmt.Sprint(setting, c.Args, c.Env))
+	}
+	want := "[--lock[serve --lock=${NAMESPACE}] map[] --watch[serve --watch=${NAMESPACE}] map[] " +
+		"WATCH_NAMESPACE[serve] map[WATCH_NAMESPACE:${NAMESPACE}] POD_NAMESPACE[serve] map[POD_NAMESPACE:${NAMESPACE}]]"
+	if fmt.Sprint(got) != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
