@@ -78,7 +78,7 @@ func TestCoveragePointsOnlyOnGoodEvidence(t *testing.T) {
 		"few passes":            {Contrast{Failing: cover.Of(0, 1), Passing: cover.Of(0), Passes: 2}, ""},
 		"nothing of its own":    {Contrast{Failing: cover.Of(0, 1), Passing: cover.Of(0, 1), Passes: 20}, ""},
 		"an error is passed on": {Contrast{Failing: cover.Of(0, 2), Passing: cover.Of(0), Passes: 20}, ""},
-		"many places":           {Contrast{Failing: cover.Of(1, 3, 4), Passes: 20}, ""},
+		"two functions":         {Contrast{Failing: cover.Of(1, 3), Passes: 20}, ""},
 		"a changed line":        {Contrast{Failing: cover.Of(0, 1), Passing: cover.Of(0, 1), Changed: cover.Of(1, 4)}, "op/a.go:3-5"},
 	} {
 		c.Code, c.Source = code, func(file string) string { return filepath.Join(module, file) }

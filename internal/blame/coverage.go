@@ -10,11 +10,17 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
-const (
-	// With fewer passing runs than this, most code is one story's alone by chance.
-	fewestPasses = 10
-	// More places, or more statements, only show what a story is about.
-	mostPlaces, mostStatements = 2, 12
+// With fewer passing runs than this, most code is one story's alone by chance.
+const fewestPasses = 10
+
+// A limit is the most code that still points somewhere.
+type limit struct{ functions, statements int }
+
+var (
+	// More than a branch is a whole road, such as a retry after a conflict, that only this story happens to take.
+	aBranch = limit{functions: 1, statements: 5}
+	// A change is suspect by itself.
+	aSmallChange = limit{functions: 2, statements: 12}
 )
 
 // A Contrast has what sets a failure's runs apart from others.
@@ -37,15 +43,15 @@ func (r Repository) ByCoverage(c Contrast) *coverage.Blame {
 	}
 	unique := fmt.Sprintf("ran in every replay of this failure, and in none of %d runs that passed", c.Passes)
 	return cmp.Or(
-		r.ifFew(c, only.Shared(c.Changed), "This code differs from the base's. It "+unique+"."),
-		r.ifFew(c, c.Failing.Shared(c.Changed), "Of the code that differs from the base's, only this ran in every replay of this failure."),
-		r.ifFew(c, only, "This code "+unique+"."))
+		r.ifFew(c, only.Shared(c.Changed), aSmallChange, "This code differs from the base's. It "+unique+"."),
+		r.ifFew(c, c.Failing.Shared(c.Changed), aSmallChange, "Of the code that differs from the base's, only this ran in every replay of this failure."),
+		r.ifFew(c, only, aBranch, "This code "+unique+"."))
 }
 
 // passesOn fits a branch that only hands an error to its caller. Any fault leads there, in a sound controller too.
 var passesOn = regexp.MustCompile(`^(.*\n)?\s*return\b.*\berr\b.*(\n\s*})?$`)
 
-func (r Repository) ifFew(c Contrast, suspects cover.Blocks, evidence string) *coverage.Blame {
+func (r Repository) ifFew(c Contrast, suspects cover.Blocks, most limit, evidence string) *coverage.Blame {
 	var blocks []cover.Block
 	for i, b := range c.Code {
 		if !suspects.Has(i) || b.Statements == 0 {
@@ -61,7 +67,7 @@ func (r Repository) ifFew(c Contrast, suspects cover.Blocks, evidence string) *c
 		blame.Places = append(blame.Places, place)
 		statements += b.Statements
 	}
-	if len(blocks) == 0 || len(blame.Places) > mostPlaces || statements > mostStatements {
+	if len(blocks) == 0 || len(blame.Places) > most.functions || statements > most.statements {
 		return nil
 	}
 	return blame

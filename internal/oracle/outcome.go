@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -23,8 +24,9 @@ func outcomef(format string, args ...any) Outcome { return Outcome{fmt.Sprintf(f
 func fieldOutcome(format string, d state.Difference) (outcome Outcome) {
 	kind, names := d.Kind(), FieldNames(d.Path())
 	if d.InFake() {
-		keys := strings.Split(history.WithoutItems(d.Object()), ".")
-		kind, names = "external "+keys[1], keys[min(2, len(keys)-1):][:1]
+		// What follows a collection's name is that of an item.
+		collection, _, _ := strings.Cut(history.WithoutItems(d.Path()), ".")
+		kind, names = "external "+strings.TrimPrefix(kind, "fakes."), []string{cmp.Or(collection, "state")}
 	}
 	for _, name := range names {
 		outcome = append(outcome, fmt.Sprintf(format, kind, name))
@@ -43,7 +45,7 @@ func stateOutcome(d state.Difference) Outcome {
 	case d.IsCount():
 		return outcomef("%s is %s too %s", d.Kind(), strings.TrimPrefix(d.Path(), "times "), howOften(d))
 	case d.InFake() && d.Want == nil:
-		return fieldOutcome("%s keeps leftover %s", d)
+		return fieldOutcome("%s leaks %s", d)
 	case d.Have == nil:
 		return fieldOutcome("%s lacks its %s", d)
 	}

@@ -19,13 +19,15 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
-var filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
+var (
+	filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
+	inFake    = regexp.MustCompile(`^fakes\.(\S+) `)
+)
 
 // Of tells of a run by its first failure. The story is the one that the run played, or else the zero value.
 func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.Account {
 	first, s := r.Failures()[0], r.Source.Sample
 	rule, steps := ruleOf(first.Invariant, s), newScript(s, played)
-	message, _, _ := strings.Cut(first.Message, "\n")
 
 	triggers := rule.trigger
 	if triggers == nil {
@@ -37,8 +39,11 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 		Title: title(hidden(first.Outcome), hidden(rule.outcome), hidden(triggers)),
 		Check: first.Invariant, Harm: first.Harm(r.History), Cause: secrets.Text(r.Symptoms()[0]),
 		Did:      hidden(steps.sentences()),
-		Expected: secrets.Text(rule.expected), Actual: secrets.Text(filePlace.ReplaceAllString(message, "")), Matters: rule.matters,
+		Expected: secrets.Text(rule.expected), Actual: secrets.Text(actualOf(first, played)), Matters: rule.matters,
 		Run: r.Dir,
+	}
+	if a.Check == oracle.State {
+		a.Matters += " " + harms[a.Harm]
 	}
 	for _, d := range first.Differences {
 		a.Differences = append(a.Differences, Difference(d, secrets))
@@ -50,6 +55,15 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 func Difference(d state.Difference, secrets *redact.Secrets) coverage.Difference {
 	object, field := state.Split(secrets.Text(d.Key))
 	return coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)}
+}
+
+// actualOf is a violation's message, for a reader who has not seen the scenario.
+func actualOf(v oracle.Violation, played story.Story) string {
+	message, _, _ := strings.Cut(v.Message, "\n")
+	if v.Invariant == oracle.State && len(played.Names(story.Fault)) > 0 && len(v.Differences) > 0 && !v.Differences[0].IsCount() {
+		message = v.Differences[0].Against("a run with no fault")
+	}
+	return inFake.ReplaceAllString(filePlace.ReplaceAllString(message, ""), "in the outside service $1, ")
 }
 
 // stepsBefore counts the steps that had begun when a violation came. No later one can be its trigger.

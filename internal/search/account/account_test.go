@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -17,6 +18,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
+	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
@@ -105,6 +107,25 @@ func TestATitleSaysItsTrigger(t *testing.T) {
 		if got := accountOf(t, oracle.Violation{Invariant: "mine", Outcome: oracle.Outcome{"Pod is lost"}}, c.steps, c.moves...).Title; got != "Pod is lost "+c.want {
 			t.Errorf("got %q, want it to end %q", got, c.want)
 		}
+	}
+}
+
+func TestEveryFaultOnAPodHasWords(t *testing.T) {
+	for _, action := range scenario.ActionsOn[scenario.OnPod] {
+		if podFaults[kubelet.Failure(action)] == "" {
+			t.Errorf("%s has none", action)
+		}
+	}
+}
+
+func TestAWrongStateIsToldBesideARunWithNoFault(t *testing.T) {
+	d := state.Difference{Key: "fakes.broker instances.a.plan", Have: "small"}
+	a := accountOf(t, oracle.Violation{Invariant: oracle.State, Differences: []state.Difference{d}}, create, story.Move{Role: story.Fault})
+	if want := `in the outside service broker, instances.a.plan is "small", though it is unset or zero for a run with no fault`; a.Actual != want {
+		t.Errorf("got %q", a.Actual)
+	}
+	if !strings.HasSuffix(a.Matters, harms[coverage.Leak]) {
+		t.Errorf("it matters as: %s", a.Matters)
 	}
 }
 

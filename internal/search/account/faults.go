@@ -23,6 +23,7 @@ var podFaults = map[kubelet.Failure]string{
 	kubelet.Pending:          "pods are slow to start",
 	kubelet.Unschedulable:    "pods cannot be scheduled",
 	kubelet.StuckTerminating: "a pod is slow to stop",
+	kubelet.KeepRunning:      "a job keeps running",
 	kubelet.Cordon:           "a node is cordoned",
 	kubelet.Drain:            "a node is drained",
 	kubelet.NodeLoss:         "a node is lost",

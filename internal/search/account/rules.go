@@ -3,6 +3,7 @@ package account
 import (
 	"cmp"
 
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -103,6 +104,16 @@ var rules = map[string]rule{
 		"The garbage collector and the controller undo each other's work, which can keep the object terminating."),
 	"no-needless-write": harm("Controller writes a status that has not changed",
 		"Each such write is a request that the API server need not have had.").triggered(needsNone...),
+}
+
+// harms say what a wrong state does, which its rule cannot know.
+var harms = map[coverage.Harm]string{
+	coverage.DataLoss:    "Data is lost.",
+	coverage.Outage:      "What was running is interrupted.",
+	coverage.Stuck:       "The user does not get what the spec asks for.",
+	coverage.WrongStatus: "People and tools that read the status are misled.",
+	coverage.Leak:        "What is left keeps using resources, and nothing will clean it up.",
+	coverage.Cosmetic:    "Whatever relies on that field sees the wrong value.",
 }
 
 // ruleOf has words for the user's own invariants too.

@@ -105,6 +105,10 @@ func (s script) imperative(before []scenario.Step, step scenario.Step) string {
 		return patching(step.Patch)
 	case step.Delete != nil && step.Delete.Propagation != "":
 		return fmt.Sprintf("Delete %s with --cascade=%s", step.Delete.Ref, strings.ToLower(string(step.Delete.Propagation)))
+	case step.Inject != nil && step.Inject.Then != "":
+		held := *step.Inject
+		held.Then = ""
+		return "Inject a fault: " + s.faultClauses(&held)[0] + extentOf(&held) + ". When the fault ends, " + s.faultClauses(step.Inject)[0]
 	case step.Inject != nil:
 		return "Inject a fault: " + s.faultClauses(step.Inject)[0] + extentOf(step.Inject)
 	case step.Heal != "":
@@ -112,7 +116,7 @@ func (s script) imperative(before []scenario.Step, step scenario.Step) string {
 	case step.Await != nil && step.Await.Fault != "" && step.Await.Ended:
 		return "Wait for the end of the fault" + s.whichFault(step.Await.Fault)
 	case step.Await != nil && step.Await.Fault != "":
-		return "Wait for the first strike of the fault" + s.whichFault(step.Await.Fault)
+		return "Wait for the fault" + s.whichFault(step.Await.Fault) + " to strike"
 	case isGone.MatchString(text):
 		return isGone.ReplaceAllString(text, "Wait until $1/$2 has gone")
 	case step.Assert != nil && text == "assert true":
