@@ -144,7 +144,7 @@ var _ = Describe("The hunt", func() {
 	small := []string{harness + "explore.yaml", "--run", "forgetful"}
 
 	It("keeps a Job running, and restarts the controller meanwhile", func() {
-		i := hunt(append(small, "--set", "DO=run-a-job", "--fail-fast")...)
+		i := hunt(append(small, "--set", "DO=run-a-job", "--deadline", "2m", "--fail-fast")...)
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("its jobs keep running, and then the controller restarts"))), i.console())
 	})

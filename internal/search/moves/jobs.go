@@ -9,6 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
@@ -36,8 +37,12 @@ func longJobs(w World) []story.Move {
 
 // whileRunning lists how a job may end, and what may happen before it does.
 func (w World) whileRunning(job *scenario.PodSelector) []story.Move {
+	long := w.Pause()
+	if w.Patience > 0 && !w.jobsHaveDeadlines() {
+		long = waitFor(lateBy)
+	}
 	succeed := story.Move{
-		Name: "they succeed", Steps: steps(scenario.Step{Heal: keepRunning.Inject.Name}),
+		Name: "they succeed", Steps: append(slices.Clip(long), scenario.Step{Heal: keepRunning.Inject.Name}),
 		Judging: story.Judging{Checks: []scenario.Check{scenario.OrderFree}, Final: true},
 	}
 	fail := story.Move{
@@ -45,7 +50,7 @@ func (w World) whileRunning(job *scenario.PodSelector) []story.Move {
 		Waits: w.Rest(), Judging: breaking(scenario.TellsTheUser),
 	}
 	restart := story.Move{
-		Name: "the controller restarts meanwhile", Steps: append(w.Rest(), story.Control(scenario.Restart)),
+		Name: "the controller restarts meanwhile", Steps: append(slices.Clip(long), story.Control(scenario.Restart)),
 		Judging: breaking(scenario.RestartChangesNothing), Next: []story.Move{succeed},
 	}
 	// The job may rightly fail for this, so only the invariants judge it.
@@ -57,11 +62,18 @@ func (w World) whileRunning(job *scenario.PodSelector) []story.Move {
 	for _, e := range w.Everyday[:min(len(w.Everyday), mostOfASort)] {
 		if len(w.Story.Edits()) == 0 && len(e.Frame) == 0 {
 			m := change(e, w.undoing(e).Value)
-			m.Name, m.Judging, m.Next = m.Name+" meanwhile", breaking(scenario.TellsTheUser), []story.Move{succeed}
+			m.Name, m.Judging, m.Next = m.Name+" meanwhile", breaking(), []story.Move{succeed}
 			moves = append(moves, m)
 		}
 	}
 	return moves
+}
+
+// jobsHaveDeadlines reports whether Kubernetes would rightly end one that takes long.
+func (w World) jobsHaveDeadlines() bool {
+	return slices.ContainsFunc(w.History.Entries, func(e history.Entry) bool {
+		return e.Revision != nil && untyped.At(e.Revision.Object, "spec", "activeDeadlineSeconds") != nil
+	})
 }
 
 // lastJobPod selects, in any run, the last pod that has finished its work since the user's last write. It is nil if none has.
