@@ -3,7 +3,6 @@ package browser
 import (
 	"bytes"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -111,35 +110,39 @@ func hasFieldWithEffect(out string) bool {
 	})
 }
 
-func TestARealHuntShowsWhatAFieldChangedAndCitesOnlyFilesThatExist(t *testing.T) {
+func TestARealHunt(t *testing.T) {
 	out := huntOneField(t)
-	p := newTab(t)
-	p.open(out)
-	link := p.find(".field.effect a", "^")
+	shared := newTab(t)
+	shared.open(out)
+	link := shared.find(".field.effect a", "^")
 	field := link.MustText()
 	link.MustClick()
-	p.see(".diff [role=row]:nth-child(2)", `Site/shop spec.*`+regexp.QuoteMeta(field))
-	p.see(".diff [role=row]", `(ConfigMap|Deployment|Service|Secret)/\S+ \w`)
-	p.find(".details", "Nearby logs")
-	p.shoot("field")
-	p.tabTo(".events", "")
-	p.Keyboard.MustType(input.Home)
-	p.see(".details", `apply [^]*step 1`)
-	p.wantNoSideScroll()
+	shared.find(".details", "Nearby logs")
 
-	// The page is drawn from these.
-	must(t, filepath.WalkDir(out, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.Name() != "history.json" && entry.Name() != "report.json" {
-			return err
-		}
-		text, err := os.ReadFile(path)
-		for _, file := range citedFile.FindAllString(string(text), -1) {
-			if _, absent := os.Stat(file); absent != nil && strings.HasPrefix(file, out) {
-				return fmt.Errorf("%s cites %s, which is not there", path, file)
+	t.Run("a field's run shows what it changed", func(t *testing.T) {
+		p := shared.in(t)
+		p.see(".diff [role=row]:nth-child(2)", `Site/shop spec.*`+regexp.QuoteMeta(field))
+		p.see(".diff [role=row]", `(ConfigMap|Deployment|Service|Secret)/\S+ \w`)
+		p.shoot("field")
+		p.wantNoSideScroll()
+	})
+	t.Run("no story cites a file that is not there", func(t *testing.T) {
+		p := shared.in(t)
+		p.tabTo(".events", "")
+		p.Keyboard.MustType(input.Home)
+		p.see(".details", `apply [^]*step 1`)
+
+		histories, _ := filepath.Glob(filepath.Join(out, "runs/*/history.json"))
+		for _, path := range append(histories, filepath.Join(out, "report.json")) {
+			text, err := os.ReadFile(path)
+			must(t, err)
+			for _, file := range citedFile.FindAllString(string(text), -1) {
+				if _, absent := os.Stat(file); absent != nil && strings.HasPrefix(file, out) {
+					t.Fatalf("%s cites %s, which is not there", path, file)
+				}
 			}
 		}
-		return err
-	}))
+	})
 }
 
 func TestTheHeadlineSaysHowMuchWasCovered(t *testing.T) {

@@ -13,7 +13,7 @@ func (p tab) wantNoSideScroll() {
 	p.t.Helper()
 	p.MustSetViewport(390, 860, 1, false)
 	defer p.MustSetViewport(1280, 860, 1, false)
-	p.shoot(p.t.Name() + "-narrow-" + p.MustElement("section:not([hidden])").MustProperty("id").Str())
+	p.shoot(strings.ReplaceAll(p.t.Name(), "/", "-") + "-narrow-" + p.MustElement("section:not([hidden])").MustProperty("id").Str())
 	p.MustEval(`() => new Promise(requestAnimationFrame)`) // the lanes are drawn again
 	if found := p.MustEval(flaws).Str(); found != "" {
 		p.t.Errorf("on a narrow screen: %s", found)

@@ -4,45 +4,42 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
 var lineNumber = regexp.MustCompile(`:\d+$`)
 
-// citeSteps makes a run name its steps by number, unless it ran the file that is saved with it. A trial's own file is never written.
+// citeSteps makes a run name its steps by number, unless they are in the file that is saved with it.
+// A trial's own file is never written, nor are those of the trials that it took up.
 func citeSteps(run *report.Run) {
 	if run.History == nil {
 		return
 	}
-	var steps []*history.Step
+	var unwritten []string
+	numbers, taken := map[string]string{}, 0
 	for _, e := range run.History.Entries {
-		if e.Step != nil && e.Step.Where != "" {
-			steps = append(steps, e.Step)
+		if e.Step == nil {
+			continue
+		}
+		if !e.Step.Failed() {
+			taken++
+			numbers[e.Step.Where] = fmt.Sprint("step ", taken)
+		}
+		if file := lineNumber.ReplaceAllString(e.Step.Where, ""); file != "" && file != run.File {
+			unwritten = lists.Add(unwritten, regexp.QuoteMeta(file))
+			e.Step.Where = cmp.Or(numbers[e.Step.Where], "the story")
 		}
 	}
-	if len(steps) == 0 {
+	if len(unwritten) == 0 {
 		return
-	}
-	file := lineNumber.ReplaceAllString(steps[0].Where, "")
-	if file == run.File {
-		return
-	}
-	numbers := map[string]string{}
-	for _, step := range steps {
-		if !step.Failed() && numbers[step.Where] == "" {
-			numbers[step.Where] = fmt.Sprint("step ", len(numbers)+1)
-		}
-	}
-	place := regexp.MustCompile(regexp.QuoteMeta(file) + `(:\d+)*`)
-	cite := func(text string) string {
-		return place.ReplaceAllStringFunc(text, func(where string) string { return cmp.Or(numbers[where], "the story") })
 	}
 
-	for _, step := range steps {
-		step.Where = cite(step.Where)
+	place := regexp.MustCompile(`(` + strings.Join(unwritten, "|") + `)(:\d+)*`)
+	cite := func(text string) string {
+		return place.ReplaceAllStringFunc(text, func(where string) string { return cmp.Or(numbers[where], "the story") })
 	}
 	for i, v := range run.Violations {
 		run.Violations[i].Message = cite(v.Message)

@@ -206,6 +206,7 @@ class Viewer {
       row.classList.toggle("later", skipped >= LEAST_BREAK);
       Object.assign(row, { id: `${this.id}-event-${event.index}`, role: "option", ariaSelected: event === this.chosen, ariaPosInSet: first + i + 1, ariaSetSize: this.shown.length });
       row.dataset.event = event.index;
+      row.title = printable(event.text);
       row.style.top = (first + i) * height + "px";
       return row;
     });
