@@ -23,10 +23,9 @@ const (
 	OnlyAtRollback = "it comes only with a rollback"
 )
 
-const (
-	dropped  Words = "dropped"
-	podsRoll       = "pods roll"
-)
+const dropped Words = "dropped"
+
+const podsRoll = "pods roll"
 
 // itBecomesHealthy asks of a run what a hunt asks of a sample.
 func itBecomesHealthy(t *trace) ruling {

@@ -22,7 +22,7 @@ func digest(dir string) string {
 	sum := sha256.New()
 	must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			fmt.Fprintln(sum, path, must(os.ReadFile(path)))
+			fmt.Fprintln(sum, path, string(must(os.ReadFile(path))))
 		}
 		return err
 	}))

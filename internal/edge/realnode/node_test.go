@@ -99,7 +99,7 @@ func TestMoving(t *testing.T) {
 func TestEveryFailureIsDoneOrRefused(t *testing.T) {
 	for _, failure := range kubelet.Failures() {
 		s := &scenario.Scenario{Steps: []scenario.Step{on("*", failure)}, Settings: scenario.Settings{Kubelet: &scenario.Kubelet{Pace: scenario.Paced}}}
-		want := slices.Contains([]kubelet.Failure{kubelet.StartError, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.Unready,
+		want := slices.Contains([]kubelet.Failure{kubelet.StartError, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.Unready, kubelet.KeepRunning,
 			kubelet.Evict, kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss}, failure)
 		if got := NeedsOf(s).Impossible; (got != "") != want {
 			t.Errorf("%s: impossible is %q", failure, got)

@@ -213,7 +213,7 @@ func TestWhatAContainerIsGiven(t *testing.T) {
 			t.Fatalf("%s: %v", name, err)
 		}
 		test.want.Namespace, test.want.Labels = "sys", map[string]string{"app": "web"}
-		if diff := cmp.Diff(test.want, p.Managers["manager"], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Mount{}, "Secrets")); diff != "" {
+		if diff := cmp.Diff(test.want, p.Managers["manager"], cmpopts.EquateEmpty(), cmpopts.IgnoreFields(Mount{}, "Secrets"), cmpopts.IgnoreUnexported(Manager{})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 		if got := strings.Join(p.Notices[1:], "\n"); !strings.Contains(got, test.notice) || test.notice == "" && got != "" {
