@@ -146,7 +146,7 @@ var _ = Describe("The hunt", func() {
 	It("keeps a Job running, and restarts the controller meanwhile", func() {
 		i := hunt(append(small, "--set", "DO=run-a-job", "--deadline", "2m", "--fail-fast")...)
 		i.expectExit(1)
-		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", ContainSubstring("its jobs keep running, and then the controller restarts"))), i.console())
+		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", Equal("Controller panics after it restarts while a job keeps running"))), i.console())
 	})
 
 	It("does not fail again for a finding that is kept as a known failure", func() {
