@@ -1,4 +1,4 @@
-# One node, which is also what --cluster kind makes with no --kind-config.
+# One node, whatever the scenarios ask for.
 apiVersion: kind.x-k8s.io/v1alpha4
 kind: Cluster
 nodes:

@@ -12,7 +12,7 @@ permissions:
 jobs:
   e2e-kind:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 180
     steps:
       - uses: actions/checkout@v6
       - uses: actions/setup-go@v6

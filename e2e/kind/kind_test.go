@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -26,13 +28,14 @@ import (
 const (
 	root    = "../.."
 	outputs = ".unsettle/e2e-kind"
-	limit   = 15 * time.Minute
+	limit   = 45 * time.Minute
 )
 
 var (
-	image   = "IMAGE=" + cmp.Or(os.Getenv("POD_IMAGE"), "busybox:1.37")
-	onKind  = []string{"--cluster", "kind", "--kind-provider", os.Getenv("KIND_PROVIDER"), "--kind-image", os.Getenv("KIND_IMAGE")}
-	created = regexp.MustCompile(`Creating the kind cluster (\S+) with (\S+)`)
+	image    = "IMAGE=" + cmp.Or(os.Getenv("POD_IMAGE"), "busybox:1.37")
+	onKind   = []string{"--cluster", "kind", "--kind-provider", os.Getenv("KIND_PROVIDER"), "--kind-image", os.Getenv("KIND_IMAGE")}
+	standIns = []string{"--stand-in-pods"}
+	created  = regexp.MustCompile(`Creating the kind cluster (\S+) with (\S+)`)
 )
 
 func TestKind(t *testing.T) {
@@ -52,9 +55,18 @@ var invocations int
 
 func start(args ...string) invocation {
 	GinkgoHelper()
+	out := newOut()
+	return command(out, append([]string{"run", "--parallel", "1", "--out", out}, args...)...)
+}
+
+func newOut() string {
 	invocations++
-	out := filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
-	cmd := exec.Command("bin/unsettle", append([]string{"run", "--parallel", "1", "--out", out}, args...)...)
+	return filepath.Join(outputs, fmt.Sprintf("%02d", invocations))
+}
+
+func command(out string, args ...string) invocation {
+	GinkgoHelper()
+	cmd := exec.Command("bin/unsettle", args...)
 	cmd.Dir = root
 	session, err := gexec.Start(cmd, GinkgoWriter, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
@@ -96,6 +108,20 @@ func output(command ...string) string {
 func containers(engine, cluster string) []string {
 	GinkgoHelper()
 	return strings.Fields(output(engine, "ps", "--all", "--quiet", "--filter", "label=io.x-k8s.kind.cluster="+cluster))
+}
+
+// keptCluster returns the flags for a cluster that the specs of an ordered container share. The first to use them creates it.
+func keptCluster() (flags func() []string) {
+	name := "unsettle-" + rand.String(5)
+	AfterAll(func() {
+		engine := cmp.Or(os.Getenv("KIND_PROVIDER"), "docker")
+		if ids := containers(engine, name); len(ids) > 0 {
+			output(append([]string{engine, "rm", "--force", "--volumes"}, ids...)...)
+		}
+	})
+	return func() []string {
+		return slices.Concat(onKind, []string{"--kind-name", name, "--keep", "--allow-object", "Node/*"})
+	}
 }
 
 func verdicts(results []report.Result) map[string]oracle.Verdict {

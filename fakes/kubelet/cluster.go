@@ -40,6 +40,18 @@ func (c *Cluster) NodeNames() []string {
 	return names
 }
 
+// Room is what each node can allocate.
+func (c *Cluster) Room() corev1.ResourceList {
+	room := corev1.ResourceList{
+		corev1.ResourceCPU:              resource.MustParse("1k"),
+		corev1.ResourceMemory:           resource.MustParse("4Ti"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("100Ti"),
+		corev1.ResourcePods:             resource.MustParse("10k"),
+	}
+	maps.Copy(room, c.Allocatable)
+	return room
+}
+
 func (c *Cluster) validate() error {
 	if c.Nodes < 0 || c.Nodes > MaxNodes || c.Zones < 0 {
 		return fmt.Errorf("%d nodes in %d zones: want up to %d nodes, and no negative number", c.Nodes, c.Zones, MaxNodes)
@@ -55,14 +67,8 @@ func (c *Cluster) nodes(version string, now metav1.Time) (nodes []*corev1.Node) 
 			corev1.LabelTopologyRegion: "region-1", corev1.LabelTopologyZone: fmt.Sprintf("zone-%d", 1+i%cmp.Or(c.Zones, 3)),
 			corev1.LabelInstanceTypeStable: "fake",
 		}
-		room := corev1.ResourceList{
-			corev1.ResourceCPU:              resource.MustParse("1k"),
-			corev1.ResourceMemory:           resource.MustParse("4Ti"),
-			corev1.ResourceEphemeralStorage: resource.MustParse("100Ti"),
-			corev1.ResourcePods:             resource.MustParse("10k"),
-		}
 		maps.Copy(labels, c.Labels)
-		maps.Copy(room, c.Allocatable)
+		room := c.Room()
 		nodes = append(nodes, &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels},
 			Status: corev1.NodeStatus{

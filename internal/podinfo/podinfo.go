@@ -30,3 +30,8 @@ func Selects(service *corev1.Service, namespace string, podLabels labels.Set) bo
 	selector := service.Spec.Selector
 	return service.Namespace == namespace && len(selector) > 0 && labels.SelectorFromSet(selector).Matches(podLabels)
 }
+
+// Unreachable reports whether Kubernetes has given a node up.
+func Unreachable(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
+}

@@ -63,7 +63,7 @@ func (r Result) Brief(style Style) string {
 	line := fmt.Sprintf(" %s  %.2fs", r.Name(), r.Seconds)
 	switch r.Verdict {
 	case oracle.Skipped:
-		line = fmt.Sprintf(" %s  %s", r.Name(), r.headline())
+		line = fmt.Sprintf(" %s  %s", r.Name(), r.Headline())
 	case oracle.Violated:
 		line += "  " + strings.Join(r.Broken(), ", ")
 	}

@@ -40,7 +40,7 @@ func (r Report) Markdown() string {
 			fmt.Fprintf(&text, "| | and %d more | | See report.html |\n", len(results)-i)
 			break
 		}
-		why := escape.Markdown(history.Shorten(result.headline(), 200))
+		why := escape.Markdown(history.Shorten(result.Headline(), 200))
 		if result.Known() {
 			why = markdownLink(result.KnownFailure.Link)
 		}
@@ -107,9 +107,9 @@ func (r Report) Annotations(workspace string) string {
 	results, _ := r.distinct()
 	for _, result := range results {
 		if result.FailsBuild() {
-			annotate("error", result.Label(), result, cmp.Or(result.Story, result.headline()))
+			annotate("error", result.Label(), result, cmp.Or(result.Story, result.Headline()))
 		} else if result.Verdict == oracle.Skipped {
-			annotate("notice", result.Label(), result, result.headline())
+			annotate("notice", result.Label(), result, result.Headline())
 		}
 	}
 	for _, result := range r.Fixed() {

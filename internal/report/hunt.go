@@ -136,6 +136,9 @@ func (h *Hunt) String() string {
 		if f.Likely != nil {
 			text += "\n    " + f.likelyPlaces()
 		}
+		if f.OnKind != nil {
+			text += "\n    " + sentence(f.OnKind.String())
+		}
 	}
 	text += "\n  Objects: " + history.Shorten(cmp.Or(strings.Join(h.Subjects, ", "), "none"), 100)
 	var families, effects []string

@@ -97,7 +97,7 @@ func junitCaseOf(r Result) junitCase {
 		Name: escape.Printable(r.Scenario), Class: escape.Printable(folder),
 		File: escape.Printable(r.File), Time: seconds(r.Seconds),
 	}
-	problem := &junitProblem{Message: escape.Printable(r.headline()), Type: string(r.Verdict), Text: escape.Printable(r.Story)}
+	problem := &junitProblem{Message: escape.Printable(r.Headline()), Type: string(r.Verdict), Text: escape.Printable(r.Story)}
 	switch {
 	case r.Known():
 		c.Skipped, c.Output = &junitProblem{Message: escape.Printable("known failure: " + r.KnownFailure.Link)}, problem.Text

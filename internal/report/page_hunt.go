@@ -9,7 +9,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/page"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -18,8 +17,10 @@ import (
 type listed []Result
 
 // find returns the first result that fits, and the ID of its section, or "".
-func (l listed) find(fits func(Result) bool) (Result, string) {
-	if i := slices.IndexFunc(l, fits); i >= 0 {
+func (l listed) find(fits func(Result) bool) (Result, string) { return l.at(slices.IndexFunc(l, fits)) }
+
+func (l listed) at(i int) (Result, string) {
+	if i >= 0 {
 		return l[i], page.RunID(i)
 	}
 	return Result{}, ""
@@ -32,11 +33,7 @@ func (l listed) idOf(dir string) string {
 
 func (l listed) findings(findings []Finding) (views []page.Finding) {
 	for _, f := range findings {
-		// Earlier releases named a finding's run only by its scenario.
-		run, id := l.find(func(r Result) bool { return f.Run != "" && r.Dir == f.Run })
-		if id == "" && f.Perhaps == "" {
-			run, id = l.find(func(r Result) bool { return r.Scenario == f.Name && r.Verdict == oracle.Violated })
-		}
+		run, id := l.at(f.indexIn(l))
 		view := page.Finding{
 			Account: f.Account, Label: f.label(), Confidence: coverage.Finding(f).Confidence(), File: scenario.Display(f.File),
 			Replay: run.Replay, Issue: run.Issue, Link: webLink(f.Known),

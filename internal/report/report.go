@@ -130,8 +130,8 @@ func (r Result) findings() []string {
 	return findings
 }
 
-// headline is the first line of the first finding.
-func (r Result) headline() string {
+// Headline is the first line of the first finding.
+func (r Result) Headline() string {
 	line, _, _ := strings.Cut(strings.Join(r.findings(), "\n"), "\n")
 	return line
 }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -39,7 +41,9 @@ type RealCluster struct {
 	// Permit is what runs may do to others' objects. It is nil for a cluster that the harness has just made, which has none.
 	Permit *proxy.Permit
 	// Shell reaches its nodes, or is nil.
-	Shell realnode.Shell
+	Shell standin.Shell
+	// StandIns has them play the containers of every scenario, and not only of those that need them.
+	StandIns bool
 	// Gateway is where its API server can call the harness. If it is nil, NoGateway says why.
 	Gateway   net.IP
 	NoGateway string
@@ -66,22 +70,31 @@ func (b *Backend) lacks(s *scenario.Scenario) string {
 	if b.Real == nil {
 		return ""
 	}
-	needs := realnode.NeedsOf(s)
-	if slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.ControllerManager != "" }) {
-		needs.Impossible = "pausing the controller manager"
-	}
-	if len(s.Config.Install.Routes) > 0 {
-		needs.Admission = "a webhook in the manifests"
-	}
-	switch {
+	switch needs := b.Real.needs(s); {
 	case needs.Impossible != "":
 		return needs.Impossible + " needs envtest"
 	case needs.Shell != "" && b.Real.Shell == nil:
 		return needs.Shell + " needs envtest or kind"
-	case needs.Admission != "" && b.Real.Gateway == nil:
-		return fmt.Sprintf("%s needs the API server to call back, but %s", needs.Admission, b.Real.NoGateway)
+	case (needs.Admission != "" || len(s.Config.Install.Routes) > 0) && b.Real.Gateway == nil:
+		return fmt.Sprintf("%s needs the API server to call back, but %s", cmp.Or(needs.Admission, "a webhook in the manifests"), b.Real.NoGateway)
 	}
 	return ""
+}
+
+func (c *RealCluster) needs(s *scenario.Scenario) realnode.Needs {
+	needs := realnode.NeedsOf(s)
+	if c.StandIns {
+		needs.AddStandIns("a stand-in pod")
+	}
+	if slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.ControllerManager != "" }) {
+		needs.Impossible = "pausing the controller manager"
+	}
+	return needs
+}
+
+// hasStandIns reports whether they play a scenario's containers.
+func (b *Backend) hasStandIns(s *scenario.Scenario) bool {
+	return b.Real != nil && b.Real.needs(s).StandIns != ""
 }
 
 func (b *Backend) hasChaosMesh() bool { return b.Real != nil && b.Real.ChaosMesh }

@@ -30,7 +30,7 @@ func (v *runVars) caFile() string { return filepath.Join(v.dir, "certs", "fakes-
 func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engine, api *proxy.Proxy) (*outside.Services, error) {
 	cluster := r.worker.cluster
 	var asAgent dynamic.Interface
-	if r.pool.Backend.Real == nil {
+	if r.pool.Backend.Real == nil || r.node.standIns != nil {
 		client, err := dynamic.NewForConfig(api.As(history.Kubelet))
 		if err != nil {
 			return nil, err
@@ -46,6 +46,9 @@ func (r *run) startFakes(ctx context.Context, vars *runVars, faults *fault.Engin
 		return nil, err
 	}
 	r.node.crashed = fakes.Crashed
+	if r.node.standIns != nil {
+		api.Detour(fakes.Detour)
+	}
 	r.onTearDown(fakes.Close, cluster.Egress.Lead(fakes.Dial))
 	listener, err := vars.listener(proxyListener)
 	if err != nil {

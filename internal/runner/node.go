@@ -20,6 +20,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -39,6 +40,8 @@ type node struct {
 	abort    func(error)
 	// crashed reports, once, that the process which a fake runs for a pod has ended.
 	crashed func(types.UID) bool
+	// standIns is set if they play the containers of a real node.
+	standIns *standin.Machines
 
 	// Once it has started, either kubelet or real is set.
 	kubelet atomic.Pointer[kubelet.Kubelet]
@@ -65,10 +68,11 @@ func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Int
 			err = n.startFake(ctx, api.As(history.Kubelet))
 		}
 	} else if err = n.startReal(ctx, api.As(history.Injected), admin, backend.Real.Shell); err == nil {
-		needsAdmission, prepare = realnode.NeedsOf(n.scenario).Admission != "", n.real.Load().Admit
+		needsAdmission = backend.Real.needs(n.scenario).Admission != ""
+		prepare = func(pod *corev1.Pod) { n.real.Load().Admit(ctx, pod) }
 		cleanups = append(cleanups, func() {
 			if err := n.real.Load().Restore(context.WithoutCancel(ctx)); err != nil {
-				fmt.Fprintf(progress, "Labels under unsettle.dev/ are left on the nodes: %v\n", err)
+				fmt.Fprintf(progress, "The nodes are not as they were: %v\n", err)
 			}
 		})
 	}
@@ -123,14 +127,14 @@ func (n *node) strikes(pod *corev1.Pod, container *corev1.Container, failure kub
 	return n.faults.StrikesPod(pod, container, failure)
 }
 
-func (n *node) startReal(ctx context.Context, config *rest.Config, admin kubernetes.Interface, shell realnode.Shell) error {
+func (n *node) startReal(ctx context.Context, config *rest.Config, admin kubernetes.Interface, shell standin.Shell) error {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return err
 	}
 	nodes := realnode.New(realnode.Options{
-		Scenario: n.scenario, Log: n.log, Faults: n.faults, Client: client, Admin: admin,
-		Shell: shell, OnIdle: n.wait.PodsIdle, OnError: n.abort,
+		Scenario: n.scenario, Log: n.log, Faults: n.faults, Strikes: n.strikes, Client: client, Admin: admin,
+		Shell: shell, StandIns: n.standIns, OnIdle: n.wait.PodsIdle, OnError: n.abort,
 	})
 	n.real.Store(nodes)
 	running, cancel := context.WithCancel(ctx)
@@ -170,8 +174,12 @@ func (n *node) PodsBusy() bool {
 	return n.kubelet.Load().Busy()
 }
 
-// lose is called only where the kubelet is fake.
-func (n *node) lose(name string, lost bool) error { return n.kubelet.Load().Lose(name, lost) }
+func (n *node) lose(ctx context.Context, name string, lost bool) error {
+	if nodes := n.real.Load(); nodes != nil {
+		return nodes.Lose(ctx, name, lost)
+	}
+	return n.kubelet.Load().Lose(name, lost)
+}
 
 func (n *node) recheck() {
 	if k := n.kubelet.Load(); k != nil {

@@ -99,6 +99,9 @@ func (r *run) perform(outer context.Context, prepare func(context.Context) error
 	}
 	if began {
 		result.Notes = slices.Concat(r.steps.Notes(), result.Notes)
+		if real := r.pool.Backend.Real; r.node.standIns != nil && !real.StandIns {
+			result.Notes = append(result.Notes, "Its pods were stand-ins, as "+real.needs(r.scenario).StandIns+" needs them.")
+		}
 		result.Versions = r.versions(ctx)
 		r.showFailure(result)
 	}

@@ -94,6 +94,11 @@ func (r *run) setUp(ctx context.Context) error {
 	if err := r.startGuard(ctx, api); err != nil {
 		return err
 	}
+	if backend.hasStandIns(s) {
+		if r.node.standIns, err = r.worker.installStandIns(ctx, backend.Real); err != nil {
+			return err
+		}
+	}
 	fakes, err := r.startFakes(ctx, vars, faults, api)
 	if err != nil {
 		return err
@@ -132,7 +137,7 @@ func (r *run) setUp(ctx context.Context) error {
 	if backend.Real != nil {
 		r.onTearDown(func() {
 			if err := r.steps.RestoreNodes(context.WithoutCancel(ctx)); err != nil {
-				fmt.Fprintf(r.pool.Progress, "A node is left cordoned: %v\n", err)
+				fmt.Fprintf(r.pool.Progress, "A node is left cordoned or stopped: %v\n", err)
 			}
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
@@ -17,6 +18,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/backend/recorder"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/edge/webhook"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -38,6 +40,8 @@ type worker struct {
 	spoiled   bool
 	// installed has the manifests that a real cluster lacked.
 	installed []*unstructured.Unstructured
+	// standIns is set once a real cluster's nodes have their program.
+	standIns *standin.Machines
 	// release is the API server's version, if it told.
 	release string
 	// chain is the run in progress or, between jobs, the one that was left going.
@@ -135,7 +139,11 @@ func (w *worker) joinReal(ctx context.Context, p *Pool, config *scenario.Config)
 		if p.Backend.Real.Disposable && ctx.Err() != nil {
 			return
 		}
-		if err := external.Leave(); err != nil {
+		err := external.Leave()
+		if w.standIns != nil {
+			err = errors.Join(err, w.standIns.Remove(context.WithoutCancel(ctx)))
+		}
+		if err != nil {
 			fmt.Fprintln(p.Progress, err)
 		}
 	})
@@ -159,6 +167,18 @@ func (w *worker) connect(ctx context.Context, real *RealCluster) (err error) {
 		return cluster.AwaitNodes(ctx, w.admin)
 	}
 	return nil
+}
+
+func (w *worker) installStandIns(ctx context.Context, real *RealCluster) (*standin.Machines, error) {
+	if w.standIns != nil {
+		return w.standIns, nil
+	}
+	nodes, err := w.admin.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, err
+	}
+	w.standIns, err = standin.Install(ctx, real.Shell, nodes.Items)
+	return w.standIns, err
 }
 
 // stop also undoes a start that failed half-way.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
 )
@@ -27,7 +28,7 @@ type nodes struct {
 	client         dynamic.Interface
 	log            *history.Log
 	wait           *wait.Waiter
-	lose           func(name string, lost bool) error
+	lose           func(ctx context.Context, name string, lost bool) error
 	cordoned, lost sets.Set[string]
 }
 
@@ -77,10 +78,8 @@ func (n *nodes) do(ctx context.Context, action scenario.NodeAction, name string)
 	on := action != scenario.Uncordon && action != scenario.Recover
 	marked, shows := n.cordoned, func(node *corev1.Node) bool { return node.Spec.Unschedulable }
 	if action == scenario.Lose || action == scenario.Recover {
-		marked, shows = n.lost, func(node *corev1.Node) bool {
-			return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeUnreachable })
-		}
-		err = n.lose(name, on)
+		marked, shows = n.lost, podinfo.Unreachable
+		err = n.lose(ctx, name, on)
 	} else {
 		patch := fmt.Appendf(nil, `{"spec":{"unschedulable":%t}}`, on)
 		_, err = n.client.Resource(nodeResource).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})

@@ -29,7 +29,7 @@ type World struct {
 	SetPace      func(*scenario.Kubelet)
 	ChangeFake   func(*scenario.FakeChange) error
 	PauseManager func(paused bool)
-	LoseNode     func(name string, lost bool) error
+	LoseNode     func(ctx context.Context, name string, lost bool) error
 
 	// As reaches the API server as an actor, whose writes are recorded.
 	As func(history.Actor) *rest.Config

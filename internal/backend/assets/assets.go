@@ -145,7 +145,11 @@ func cachedFolder(ctx context.Context, version string, programs []string, progre
 	}
 	dir := filepath.Join(root, folderOf(version))
 	var failures []string
-	for _, fetch := range []route{fromCondaForge, fromOfficialRelease} {
+	routes := []route{fromCondaForge, fromOfficialRelease}
+	if runtime.GOOS != "linux" {
+		routes = append(routes, fromSource)
+	}
+	for _, fetch := range routes {
 		err := install(ctx, dir, version, programs, fetch, progress)
 		if err == nil || complete(dir, programs) { // another invocation may have had more luck
 			return dir, nil

@@ -67,6 +67,8 @@ type Proxy struct {
 	admitted sync.Map
 	// guard is set on a cluster that has others' objects.
 	guard atomic.Pointer[Guard]
+	// detour is nil unless Detour has set it.
+	detour func(*http.Request) (*http.Response, error)
 	// renewals is nil if they all go to the server.
 	renewals *renewals
 
@@ -119,6 +121,9 @@ func (p *Proxy) Limit(bytes int64, full func()) {
 	p.room.Store(bytes)
 	p.full = full
 }
+
+// Detour offers the controllers' requests to answer first. With no response and no error, they go on. Call it before any.
+func (p *Proxy) Detour(answer func(*http.Request) (*http.Response, error)) { p.detour = answer }
 
 func (p *Proxy) weigh(bytes int) {
 	if p.room.Add(-int64(bytes)) < 0 && p.full != nil {

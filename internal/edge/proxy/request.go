@@ -83,7 +83,13 @@ func (t *transport) sendAsActor(req *http.Request) (*http.Response, error) {
 		return nil, err
 	case refusal != nil:
 		return respond(req, refusal), nil
-	case upgrades(req):
+	}
+	if t.actor == history.Controller && t.detour != nil {
+		if response, err := t.detour(req); response != nil || err != nil {
+			return response, err
+		}
+	}
+	if upgrades(req) {
 		return t.upstream.upgrades.RoundTrip(req)
 	}
 	return t.upstream.transport.RoundTrip(req)

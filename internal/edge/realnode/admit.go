@@ -1,6 +1,7 @@
 package realnode
 
 import (
+	"context"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,7 +15,7 @@ import (
 
 // Admit prepares a new pod for the faults that may strike it. The pod has no UID
 // yet, so whether they do is decided once it appears in the log.
-func (n *Node) Admit(pod *corev1.Pod) {
+func (n *Node) Admit(ctx context.Context, pod *corev1.Pod) {
 	if n.Faults.ThreatensPod(pod, nil, kubelet.Unschedulable) {
 		pod.Spec.NodeSelector = labels.Merge(pod.Spec.NodeSelector, labels.Set{roomPrefix + rand.String(8): "true"})
 	}
@@ -31,7 +32,11 @@ func (n *Node) Admit(pod *corev1.Pod) {
 		if len(c.Command) == 0 && len(c.Args) == 0 {
 			c.Command = slices.Clone(n.Scenario.DefaultCommand)
 		}
-		if n.planned(pod, c, kubelet.Crash, kubelet.OOM) && canGate(c) {
+		if n.StandIns != nil {
+			if err := n.castStandIn(ctx, pod, c); err != nil {
+				n.OnError(err)
+			}
+		} else if n.planned(pod, c, kubelet.Crash, kubelet.OOM) && canGate(c) {
 			c.Command, c.Stdin = slices.Concat(gate, c.Command), true
 		}
 		if n.Faults.ThreatensPod(pod, c, kubelet.PullError) {

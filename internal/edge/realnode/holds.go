@@ -93,8 +93,12 @@ func (n *Node) labelNodes(ctx context.Context, labels map[string]any) error {
 	return nil
 }
 
-// Restore takes its labels off the nodes. Run must have returned.
+// Restore leaves the nodes as they were. Run must have returned.
 func (n *Node) Restore(ctx context.Context) error {
+	return errors.Join(n.restoreMachines(ctx), n.restoreLabels(ctx))
+}
+
+func (n *Node) restoreLabels(ctx context.Context) error {
 	if len(n.labels) == 0 {
 		return nil
 	}
@@ -109,7 +113,11 @@ func (n *Node) tendKill(ctx context.Context, p *pod, recheck bool) error {
 	if p.askedKill = p.askedKill && !recheck; p.askedKill || p.killed || p.DeletionTimestamp != nil || p.Status.Phase != corev1.PodRunning {
 		return nil
 	}
-	if p.askedKill, p.killed = true, n.Faults.StrikesPod(p.asWritten(), nil, kubelet.Kill); !p.killed {
+	p.askedKill, p.killed = true, n.Faults.StrikesPod(p.asWritten(), nil, kubelet.Kill)
+	if !p.killed && n.Faults.StrikesPod(p.asWritten(), nil, kubelet.Evict) {
+		return n.evict(ctx, p.Pod)
+	}
+	if !p.killed {
 		return nil
 	}
 	p.since = n.Log.Now()

@@ -1,13 +1,14 @@
 package realnode
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
-// Needs says what a scenario asks of a real cluster. Each field names the first thing that does, or is empty.
+// Needs says what a scenario asks of a real cluster. Each text names the first thing that does, or is empty.
 type Needs struct {
 	// Impossible is something that only the fake kubelet does.
 	Impossible string
@@ -15,39 +16,27 @@ type Needs struct {
 	Admission string
 	// Shell needs a shell on the nodes.
 	Shell string
+	// StandIns cannot be done to a real program. It needs the two above as well.
+	StandIns string
+	// Workers is how many nodes it wants beside the control plane's. With none, that one takes the pods.
+	Workers int
 }
 
 // NeedsOf reads a scenario, leaving out its chaos steps.
 func NeedsOf(s *scenario.Scenario) (needs Needs) {
-	note := func(need *string, what string) {
-		if *need == "" {
-			*need = what
-		}
+	if s.Cluster != nil && s.Cluster.Nodes > 1 {
+		needs.Workers = s.Cluster.Nodes
 	}
 	for _, step := range s.Steps {
 		if step.Kubelet != nil {
 			note(&needs.Impossible, "setting the kubelet's pace")
 		}
-		if n := step.Node; n != nil && (n.Do == scenario.Lose || n.Do == scenario.Recover) {
-			note(&needs.Impossible, "the loss of a node")
-		} else if n != nil {
+		if step.Node != nil {
 			note(&needs.Shell, "a node step") // which only a cluster of the harness's own has
+			needs.Workers = max(needs.Workers, 1)
 		}
-		if step.Inject == nil || step.Inject.Match.Target() != scenario.OnPod {
-			continue
-		}
-		what := fmt.Sprintf("the pod fault %s", step.Inject.Do)
-		switch kubelet.Failure(step.Inject.Do) {
-		case kubelet.Kill, kubelet.StuckTerminating:
-		case kubelet.KillContainer:
-			note(&needs.Shell, what)
-		case kubelet.Crash, kubelet.OOM:
-			note(&needs.Shell, what)
-			note(&needs.Admission, what)
-		case kubelet.PullError, kubelet.Pending, kubelet.Unschedulable:
-			note(&needs.Admission, what)
-		default:
-			note(&needs.Impossible, what)
+		if step.Inject != nil && step.Inject.Match.Target() == scenario.OnPod {
+			needs.addFault(step.Inject)
 		}
 	}
 	if s.Kubelet.Pace != scenario.Paced {
@@ -61,3 +50,34 @@ func NeedsOf(s *scenario.Scenario) (needs Needs) {
 	}
 	return needs
 }
+
+func (n *Needs) addFault(f *scenario.Fault) {
+	what := fmt.Sprintf("the pod fault %s", f.Do)
+	switch failure := kubelet.Failure(f.Do); failure {
+	case kubelet.Kill, kubelet.Evict, kubelet.StuckTerminating:
+	case kubelet.KillContainer:
+		note(&n.Shell, what)
+	case kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss:
+		note(&n.Shell, what)
+		n.Workers = max(n.Workers, 1)
+	case kubelet.Crash, kubelet.OOM:
+		note(&n.Shell, what)
+		note(&n.Admission, what)
+	case kubelet.PullError, kubelet.Pending, kubelet.Unschedulable:
+		note(&n.Admission, what)
+	case kubelet.Unready, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.KeepRunning, kubelet.StartError:
+		n.AddStandIns(what)
+		if failure == kubelet.StartError && f.Skip > 0 {
+			note(&n.Impossible, what+" with `skip`")
+		}
+	}
+}
+
+// AddStandIns notes something that needs them.
+func (n *Needs) AddStandIns(what string) {
+	for _, need := range []*string{&n.StandIns, &n.Shell, &n.Admission} {
+		note(need, what)
+	}
+}
+
+func note(need *string, what string) { *need = cmp.Or(*need, what) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -25,18 +27,19 @@ import (
 // cluster's own controllers are at work.
 const window = time.Second
 
-// A Shell runs a script as root on the named node.
-type Shell func(ctx context.Context, node, script string, args ...string) error
-
 // Options tie a Node to a run.
 type Options struct {
 	Scenario *scenario.Scenario
 	Log      *history.Log
 	Faults   *fault.Engine
+	// Strikes is Faults.StrikesPod, with the crashes that fakes cause.
+	Strikes func(*corev1.Pod, *corev1.Container, kubelet.Failure) bool
 	// Client's writes are part of the run. Admin's are not.
 	Client, Admin kubernetes.Interface
 	// Shell may be nil if Needs says so.
-	Shell Shell
+	Shell standin.Shell
+	// StandIns, if set, play every container.
+	StandIns *standin.Machines
 	// OnIdle is called when Busy may have turned false.
 	OnIdle  func()
 	OnError func(error)
@@ -48,10 +51,16 @@ type Node struct {
 	wake chan struct{}
 
 	// These belong to Run.
-	pods    map[types.UID]*pod
-	state   *history.State
-	changed time.Duration
-	labels  []string
+	pods     map[types.UID]*pod
+	state    *history.State
+	changed  time.Duration
+	labels   []string
+	machines map[string]*machine
+
+	// cast counts the stand-ins, and noticing the changes to nodes that Kubernetes has yet to notice.
+	cast, noticing atomic.Int32
+	// cutOff has, by the name of a node, whether its kubelet is stopped.
+	cutOff sync.Map
 
 	mu   sync.Mutex
 	read int
@@ -77,7 +86,7 @@ type pod struct {
 
 // New returns a node that does nothing until Run.
 func New(o Options) *Node {
-	n := &Node{Options: o, wake: make(chan struct{}, 1), pods: map[types.UID]*pod{}}
+	n := &Node{Options: o, wake: make(chan struct{}, 1), pods: map[types.UID]*pod{}, machines: map[string]*machine{}}
 	o.Log.View(func(live *history.State) { n.state = history.NewState(live.Namespace, live.Kinds) })
 	return n
 }
@@ -98,7 +107,7 @@ func (n *Node) Busy() bool {
 	entries := n.Log.Len()
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.busy || n.read < entries || n.answered < n.asked
+	return n.busy || n.read < entries || n.answered < n.asked || n.noticing.Load() > 0
 }
 
 // Recovery is the time in the log until which the kubelet may back off because of faults that are over.
@@ -119,7 +128,15 @@ func (n *Node) Run(ctx context.Context) {
 			n.take(e)
 		}
 		restsAt, recovery := n.changed+window, time.Duration(0)
+		again, err := n.tendMachines(ctx)
+		if err != nil && ctx.Err() == nil {
+			n.OnError(fmt.Errorf("making a fault happen to a node: %w", err))
+		}
 		for _, p := range n.pods {
+			if n.isCutOff(p) {
+				p.since = n.Log.Now()
+				continue
+			}
 			if err := n.tend(ctx, p, recheck); err != nil && ctx.Err() == nil {
 				n.OnError(fmt.Errorf("making a fault happen to Pod/%s: %w", p.Name, err))
 			}
@@ -127,10 +144,7 @@ func (n *Node) Run(ctx context.Context) {
 			restsAt = max(restsAt, p.restsAt(), recovery)
 		}
 
-		var rested <-chan time.Time
-		if wait := restsAt - n.Log.Now(); wait > 0 {
-			rested = time.After(wait)
-		}
+		rested := n.at(restsAt)
 		n.mu.Lock()
 		n.read, n.answered, n.busy, n.recovery = read+len(entries), asked, rested != nil, max(n.recovery, recovery)
 		n.mu.Unlock()
@@ -141,9 +155,18 @@ func (n *Node) Run(ctx context.Context) {
 		case <-grew:
 		case <-n.wake:
 		case <-rested:
+		case <-n.at(again):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// at is nil for a time that has passed.
+func (n *Node) at(when time.Duration) <-chan time.Time {
+	if wait := when - n.Log.Now(); wait > 0 {
+		return time.After(wait)
+	}
+	return nil
 }
 
 func (n *Node) take(e history.Entry) {
@@ -177,7 +200,7 @@ func (n *Node) take(e history.Entry) {
 
 // tend does what is due for a pod. One that has gone meanwhile is no error.
 func (n *Node) tend(ctx context.Context, p *pod, recheck bool) (err error) {
-	for _, act := range []func(context.Context, *pod, bool) error{n.tendHolds, n.tendPulls, n.tendRunning, n.tendKill} {
+	for _, act := range []func(context.Context, *pod, bool) error{n.tendHolds, n.tendPulls, n.tendRunning, n.tendStandIns, n.tendKill} {
 		if failure := act(ctx, p, recheck); !apierrors.IsNotFound(failure) && !apierrors.IsConflict(failure) {
 			err = errors.Join(err, failure)
 		}

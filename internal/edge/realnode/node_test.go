@@ -10,6 +10,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -37,7 +38,7 @@ func TestAdmit(t *testing.T) {
 	p := podOf(t, `spec: {containers: [
   {name: crash, image: a, command: [run]}, {name: crash-default, image: a}, {name: crash-entrypoint, image: a, args: [-v]},
   {name: crash-stdin, image: a, command: [run], stdin: true}, {name: pull, image: b, command: [run]}, {name: later, image: c, command: [run]}]}`)
-	New(Options{Scenario: s, Log: log, Faults: engine}).Admit(p.Pod)
+	New(Options{Scenario: s, Log: log, Faults: engine}).Admit(t.Context(), p.Pod)
 
 	var got []string
 	for _, c := range containersOf(p.Pod) {
@@ -96,13 +97,45 @@ func TestMoving(t *testing.T) {
 	}
 }
 
-func TestEveryFailureIsDoneOrRefused(t *testing.T) {
+func TestEveryFailureCanBeDoneOnKind(t *testing.T) {
 	for _, failure := range kubelet.Failures() {
-		s := &scenario.Scenario{Steps: []scenario.Step{on("*", failure)}, Settings: scenario.Settings{Kubelet: &scenario.Kubelet{Pace: scenario.Paced}}}
-		want := slices.Contains([]kubelet.Failure{kubelet.StartError, kubelet.Liveness, kubelet.IgnoreTerm, kubelet.Unready, kubelet.KeepRunning,
-			kubelet.Evict, kubelet.Cordon, kubelet.Drain, kubelet.NodeLoss}, failure)
-		if got := NeedsOf(s).Impossible; (got != "") != want {
-			t.Errorf("%s: impossible is %q", failure, got)
+		needs := NeedsOf(&scenario.Scenario{Steps: []scenario.Step{on("*", failure)}, Settings: scenario.Settings{Kubelet: &scenario.Kubelet{Pace: scenario.Paced}}})
+		byAPI := failure == kubelet.Kill || failure == kubelet.Evict || failure == kubelet.StuckTerminating
+		if needs.Impossible != "" || (needs == Needs{}) != byAPI {
+			t.Errorf("%s needs %+v", failure, needs)
+		}
+	}
+}
+
+func TestOrdersFollowTheFaults(t *testing.T) {
+	const (
+		server  = "spec: {restartPolicy: Always, containers: [{name: c, readinessProbe: {}, livenessProbe: {}}]}\n"
+		job     = "spec: {restartPolicy: Never, containers: [{name: c}]}\n"
+		ready   = "status: {containerStatuses: [{name: c, ready: true}]}\n"
+		deleted = "metadata: {deletionTimestamp: '2025-01-01T00:00:00Z'}\n"
+	)
+	for _, c := range []struct {
+		pod   string
+		fault kubelet.Failure
+		want  []standin.Order
+		fires bool
+	}{
+		{server + ready, kubelet.Kill, nil, false},
+		{server, kubelet.Unready, []standin.Order{standin.Unready}, true},
+		{server, kubelet.Liveness, nil, false},
+		{server + ready, kubelet.Liveness, []standin.Order{standin.Dead}, true},
+		{server + ready, kubelet.IgnoreTerm, []standin.Order{standin.IgnoreTerm}, false},
+		{server + deleted, kubelet.IgnoreTerm, []standin.Order{standin.IgnoreTerm}, true},
+		{job + ready, kubelet.Kill, []standin.Order{standin.Finish}, false},
+		{job + ready, kubelet.KeepRunning, nil, true},
+	} {
+		log := history.NewLog("run", nil)
+		engine := fault.New(log, fault.Hooks{PodsChanged: func() {}})
+		engine.Inject(on("c", c.fault).Inject)
+		p := podOf(t, c.pod)
+		got := New(Options{Log: log, Faults: engine, Strikes: engine.StrikesPod}).ordersFor(p, &p.Spec.Containers[0])
+		if !slices.Equal(got, c.want) || engine.Pending() == c.fires {
+			t.Errorf("under %s, the orders are %q and the fault is pending: %v, for\n%s", c.fault, got, engine.Pending(), c.pod)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package realnode
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -51,7 +50,7 @@ func (n *Node) tendPulls(ctx context.Context, p *pod, _ bool) error {
 		}
 		c.pull, p.since = restored, n.Log.Now()
 		list := "containers"
-		if slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == spec.Name }) {
+		if isInit(p.Pod, spec) {
 			list = "initContainers"
 		}
 		if err := n.patch(ctx, p, map[string]any{}, map[string]any{list: []map[string]string{{"name": spec.Name, "image": own.Image}}}); err != nil {

@@ -1,6 +1,7 @@
 package realnode
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 )
 
@@ -28,6 +30,9 @@ var lastingReasons = []string{
 	"CreateContainerConfigError", "CreateContainerError",
 }
 
+// endingRuns are the failures after which a container is restarted.
+var endingRuns = []kubelet.Failure{kubelet.Crash, kubelet.OOM, kubelet.KillContainer, kubelet.Liveness, kubelet.StartError}
+
 // backOff bounds the wait that follows the end of a run.
 func backOff(restarts int32) time.Duration {
 	return min(firstBackOff<<min(restarts, 6)/2, maxBackOff) + lateRestart
@@ -39,7 +44,7 @@ func (n *Node) recoveryOf(p *pod) (at time.Duration) {
 		c, status := p.container(spec.Name), p.status(spec.Name)
 		down := c.struck != "" && c.struck == c.asked && (status.State.Terminated == nil || p.restarts(spec, status))
 		threatens := func(f kubelet.Failure) bool { return n.Faults.ThreatensPod(p.Pod, spec, f) }
-		if down && p.DeletionTimestamp == nil && !threatens(kubelet.Crash) && !threatens(kubelet.OOM) && !threatens(kubelet.KillContainer) {
+		if down && p.DeletionTimestamp == nil && !slices.ContainsFunc(endingRuns, threatens) {
 			at = max(at, c.restartsBy)
 		}
 	}
@@ -52,9 +57,14 @@ func (p *pod) restsAt() time.Duration {
 	case !p.moving():
 		return 0
 	case p.DeletionTimestamp != nil:
-		return p.since + patience + time.Duration(ptr.Deref(p.DeletionGracePeriodSeconds, 0))*time.Second
+		return p.since + patience + p.grace()
 	}
 	return p.since + patience
+}
+
+// grace is how long its containers may take to stop.
+func (p *pod) grace() time.Duration {
+	return time.Duration(ptr.Deref(cmp.Or(p.DeletionGracePeriodSeconds, p.Spec.TerminationGracePeriodSeconds), 0)) * time.Second
 }
 
 func (p *pod) moving() bool {
@@ -79,7 +89,8 @@ func (p *pod) moving() bool {
 		reason := waitingReason(status)
 		switch {
 		case status.State.Running != nil:
-			if plainInit := init && spec.RestartPolicy == nil; plainInit || !status.Ready || c.struck != "" && c.struck == c.asked {
+			ends := isPlainInit(p.Pod, spec) || c.struck != "" && c.struck == c.asked || slices.Contains(c.orders, standin.Finish)
+			if ends || status.Ready == slices.Contains(c.orders, standin.Unready) {
 				return true
 			}
 		case status.State.Terminated != nil:
@@ -101,7 +112,7 @@ func (p *pod) moving() bool {
 
 // restarts reports whether a container that has ended will run again.
 func (p *pod) restarts(spec *corev1.Container, status corev1.ContainerStatus) bool {
-	init := slices.ContainsFunc(p.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == spec.Name })
+	init := isInit(p.Pod, spec)
 	switch {
 	case init && spec.RestartPolicy != nil:
 		return true

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode/standin"
 )
 
 // gate goes before a container's command, and waits on its standard input to be told
@@ -21,8 +22,8 @@ const (
 	findProcess = `pid=$(ctr --namespace k8s.io tasks list | sed -n "s/^$1  *\([0-9]*\)  *RUNNING.*/\1/p")
 [ -n "$pid" ] || exit 0
 `
-	tellGate = findProcess + `echo "$2" >/proc/$pid/fd/0`
-	kill     = findProcess + `kill -KILL $pid`
+	tell = findProcess + `echo "$2" >/proc/$pid/fd/0`
+	kill = findProcess + `kill -KILL $pid`
 	// starve lowers the container's memory limit to what it uses, and then asks for a bounded amount more.
 	starve = findProcess + `if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
   cd "/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/$pid/cgroup)"; used=memory.current limit=memory.max
@@ -45,6 +46,26 @@ type container struct {
 	asked, opened, struck string
 	// restartsBy is when the back-off after the last strike is over at the latest.
 	restartsBy time.Duration
+
+	// The rest is of a stand-in. orders were the last for the run that is opened.
+	orders                                []standin.Order
+	askedLiveness, askedTerm, ignoresTerm bool
+	// unstarted has the IDs of the runs that failed to start, and starts is whether the next would not.
+	unstarted []string
+	starts    *bool
+}
+
+// startError is the reason of a run whose executable is missing.
+const startError = "StartError"
+
+func (c *container) strike(id string, restartsBy time.Duration) {
+	c.asked, c.struck, c.restartsBy = id, id, restartsBy
+}
+
+// idOf leaves out the name of the runtime.
+func idOf(containerID string) string {
+	_, id, _ := strings.Cut(containerID, "://")
+	return id
 }
 
 // canGate needs to know the command and to have the standard input. The kubelet reports
@@ -62,11 +83,11 @@ func (n *Node) tendRunning(ctx context.Context, p *pod, recheck bool) error {
 	for _, spec := range containersOf(p.Pod) {
 		c, status := p.container(spec.Name), p.status(spec.Name)
 		for _, end := range []*corev1.ContainerStateTerminated{status.State.Terminated, status.LastTerminationState.Terminated} {
-			if end != nil && end.Reason == "StartError" && isGated(spec) && strings.Contains(end.Message, gate[0]) {
+			if end != nil && end.Reason == startError && isGated(spec) && strings.Contains(end.Message, gate[0]) {
 				return fmt.Errorf("crash and oom need %s in the image %s", gate[0], spec.Image)
 			}
 		}
-		_, id, _ := strings.Cut(status.ContainerID, "://")
+		id := idOf(status.ContainerID)
 		if status.State.Running == nil || c.struck == id || (c.asked == id && !recheck) {
 			continue
 		}
@@ -78,10 +99,10 @@ func (n *Node) tendRunning(ctx context.Context, p *pod, recheck bool) error {
 		case fate == "run":
 			c.opened = id
 		default:
-			c.struck, c.restartsBy = id, n.Log.Now()+backOff(status.RestartCount)
+			c.strike(id, n.Log.Now()+backOff(status.RestartCount))
 		}
 		p.since = n.Log.Now()
-		if err := n.Shell(ctx, p.Spec.NodeName, script, id, fate); err != nil {
+		if err := n.Shell(ctx, p.Spec.NodeName, nil, script, id, fate); err != nil {
 			return err
 		}
 	}
@@ -90,17 +111,17 @@ func (n *Node) tendRunning(ctx context.Context, p *pod, recheck bool) error {
 
 func (n *Node) fate(p *pod, c *corev1.Container, atGate bool) (script, fate string) {
 	strikes := func(failure kubelet.Failure) bool {
-		return p.DeletionTimestamp == nil && n.Faults.StrikesPod(p.Pod, c, failure)
+		return p.DeletionTimestamp == nil && n.Strikes(p.Pod, c, failure)
 	}
 	switch crashes := strikes(kubelet.Crash); {
-	case crashes && atGate:
-		return tellGate, "crash"
+	case crashes && (atGate || standin.Plays(c)):
+		return tell, string(standin.Crash)
 	case crashes || strikes(kubelet.KillContainer):
 		return kill, ""
 	case strikes(kubelet.OOM):
 		return starve, ""
 	case atGate:
-		return tellGate, "run"
+		return tell, "run"
 	}
 	return "", ""
 }

@@ -68,6 +68,8 @@ type Finding struct {
 	// Alike is how many other faults failed in the same way.
 	Alike    int      `json:"alike"`
 	Symptoms Symptoms `json:"symptoms,omitempty"`
+	// OnKind is nil until it has been replayed there.
+	OnKind *OnKind `json:"onKind,omitempty"`
 	Account
 }
 
@@ -76,7 +78,11 @@ func (f Finding) Confidence() string {
 	if f.Replays == 0 {
 		return "not confirmed before the search ended"
 	}
-	return fmt.Sprintf("reproduced %d of %d", f.Reproduced, f.Replays)
+	text := fmt.Sprintf("reproduced %d of %d", f.Reproduced, f.Replays)
+	if f.OnKind != nil {
+		text += "; " + f.OnKind.String()
+	}
+	return text
 }
 
 // Symptoms are the ways in which runs failed. The first is nearest to the cause.

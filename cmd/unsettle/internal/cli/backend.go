@@ -8,15 +8,19 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/chaos"
 	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
 	"github.com/unsettle-k8s/unsettle/internal/backend/cluster"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
+	"github.com/unsettle-k8s/unsettle/internal/edge/realnode"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -33,6 +37,7 @@ type backend struct {
 	parallel    int
 	kind        kind.Options
 	keep        bool
+	standIns    bool
 	kubeconfig  string
 	kubeContext string
 	permit      proxy.Permit
@@ -46,29 +51,35 @@ type backend struct {
 
 // flagsOf lists the flags that only one back end takes.
 var flagsOf = map[string][]string{
-	onKind:     {"kind-config", "kind-image", "kind-provider", "kind-name", "kind-load", "keep"},
+	onKind:     {"kind-config", "kind-image", "kind-provider", "kind-name", "kind-load", "keep", "stand-in-pods"},
 	onExisting: {"context", "kubeconfig"},
 }
 
-// register also makes cmd.RunE end by deleting the kind cluster.
 func (b *backend) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&b.cluster, "cluster", onEnvtest, "the `type` of cluster: envtest, kind or existing")
 	flags.IntVar(&b.parallel, "parallel", 0, "the most runs at a time, each on a control plane of its own (default: from cores and memory)")
-	flags.StringVar(&b.kind.Config, "kind-config", "", "a kind configuration `file` (default: one node)")
+	b.registerKind(cmd, false)
+	flags.StringVar(&b.kubeContext, "context", "", "the kubeconfig `context` for --cluster existing")
+	flags.StringVar(&b.kubeconfig, "kubeconfig", "", "the `file` that has --context (default: $KUBECONFIG or ~/.kube/config)")
+	if cmd.Name() == "run" {
+		flags.BoolVar(&b.pause, "pause-on-failure", false, "freeze a run that does not pass, print a kubeconfig, and wait for Enter")
+	}
+}
+
+// registerKind also makes cmd.RunE end by deleting the kind cluster.
+func (b *backend) registerKind(cmd *cobra.Command, standIns bool) {
+	flags := cmd.Flags()
+	flags.StringVar(&b.kind.Config, "kind-config", "", "a kind configuration `file` (default: the nodes that the scenarios need)")
 	flags.StringVar(&b.kind.Image, "kind-image", "", "the nodes' `image` (default: kind's own)")
 	flags.StringVar(&b.kind.Provider, "kind-provider", "", "the `engine`: docker, podman, nerdctl, finch or nerdctl.lima (default: $KIND_EXPERIMENTAL_PROVIDER, or the first that answers)")
 	flags.StringVar(&b.kind.Name, "kind-name", "", "reuse the kind cluster of this `name`, or create it if there is none")
 	flags.StringArrayVar(&b.kind.Load, "kind-load", nil, "copy a local `image`, or an image archive, to the nodes; may be repeated")
 	flags.BoolVar(&b.keep, "keep", false, "do not delete the kind cluster afterwards")
-	flags.StringVar(&b.kubeContext, "context", "", "the kubeconfig `context` for --cluster existing")
-	flags.StringVar(&b.kubeconfig, "kubeconfig", "", "the `file` that has --context (default: $KUBECONFIG or ~/.kube/config)")
+	flags.BoolVar(&b.standIns, "stand-in-pods", standIns, "on kind, run a stand-in in every container, so that no image is needed")
 	b.permit = proxy.Permit{NamespaceOption: "--allow-namespace", ObjectOption: "--allow-object"}
 	flags.StringArrayVar(&b.permit.Namespaces, "allow-namespace", nil, "let runs see and change what an existing cluster has in this `namespace`; may be repeated")
 	flags.StringArrayVar(&b.permit.Objects, "allow-object", nil, "let runs see and change this `object` of an existing cluster, as KIND/NAMESPACE/NAME or KIND/NAME; may be repeated")
-	if cmd.Name() == "run" {
-		flags.BoolVar(&b.pause, "pause-on-failure", false, "freeze a run that does not pass, print a kubeconfig, and wait for Enter")
-	}
 	b.command = cmd
 	run := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -85,7 +96,7 @@ func (b *backend) register(cmd *cobra.Command) {
 // configure checks the flags, and tells the loader what the back end can do.
 func (b *backend) configure(options *load.Options) (problems []error) {
 	options.Chaos = chaos.Read
-	if b.command != nil && !b.given("cluster") && cluster.UseExisting() {
+	if b.command != nil && b.cluster == onEnvtest && !b.given("cluster") && cluster.UseExisting() {
 		b.cluster = onExisting
 	}
 	var err error
@@ -148,9 +159,12 @@ func (b *backend) replayFlags() (words []string) {
 	}
 	words = []string{"--cluster", b.cluster}
 	for _, name := range flagsOf[b.cluster] {
-		if b.given(name) && name != "keep" && name != "kind-load" {
+		if b.given(name) && b.command.Flag(name).Value.Type() == "string" {
 			words = append(words, "--"+name, b.command.Flag(name).Value.String())
 		}
+	}
+	if b.standIns {
+		words = append(words, "--stand-in-pods")
 	}
 	for _, image := range b.kind.Load {
 		words = append(words, "--kind-load", image)
@@ -172,6 +186,7 @@ func (s *session) startPool(ctx context.Context, workers int) (err error) {
 	}
 	options := runner.Options{Parallel: cmp.Or(b.parallel, workers), Progress: s.stderr, Halved: s.halved}
 	options.FitTo(s.sources)
+	b.kind.Workers = workersFor(s.sources)
 	if options.Backend.Real, err = b.reach(ctx, s.stderr); err != nil {
 		return environmental{err}
 	}
@@ -187,6 +202,18 @@ func (s *session) startPool(ctx context.Context, workers int) (err error) {
 	return nil
 }
 
+// workersFor has the labels of each kind node that the most demanding of some scenarios needs. Their zones are named as the fake nodes' are.
+func workersFor(sources []*load.Source) (workers []map[string]string) {
+	for _, source := range sources {
+		shape := cmp.Or(source.Sample.Cluster, &scenario.Cluster{})
+		for i := len(workers); i < realnode.NeedsOf(source.Sample).Workers; i++ {
+			zone := labels.Set{corev1.LabelTopologyZone: fmt.Sprint("zone-", 1+i%cmp.Or(shape.Zones, 3))}
+			workers = append(workers, labels.Merge(zone, shape.Labels))
+		}
+	}
+	return workers
+}
+
 // reach returns the real cluster, or nil for envtest.
 func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.RealCluster, err error) {
 	switch b.cluster {
@@ -200,7 +227,7 @@ func (b *backend) reach(ctx context.Context, progress io.Writer) (real *runner.R
 		if b.started, err = kind.Start(ctx, b.kind); err != nil {
 			return nil, err
 		}
-		real = &runner.RealCluster{Config: b.started.Config, Disposable: !b.keep && !b.started.Reused, Shell: b.started.Shell}
+		real = &runner.RealCluster{Config: b.started.Config, Disposable: !b.keep && !b.started.Reused, Shell: b.started.Shell, StandIns: b.standIns}
 		if b.started.Reused {
 			fmt.Fprintln(progress, b.permit.Notice())
 			real.Permit = &b.permit

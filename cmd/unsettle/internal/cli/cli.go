@@ -43,7 +43,7 @@ Exit codes: 0 pass, 1 violation, 2 bad usage or a bad file, 3 inconclusive,
 4 the harness or its environment failed.`,
 		SilenceErrors: true, SilenceUsage: true,
 	}
-	root.AddCommand(newHuntCommand(), newRunCommand(), newExploreCommand(), newReportCommand(),
+	root.AddCommand(newHuntCommand(), newRunCommand(), newExploreCommand(), newReplayCommand(), newReportCommand(),
 		newRecordCommand(), newInitCommand(), newLintCommand(), newSchemaCommand(), newVersionCommand())
 	for _, cmd := range root.Commands() {
 		addCompletions(cmd)

@@ -9,6 +9,7 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/gittree"
@@ -18,7 +19,11 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
 
-const verboseUsage = "show every event, changed field and log line of every run"
+const (
+	verboseUsage = "show every event, changed field and log line of every run"
+	setUsage     = "set a variable, as `NAME=VALUE`; may be repeated"
+	defaultOut   = ".unsettle"
+)
 
 // common are the flags of every command that runs scenarios.
 type common struct {
@@ -40,17 +45,22 @@ type common struct {
 
 func (c *common) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&c.config, "config", "", "the config `file` (default: the nearest unsettle.yaml at or above each scenario)")
-	flags.StringArrayVar(&c.set, "set", nil, "set a variable, as `NAME=VALUE`; may be repeated")
-	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's; or 15m on a skipped clock, 30s on the real one)")
+	c.registerLoading(flags)
 	flags.StringVar(&c.clock, "clock", "", "the clock's `mode`: skip passes over idle time, real waits (default: the scenario's, or skip)")
 	flags.StringVar(&c.filter, "run", "", "take only scenarios whose name or folder/name fits this `regex`")
-	flags.StringVar(&c.out, "out", ".unsettle", "the `folder` for the report, histories and logs")
+	flags.StringVar(&c.out, "out", defaultOut, "the `folder` for the report, histories and logs")
 	flags.StringVarP(&c.selector, "selector", "l", "", "take only scenarios whose labels fit this `selector`, such as smoke or tier=1,!slow")
 	flags.BoolVar(&c.failFast, "fail-fast", false, "start nothing more after a result that fails the build")
 	flags.BoolVar(&c.allowSkips, "allow-skips", false, "in CI too, accept scenarios that are skipped for lack of user namespaces or of a movable clock")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, verboseUsage)
 	c.backend.register(cmd)
+}
+
+// registerLoading adds the flags that change what a file means.
+func (c *common) registerLoading(flags *pflag.FlagSet) {
+	flags.StringVar(&c.config, "config", "", "the config `file` (default: the nearest unsettle.yaml at or above each scenario)")
+	flags.StringArrayVar(&c.set, "set", nil, setUsage)
+	flags.StringVar(&c.deadline, "deadline", "", "the `time` that a controller has to recover (default: the scenario's; or 15m on a skipped clock, 30s on the real one)")
 }
 
 func needPaths(cmd *cobra.Command, args []string) error {

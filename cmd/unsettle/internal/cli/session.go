@@ -113,6 +113,10 @@ func (s *session) failed() bool {
 	return slices.ContainsFunc(s.report.Results, report.Result.FailsBuild)
 }
 
+func (s *session) erred() bool {
+	return slices.ContainsFunc(s.report.Results, func(r report.Result) bool { return r.Verdict == oracle.Error })
+}
+
 // finish writes the report, and returns the exit code.
 func (s *session) finish(took time.Duration) error {
 	defer s.output.Release()

@@ -35,6 +35,8 @@ type Options struct {
 	Name string
 	// Config is the path of a kind configuration.
 	Config string
+	// Workers has the labels of each node that a new cluster with no Config gets beside the control plane's.
+	Workers []map[string]string
 	// Image is the nodes' image.
 	Image string
 	// Provider is one of Providers; by default the first whose engine answers.
@@ -80,6 +82,17 @@ func (o *Options) name() (string, error) {
 		return "", fmt.Errorf("%q cannot name a kind cluster: use lower-case letters, digits, dots and hyphens", name)
 	}
 	return name, nil
+}
+
+func (o *Options) shape() cluster.CreateOption {
+	if o.Config != "" {
+		return cluster.CreateWithConfigFile(o.Config)
+	}
+	all := []v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}}
+	for _, labels := range o.Workers {
+		all = append(all, v1alpha4.Node{Role: v1alpha4.WorkerRole, Labels: labels})
+	}
+	return cluster.CreateWithV1Alpha4Config(&v1alpha4.Cluster{Nodes: all})
 }
 
 // A Cluster is a running kind cluster.
@@ -140,7 +153,7 @@ func Start(ctx context.Context, o Options) (c *Cluster, err error) {
 func (c *Cluster) create(ctx context.Context, o Options) error {
 	done := make(chan error, 1)
 	go func() {
-		done <- c.provider.Create(c.Name, cluster.CreateWithConfigFile(o.Config), cluster.CreateWithNodeImage(o.Image),
+		done <- c.provider.Create(c.Name, o.shape(), cluster.CreateWithNodeImage(o.Image),
 			cluster.CreateWithKubeconfigPath(c.scratchKubeconfig()))
 	}()
 	// kind takes no context, but gives up once its nodes are gone. Some may be yet to come.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -11,17 +12,20 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kind/pkg/cluster/nodes"
-	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 	"sigs.k8s.io/kind/pkg/exec"
 )
 
 // Shell runs a script as root on the named node.
-func (c *Cluster) Shell(ctx context.Context, node, script string, args ...string) error {
+func (c *Cluster) Shell(ctx context.Context, node string, input io.Reader, script string, args ...string) error {
 	i := slices.IndexFunc(c.nodes, func(n nodes.Node) bool { return n.String() == node })
 	if i < 0 {
 		return fmt.Errorf("the kind cluster %s has no node %s", c.Name, node)
 	}
-	return explain(c.nodes[i].CommandContext(ctx, "sh", append([]string{"-ec", script, "sh"}, args...)...).Run())
+	command := c.nodes[i].CommandContext(ctx, "sh", append([]string{"-ec", script, "sh"}, args...)...)
+	if input != nil {
+		command.SetStdin(input)
+	}
+	return explain(command.Run())
 }
 
 // Gateway returns this machine's address on the nodes' network. It has none if
@@ -44,6 +48,9 @@ func (c *Cluster) Gateway(ctx context.Context) (net.IP, error) {
 	return gateway, nil
 }
 
+// importImage takes only the node's own platform. kind asks for all, and Docker 29 saves the index of platforms that it never pulled.
+const importImage = "ctr --namespace k8s.io images import --digests --no-unpack -"
+
 // load copies an archive, or else an image of the engine, to every node.
 func (c *Cluster) load(ctx context.Context, image string) error {
 	archive := image
@@ -57,7 +64,7 @@ func (c *Cluster) load(ctx context.Context, image string) error {
 	for _, node := range c.nodes {
 		file, err := os.Open(archive)
 		if err == nil {
-			err = nodeutils.LoadImageArchive(node, file)
+			err = c.Shell(ctx, node.String(), file, importImage)
 			file.Close()
 		}
 		if err != nil {
