@@ -2,10 +2,11 @@ GOLANGCI_LINT_VERSION := v2.12.2
 GOLANGCI_LINT := bin/tools/$(GOLANGCI_LINT_VERSION)/golangci-lint
 # Most specs wait for a deadline, so more run at once than there are cores.
 E2E_PROCS ?= 3
+GINKGO = go tool ginkgo --procs $(E2E_PROCS) --randomize-all --timeout 45m -v --no-color
 ENGINE := $(addprefix ./internal/,edge/... history/... search/... step wait)
 DEMO := scenarios/notebook/status-writes-dropped.yaml
 
-.PHONY: help build test race e2e demo bench soak lint
+.PHONY: help build test race e2e e2e-long demo bench soak lint
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -20,7 +21,10 @@ race: ## Run the engine's tests under the race detector
 	go test -race $(ENGINE)
 
 e2e: build ## Run every scenario on the sound controllers, and catch every defect
-	go tool ginkgo --procs $(E2E_PROCS) --randomize-all --timeout 45m -v --no-color ./e2e
+	$(GINKGO) --label-filter '!long' ./e2e
+
+e2e-long: build ## Run the hunts that take a minute or more
+	$(GINKGO) --label-filter long ./e2e
 
 demo: build ## Catch the Notebook that never offers CONNECT, then pass without the bug
 	@echo "== With the bug"

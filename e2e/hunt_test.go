@@ -23,6 +23,9 @@ var habits = []string{
 	"restart-changes-nothing", "idle-changes-nothing", "deterministic", "tells-the-user", "leaves-nothing",
 }
 
+// long marks the hunts that `make e2e-long` runs, each of which takes a minute or more.
+var long = Label("long")
+
 const depot = "e2e/testdata/depot/"
 
 // dayTwoHabits are those of e2e/depot.
@@ -81,7 +84,7 @@ var _ = Describe("The hunt", func() {
 		unsettle("run", found).expectExit(0)
 	})
 
-	It("makes a race with the controller's cache happen every time", func() {
+	It("makes a race with the controller's cache happen every time", long, func() {
 		i := hunt(fileWith(aSite("replicas: 0")), "--config", site+"unsettle.yaml", "--set", "HABITS=trusts-its-cache", "--fail-fast")
 		i.expectExit(1)
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Faults", ContainSubstring("is deleted while the controller's watch lags"))), i.console())
@@ -99,7 +102,7 @@ var _ = Describe("The hunt", func() {
 		Expect(again.console()).To(ContainSubstring("no greeting"))
 	})
 
-	It("finds another bug of a check for which one is known", func() {
+	It("finds another bug of a check for which one is known", long, func() {
 		known := fileWith(`{apiVersion: unsettle.dev/v1, kind: Scenario, knownFailure: "https://example.com/1", checks: [follows-spec], steps: [apply: ` +
 			aSite("replicas: 0") + `, settle: {}, patch: {kind: Site, name: shop, merge: {spec: {greeting: Hello}}}]}`)
 		i := hunt(fileWith(aSite("replicas: 0")), known, "--config", site+"unsettle.yaml", "--set", "HABITS=follows-spec,stale-variables", "--fail-fast")
@@ -108,7 +111,7 @@ var _ = Describe("The hunt", func() {
 			HaveField("Known", "https://example.com/1"), HaveField("Cause", "follows-spec: ConfigMap data.variables")), i.console())
 	})
 
-	It("breaks the pods, and finds that they cannot be mended", func() {
+	It("breaks the pods, and finds that they cannot be mended", long, func() {
 		i := hunt(depot+"sample.yaml", "--set", "HABITS=stays-broken", "--fail-fast")
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Harm", coverage.Stuck)), i.console())
 		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
@@ -120,10 +123,10 @@ var _ = Describe("The hunt", func() {
 		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
 	})
 
-	It("takes a primary away, and finds two when it is back", func() {
+	It("takes a primary away, and finds two when it is back", long, func() {
 		i := hunt("scenarios/database/database.yaml", "--set", "DEFECT=keeps-old-primary", "--fail-fast")
 		i.expectExit(1)
-		Expect(i.console()).To(ContainSubstring("2 pods are primaries"))
+		Expect(i.console()).To(ContainSubstring("SplitBrain"))
 		unsettle("run", filepath.Join(i.out, i.report().Hunt.Findings[0].File)).expectExit(0)
 	})
 
@@ -149,7 +152,7 @@ var _ = Describe("The hunt", func() {
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Title", Equal("Controller panics after it restarts while a job keeps running"))), i.console())
 	})
 
-	It("does not fail again for a finding that is kept as a known failure", func() {
+	It("does not fail again for a finding that is kept as a known failure", long, func() {
 		i := hunt(append(small, "--fail-fast")...)
 		i.expectExit(1)
 		found := filepath.Join(i.out, i.report().Hunt.Findings[0].File)

@@ -9,6 +9,17 @@ permissions:
   contents: read
 
 jobs:
+  long-hunts:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-go@v6
+        with:
+          go-version: 1.26.x
+          check-latest: true
+      - run: make e2e-long
+
   explore:
     runs-on: ubuntu-latest
     timeout-minutes: 90

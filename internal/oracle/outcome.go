@@ -45,7 +45,7 @@ func stateOutcome(d state.Difference) Outcome {
 	case d.IsCount():
 		return outcomef("%s is %s too %s", d.Kind(), strings.TrimPrefix(d.Path(), "times "), howOften(d))
 	case d.InFake() && d.Want == nil:
-		return fieldOutcome("%s leaks %s", d)
+		return fieldOutcome("Controller orphans %[2]s in the %[1]s", d)
 	case d.Have == nil:
 		return fieldOutcome("%s lacks its %s", d)
 	}

@@ -12,7 +12,7 @@ func TestAnOutcomeNamesKindsAndFields(t *testing.T) {
 		state.Difference
 		want Outcome
 	}{
-		{state.Difference{Key: "fakes.broker instances.db-1.planId", Have: "small"}, Outcome{"external broker leaks instances"}},
+		{state.Difference{Key: "fakes.broker instances.db-1.planId", Have: "small"}, Outcome{"Controller orphans instances in the external broker"}},
 		{state.Difference{Key: "Pod/a times created", Have: int64(2), Want: int64(1)}, Outcome{"Pod is created too often"}},
 		{state.Difference{Key: "Site/a status.conditions[Ready].status", Have: "False", Want: "True"}, Outcome{"Site has the wrong Ready condition", "Site has the wrong conditions"}},
 		{state.Difference{Key: "Job/a spec.template.spec.containers[b].resources.limits", Want: "1"}, Outcome{"Job lacks its resources.limits", "Job lacks its resources"}},

@@ -82,7 +82,7 @@ func (all *Services) proxiedTo(namespace, resource, name, port string) target {
 
 // atNode is how a kubelet is asked for an exec or a log.
 func atNode(pod *corev1.Pod, action string, query url.Values) (path, rawQuery string) {
-	container := pod.Namespace + "/" + pod.Name + "/" + cmp.Or(query.Get("container"), pod.Spec.Containers[0].Name)
+	container := pod.Namespace + "/" + pod.Name + "/" + cmp.Or(query.Get("container"), firstContainer(pod).Name)
 	if action == "log" {
 		return "/containerLogs/" + container, query.Encode()
 	}

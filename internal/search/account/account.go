@@ -22,6 +22,8 @@ import (
 var (
 	filePlace = regexp.MustCompile(` \(\S+:\d+\)$`)
 	inFake    = regexp.MustCompile(`^fakes\.(\S+) `)
+	// Two values that are hidden by the same mark would read as no change.
+	bothHidden = strings.NewReplacer(`from "`+redact.Mark+`" to "`+redact.Mark+`"`, "from one hidden value to another")
 )
 
 // Of tells of a run by its first failure. The story is the one that the run played, or else the zero value.
@@ -39,7 +41,7 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 		Title: title(hidden(first.Outcome), hidden(rule.outcome), hidden(triggers)),
 		Check: first.Invariant, Harm: first.Harm(r.History), Cause: secrets.Text(r.Symptoms()[0]),
 		Did:      hidden(steps.sentences()),
-		Expected: secrets.Text(rule.expected), Actual: secrets.Text(actualOf(first, played)), Matters: rule.matters,
+		Expected: secrets.Text(rule.expected), Actual: bothHidden.Replace(secrets.Text(actualOf(first, played))), Matters: rule.matters,
 		Run: r.Dir,
 	}
 	if a.Check == oracle.State {
@@ -54,7 +56,11 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 // Difference is one as a report shows it.
 func Difference(d state.Difference, secrets *redact.Secrets) coverage.Difference {
 	object, field := state.Split(secrets.Text(d.Key))
-	return coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)}
+	shown := coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)}
+	if shown.Expected == shown.Actual {
+		shown.Expected, shown.Actual = "(a value that is not shown in full)", "(another)"
+	}
+	return shown
 }
 
 // actualOf is a violation's message, for a reader who has not seen the scenario.

@@ -142,3 +142,10 @@ func TestStepsAreToldInSentences(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestValuesThatDifferAreNeverShownAsEqual(t *testing.T) {
+	d := Difference(state.Difference{Key: "Secret/a data.key", Have: state.Secret{}, Want: state.Secret{}}, redact.In(nil, nil))
+	if d.Expected == d.Actual {
+		t.Errorf("both are %s", d.Actual)
+	}
+}

@@ -132,7 +132,7 @@ func ruleOf(name string, s *scenario.Scenario) rule {
 	}
 	if !known {
 		r.outcome = oracle.Outcome{subject + " breaks the rule " + name, subject + " breaks " + name}
-		r.matters = "The scenario states this rule as one that the controller must always keep."
+		r.matters = "The scenario states that this must always hold. If the timeline shows the user breaking it, refuse that edit or loosen the rule."
 	}
 	return r
 }
