@@ -264,7 +264,7 @@ func TestAnExplorationShowsItsGridAndWhereRunsPart(t *testing.T) {
 		t.Errorf("%d of the %d faults that failed lead to a finding", linked, failed)
 	}
 	p.find(".grid th", "^reject$")
-	p.find(".diff", `ConfigMap/order data.done\s+"true"\s+missing`)
+	p.find(".diff", `ConfigMap/order data.done\s+"true"\s+\(missing\)`)
 	p.shoot("exploration")
 	p.wantNoSideScroll()
 

@@ -51,7 +51,10 @@ func generatedPod(r *rand.Rand, name string) *corev1.Pod {
 func generatedFault(r *rand.Rand, pod *corev1.Pod) step {
 	target := oneOf(r, slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers)...)
 	serves := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
-	failures := []kubelet.Failure{"", kubelet.Crash, kubelet.OOM, kubelet.KillContainer, kubelet.PullError, kubelet.Pending, kubelet.Unschedulable}
+	failures := []kubelet.Failure{"", kubelet.PullError, kubelet.Pending, kubelet.Unschedulable}
+	if serves || target.Name != "sidecar" { // whether it restarts before a Job has finished is a race on any node
+		failures = append(failures, kubelet.Crash, kubelet.OOM, kubelet.KillContainer)
+	}
 	if target.Name != "init" {
 		failures = append(failures, kubelet.Unready)
 	}

@@ -192,8 +192,11 @@ func (m *machine) stop(s *stage) {
 	if m.startTime == nil {
 		m.startTime = new(s.stamp())
 	}
-	for _, c := range m.containers {
-		c.stop(s)
+	// In a pod that never got past its init containers, those that were yet to have their turn go on waiting.
+	for i, c := range m.containers {
+		if m.initialized || i == 0 || c.hasRun() {
+			c.stop(s)
+		}
 	}
 }
 

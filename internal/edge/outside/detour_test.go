@@ -23,7 +23,10 @@ func TestTheDetourAnswersAsAnAPIServerWould(t *testing.T) {
 	defer server.Close()
 	pods := server.URL + "/api/v1/namespaces/ns/pods/"
 
-	response := must(http.Get(pods + "db-0/log?container=main&tailLines=1"))
+	response, err := http.Get(pods + "db-0/log?container=main&tailLines=1")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	if got := string(must(io.ReadAll(response.Body))); got != "b\n" {
 		t.Errorf("the log is %q", got)

@@ -49,6 +49,7 @@ func (n *Node) tendHolds(ctx context.Context, p *pod, _ bool) (err error) {
 	}
 	for _, volume := range p.Spec.Volumes {
 		if volume.Name == slowVolume && p.Spec.NodeName != "" && over(kubelet.Pending) {
+			p.mountsBy = n.Log.Now() + min(n.Log.Now()-p.began, maxMountBackOff) + lateRestart
 			awaited := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: volume.ConfigMap.Name}}
 			_, failure := n.Client.CoreV1().ConfigMaps(p.Namespace).Create(ctx, awaited, metav1.CreateOptions{})
 			err = errors.Join(err, failure)

@@ -75,6 +75,8 @@ type pod struct {
 	*corev1.Pod
 	// since is when it last changed, or was let go.
 	since time.Duration
+	// began is when it appeared, and mountsBy when the kubelet will have tried again a volume that was held back.
+	began, mountsBy time.Duration
 	// held has the lasting failures that struck it, and is false for those that are over.
 	held       map[kubelet.Failure]bool
 	containers map[string]*container
@@ -189,7 +191,7 @@ func (n *Node) take(e history.Entry) {
 		return
 	}
 	if n.pods[uid] == nil {
-		n.pods[uid] = &pod{held: map[kubelet.Failure]bool{}, containers: map[string]*container{}}
+		n.pods[uid] = &pod{began: e.At, held: map[kubelet.Failure]bool{}, containers: map[string]*container{}}
 	}
 	p := n.pods[uid]
 	p.Pod, p.since = &corev1.Pod{}, e.At

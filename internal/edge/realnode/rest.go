@@ -20,6 +20,8 @@ const (
 
 	firstBackOff = 10 * time.Second
 	maxBackOff   = 5 * time.Minute
+	// maxMountBackOff ends the doubling of a kubelet's waits for a volume.
+	maxMountBackOff = 122 * time.Second
 	// lateRestart is how much later than its back-off the kubelet may come to restart a container.
 	lateRestart = 20 * time.Second
 )
@@ -38,8 +40,11 @@ func backOff(restarts int32) time.Duration {
 	return min(firstBackOff<<min(restarts, 6)/2, maxBackOff) + lateRestart
 }
 
-// recoveryOf is when the pod's containers will have restarted from strikes that are not to be repeated, or 0.
+// recoveryOf is when the pod's containers will have started after strikes that are not to be repeated, or 0.
 func (n *Node) recoveryOf(p *pod) (at time.Duration) {
+	if p.Status.PodIP == "" && p.DeletionTimestamp == nil && !podinfo.Ended(p.Pod) {
+		at = p.mountsBy
+	}
 	for _, spec := range containersOf(p.Pod) {
 		c, status := p.container(spec.Name), p.status(spec.Name)
 		down := c.struck != "" && c.struck == c.asked && (status.State.Terminated == nil || p.restarts(spec, status))

@@ -22,6 +22,7 @@ func (n *Node) castStandIn(ctx context.Context, pod *corev1.Pod, c *corev1.Conta
 	role := standin.Role{
 		ProbePort:    firstProbePort + int(n.cast.Add(1))%probePorts,
 		MayBeUnready: n.planned(pod, c, kubelet.Unready) && !isPlainInit(pod, c),
+		MayDie:       n.planned(pod, c, kubelet.Liveness),
 	}
 	if n.planned(pod, c, kubelet.StartError) {
 		role.Switch = rand.String(12)

@@ -35,6 +35,8 @@ type Role struct {
 	ProbePort int
 	// MayBeUnready gives it a readiness probe if it has none.
 	MayBeUnready bool
+	// MayDie lets its liveness probe restart it.
+	MayDie bool
 	// Switch, if set, is the name by which LetStart can keep it from starting.
 	Switch string
 }
@@ -65,6 +67,10 @@ func Cast(pod *corev1.Pod, c *corev1.Container, role Role) {
 	}
 	if c.LivenessProbe != nil {
 		c.LivenessProbe = probe(role.ProbePort, Dead)
+	}
+	if c.LivenessProbe != nil && !role.MayDie {
+		// A busy kubelet may probe a program that has finished, and restart it for not answering.
+		c.LivenessProbe.FailureThreshold = 1000
 	}
 	if c.StartupProbe != nil {
 		c.StartupProbe = probe(role.ProbePort, "started")
