@@ -19,7 +19,7 @@ import (
 )
 
 // TestMain is also a fake's program, which numbers the lines that it gets.
-// It keeps the count in its home, and on "ask ADDRESS" gets another's.
+// It keeps the count in its home, on "ask ADDRESS" gets another's, and takes its time over "slow".
 func TestMain(m *testing.M) {
 	if address := os.Getenv("COUNT_AT"); address != "" {
 		for listener := must(net.Listen("tcp", address)); ; {
@@ -41,6 +41,9 @@ func count(conn net.Conn) {
 		if address, ok := strings.CutPrefix(lines.Text(), "ask "); ok {
 			fmt.Fprintln(conn, strings.TrimSpace(talk(func() (net.Conn, error) { return net.Dial("tcp", address) }, "a")))
 			continue
+		}
+		if lines.Text() == "slow" {
+			time.Sleep(100 * time.Millisecond)
 		}
 		counting.Lock()
 		file := filepath.Join(os.Getenv("HOME"), "tally")
@@ -101,6 +104,14 @@ func TestFaultsOnAProgram(t *testing.T) {
 		if got := r.say("a", "b") + r.say("c"); got != test.want || r.last().Object != "c\n" {
 			t.Errorf("%+v: got %q, and the history has %+v", test, got, r.last())
 		}
+	}
+}
+
+func TestACallWhoseReplyIsLostHasTakenEffect(t *testing.T) {
+	r := counter(t)
+	r.Engine.Inject(&scenario.Fault{Match: scenario.Match{Fake: "counter", Op: "send"}, Do: scenario.LoseReply})
+	if got := r.say("slow") + r.say("a"); got != "cut 2 " {
+		t.Errorf("got %q", got)
 	}
 }
 

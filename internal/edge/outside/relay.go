@@ -33,13 +33,12 @@ func (all *Services) relay(c *caller) {
 		server, reachable, err = all.dialProgram(c.service, c.to)
 		return err
 	})
-	// undecided keeps the reply to a piece back until it is known whether a fault loses it.
-	var undecided sync.Mutex
 	owed := &debt{all: all}
+	replies := &gate{to: c, owed: owed, arrived: make(chan struct{}, 1)}
 	if connected {
 		release := context.AfterFunc(reachable, func() { server.Close() })
 		go func() {
-			_, _ = io.Copy(gated{c, &undecided, owed}, server) // either side may hang up
+			_, _ = io.Copy(replies, server) // either side may hang up
 			release()
 			owed.dueIn(0)
 			c.Close()
@@ -49,17 +48,23 @@ func (all *Services) relay(c *caller) {
 		server.Close()
 	}
 	for piece := range pieces {
+		delivered := false
 		deliver := func() error {
 			owed.dueIn(replyLimit)
 			_, err := server.Write(piece)
+			delivered = err == nil
 			return err
 		}
-		undecided.Lock()
+		replies.shut()
 		if connected && !all.pass(c, scenario.OpSend, piece, deliver) {
 			connected = false
+			// A lost reply is of a call that took effect, so the caller's next one must not overtake it.
+			if delivered {
+				replies.await()
+			}
 			c.reset()
 		}
-		undecided.Unlock()
+		replies.open()
 	}
 	if tcp, ok := server.(*net.TCPConn); ok {
 		_ = tcp.CloseWrite() // the program may still be reading, or may have hung up
@@ -98,15 +103,39 @@ func (all *Services) pass(c *caller, op string, piece []byte, deliver func() err
 	})
 }
 
-type gated struct {
-	to   io.Writer
-	gate *sync.Mutex
-	owed *debt
+// A gate keeps the reply to a piece back until it is known whether a fault loses it.
+type gate struct {
+	to      io.Writer
+	owed    *debt
+	arrived chan struct{}
+	mu      sync.Mutex
 }
 
-func (g gated) Write(p []byte) (int, error) {
-	g.gate.Lock()
-	defer g.gate.Unlock()
+func (g *gate) shut() {
+	g.mu.Lock()
+	select {
+	case <-g.arrived: // a reply to an earlier piece
+	default:
+	}
+}
+
+func (g *gate) open() { g.mu.Unlock() }
+
+// await returns when a reply stands at the shut gate. Not every piece gets one.
+func (g *gate) await() {
+	select {
+	case <-g.arrived:
+	case <-time.After(replyLimit):
+	}
+}
+
+func (g *gate) Write(p []byte) (int, error) {
+	select {
+	case g.arrived <- struct{}{}:
+	default:
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
 	defer g.owed.dueIn(deliveryTakes)
 	return g.to.Write(p)
 }
