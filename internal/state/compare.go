@@ -35,7 +35,7 @@ func (e *Expected) Compare(s *State) (differences []Difference) {
 		d := Difference{key, have[key], first[key]}
 		switch {
 		case d.Have == d.Want || Masked(e.Masks, d) || slices.Contains(renamed, key):
-		case d.Want == nil && d.Kind() == "ControllerRevision": // one more entry in a history harms nobody
+		case isOtherRevision(d, have, first):
 		case d.IsCount():
 			// Fewer is legal: a level-triggered controller may skip a state.
 			if e.agree(key) && count(d.Have) > count(d.Want) {
@@ -147,6 +147,18 @@ func ownKeys(facts Facts, others []*State) map[string][]string {
 		}
 	}
 	return own
+}
+
+// isOtherRevision recognises a history of revisions that is longer, or numbered otherwise. That harms nobody.
+func isOtherRevision(d Difference, have, want Facts) bool {
+	const kind = "ControllerRevision"
+	revisions := func(facts Facts) int {
+		return lists.Count(slices.Collect(maps.Keys(facts)), func(key string) bool {
+			other := Difference{Key: key}
+			return other.Kind() == kind && other.Path() == ""
+		})
+	}
+	return d.Kind() == kind && (d.Want == nil || d.Path() == "" && revisions(have) >= revisions(want))
 }
 
 // isClearedCondition recognises a condition such as Degraded=False on one side only, which records that an error came and went.

@@ -19,7 +19,7 @@ const readyKey = "Widget/w status.conditions[Ready]"
 func nthState(n int, changes Facts) *State {
 	facts := Facts{
 		"Widget/w": Exists, readyKey + ".status": "True", readyKey + ".reason": "Up", "Widget/w status.token": int64(n),
-		"Job/j": Exists, "Job/j spec.size": int64(1), "Job/j times created": int64(2),
+		"Job/j": Exists, "Job/j spec.size": int64(1), "Job/j times created": int64(2), "ControllerRevision/a": Exists,
 		fmt.Sprintf("fakes.cloud instances.made-up-%d.plan", n): "small", "fakes.cloud quota.used": int64(1),
 	}
 	maps.Copy(facts, changes)
@@ -51,6 +51,8 @@ func TestCompare(t *testing.T) {
 		"fewer creates":            {changes: Facts{"Job/j times created": int64(1)}},
 		"a cleared condition":      {changes: Facts{degraded + ".status": "False", degraded + ".reason": "Over"}},
 		"one more revision":        {changes: Facts{"ControllerRevision/b": Exists}},
+		"a renumbered revision":    {changes: Facts{"ControllerRevision/a": nil, "ControllerRevision/b": Exists}},
+		"a lost revision":          {Facts{"ControllerRevision/a": nil}, []string{"ControllerRevision/a"}},
 		"another kind's mask":      {Facts{"Widget/w spec.note": "a"}, []string{"Widget/w spec.note"}},
 		"more creates":             {Facts{"Job/j times created": int64(3)}, []string{"Job/j times created"}},
 		"a condition left on":      {Facts{degraded + ".status": "True"}, []string{degraded + ".status"}},
