@@ -61,7 +61,9 @@ func HuntDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 		}
 	}
 	if 2*hunted < len(c.Samples) && len(obstacles)+len(doubts)+hunted < len(c.Samples) {
-		obstacles = append(obstacles, "there was no time for the other samples; name a few, or give a larger --budget")
+		obstacles = append(obstacles, cmp.Or(
+			when(hunted == 0, "the time went on building and starting; hunt again, as builds are cached, or give a larger --budget"),
+			"there was no time for the other samples; name a few, or give a larger --budget"))
 	}
 	if 2*hunted < len(c.Samples) && len(obstacles) > 0 {
 		if hunted > 0 {

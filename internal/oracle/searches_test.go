@@ -28,6 +28,7 @@ func TestAHuntMustHaveLooked(t *testing.T) {
 		"a large operator, in part": {hunt: coverage.Hunt{Samples: samples{hunted, refused}, Stories: all, Left: left}},
 		"most samples are refused":  {hunt: coverage.Hunt{Samples: samples{hunted, refused, refused}, Stories: all}, want: "only 1 of 3 samples could be hunted; b: refused"},
 		"most were not reached":     {hunt: coverage.Hunt{Samples: samples{hunted, late, late}, Stories: all}, want: "there was no time for the other samples"},
+		"none was reached":          {hunt: coverage.Hunt{Samples: samples{late, late}}, want: "the time went on building and starting"},
 		"a named one is refused":    {hunt: coverage.Hunt{Samples: samples{hunted, hunted, {Name: "b", Why: "refused", Named: true}}, Stories: all}, want: "b: refused"},
 		"a family had no turn":      {hunt: coverage.Hunt{Stories: append(judged(coverage.Inputs), plain), Left: left}, want: `before a story of the family "faults"`},
 		"another shard may have it": {hunt: coverage.Hunt{Stories: judged(coverage.Inputs), Left: left}, shard: true},

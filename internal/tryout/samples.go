@@ -154,7 +154,15 @@ func (c *Choice) weigh(dir string, outcomes []outcome, mayChoose bool) {
 			taken = append(taken, o)
 		}
 	}
-	c.Prefer(dir, lists.Map(taken, func(o outcome) scaffold.Subject { return o.Subject }))
+	chosen := lists.Map(taken, func(o outcome) scaffold.Subject { return o.Subject })
+	c.Prefer(dir, append(chosen, ofUntriedKinds(c.Subjects, outcomes)...))
+}
+
+// ofUntriedKinds keeps the kinds for which there was no time in the config, or no later hunt would see them.
+func ofUntriedKinds(plainest []scaffold.Subject, outcomes []outcome) []scaffold.Subject {
+	return lists.Drop(plainest, func(s scaffold.Subject) bool {
+		return slices.ContainsFunc(outcomes, func(o outcome) bool { return o.GetKind() == s.GetKind() })
+	})
 }
 
 // reachingMost takes the best of each kind, and the next few if they reach code that those before them did not.

@@ -2,6 +2,7 @@ package tryout
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -26,6 +27,21 @@ func TestTheSamplesThatReachTheMostAreTaken(t *testing.T) {
 		reaching("Web", "part", 1, 2, 3), reaching("Web", "cache", 1, 5), reaching("Web", "fourth", 6), reaching("Zone", "only"),
 	})
 	if got, want := fmt.Sprint(lists.Map(taken, outcome.GetName)), "[large tls cache only]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAKindThatWasNotTriedIsKept(t *testing.T) {
+	dir := t.TempDir()
+	sample := func(kind, name string) outcome {
+		o := reaching(kind, name)
+		o.Path = filepath.Join(dir, name+".yaml")
+		return o
+	}
+	var c Choice
+	c.Subjects = []scaffold.Subject{sample("Web", "plain").Subject, sample("Zone", "untried").Subject}
+	c.weigh(dir, []outcome{sample("Web", "large")}, true)
+	if got, want := fmt.Sprint(c.Preferred), "[large.yaml untried.yaml]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

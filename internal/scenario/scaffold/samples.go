@@ -276,7 +276,12 @@ func (r *sampleReader) samples(subjects []Object) Samples {
 	}
 	for _, object := range r.all {
 		if !used[object.Path] && r.isSubject(object) {
-			used[object.Path], r.leftOut = true, append(r.leftOut, Omission{Path: object.Path, Why: "there is a better sample of the kind"})
+			why := "the config's `samples` has no " + object.GetKind()
+			if slices.ContainsFunc(subjects, func(subject Object) bool { return subject.sameKind(object.Unstructured) }) {
+				why = "there is a better sample of the kind"
+			}
+			used[object.Path] = true
+			r.leftOut = append(r.leftOut, Omission{Path: object.Path, Why: why})
 		}
 	}
 	for _, object := range r.all {
