@@ -43,7 +43,7 @@ func (f Finding) Issue(run *Run, recipe Recipe) string {
 		say("%s", escape.FencedAs("diff", public(diffOf(f.Differences))))
 	}
 	if f.Perhaps != "" {
-		say("This may be meant: %s.\n", prose(f.Perhaps))
+		say("This is only a note, as %s.\n", prose(f.Perhaps))
 	}
 	if f.Matters != "" {
 		say("## Why it matters\n\n%s\n", prose(f.Matters))

@@ -49,6 +49,7 @@ be found gets a template to fill in. A file that exists is left as it is.`,
 			}
 			scenarios := shellescape.Quote(result.Scenarios)
 			fmt.Fprintf(out, "\nNext, see that the controller comes up healthy, and then look for bugs:\n  unsettle run %s\n  unsettle hunt\n", scenarios)
+			fmt.Fprintln(out, "Commit the files above, and add .unsettle/ to .gitignore.")
 			return nil
 		},
 	}
