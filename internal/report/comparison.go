@@ -90,6 +90,8 @@ func (h *Hunt) upgradeSentence() string {
 	switch {
 	case len(upgrades) == 0:
 		return "None was tried."
+	case harmless == 0:
+		return fmt.Sprintf("It was tried in %s, and none passed.", stories(len(upgrades)))
 	case harmless < len(upgrades):
 		return fmt.Sprintf("It does no harm and replaces no pod in %d of %s.", harmless, stories(len(upgrades)))
 	}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
@@ -44,6 +46,39 @@ func (r *attempt) breaks(symptom string) {
 
 func (r *attempt) applies(name string) bool {
 	return slices.ContainsFunc(r.Scenario.Steps, func(s scenario.Step) bool { return s.Apply != nil && (*s.Apply)[0].GetName() == name })
+}
+
+func TestOnlyANewSuspectTakesOvertime(t *testing.T) {
+	const budget, aRun = time.Minute, 20 * time.Second
+	for name, test := range map[string]struct {
+		overtime         time.Duration
+		isOld, confirmed bool
+		limit            time.Duration
+	}{
+		"new":                  {overtime: time.Hour, confirmed: true, limit: 10 * time.Minute},
+		"new, with too little": {overtime: aRun, limit: budget + 2*aRun},
+		"old":                  {overtime: time.Hour, isOld: true, limit: budget + aRun},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			pool := scriptedPool{judge: func(r *attempt) {
+				time.Sleep(aRun)
+				r.History.Ending = history.Quiet
+				if test.isOld || r.Scenario.StartsOn == nil {
+					r.breaks("x")
+				}
+			}}
+			began := time.Now()
+			options := Options{Base: &scenario.Base{Binary: scenario.Path{Abs: "/bin/sh"}}, Until: began.Add(budget), Overtime: test.overtime}
+			r := Run(t.Context(), filled(options, pool), nil, func(s *Search) {
+				source := sourceOf(t, threePhases)
+				s.Try(Trial{Setting: Setting{Source: source, Label: "a"}, Story: story.Of(source)})
+			})
+			confirmed := slices.ContainsFunc(r.Findings, func(f *Finding) bool { return f.isBlamed })
+			if confirmed != test.confirmed || time.Since(began) > test.limit {
+				t.Errorf("%s: confirmed is %v after %v", name, confirmed, time.Since(began))
+			}
+		})
+	}
 }
 
 func TestOnlyWhatIsNewIsAFinding(t *testing.T) {

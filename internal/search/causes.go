@@ -87,7 +87,12 @@ func (s *Search) suspect(seen suspicion) {
 		secrets := redact.In(r.Source.Sample, r.History)
 		c.example, c.shown = secrets.Text(t.Name()), secrets.Text(r.Symptoms()[0])
 	}
+	release := func() {}
+	if !odd && c.origin == coverage.New {
+		release = s.keepOpen()
+	}
 	s.confirming.Go(func() {
+		defer release()
 		c.turn.Lock()
 		defer c.turn.Unlock()
 		if s.isExplained(c) || c.failures >= maxFailures {

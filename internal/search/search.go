@@ -36,9 +36,10 @@ type Options struct {
 	}
 	// StopAtFirst ends the search with its first finding.
 	StopAtFirst bool
-	// Until, unless it is zero, is when all of the search must be over.
-	Until time.Time
-	Shard coverage.Shard
+	// Until, unless it is zero, is when all of the search must be over. Only a suspect that a change seems to bring may take Overtime.
+	Until    time.Time
+	Overtime time.Duration
+	Shard    coverage.Shard
 	// Seed orders the stories. Masks are paths not to compare, beside the scenarios' own.
 	Seed  uint64
 	Masks history.Ignored
@@ -91,6 +92,9 @@ type Search struct {
 	mu     sync.Mutex
 	result Result
 	causes []*cause
+	// newSuspects counts those that may take Overtime, and overdue is set once Until has passed.
+	newSuspects int
+	overdue     bool
 	// errors are of runs that the harness or its environment failed; the last inARow came with no other run between.
 	errors []error
 	inARow int
@@ -114,7 +118,8 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	defer stopTrying()
 	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size(), s.StopAtFirst)
 	if budget := time.Until(s.Until); !s.Until.IsZero() {
-		defer time.AfterFunc(budget, s.stop).Stop()
+		defer time.AfterFunc(budget, s.expire).Stop()
+		defer time.AfterFunc(budget+s.Overtime, s.stop).Stop()
 		reserve := budget / 10
 		if s.Base != nil {
 			reserve *= 2 // a suspect is replayed on both releases
@@ -126,6 +131,30 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	s.confirming.Wait()
 	s.conclude()
 	return &s.result
+}
+
+func (s *Search) expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.overdue = true
+	s.stopIfOverdue()
+}
+
+func (s *Search) stopIfOverdue() {
+	if s.overdue && s.newSuspects == 0 {
+		s.stop()
+	}
+}
+
+// keepOpen lets the search go into Overtime, until release is called. The caller holds mu.
+func (s *Search) keepOpen() (release func()) {
+	s.newSuspects++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.newSuspects--
+		s.stopIfOverdue()
+	}
 }
 
 // Work takes a task whenever a worker is free, until there is none or no time. It returns when all are done.

@@ -17,6 +17,9 @@ import (
 // comparingBudget is that of a hunt with a base, which a pull request waits for. It begins after the builds.
 const comparingBudget = 170 * time.Second
 
+// comparingOvertime is for a failure that seems new. Left unconfirmed, it would stop the pull request just the same, with no answer.
+const comparingOvertime = 7 * time.Minute
+
 // baseFlags name the release that a hunt compares with.
 type baseFlags struct{ ref, config, binary string }
 

@@ -37,7 +37,8 @@ project's. With no config, it writes one as "unsettle init" would.
 A hunt goes on from where the last one with the same --out ended.
 
 With --base, each story is run on that release too, which is also upgraded. Only
-what is new fails. The budget is then three minutes after the builds, unless given.`,
+what is new fails. The budget is then three minutes after the builds, unless given,
+and up to seven more to confirm a failure that seems new.`,
 		Example: `  unsettle hunt
   unsettle hunt config/samples --budget 2m --fail-fast
   unsettle hunt --base origin/main
@@ -89,6 +90,7 @@ func (f *searchFlags) hunt(ctx context.Context, paths []string, stdout, stderr i
 	if onBase != nil {
 		if !f.given("budget") {
 			loop.Until = time.Time{}
+			loop.Overtime = comparingOvertime
 		}
 		if err := s.buildBoth(ctx, onBase, loop.Until); err != nil {
 			s.output.Release()
