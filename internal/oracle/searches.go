@@ -61,9 +61,11 @@ func HuntDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 		}
 	}
 	if 2*hunted < len(c.Samples) && len(obstacles)+len(doubts)+hunted < len(c.Samples) {
-		obstacles = append(obstacles, cmp.Or(
-			when(hunted == 0, "the time went on building and starting; hunt again, as builds are cached, or give a larger --budget"),
-			"there was no time for the other samples; name a few, or give a larger --budget"))
+		noTime := "there was no time for the other samples; name a few, or give a larger --budget"
+		if hunted == 0 {
+			noTime = "the time went on building and starting; hunt again, as builds are cached, or give a larger --budget"
+		}
+		obstacles = append(obstacles, noTime)
 	}
 	if 2*hunted < len(c.Samples) && len(obstacles) > 0 {
 		if hunted > 0 {

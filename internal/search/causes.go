@@ -89,7 +89,7 @@ func (s *Search) suspect(seen suspicion) {
 	}
 	release := func() {}
 	if !odd && c.origin == coverage.New {
-		release = s.keepOpen()
+		release = s.closing.keepOpen()
 	}
 	s.confirming.Go(func() {
 		defer release()

@@ -81,6 +81,8 @@ type Search struct {
 	confirming sync.WaitGroup
 	// trying ends before ctx does, to leave the end of a budget for replays.
 	trying context.Context
+	// closing ends ctx at Until, or in Overtime.
+	closing closing
 	// effort shares the time between trials and confirming, and trust says whether trials go in chains.
 	effort *effort
 	trust  trust
@@ -92,9 +94,6 @@ type Search struct {
 	mu     sync.Mutex
 	result Result
 	causes []*cause
-	// newSuspects counts those that may take Overtime, and overdue is set once Until has passed.
-	newSuspects int
-	overdue     bool
 	// errors are of runs that the harness or its environment failed; the last inARow came with no other run between.
 	errors []error
 	inARow int
@@ -114,11 +113,12 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	}
 	s.ctx, s.stop = context.WithCancel(ctx)
 	defer s.stop()
+	s.closing.stop = s.stop
 	trying, stopTrying := context.WithCancel(s.ctx)
 	defer stopTrying()
 	s.trying, s.effort = trying, newEffort(s.Until, options.Pool.Size(), s.StopAtFirst)
 	if budget := time.Until(s.Until); !s.Until.IsZero() {
-		defer time.AfterFunc(budget, s.expire).Stop()
+		defer time.AfterFunc(budget, s.closing.expire).Stop()
 		defer time.AfterFunc(budget+s.Overtime, s.stop).Stop()
 		reserve := budget / 10
 		if s.Base != nil {
@@ -131,30 +131,6 @@ func Run(ctx context.Context, options Options, sources []*load.Source, seed func
 	s.confirming.Wait()
 	s.conclude()
 	return &s.result
-}
-
-func (s *Search) expire() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.overdue = true
-	s.stopIfOverdue()
-}
-
-func (s *Search) stopIfOverdue() {
-	if s.overdue && s.newSuspects == 0 {
-		s.stop()
-	}
-}
-
-// keepOpen lets the search go into Overtime, until release is called. The caller holds mu.
-func (s *Search) keepOpen() (release func()) {
-	s.newSuspects++
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.newSuspects--
-		s.stopIfOverdue()
-	}
 }
 
 // Work takes a task whenever a worker is free, until there is none or no time. It returns when all are done.
