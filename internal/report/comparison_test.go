@@ -42,3 +42,20 @@ func TestTheSummaryOfAComparison(t *testing.T) {
 		t.Errorf("after an interrupt, got:\n%s", text)
 	}
 }
+
+func TestTheSentenceOnTheUpgrade(t *testing.T) {
+	for want, outcomes := range map[string][]coverage.Outcome{
+		"None was tried.": {coverage.Undecided},
+		"It was tried in 1 story, and none passed.":              {coverage.Suspect},
+		"It does no harm and replaces no pod in 1 of 2 stories.": {coverage.Suspect, coverage.Passed},
+		"It does no harm and replaces no pod in 1 story.":        {coverage.Passed},
+	} {
+		var h Hunt
+		for _, outcome := range outcomes {
+			h.Stories = append(h.Stories, coverage.Story{Family: coverage.Upgrades, Outcome: outcome})
+		}
+		if got := h.upgradeSentence(); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -121,6 +121,9 @@ func TestOtherSubjects(t *testing.T) {
 		}, []string{`web: apply Secret/key <nil> in ""; apply Web/a`}},
 		"the config names its samples": {files{"odd/deep/er/still/web.yaml": object("v1", "Web", "name: named", "{k: 1}"),
 			"unsettle.yaml": "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: m, build: ./cmd}], manifests: [config/default], samples: [odd/deep/er/still/web.yaml]}",
-		}, []string{"web: apply Web/named"}},
+		}, []string{"web: apply Web/named", sample + ": there is a better sample of the kind"}},
+		"the config leaves a kind out": {files{"config/samples/zone.yaml": object("v1", "Zone", "name: east", "{size: 1}"),
+			"unsettle.yaml": "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: m, build: ./cmd}], manifests: [config/default], samples: [" + sample + "]}",
+		}, []string{"zone.yaml: the config's `samples` has no Zone"}},
 	})
 }
