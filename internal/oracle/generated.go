@@ -55,7 +55,7 @@ func (j review) restsOnGuess(v Violation) string {
 		case e.Guess && !anyInput:
 			return fmt.Sprintf("%s is a guess, which may make no sense for the field", e)
 		case v.Invariant == string(scenario.NoStuckWrite):
-			return "the input may be at fault, and the controller has no status in which to say so"
+			return "the server may refuse it because of the changed input"
 		case heldOn && hint.Protecting.MatchString(e.Path.String()):
 			return "the input may ask for that"
 		}

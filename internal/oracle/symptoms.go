@@ -31,8 +31,26 @@ func (j Judgement) AllSymptoms() coverage.Symptoms {
 
 // Shows reports whether a run has a symptom, as a violation or as an oddity.
 func (j Judgement) Shows(symptom string) bool {
-	return slices.Contains(j.AllSymptoms(), symptom) || slices.ContainsFunc(j.Oddities, func(d Departure) bool { return slices.Contains(d.symptoms(), symptom) })
+	return slices.Contains(j.shown(), symptom)
 }
+
+// ShowsInAnyRelease is Shows for a symptom of another release, in which the lines of a crash may have moved.
+func (j Judgement) ShowsInAnyRelease(symptom string) bool {
+	return slices.ContainsFunc(j.shown(), func(shown string) bool { return WithoutLines(shown) == WithoutLines(symptom) })
+}
+
+func (j Judgement) shown() coverage.Symptoms {
+	symptoms := j.AllSymptoms()
+	for _, d := range j.Oddities {
+		symptoms = symptoms.With(d.symptoms()...)
+	}
+	return symptoms
+}
+
+var placeInSource = regexp.MustCompile(`\S*?([^/\s]+\.go):\d+`)
+
+// WithoutLines leaves of each place in a cause only the name of its file, which an edit or another checkout does not change.
+func WithoutLines(cause string) string { return placeInSource.ReplaceAllString(cause, "$1") }
 
 // Failures lists the violations, the one that is nearest to the cause first, or else the first oddity.
 func (j Judgement) Failures() []Violation {

@@ -66,6 +66,23 @@ func (o *Output) Claim(notices io.Writer) error {
 	return nil
 }
 
+// claimInPlace takes the folder itself, to change the report that it has.
+func (o *Output) claimInPlace() error {
+	if err := o.tryLock(); err != nil {
+		return fmt.Errorf("another command may be writing to %s: %w", scenario.Display(o.dir), err)
+	}
+	return nil
+}
+
+// Redraw renders the folder's own report again.
+func (o *Output) Redraw(r Report) error {
+	if err := o.claimInPlace(); err != nil {
+		return err
+	}
+	defer o.Release()
+	return o.Render(r)
+}
+
 // resumed has the folders in which this process has begun a report.
 var resumed sync.Map
 

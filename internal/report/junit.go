@@ -74,8 +74,9 @@ func (r Report) writeJUnit(w io.Writer) error {
 		}
 		add(c)
 	}
-	if r.Interrupted {
-		add(junitCase{Name: "interrupted", Class: "unsettle", Error: &junitProblem{Message: "the command did not finish", Type: string(oracle.Error)}})
+	if gaps := r.Gaps(); len(gaps) > 0 {
+		message := escape.Printable(strings.Join(gaps, "; "))
+		add(junitCase{Name: "incomplete", Class: "unsettle", Error: &junitProblem{Message: message, Type: string(oracle.Error)}})
 	}
 	all.Time = seconds(r.Seconds)
 

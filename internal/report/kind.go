@@ -1,14 +1,12 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
-	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 // kindSection is the last of an issue.
@@ -52,8 +50,8 @@ func MarkOnKind(dir, file string, mark coverage.OnKind) error {
 	if err != nil {
 		return err
 	}
-	if err := o.tryLock(); err != nil {
-		return fmt.Errorf("another command may be writing to %s: %w", scenario.Display(dir), err)
+	if err := o.claimInPlace(); err != nil {
+		return err
 	}
 	defer o.Release()
 	r, err := Read(dir)

@@ -252,6 +252,20 @@ func TestEachVerdictIsShownAsWhatItIs(t *testing.T) {
 	}
 }
 
+func TestJUnitFailsForResultsThatAreIncomplete(t *testing.T) {
+	for want, r := range map[string]Report{
+		"Interrupted":      {Interrupted: true},
+		"Missing: shard 2": {Hunt: &Hunt{Shards: []string{"1/2"}}},
+	} {
+		var text bytes.Buffer
+		var suites junitText
+		must(t, errors.Join(r.writeJUnit(&text), xml.Unmarshal(text.Bytes(), &suites)))
+		if suites.Errors != 1 || !strings.Contains(text.String(), want) {
+			t.Errorf("want an error with %q, got:\n%s", want, &text)
+		}
+	}
+}
+
 func TestOnlyTheHarnessOwnFilesAreReplaced(t *testing.T) {
 	s, output := source(t), newOutput(t)
 	save := func() string {

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -97,12 +96,9 @@ func (r Result) alert(place coverage.Place) alert {
 	return a
 }
 
-// lineNumber is in the cause of a crash, and changes with any edit above it.
-var lineNumber = regexp.MustCompile(`\.go:\d+`)
-
 func (f Finding) alert(replay string) alert {
 	a := alert{
-		check: f.Check, rule: f.Expected, matters: f.Matters, identity: lineNumber.ReplaceAllString(f.Cause, ".go"),
+		check: f.Check, rule: f.Expected, matters: f.Matters, identity: oracle.WithoutLines(f.Cause),
 		paragraphs: []string{f.Title + ".", "What was done: " + strings.Join(f.Did, " "), "Expected: " + f.Expected, "Actual: " + sentence(f.Actual)},
 	}
 	if f.Likely != nil {

@@ -50,9 +50,14 @@ func (p *Pool) runWithExperiments(ctx context.Context, job Job) *finished.Run {
 	l.realClock = r.History.RealClock != ""
 	evidence.Make = run
 	notes := r.Notes
+	crashes := slices.DeleteFunc(r.Violations, func(v oracle.Violation) bool { return !v.IsCrash() })
 	r.Judgement, r.Err = evidence.Judge(r.History, r.Scenario)
 	r.Notes = append(notes, slices.DeleteFunc(r.Notes, func(note string) bool { return slices.Contains(notes, note) })...)
-	if l.failed != nil {
+	switch {
+	case l.failed == nil:
+	case len(crashes) > 0: // no experiment could have excused them
+		r.Judgement = oracle.Judgement{Violations: crashes, Notes: notes}
+	default:
 		return l.inPlaceOf(r)
 	}
 	return r

@@ -42,5 +42,5 @@ func withTimeToRecover(written scenario.Scenario, r *finished.Run) scenario.Scen
 	if r.History.RealClock == "" {
 		wait.Advance = max(wait.Advance, r.Scenario.Patience)
 	}
-	return scenario.Scenario{Name: "experiment", Vars: written.Vars, Settings: written.Settings, Steps: append(slices.Clip(steps), wait)}
+	return scenario.Scenario{Name: "experiment", StartsOn: written.StartsOn, Vars: written.Vars, Settings: written.Settings, Steps: append(slices.Clip(steps), wait)}
 }

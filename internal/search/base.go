@@ -87,7 +87,8 @@ func (s *Search) suspicionsIn(t Trial, r *finished.Run) []suspicion {
 	if outcome == coverage.Suspect && !t.upgrades() {
 		all = append(all, suspicion{t, r, coverage.Old})
 	}
-	if outcome == coverage.Suspect && !r.Failures()[0].IsCrash() && slices.ContainsFunc(r.AllSymptoms(), func(symptom string) bool { return !base.Shows(symptom) }) {
+	isNew := func(symptom string) bool { return !base.ShowsInAnyRelease(symptom) }
+	if outcome == coverage.Suspect && !r.Failures()[0].IsCrash() && slices.ContainsFunc(r.AllSymptoms(), isNew) {
 		t.Excused = base.AllSymptoms()
 		if rest := s.run(t, quick); outcomeOf(rest) == coverage.Suspect {
 			all = append(all, suspicion{t, rest, coverage.New})
@@ -96,10 +97,9 @@ func (s *Search) suspicionsIn(t Trial, r *finished.Run) []suspicion {
 	return all
 }
 
-// shares reports whether a run on the other release went wrong as one on this did. A crash is known by its line, which a change may move.
+// shares reports whether a run on the other release went wrong as one on this did.
 func (s *Search) shares(t Trial, own, other *finished.Run) bool {
-	bothCrash := own.Failures()[0].IsCrash() && slices.ContainsFunc(other.Violations, oracle.Violation.IsCrash)
-	return other.Err == nil && (bothCrash || other.Shows(own.Symptoms()[0])) && s.holdsWithoutFaults(t)
+	return other.Err == nil && other.ShowsInAnyRelease(own.Symptoms()[0]) && s.holdsWithoutFaults(t)
 }
 
 // holdsWithoutFaults is false if the other release never comes to the state that a story's faults are judged by.

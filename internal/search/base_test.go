@@ -92,6 +92,9 @@ func TestOnlyWhatIsNewIsAFinding(t *testing.T) {
 		"an old bug":                      {own: map[string][]string{"a": {"x"}}, base: map[string][]string{"a": {"x"}}, noted: []string{"old x"}},
 		"a fix":                           {base: map[string][]string{"a": {"x"}}, noted: []string{"fixed x"}},
 		"another cause of the same check": {map[string][]string{"a": {"x: one"}}, map[string][]string{"a": {"x: two"}}, []string{"new x: one"}, nil},
+		"an old crash on another line":    {own: map[string][]string{"a": {"no-crash: a.go:9"}}, base: map[string][]string{"a": {"no-crash: base/a.go:7"}}, noted: []string{"old no-crash: a.go:9"}},
+		"a crash in another file":         {map[string][]string{"a": {"no-crash: b.go:9"}}, map[string][]string{"a": {"no-crash: a.go:9"}}, []string{"new no-crash: b.go:9"}, nil},
+		"a crash where the base races":    {map[string][]string{"a": {"no-crash: a.go:9"}}, map[string][]string{"a": {"no-race: a.go:9"}}, []string{"new no-crash: a.go:9"}, nil},
 		"a new bug behind an old one":     {map[string][]string{"a": {"x", "y"}}, map[string][]string{"a": {"x"}}, []string{"new y"}, []string{"old x"}},
 		"a new bug that looks like one":   {map[string][]string{"a": {"x"}, "b": {"x"}}, map[string][]string{"a": {"x"}}, []string{"new x"}, []string{"old x"}},
 	} {

@@ -155,8 +155,11 @@ func TestUnhealthy(t *testing.T) {
 		"conditions: [{type: MetricsReady, status: 'False', reason: Disabled}]":                               "",
 		"conditions: [{type: Installed, status: 'True'}]":                                                     "",
 		"conditions: [{type: Progressing, status: 'False', reason: NoErrors}, {type: Ready, status: 'True'}]": "",
-		"conditions: [{type: Stalled, status: 'True'}]":                                                       "Stalled is True",
-		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]":                                  "Synced is False: ApplyFailed",
+		"backupStatus: Pending, conditions: [{type: Ready, status: 'True'}]":                                  "",
+		"phase: Failed, conditions: [{type: Ready, status: 'True'}]":                                          "status.phase is Failed",
+		"clusterStatus: Pending":                                             "status.clusterStatus is Pending",
+		"conditions: [{type: Stalled, status: 'True'}]":                      "Stalled is True",
+		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]": "Synced is False: ApplyFailed",
 	} {
 		if got, _ := Unhealthy(by(history.Controller, "Widget", "", "status: {"+status+"}").Revision.Object); got != want {
 			t.Errorf("%s: got %q, want %q", status, got, want)

@@ -63,7 +63,10 @@ func Unhealthy(o Object) (why string, says bool) {
 	}
 	status, _ := o.Object["status"].(map[string]any)
 	for _, field := range slices.Sorted(maps.Keys(status)) {
-		isPhase, isFlag := hint.Phase.MatchString(field) && Text(status, field) != "", hint.Readiness.MatchString(field)
+		// Beside Ready=True, a field such as backupStatus speaks only of a part.
+		sumsUp := hint.Phase.FindString(field) == field || !isReady && hint.Phase.MatchString(field)
+		isPhase := sumsUp && Text(status, field) != ""
+		isFlag := hint.Readiness.MatchString(field)
 		if isPhase && hint.BadPhase.MatchString(Text(status, field)) || isFlag && status[field] == false {
 			detail := cmp.Or(Text(status, field+"Message"), Text(status, "message"), Text(status, "reason"))
 			why = cmp.Or(why, joined(fmt.Sprintf("status.%s is %v", field, status[field]), detail))

@@ -37,6 +37,11 @@ func (s *Source) Derive(value scenario.Scenario, file string) (*Source, error) {
 	return s.read(write(value, encoder{s.reader(file)}), file)
 }
 
+// Written is the text of a scenario, as it would be beside the source's config.
+func (s *Source) Written(value scenario.Scenario) string {
+	return string(write(value, encoder{s.reader(s.config.file)}))
+}
+
 // LoadText reads a scenario with the source's config as if from an absolute path. Unlike Derive, it
 // finds every mistake that Load would, and knows the kinds that the steps install.
 func (s *Source) LoadText(text []byte, file string) (*Source, error) {

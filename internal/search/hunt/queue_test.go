@@ -63,6 +63,15 @@ func TestASampleByItselfDoesNotStandForOneThatIsUsed(t *testing.T) {
 	}
 }
 
+func TestTheSameObjectsAreHuntedOnceInEachWorld(t *testing.T) {
+	answering := func(code string) string {
+		return theme + "fakes: [{name: cloud, hosts: [cloud.example], http: [{name: all, path: /*, reply: {code: " + code + "}}]}]"
+	}
+	if got := len(begun(t, answering("200"), answering("200"), answering("404")).queue.waiting); got != 2 {
+		t.Errorf("%d plain runs, want 2", got)
+	}
+}
+
 func TestAScenarioWithExceptionsLendsNoValues(t *testing.T) {
 	for settings, lends := range map[string]bool{"": true, "ignore: [data.beat]": false, "disable: [settles]": false} {
 		if got := len(begun(t, theme+settings).lenders) > 0; got != lends {

@@ -74,7 +74,7 @@ func (h *hunt) begin() {
 				h.lenders = slices.Concat(h.lenders, objects)
 			}
 			base := scenario.Scenario{Name: value.Name, Vars: value.Vars, Settings: value.Settings, Steps: steps, Invariants: slices.Concat(value.Invariants, specifications(source.Sample.Fakes))}
-			key := fmt.Sprint(inputsOf(base, catalog), source.Sample.Config.Pos.File, len(value.Invariants), len(value.Fakes), history.Show(value.Vars))
+			key := fmt.Sprint(inputsOf(base, catalog), source.Sample.Config.Pos.File, source.Written(worldOf(value)))
 			if len(objects) == 0 || distinct.Has(key) || value.StartsOn != nil {
 				continue
 			}
@@ -106,6 +106,12 @@ func (h *hunt) begin() {
 		t.Label += t.suffix
 		h.queue.add(t)
 	}
+}
+
+// worldOf is what a scenario sets beside its objects, and that may make the same story go another way.
+func worldOf(value scenario.Scenario) scenario.Scenario {
+	settings := scenario.Settings{Fakes: value.Fakes, Cluster: value.Cluster, Kubelet: value.Kubelet}
+	return scenario.Scenario{Vars: value.Vars, Invariants: value.Invariants, Settings: settings}
 }
 
 // uses reports whether an object is among a story's samples, and its subject names that.

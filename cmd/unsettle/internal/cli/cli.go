@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/unsettle-k8s/unsettle/cmd/unsettle/internal/kind"
 	"github.com/unsettle-k8s/unsettle/internal/backend/assets"
 	"github.com/unsettle-k8s/unsettle/internal/version"
 )
@@ -75,7 +76,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 // flagChoices has the values of the flags that take only a few.
 var flagChoices = map[string][]string{
 	"cluster":       {"envtest", "kind", "existing"},
-	"kind-provider": {"docker", "podman", "nerdctl"},
+	"kind-provider": kind.Providers,
 }
 
 // addCompletions goes by what the help calls each argument and value.

@@ -121,7 +121,7 @@ func (f *reportFlags) report(dirs []string, stdout, stderr io.Writer) error {
 		}
 	} else if len(dirs) == 1 && f.filter == "" && len(f.invariants) == 0 {
 		if output, err = report.NewOutput(dirs[0]); err == nil {
-			err = output.Render(r)
+			err = output.Redraw(r)
 		}
 		if err != nil { // it may be read-only, which says nothing of the results
 			fmt.Fprintln(stderr, "Cannot draw the report in place; give --out:", printable(err))
