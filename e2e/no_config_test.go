@@ -60,6 +60,7 @@ controllers:
     files: {/usr/share/lodge: pages}
 manifests: [install/all.yaml]
 standIns: [theirs.example.com/v1/Door]
+cluster: {labels: {floor: upper}}
 samples: [examples/taken.yaml]`))
 		r.inside("run", "scenarios").expectExit(0)
 	})

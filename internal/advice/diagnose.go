@@ -15,7 +15,7 @@ import (
 // Diagnose says what kept the controller or its objects from being healthy, and what would mend it. It keeps silent about
 // a run that passed checks of the user's own, which may want an unhealthy object, unless that ends in a loop of errors.
 func Diagnose(h *history.History, s *scenario.Scenario, logs []history.LogLine, passed bool) []string {
-	return slices.Concat(unanswered(h), diagnose(h, s, logs, passed))
+	return slices.Concat(Unanswered(h), diagnose(h, s, logs, passed))
 }
 
 // SetUp names what was run, for a user to check when that may be what is wrong.

@@ -8,7 +8,7 @@ import (
 func TestAPodThatFitsNoNodeIsOfferedOne(t *testing.T) {
 	for refusal, want := range map[string]string{
 		"1 node(s) didn't match pod anti-affinity rules":      "`cluster: {nodes: 3}`",
-		"1 Insufficient example.com/gpu":                      "`cluster: {allocatable: {example.com/gpu: AMOUNT}}`",
+		"1 Insufficient example.com/gpu":                      "`cluster: {allocatable: {\"example.com/gpu\":\"1Pi\"}}`",
 		"1 node(s) didn't match Pod's node affinity/selector": "`cluster: {labels: {\"disk\":\"ssd\"}}`",
 		"pod has unbound immediate PersistentVolumeClaims":    `kind: StorageClass, metadata: {name: "gp3"}`,
 		"1 node(s) were unschedulable":                        "were unschedulable",

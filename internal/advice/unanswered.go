@@ -24,8 +24,8 @@ const (
 	longestCommand = 120
 )
 
-// unanswered notes the calls that no fake had an answer for, with the config that would give them one.
-func unanswered(h *history.History) []string {
+// Unanswered notes the calls that no fake had an answer for, with the config that would give them one.
+func Unanswered(h *history.History) []string {
 	return notesOn(h, h.Unanswered())
 }
 

@@ -67,7 +67,7 @@ func TestTheNoteOnUnansweredCalls(t *testing.T) {
 		for _, r := range test.calls {
 			h.Entries = append(h.Entries, history.Entry{Request: &r})
 		}
-		if got := strings.Join(unanswered(h), "\n"); !strings.Contains(got, test.want) || test.want == "" && got != "" {
+		if got := strings.Join(Unanswered(h), "\n"); !strings.Contains(got, test.want) || test.want == "" && got != "" {
 			t.Errorf("%s: got\n%s", name, got)
 		}
 	}

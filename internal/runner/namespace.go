@@ -41,7 +41,7 @@ func withdrawDefaultClass(ctx context.Context, admin kubernetes.Interface, s *sc
 	}) {
 		return nil
 	}
-	return admin.StorageV1().StorageClasses().Delete(ctx, cluster.DefaultClass, metav1.DeleteOptions{})
+	return admin.StorageV1().StorageClasses().Delete(ctx, scenario.DefaultClass, metav1.DeleteOptions{})
 }
 
 // lendRoles gives a controller that is pointed at the run's namespace the rights

@@ -10,6 +10,9 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
+// DefaultClass is the StorageClass of claims that name none. It has the name of kind's.
+const DefaultClass = "standard"
+
 // A Cluster describes the fake nodes.
 type Cluster struct {
 	Pos         Position          `json:"-"`

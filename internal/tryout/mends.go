@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -28,7 +30,7 @@ const (
 func (b *bench) runMending(ctx context.Context, c *Choice, subject scaffold.Subject) outcome {
 	o := b.runPlan(ctx, c.Plan, subject)
 	for range mostMends {
-		if o.obstacle == "" || o.run.History == nil || !c.addStandIns(o) && !b.leadToNamespace(ctx, c, o) {
+		if o.obstacle == "" || o.run.History == nil || !c.addStandIns(o) && !c.makeRoom(o) && !b.leadToNamespace(ctx, c, o) {
 			break
 		}
 		o = b.runPlan(ctx, c.Plan, subject)
@@ -53,6 +55,20 @@ func (c *Choice) addStandIns(o outcome) (added bool) {
 		}
 	}
 	return added
+}
+
+// makeRoom gives the cluster the nodes that a sample's pods lacked.
+func (c *Choice) makeRoom(o outcome) (changed bool) {
+	if o.run.History == nil {
+		return false
+	}
+	before := c.Cluster
+	c.nodes = advice.Roomier(c.nodes, o.run.History)
+	c.Cluster = advice.ClusterText(c.nodes)
+	if c.Cluster != before {
+		c.Mends = lists.Add(c.Mends, "The config has `cluster`: a sample's pods fit no node of the default one.")
+	}
+	return c.Cluster != before
 }
 
 // leadToNamespace finds, for a controller that watches only its own namespace, the one variable or flag that says so.

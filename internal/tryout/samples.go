@@ -1,7 +1,6 @@
 package tryout
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -55,7 +53,14 @@ func (b *bench) runAll(ctx context.Context, c *Choice, subjects []scaffold.Subje
 		})
 	}
 	_ = running.Wait() // none fails
-	return lists.Keep(outcomes, func(o outcome) bool { return o.run != nil })
+	outcomes = lists.Keep(outcomes, func(o outcome) bool { return o.run != nil })
+	for i, o := range outcomes {
+		standsForIt := func(other outcome) bool { return other.obstacle == "" && other.GetKind() == o.GetKind() }
+		if ctx.Err() == nil && !slices.ContainsFunc(outcomes, standsForIt) && c.makeRoom(o) {
+			outcomes[i] = b.runMending(ctx, c, o.Subject)
+		}
+	}
+	return outcomes
 }
 
 // began reports whether the controller came up, so that the sample could be created.
@@ -122,62 +127,8 @@ func judge(subject scaffold.Subject, r *finished.Run) outcome {
 // isBug reports whether the sample, as it is written, shows what a hunt would report.
 func (o outcome) isBug() bool { return o.run.Verdict() == oracle.Violated && !o.lacking && o.began() }
 
+func (o outcome) isHalfAlive() bool {
+	return o.run.History != nil && len(o.run.History.Unanswered()) > 0
+}
+
 func (o outcome) reach() int { return o.run.Reached.Len() + o.written.Len() }
-
-// weigh says how far a plan got. If it may choose, it also prefers for each kind the healthy samples that reach the most.
-func (c *Choice) weigh(dir string, outcomes []outcome, mayChoose bool) {
-	c.Reconciles = slices.ContainsFunc(outcomes, func(o outcome) bool { return o.written.Len() > 0 || o.isBug() })
-	if c.Reconciles {
-		c.Controllers = lists.Map(c.Controllers, func(known scaffold.Controller) scaffold.Controller {
-			known.Guessed = false
-			return known
-		})
-	}
-	taken := reachingMost(lists.Keep(outcomes, func(o outcome) bool { return o.obstacle == "" }))
-	if len(taken) == 0 {
-		furthest := slices.MaxFunc(outcomes, func(a, b outcome) int { return a.written.Len() - b.written.Len() })
-		c.Obstacle, c.lacking = furthest.obstacle, furthest.lacking
-		if furthest.began() {
-			c.Obstacle = scenario.Display(furthest.Path) + ": " + c.Obstacle
-		}
-		return
-	}
-	for _, o := range taken {
-		c.Healthy = lists.Add(c.Healthy, scenario.Display(o.Path))
-	}
-	if !mayChoose {
-		return
-	}
-	// A kind with no healthy sample keeps its plainest, so that a hunt says what that lacks.
-	for _, o := range outcomes {
-		if o.isBug() || !slices.ContainsFunc(taken, func(other outcome) bool { return other.GetKind() == o.GetKind() }) {
-			taken = append(taken, o)
-		}
-	}
-	chosen := lists.Map(taken, func(o outcome) scaffold.Subject { return o.Subject })
-	c.Prefer(dir, append(chosen, ofUntriedKinds(c.Subjects, outcomes)...))
-}
-
-// ofUntriedKinds keeps the kinds for which there was no time in the config, or no later hunt would see them.
-func ofUntriedKinds(plainest []scaffold.Subject, outcomes []outcome) []scaffold.Subject {
-	return lists.Drop(plainest, func(s scaffold.Subject) bool {
-		return slices.ContainsFunc(outcomes, func(o outcome) bool { return o.GetKind() == s.GetKind() })
-	})
-}
-
-// reachingMost takes the best of each kind, and the next few if they reach code that those before them did not.
-func reachingMost(healthy []outcome) (taken []outcome) {
-	slices.SortStableFunc(healthy, func(a, b outcome) int { return cmp.Compare(b.reach(), a.reach()) })
-	for _, o := range healthy {
-		var reached cover.Blocks
-		ofKind := lists.Keep(taken, func(other outcome) bool { return other.GetKind() == o.GetKind() })
-		for _, other := range ofKind {
-			reached = reached.With(other.run.Reached)
-		}
-		isNamesake := slices.ContainsFunc(ofKind, func(other outcome) bool { return other.GetName() == o.GetName() })
-		if len(ofKind) == 0 || len(ofKind) < scaffold.PerKind && !isNamesake && o.run.Reached.Exceeds(reached) {
-			taken = append(taken, o)
-		}
-	}
-	return taken
-}

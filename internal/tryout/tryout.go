@@ -44,6 +44,8 @@ type Choice struct {
 
 	// lacking is set if the obstacle may be the plan's fault.
 	lacking bool
+	// nodes is what the plan's Cluster says.
+	nodes scenario.Cluster
 }
 
 // Reasons says what was chosen and why, a line for each part.

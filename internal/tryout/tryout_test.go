@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -42,6 +43,19 @@ func TestAKindThatWasNotTriedIsKept(t *testing.T) {
 	c.Subjects = []scaffold.Subject{sample("Web", "plain").Subject, sample("Zone", "untried").Subject}
 	c.weigh(dir, []outcome{sample("Web", "large")}, true)
 	if got, want := fmt.Sprint(c.Preferred), "[large.yaml untried.yaml]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAKindWithNoHealthySampleIsLeftToDo(t *testing.T) {
+	stuck := func(kind, why string, written ...string) outcome {
+		o := reaching(kind, "a")
+		o.obstacle, o.written = why, sets.New(written...)
+		return o
+	}
+	healthy := reaching("Team", "a")
+	outcomes := []outcome{stuck("Web", "refused"), healthy, stuck("Team", "odd"), stuck("Web", "no primary", "pods")}
+	if got, want := fmt.Sprint(leftToDo([]outcome{healthy}, outcomes)), "[no primary]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -33,6 +33,8 @@ type Plan struct {
 	Controllers []Controller
 	Manifests   []Manifest
 	StandIns    []string
+	// Cluster is the text of that setting, or "".
+	Cluster string
 	// Preferred has the files of samples to hunt from, where those are not the plainest.
 	Preferred []string
 	Samples

@@ -58,8 +58,8 @@ type Object struct {
 	Path string
 	// Changed says how it differs from what is written there, which the API server would refuse.
 	Changed string
-	// alone is set if the file has no other object.
-	alone bool
+	// alone is set if the file has no other object, and madeUp if it only names this one.
+	alone, madeUp bool
 	// folder is the outermost folder of samples that it is in.
 	folder string
 	size   int
@@ -239,7 +239,7 @@ func (r *sampleReader) candidates() []Subject {
 	slices.SortStableFunc(subjects, func(a, b Object) int {
 		return cmp.Or(places[a.Unstructured]-places[b.Unstructured], counts[b.GetKind()]-counts[a.GetKind()])
 	})
-	return lists.Map(subjects[:min(mostCandidates, len(subjects))], func(o Object) Subject { return Subject{o, referencesOf(o, r.all)} })
+	return lists.Map(subjects[:min(mostCandidates, len(subjects))], r.subject)
 }
 
 // plainest takes, for each kind, the first few samples from the folder that has the best one.
@@ -267,7 +267,7 @@ func (r *sampleReader) samples(subjects []Object) Samples {
 	samples, used := Samples{All: r.all, Candidates: r.candidates(), Refused: slices.Clone(r.leftOut)}, map[string]bool{}
 	for _, object := range r.all {
 		if slices.ContainsFunc(subjects, func(subject Object) bool { return subject.Unstructured == object.Unstructured }) {
-			subject := Subject{object, referencesOf(object, r.all)}
+			subject := r.subject(object)
 			samples.Subjects, used[object.Path] = append(samples.Subjects, subject), true
 			for _, reference := range subject.References {
 				used[reference.Path] = true

@@ -178,10 +178,11 @@ func (w *writer) application(object Object) (application, error) {
 	}
 	text, err := yaml.Marshal(object.Unstructured)
 	const indent = "\n      "
-	return application{
-		Copy:    indent + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", indent),
-		Comment: strings.TrimSuffix("A copy from "+load.Quote(name)+", "+object.Changed, ", "),
-	}, err
+	comment := strings.TrimSuffix("A copy from "+load.Quote(name)+", "+object.Changed, ", ")
+	if object.madeUp {
+		comment = "Made up, as " + load.Quote(name) + " names it"
+	}
+	return application{Copy: indent + strings.ReplaceAll(strings.TrimSuffix(string(text), "\n"), "\n", indent), Comment: comment}, err
 }
 
 func (w *writer) createFrom(template, name string, data any) error {

@@ -199,6 +199,8 @@ func TestSamples(t *testing.T) {
 		"references come first": {files{sample: object("v1", "Web", "name: a", "{zone: east}"), zone: object("v1", "Zone", "name: east", "{size: 1, key: key}") + "---\n" + secret,
 			"config/samples/unused.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: unused}}"},
 			[]string{`web: apply Secret/key <nil> in ""; apply Zone/east map[key:key size:1] in ""; apply Web/a`, "unused.yaml: no sample that was taken refers to"}},
+		"a StorageClass that no file has": {files{sample: object("v1", "Web", "name: a", "{disk: {storageClassName: gp3}, spare: {storageClass: standard}}")},
+			[]string{`web: apply StorageClass/gp3 <nil> in ""; apply Web/a`}},
 		"a reference by label": {files{sample: object("v1", "Web", "name: a", "{in: {matchLabels: {k: v}}}"), zone: object("v1", "Zone", "name: east, labels: {k: v}", "{size: 1}")},
 			[]string{"web: apply Zone/east"}},
 		"many of a kind": {files{"config/samples/b.yaml": object("v1", "Web", "name: b", "{k: 1}") + "---\n" + object("v1", "Web", "name: c", "{k: 22}") + "---\n" + object("v1", "Web", "name: d", "{k: 333}"),
