@@ -103,7 +103,11 @@ func compileAfresh(source string) (*Program, error) {
 func firstIssue(issues *cel.Issues) error {
 	first := issues.Errors()[0]
 	message := strings.TrimSuffix(first.Message, " (in container '')")
-	return fmt.Errorf("%s, at column %d", message, first.Location.Column()+1)
+	err := fmt.Errorf("%s, at column %d", message, first.Location.Column()+1)
+	if strings.HasPrefix(message, "expected type") {
+		return fmt.Errorf("%w; the items of a list or a map must have one type, so put dyn() around each", err)
+	}
+	return err
 }
 
 // Holds evaluates the expression. The error is ErrMissing if the answer depends

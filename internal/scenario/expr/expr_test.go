@@ -133,6 +133,7 @@ func TestApplies(t *testing.T) {
 func TestCompileRefuses(t *testing.T) {
 	for source, want := range map[string]string{
 		"1 +":                               "Syntax error",
+		"{'a': self.a, 'b': 'b'} == self":   "put dyn() around each",
 		"1 + 1":                             "it yields int, want bool",
 		"slef.a":                            "undeclared reference to 'slef', at column 1",
 		"get('Pod') == null":                "want get(kind, name), with the kind and name as text",

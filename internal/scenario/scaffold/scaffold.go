@@ -62,11 +62,13 @@ type Result struct {
 type writer struct {
 	tree
 	Result
+	// named counts the scenarios of each name, as samples in two files may have one.
+	named map[string]int
 }
 
 // Write sets up the project in dir by a plan. It leaves files that exist as they are.
 func Write(dir string, plan Plan, options Options) (Result, error) {
-	w := &writer{tree{dir: dir}, Result{Plan: plan, Scenarios: filepath.Join(dir, scenarioDir)}}
+	w := &writer{tree{dir: dir}, Result{Plan: plan, Scenarios: filepath.Join(dir, scenarioDir)}, map[string]int{}}
 	err := w.write(options)
 	return w.Result, err
 }
@@ -167,6 +169,10 @@ func (w *writer) writeScenario(subject Subject) error {
 	name := strings.ToLower(data.Kind)
 	if lists.Count(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) }) > 1 {
 		name += "-" + strings.TrimPrefix(subject.GetName(), name+"-")
+	}
+	w.named[name]++
+	if n := w.named[name]; n > 1 {
+		name += fmt.Sprint("-", n)
 	}
 	return w.createFrom("subject.yaml.tmpl", filepath.Join(scenarioDir, name+".yaml"), data)
 }

@@ -201,6 +201,8 @@ func TestSamples(t *testing.T) {
 			[]string{`web: apply Secret/key <nil> in ""; apply Zone/east map[key:key size:1] in ""; apply Web/a`, "unused.yaml: no sample that was taken refers to"}},
 		"a StorageClass that no file has": {files{sample: object("v1", "Web", "name: a", "{disk: {storageClassName: gp3}, spare: {storageClass: standard}}")},
 			[]string{`web: apply StorageClass/gp3 <nil> in ""; apply Web/a`}},
+		"namesakes that the config lists": {files{zone: object("v1", "Web", "name: a", "{k: 1}"), ConfigFile: "{apiVersion: unsettle.dev/v1, kind: Config, controllers: [{name: a, command: [sleep]}], manifests: [config/crd], samples: [config/samples]}"},
+			[]string{"web-a: apply Web/a", "web-a-2: apply Web/a"}},
 		"a reference by label": {files{sample: object("v1", "Web", "name: a", "{in: {matchLabels: {k: v}}}"), zone: object("v1", "Zone", "name: east, labels: {k: v}", "{size: 1}")},
 			[]string{"web: apply Zone/east"}},
 		"many of a kind": {files{"config/samples/b.yaml": object("v1", "Web", "name: b", "{k: 1}") + "---\n" + object("v1", "Web", "name: c", "{k: 22}") + "---\n" + object("v1", "Web", "name: d", "{k: 333}"),
