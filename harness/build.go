@@ -3,7 +3,6 @@ package harness
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -128,7 +127,7 @@ func YAML(text string) Step {
 func Build(options Options, scenarios ...Scenario) (*Suite, error) {
 	texts, paths := map[string][]byte{}, []string{}
 	for _, s := range scenarios {
-		path, _ := filepath.Abs(strings.ReplaceAll(s.Name, "/", "-") + " (in Go)") // without a working directory, reading reports it
+		path := scenario.Absolute(strings.ReplaceAll(s.Name, "/", "-") + " (in Go)")
 		if s.Name == "" || texts[path] != nil {
 			return nil, fmt.Errorf("each scenario needs a name of its own, which %q is not", s.Name)
 		}

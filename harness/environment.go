@@ -31,6 +31,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 // The Service that kubebuilder's webhooks name. With no manifest of it, calls go to the controller.
@@ -55,7 +56,7 @@ func backendOf(options Options) (backend runner.Backend, err error) {
 		// Our API server runs in another folder.
 		name, value, _ := strings.Cut(flag, "=")
 		if info, err := os.Stat(value); err == nil && info.Mode().IsRegular() {
-			value, _ = filepath.Abs(value) // Stat has found the working directory
+			value = scenario.Absolute(value)
 			flag = name + "=" + value
 		}
 		if !strings.Contains(flag, "{{") { // templates name envtest's own ports and folders

@@ -13,7 +13,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -133,7 +132,7 @@ func loadingBy(options Options, texts map[string][]byte) (load.Options, error) {
 	case options.Manifests != nil && (options.Config != "" || len(options.InProcess) == 0):
 		return loading, errors.New("Options.Manifests goes with Options.InProcess, in place of Options.Config")
 	case options.Manifests != nil:
-		loading.Config, _ = filepath.Abs("Options") // without a working directory, reading reports it
+		loading.Config = scenario.Absolute("Options")
 		texts[loading.Config] = configText(loading.InProcess, options.Manifests)
 	}
 	return loading, nil

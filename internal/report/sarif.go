@@ -74,7 +74,7 @@ func (r Report) alerts() (alerts []alert) {
 			alerts = append(alerts, findings[i].alert(result.Replay))
 		case i < 0 && result.Issue != "": // another shard's finding stands for it
 		default:
-			file, _ := filepath.Abs(result.File)
+			file := scenario.Absolute(result.File)
 			alerts = append(alerts, result.alert(coverage.Place{File: cmp.Or(repository.Path(file), filepath.Base(file)), Line: result.Line}))
 		}
 	}

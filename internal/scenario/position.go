@@ -69,6 +69,12 @@ func Display(path string) string {
 	return path
 }
 
+// Absolute is the opposite of Display. Without a working directory it gives "", and reading that reports it.
+func Absolute(path string) string {
+	path, _ = filepath.Abs(path)
+	return path
+}
+
 // A Mistake is something wrong in a file that the user wrote.
 type Mistake struct {
 	Pos     Position

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/unsettle-k8s/unsettle/internal/report/escape"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 )
@@ -23,18 +23,13 @@ func (o Obstacle) Error() string {
 
 // IsNeeded reports whether a hunt of some paths, or with none of the working directory, has no config.
 func IsNeeded(paths []string, options load.Options) bool {
-	return options.Config == "" && !slices.ContainsFunc(paths, bringsConfig) && load.NearestConfig(absolute(".")) == ""
+	return options.Config == "" && !slices.ContainsFunc(paths, bringsConfig) && load.NearestConfig(scenario.Absolute(".")) == ""
 }
 
 // bringsConfig reports whether a path has a config above it, or scenarios, which may name theirs. A hunt reports one that does not exist.
 func bringsConfig(path string) bool {
 	_, err := os.Stat(path)
-	return err != nil || load.NearestConfig(absolute(path)) != "" || len(load.ScenarioFiles(path)) > 0
-}
-
-func absolute(path string) string {
-	path, _ = filepath.Abs(path) // without a working directory, reading reports it
-	return path
+	return err != nil || load.NearestConfig(scenario.Absolute(path)) != "" || len(load.ScenarioFiles(path)) > 0
 }
 
 // ForHunt chooses a plan for the working directory, and says which and why. The error is an Obstacle if none reconciles.

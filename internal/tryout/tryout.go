@@ -99,7 +99,7 @@ func (c *Choice) try(ctx context.Context, dir string, options Options) error {
 		return errors.New("nothing shows how the controller is started")
 	}
 	b := &bench{Options: options}
-	b.dir, _ = filepath.Abs(dir) // without a working directory, loading reports it
+	b.dir = scenario.Absolute(dir)
 	stub, err := b.load(c.Plan)
 	if err != nil {
 		return err
@@ -151,7 +151,7 @@ func (b *bench) load(plan scaffold.Plan) (*load.Source, error) {
 	stub := options.Config + ".try"
 	options.Texts = map[string][]byte{
 		options.Config: plan.Config(),
-		stub:           []byte("{apiVersion: " + scenario.APIVersion + ", kind: Scenario, steps: [settle: {}]}"),
+		stub:           load.Stub(options.Config),
 	}
 	sources, err := load.Load([]string{stub}, options)
 	if sources == nil { // with an error as well, a variable is unused; the samples may use it

@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"path/filepath"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -32,7 +31,7 @@ func (s *Source) reader(file string) *decoder {
 // Derive writes a scenario with the source's config, and reads and checks it as if from the given
 // file, which need not exist.
 func (s *Source) Derive(value scenario.Scenario, file string) (*Source, error) {
-	file, _ = filepath.Abs(file) // without a working directory, paths in it stay absolute
+	file = scenario.Absolute(file)
 	value.ConfigFile = scenario.Path{Abs: s.config.file}
 	return s.read(write(value, encoder{s.reader(file)}), file)
 }

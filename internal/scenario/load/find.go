@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,7 +32,7 @@ type finder struct{ *decoder }
 
 func (f finder) findScenarios(paths []string) (found []document) {
 	for _, path := range paths {
-		path, _ = filepath.Abs(path) // without a working directory, reading reports it
+		path = scenario.Absolute(path)
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			found = append(found, f.searchFolder(path)...)
 		} else {
@@ -90,7 +91,7 @@ func isYAML(name string) bool {
 func (f finder) findConfig(doc document) (document, bool) {
 	var path scenario.Path
 	if f.files.options.Config != "" {
-		path.Abs, _ = filepath.Abs(f.files.options.Config)
+		path.Abs = scenario.Absolute(f.files.options.Config)
 	} else if named := doc.get("config"); named != nil {
 		f.in(doc, func() { path = f.pathAt(named) })
 		f.workOut(path)
@@ -130,13 +131,26 @@ func (f finder) configsAt(path scenario.Path) []document {
 
 // NearestConfig returns the config file at or above an absolute folder, or "".
 func NearestConfig(dir string) string {
-	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
-		if path := filepath.Join(dir, name); exists(path) {
-			return path
-		}
+	if path := ConfigIn(dir); path != "" {
+		return path
 	}
 	if parent := filepath.Dir(dir); parent != dir {
 		return NearestConfig(parent)
 	}
 	return ""
+}
+
+// ConfigIn returns the config that a folder has, or "".
+func ConfigIn(dir string) string {
+	for _, name := range []string{"unsettle.yaml", "unsettle.yml", "unsettle.json"} {
+		if path := filepath.Join(dir, name); exists(path) {
+			return path
+		}
+	}
+	return ""
+}
+
+// Stub is the text of a scenario that does nothing. A config is read through one, as only a scenario is bound to a run.
+func Stub(config string) []byte {
+	return fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [settle: {}]\n", scenario.APIVersion, Quote(config))
 }

@@ -164,7 +164,7 @@ func (in installer) printedBy(manifest scenario.Manifest) scenario.Objects {
 // ReadObjects reads a file, a folder or a kustomization, as a config or a step that names it would.
 func ReadObjects(path string) ([]*unstructured.Unstructured, error) {
 	d := newFiles(Options{}).decoder(keepRunVar)
-	path, _ = filepath.Abs(path) // without a working directory, reading reports it
+	path = scenario.Absolute(path)
 	objects := d.objectsAt(scenario.Path{Abs: path})
 	return objects.Unstructured(), d.err()
 }

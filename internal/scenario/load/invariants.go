@@ -2,7 +2,6 @@ package load
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -22,7 +21,7 @@ func Invariants(paths []string, set map[string]string, h *history.History) (*sce
 	})
 	var include []scenario.Path
 	for _, path := range paths {
-		path, _ = filepath.Abs(path) // without a working directory, reading reports it
+		path = scenario.Absolute(path)
 		include = append(include, scenario.Path{Abs: path})
 	}
 	s := &scenario.Scenario{Config: &scenario.Config{}, Kinds: slices.Concat(kinds.BuiltIn(), h.Kinds), Invariants: d.include(nil, include, map[string]bool{})}

@@ -14,6 +14,8 @@ import (
 	kustomizetypes "sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
+
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
 const chartFile = "Chart.yaml"
@@ -63,7 +65,7 @@ func isText(value any) bool {
 
 // ReadChart reads a chart below a folder, as a config in that folder would.
 func ReadChart(output Output, dir, chart string, flags []string) ([]*unstructured.Unstructured, error) {
-	chart, _ = filepath.Abs(filepath.Join(dir, chart)) // without a working directory, reading reports it
+	chart = scenario.Absolute(filepath.Join(dir, chart))
 	text, err := renderChart(output, dir, chart, flags)
 	if err != nil {
 		return nil, err

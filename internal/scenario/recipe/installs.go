@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"sigs.k8s.io/kustomize/api/konfig"
 )
 
 // An Install is a file, a folder, a kustomization or a chart that a recipe puts in a cluster.
@@ -23,7 +25,7 @@ func Installs(files fs.FS, commands []Command) (installs []Install) {
 				continue
 			} else if exists(files, path.Join(name, "Chart.yaml")) && hasAny(before, "install", "upgrade", "template") {
 				installs = append(installs, Install{name, c.helmFlags(files)})
-			} else if isKustomization(files, name) && hasAny(before, "build", "kustomize", "-k") || hasAny(before, "apply", "create") && before[i-1] == "-f" {
+			} else if IsKustomization(files, name) && hasAny(before, "build", "kustomize", "-k") || hasAny(before, "apply", "create") && before[i-1] == "-f" {
 				installs = append(installs, Install{Path: name})
 			}
 		}
@@ -35,8 +37,9 @@ func hasAny(words []string, wanted ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }
 
-func isKustomization(files fs.FS, dir string) bool {
-	return exists(files, path.Join(dir, "kustomization.yaml")) || exists(files, path.Join(dir, "kustomization.yml"))
+// IsKustomization reports whether a folder is one.
+func IsKustomization(files fs.FS, dir string) bool {
+	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return exists(files, path.Join(dir, name)) })
 }
 
 // helmFlags keeps those that shape the objects, as far as their values are known.

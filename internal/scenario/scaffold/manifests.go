@@ -145,7 +145,7 @@ func (s *survey) told(yield func(Manifest) bool) {
 		var whole []Manifest
 		for _, install := range recipe.Installs(s.fs(), makefile.Commands(target)) {
 			m := s.at(install.Path, install.Helm...)
-			if s.isChart(install.Path) || s.isKustomization(install.Path) {
+			if s.isChart(install.Path) || recipe.IsKustomization(s.fs(), install.Path) {
 				whole = slices.Insert(whole, 0, m)
 			} else if m.problem == "" && !slices.Contains(plain.Paths, install.Path) && !slices.ContainsFunc(m.objects, isCustom) {
 				plain.Paths, plain.objects = append(plain.Paths, install.Path), append(plain.objects, m.objects...)
@@ -219,5 +219,5 @@ func (m Manifest) hasAll(objects []*unstructured.Unstructured) bool {
 
 // mayBePatch reports whether the file is one of a kustomization's, and so perhaps half an object.
 func (t tree) mayBePatch(name string) bool {
-	return strings.Contains(name, "patch") || t.isKustomization(path.Dir(name))
+	return strings.Contains(name, "patch") || recipe.IsKustomization(t.fs(), path.Dir(name))
 }

@@ -21,10 +21,6 @@ const chartFile = "Chart.yaml"
 
 func (t tree) isChart(dir string) bool { return t.has(path.Join(dir, chartFile)) }
 
-func (t tree) isKustomization(dir string) bool {
-	return t.has(path.Join(dir, "kustomization.yaml")) || t.has(path.Join(dir, "kustomization.yml"))
-}
-
 func kustomizations(dirs ...string) []string {
 	return lists.Map(dirs, func(dir string) string { return dir + "kustomization.y*ml" })
 }

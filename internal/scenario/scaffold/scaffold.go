@@ -78,22 +78,13 @@ func WriteConfig(dir string, plan Plan) error {
 	return (&writer{tree: tree{dir: dir}}).create(ConfigFile, plan.Config())
 }
 
-// ConfigIn returns the config that a folder has, or "".
-func ConfigIn(dir string) string {
-	t := tree{dir: dir}
-	if configs := lists.Keep([]string{ConfigFile, "unsettle.yml", "unsettle.json"}, t.has); len(configs) > 0 {
-		return t.path(configs[0])
-	}
-	return ""
-}
-
 func (w *writer) write(options Options) error {
 	if options.Schema {
 		if err := w.create(SchemaFile, load.Schema()); err != nil {
 			return err
 		}
 	}
-	if config := ConfigIn(w.dir); config != "" {
+	if config := load.ConfigIn(w.dir); config != "" {
 		w.keep(config, options)
 	} else if err := w.create(ConfigFile, w.Config()); err != nil {
 		return err
@@ -118,7 +109,7 @@ func (w *writer) write(options Options) error {
 
 // writeWorkflow puts it at the top of the repository, of which the project may be one folder.
 func (w *writer) writeWorkflow() error {
-	dir, _ := filepath.Abs(w.dir) // without a working directory, no repository is found
+	dir := scenario.Absolute(w.dir)
 	top, up := dir, ""
 	for !w.has(filepath.Join(up, ".git")) {
 		if top == filepath.Dir(top) {
@@ -133,10 +124,9 @@ func (w *writer) writeWorkflow() error {
 // keep takes the samples that go with the user's own config, in place of those for the one that was worked out.
 func (w *writer) keep(config string, options Options) {
 	w.Kept = append(w.Kept, config)
-	empty, _ := filepath.Abs(w.path("init.yaml")) // without a working directory, loading reports it
-	sources, err := load.Load([]string{empty}, load.Options{Config: config, Output: options.Output, Texts: map[string][]byte{
-		empty: []byte("{apiVersion: " + scenario.APIVersion + ", kind: Scenario, steps: [settle: {}]}"),
-	}})
+	empty := scenario.Absolute(w.path("init.yaml"))
+	texts := map[string][]byte{empty: load.Stub(scenario.Absolute(config))}
+	sources, err := load.Load([]string{empty}, load.Options{Output: options.Output, Texts: texts})
 	if err != nil {
 		w.ToDo = []string{"Mend the config: " + firstLine(err)}
 		return

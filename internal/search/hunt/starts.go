@@ -51,7 +51,7 @@ func Find(paths []string, options load.Options) (s Starts, err error) {
 			return s, err
 		}
 		if !info.IsDir() {
-			s.Named = append(s.Named, absolute(given))
+			s.Named = append(s.Named, scenario.Absolute(given))
 		}
 		stub, err := configured(given, &options, stubs, read)
 		if files := load.ScenarioFiles(given); len(files) > 0 {
@@ -131,7 +131,7 @@ func (s *Starts) addOwn(config *scenario.Config, all bool, read func(...string) 
 
 // configured returns an empty scenario that has the config for a path. Where there is none, the options may have the text of one.
 func configured(path string, options *load.Options, stubs map[string]*load.Source, read func(...string) ([]*load.Source, error)) (*load.Source, error) {
-	path, here := absolute(path), absolute(".")
+	path, here := scenario.Absolute(path), scenario.Absolute(".")
 	config := cmp.Or(options.Config, load.NearestConfig(path), load.NearestConfig(here))
 	if options.Texts = maps.Clone(options.Texts); options.Texts == nil {
 		options.Texts = map[string][]byte{}
@@ -142,10 +142,10 @@ func configured(path string, options *load.Options, stubs map[string]*load.Sourc
 			return nil, errors.New("there is no unsettle.yaml in this folder or above it; `unsettle init` writes one")
 		}
 	}
-	config = absolute(config)
+	config = scenario.Absolute(config)
 	if stubs[config] == nil {
 		stub := config + ".hunt"
-		options.Texts[stub] = fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [settle: {}]\n", scenario.APIVersion, load.Quote(config))
+		options.Texts[stub] = load.Stub(config)
 		sources, err := read(stub)
 		if err != nil {
 			return nil, err
@@ -155,17 +155,12 @@ func configured(path string, options *load.Options, stubs map[string]*load.Sourc
 	return stubs[config], nil
 }
 
-func absolute(path string) string {
-	path, _ = filepath.Abs(path) // without a working directory, reading reports it
-	return path
-}
-
 // addSamples makes a scenario of each subject that no other refers to. Samples that the user named are all meant to be there.
 func (s *Starts) addSamples(project *load.Source, samples scaffold.Samples, named bool) error {
 	s.LeftOut = append(s.LeftOut, slices.DeleteFunc(slices.Clone(samples.LeftOut), func(why string) bool { return named && strings.Contains(why, "refers to") })...)
 	for _, refused := range samples.Refused {
-		if refused.Custom || slices.Contains(s.Named, absolute(refused.Path)) {
-			s.Refused = append(s.Refused, coverage.Sample{Name: refused.Path, Named: slices.Contains(s.Named, absolute(refused.Path)), Why: refused.Why})
+		if refused.Custom || slices.Contains(s.Named, scenario.Absolute(refused.Path)) {
+			s.Refused = append(s.Refused, coverage.Sample{Name: refused.Path, Named: slices.Contains(s.Named, scenario.Absolute(refused.Path)), Why: refused.Why})
 		}
 	}
 	var builtIn scenario.Objects

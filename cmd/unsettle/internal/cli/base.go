@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -54,10 +53,10 @@ func (f *searchFlags) onBase(ctx context.Context, like *load.Source) (*load.Sour
 		}
 	}
 	if b.config != "" {
-		base.Config.Abs, _ = filepath.Abs(b.config) // without a working directory, reading reports it
+		base.Config.Abs = scenario.Absolute(b.config)
 	}
 	if b.binary != "" {
-		base.Binary.Abs, _ = filepath.Abs(b.binary)
+		base.Binary.Abs = scenario.Absolute(b.binary)
 	}
 	source, err := like.Derive(scenario.Scenario{Name: "base", StartsOn: base, Steps: []scenario.Step{{Settle: &scenario.Settle{}}}}, like.File())
 	if err != nil {

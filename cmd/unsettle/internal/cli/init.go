@@ -61,7 +61,7 @@ be found gets a template to fill in. A file that exists is left as it is.`,
 
 // planFor works out how to set a project up, unless it has a config.
 func planFor(cmd *cobra.Command, dir string, options scaffold.Options, try bool) (scaffold.Plan, error) {
-	if scaffold.ConfigIn(dir) != "" {
+	if load.ConfigIn(dir) != "" {
 		return scaffold.Plan{}, nil
 	}
 	if !try {

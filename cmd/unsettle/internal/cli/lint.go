@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -47,7 +46,7 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 		flags.texts = map[string][]byte{}
 		for _, config := range configs { // each is checked through a scenario that does nothing
 			standIn := config + ".lint"
-			flags.texts[standIn] = fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, load.Quote(config))
+			flags.texts[standIn] = load.Stub(config)
 			paths = append(paths, standIn)
 		}
 		sources, err = flags.load(paths)
@@ -75,8 +74,8 @@ func lint(cmd *cobra.Command, flags *common, paths []string) error {
 func splitConfigs(paths []string, configFlag string) (others, configs []string, err error) {
 	for _, path := range paths {
 		kinds := load.KindsIn(path)
-		abs, _ := filepath.Abs(path)
-		switch given, _ := filepath.Abs(configFlag); {
+		abs := scenario.Absolute(path)
+		switch given := scenario.Absolute(configFlag); {
 		case slices.Contains(kinds, "Scenario"):
 			others = append(others, path)
 		case slices.Contains(kinds, "Invariants"):

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"time"
 
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/scaffold"
 	"github.com/unsettle-k8s/unsettle/internal/tryout"
 )
@@ -41,7 +41,7 @@ func (f *searchFlags) workOutConfig(ctx context.Context, paths []string, end tim
 	case err != nil:
 		return printable(err)
 	case f.hasBase(): // the working tree must stay as it is
-		path, _ := filepath.Abs(scaffold.ConfigFile) // the project has just been read there
+		path := scenario.Absolute(scaffold.ConfigFile)
 		f.texts = map[string][]byte{path: plan.Config()}
 		fmt.Fprint(stderr, "To keep a finding, write this config with `unsettle init`.\n\n")
 		return nil

@@ -138,7 +138,7 @@ func (f *recordFlags) prepare(program string) (dir, stub string, err error) {
 		return "", "", fmt.Errorf("there is no unsettle.yaml in %s or above it; write one with `unsettle init`, or give --config", f.to)
 	}
 	stub = filepath.Join(dir, "session")
-	f.texts = map[string][]byte{stub: fmt.Appendf(nil, "apiVersion: %s\nkind: Scenario\nconfig: %s\nsteps: [{settle: {}}]\n", scenario.APIVersion, load.Quote(config))}
+	f.texts = map[string][]byte{stub: load.Stub(config)}
 	return dir, stub, nil
 }
 

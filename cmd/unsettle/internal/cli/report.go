@@ -142,7 +142,7 @@ func (f *reportFlags) read(dirs []string) (merged report.Report, err error) {
 	reports := make([]report.Report, len(dirs))
 	named := map[string]bool{}
 	for i, dir := range dirs {
-		path, _ := filepath.Abs(dir) // without a working directory, reading reports it
+		path := scenario.Absolute(dir)
 		if named[path] {
 			return merged, fmt.Errorf("%s is named twice, and would be counted twice", dir)
 		}
