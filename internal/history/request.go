@@ -157,7 +157,12 @@ func (r *Request) Chatter() bool {
 	if !r.ToAPI() {
 		return r.Fake == "" && r.Fault == ""
 	}
-	return r.IsElection() || r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
+	return r.IsElection() || r.IsForEvents()
+}
+
+// IsForEvents reports whether it is, in either of their groups.
+func (r *Request) IsForEvents() bool {
+	return r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")
 }
 
 // Chatter reports whether the object changes by routine, saying nothing of progress.

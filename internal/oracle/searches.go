@@ -133,7 +133,7 @@ func Lacking(h *history.History, logs []history.LogLine) string {
 		case e.Process != nil && e.Process.State == history.Exited && !panicked && h.Start(0) == len(h.Entries):
 			return "the controller exits before it is given anything: " + e.Process.Detail
 		case r == nil || r.Answer == nil:
-		case r.Actor == history.Controller && r.Answer.Cause == history.RBAC:
+		case r.Actor == history.Controller && r.Answer.Cause == history.RBAC && !r.IsForEvents(): // it does all its work without those
 			return fmt.Sprintf("the controller's roles do not allow it to %s: %s", r, r.Answer.Message)
 		case r.Answer.Cause == history.WebhookDown && !panicked:
 			return "a webhook cannot be reached: " + r.Answer.Message

@@ -52,6 +52,7 @@ func TestWhatTheSetUpLacks(t *testing.T) {
 		want     string
 	}{
 		"a right":            {timeline{action, sent("create services a", history.Answer{Code: 403, Cause: history.RBAC})}, "roles do not allow it to create services a"},
+		"only an Event":      {timeline{action, sent("create events a", history.Answer{Code: 403, Cause: history.RBAC})}, ""},
 		"a webhook":          {timeline{action, sent("create apps a", history.Answer{Code: 500, Cause: history.WebhookDown})}, "a webhook cannot be reached"},
 		"a setting":          {timeline{process(history.Exited)}, "exits before it is given anything"},
 		"nothing, in a loop": {timeline{action, sent("update apps a", accepted)}.times(9), ""},

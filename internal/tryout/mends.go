@@ -57,11 +57,12 @@ func (c *Choice) addStandIns(o outcome) (added bool) {
 	return added
 }
 
+func (o outcome) lackedRoom() bool {
+	return o.run.History != nil && advice.ClusterText(advice.Roomier(scenario.Cluster{}, o.run.History)) != ""
+}
+
 // makeRoom gives the cluster the nodes that a sample's pods lacked.
 func (c *Choice) makeRoom(o outcome) (changed bool) {
-	if o.run.History == nil {
-		return false
-	}
 	before := c.Cluster
 	c.nodes = advice.Roomier(c.nodes, o.run.History)
 	c.Cluster = advice.ClusterText(c.nodes)

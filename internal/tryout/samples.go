@@ -56,7 +56,8 @@ func (b *bench) runAll(ctx context.Context, c *Choice, subjects []scaffold.Subje
 	outcomes = lists.Keep(outcomes, func(o outcome) bool { return o.run != nil })
 	for i, o := range outcomes {
 		standsForIt := func(other outcome) bool { return other.obstacle == "" && other.GetKind() == o.GetKind() }
-		if ctx.Err() == nil && !slices.ContainsFunc(outcomes, standsForIt) && c.makeRoom(o) {
+		if ctx.Err() == nil && o.lackedRoom() && !slices.ContainsFunc(outcomes, standsForIt) {
+			c.makeRoom(o)
 			outcomes[i] = b.runMending(ctx, c, o.Subject)
 		}
 	}
