@@ -24,7 +24,9 @@ func (j *judge) always(i *scenario.Invariant) {
 	fakes := map[string]map[string]any{} // as they were before the entry
 	var checked, passed int
 	var missing string
+	begun := false // what the set-up lacks is not worth a note
 	for e, state := range j.h.Replay() {
+		begun = begun || e.Step != nil
 		selves, decides := inputs.subjectsOf(i, e, state)
 		for _, self := range selves {
 			vars, uid := expr.Vars{State: state, Self: self}, uidOf(self)
@@ -46,9 +48,11 @@ func (j *judge) always(i *scenario.Invariant) {
 				j.violatef(i.Name, e.At, "%s%s", about(vars), i.Always.Explain(vars))
 				return
 			case !i.Always.Reads("oldSelf") || state.Previous(self) != nil:
-				passed++
-				if missing == "" {
+				if passed == 0 {
 					missing = about(vars) + i.Always.Explain(vars)
+				}
+				if begun {
+					passed++
 				}
 			}
 		}
@@ -56,7 +60,7 @@ func (j *judge) always(i *scenario.Invariant) {
 			fakes[e.Fake.Name] = e.Fake.State
 		}
 	}
-	if passed > 0 && checked == 0 {
+	if missing != "" && checked == 0 {
 		j.doubtAbout(i.Name, "%s checked nothing, as what it reads never existed: %s", i.Name, missing)
 	} else if passed > 0 {
 		j.Notes = append(j.Notes, fmt.Sprintf("%s passed over %d of %d revisions, which lacked what it reads: %s", i.Name, passed, passed+checked, missing))

@@ -100,9 +100,10 @@ func TestEventually(t *testing.T) {
 func TestNotes(t *testing.T) {
 	ready, small := invariant("each: App, eventually: self.status.ready"), invariant("each: App, always: self.status.size < 2")
 	for name, tc := range map[string]verdict{
-		"one left":    {scenario: ready, timeline: timeline{app("ready: true")}},
-		"passed over": {scenario: small, timeline: timeline{app(""), app("size: 1")}, want: "i passed over 1 of 2 revisions, which lacked what it reads: App/a status.size is missing, want less than 2"},
-		"all checked": {scenario: small, timeline: timeline{app("size: 1")}},
+		"one left":      {scenario: ready, timeline: timeline{app("ready: true")}},
+		"passed over":   {scenario: small, timeline: timeline{action, app(""), app("size: 1")}, want: "i passed over 1 of 2 revisions, which lacked what it reads: App/a status.size is missing, want less than 2"},
+		"in the set-up": {scenario: small, timeline: timeline{app(""), action, app("size: 1")}},
+		"all checked":   {scenario: small, timeline: timeline{app("size: 1")}},
 	} {
 		s := load(t, tc.scenario)
 		if judgement, _ := Judge(tc.timeline.history(s, history.Quiet), s); strings.Join(judgement.Notes, "\n") != tc.want {
