@@ -37,6 +37,10 @@ var _ = Describe("Somebody else's controller", func() {
 			unsettle("run", "e2e/testdata/own-ca", "--parallel", "1").expectExit(0)
 		})
 
+		It("may have a process that only serves webhooks", func() {
+			unsettle("run", "e2e/testdata/webhooks-apart", "--parallel", "1").expectExit(0)
+		})
+
 		It("may exit when it loses its lease", func() {
 			unsettle("run", deployed+"lease.yaml").expectExit(0)
 		})

@@ -26,13 +26,14 @@ import (
 )
 
 var (
-	leaderElect = flag.Bool("leader-elect", false, "")
-	lease       = flag.Duration("lease", 15*time.Second, "")
-	clings      = flag.Bool("clings", false, "go on working after losing the lease")
-	greeting    = flag.String("greeting", "", "")
-	settings    = flag.String("settings", "", "a file to read")
-	ownCerts    = flag.String("own-certs", "", "issue them, and keep them in a secret, files or memory")
-	certDir     = flag.String("cert-dir", "", "")
+	leaderElect  = flag.Bool("leader-elect", false, "")
+	lease        = flag.Duration("lease", 15*time.Second, "")
+	clings       = flag.Bool("clings", false, "go on working after losing the lease")
+	greeting     = flag.String("greeting", "", "")
+	settings     = flag.String("settings", "", "a file to read")
+	ownCerts     = flag.String("own-certs", "", "issue them, and keep them in a secret, files or memory")
+	onlyWebhooks = flag.Bool("only-webhooks", false, "send no request")
+	certDir      = flag.String("cert-dir", "", "")
 )
 
 func main() {
@@ -57,6 +58,11 @@ func run() error {
 		if err := issueOwn(context.Background(), config, *ownCerts, &webhooks); err != nil {
 			return err
 		}
+	}
+	if *onlyWebhooks {
+		server := webhook.NewServer(webhooks)
+		serveWebhooks(server)
+		return server.Start(context.Background())
 	}
 	options := ctrl.Options{
 		Metrics:        server.Options{BindAddress: "0"},

@@ -112,6 +112,9 @@ func (f *fleet) start(ctx context.Context, controllers []*controller.Controller,
 	if err := startAll(first); err != nil {
 		return err
 	}
+	if err := f.allowSilence(ctx); err != nil {
+		return err
+	}
 	for _, c := range first {
 		key := fmt.Sprint(f.file, f.scenario.Name, c.Name(), version, f.config.Load().Controllers[0].BaseDir)
 		known, _ := f.known.Load(key)
@@ -124,9 +127,8 @@ func (f *fleet) start(ctx context.Context, controllers []*controller.Controller,
 			f.known.Store(key, append([]string{}, watches...))
 		}
 	}
-	if down := f.awaitWebhooks(ctx, f.wait.StartLimit(f.log.Now())); down != nil {
-		return cmp.Or(ctx.Err(), fmt.Errorf("the manifests send webhook calls to port %d of the controller %s, which does not listen there; see `webhookPort`. %s",
-			down.Port, down.Controller, f.named(down.Controller, 0)[0].Tail()))
+	if err := f.startWebhooks(ctx); err != nil {
+		return err
 	}
 	if len(first) == len(controllers) {
 		return nil

@@ -1,9 +1,11 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"time"
@@ -78,6 +80,30 @@ func (f *fleet) awaitWebhooks(ctx context.Context, limit func() wait.Limit) *pro
 		if up, _ := f.wait.Poll(ctx, tryEvery, limit, func() bool { return !meantToBeUp || f.listens(ctx, route) }); !up {
 			return &route
 		}
+	}
+	return nil
+}
+
+// startWebhooks returns once they all listen.
+func (f *fleet) startWebhooks(ctx context.Context) error {
+	down := f.awaitWebhooks(ctx, f.wait.StartLimit(f.log.Now()))
+	if down == nil {
+		return nil
+	}
+	return cmp.Or(ctx.Err(), fmt.Errorf("the manifests send webhook calls to port %d of the controller %s, which does not listen there; see `webhookPort`. %s",
+		down.Port, down.Controller, f.named(down.Controller, 0)[0].Tail()))
+}
+
+// allowSilence lets one of several controllers do nothing but serve webhooks. It has started when those listen.
+func (f *fleet) allowSilence(ctx context.Context) error {
+	if len(f.scenario.Config.Controllers) == 1 {
+		return nil
+	}
+	if err := f.startWebhooks(ctx); err != nil {
+		return err
+	}
+	for _, route := range f.gateway.Routes() {
+		f.wait.AllowSilence(route.Controller)
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func leftToDo(healthy, outcomes []outcome) (lines []string) {
 	})
 	for _, kind := range unwell[:min(len(unwell), mostKindsToDo)] {
 		ofKind := lists.Keep(outcomes, func(o outcome) bool { return o.GetKind() == kind })
-		lines = append(lines, furthest(ofKind).inTheWay())
+		lines = lists.Add(lines, furthest(ofKind).inTheWay())
 	}
 	return lines
 }

@@ -42,3 +42,9 @@ func (w *Waiter) Started(ctx context.Context, controller string, replica int, us
 func (w *Waiter) Expect(controller string, resources []string) {
 	w.look(func(t *Tracker) { t.Expect(controller, resources) })
 }
+
+// AllowSilence has no wait expect a request of a controller, which may only serve webhooks.
+func (w *Waiter) AllowSilence(controller string) {
+	now := w.Now()
+	w.look(func(t *Tracker) { t.AllowSilence(controller, now) })
+}

@@ -3,6 +3,7 @@ package wait_test
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/wait"
@@ -27,6 +28,23 @@ func TestAProcessWithNoWatchesHasStarted(t *testing.T) {
 			s.WriteAt(second, "a")
 			if _, ok := w.Started(t.Context(), "main", 0, c.usual); !ok || (w.Now() < wait.PollerAfter) != c.soon {
 				t.Errorf("%s: %v after %v", c.name, ok, w.Now())
+			}
+		})
+	}
+}
+
+func TestOnlyAProcessThatMayBeSilentStartsWithNoRequest(t *testing.T) {
+	for _, allowed := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			s := &waittest.System{Log: history.NewLog("run", nil)}
+			w := s.Waiter(t.Context(), wait.Options{})
+			s.Log.Add(history.Entry{Process: &history.Process{Name: "main", State: history.Started}})
+			time.Sleep(second)
+			if allowed {
+				w.AllowSilence("main")
+			}
+			if _, ok := w.Started(t.Context(), "main", 0, nil); ok != allowed {
+				t.Errorf("allowed is %v, and started is %v after %v", allowed, ok, w.Now())
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 )
 
 // A Start is how far a controller's process has got.
@@ -24,6 +25,8 @@ type watches struct {
 	// usual has the resources that each controller watched when the steps began.
 	// One replica is enough for each, as the others may be standing by.
 	usual map[string][]string
+	// silent has the controllers that need send no request.
+	silent []string
 	// missing has the time at which each missing watch was lost.
 	missing map[watch]time.Duration
 	// caughtUp is when the last of them came.
@@ -49,20 +52,25 @@ func (w *watches) add(e history.Entry) {
 	case e.Process != nil:
 		w.process(e.At, e.Process)
 	case e.Request != nil && e.Request.Controller != "" && e.Request.Answer == nil:
-		who := replica{e.Request.Controller, e.Request.Replica}
-		delete(w.missing, watch{who, ""})
-		if start, running := w.starts[who]; running {
-			start.FirstRequest = cmp.Or(start.FirstRequest, e.At)
-			w.starts[who] = start
-		}
+		w.heardFrom(replica{e.Request.Controller, e.Request.Replica}, e.At)
 	case e.Watch != nil:
 		w.watch(e.At, e.Watch)
+	}
+}
+
+func (w *watches) heardFrom(who replica, at time.Duration) {
+	delete(w.missing, watch{who, ""})
+	if start, running := w.starts[who]; running {
+		start.FirstRequest = cmp.Or(start.FirstRequest, at)
+		w.starts[who] = start
 	}
 }
 
 func (w *watches) process(at time.Duration, p *history.Process) {
 	who := replica{p.Name, p.Replica}
 	switch {
+	case p.State == history.Started && slices.Contains(w.silent, p.Name):
+		w.starts[who] = Start{FirstRequest: at}
 	case p.State == history.Started:
 		w.starts[who], w.missing[watch{who, ""}] = Start{}, at
 	case p.Ended():
@@ -124,4 +132,15 @@ func (t *Tracker) Start(controller string, number int) Start {
 // Expect sets the resources that a controller must watch again after each restart.
 func (t *Tracker) Expect(controller string, resources []string) {
 	t.watches.usual[controller] = resources
+}
+
+// AllowSilence takes a controller's processes to have sent a request, now and at each start.
+func (t *Tracker) AllowSilence(controller string, now time.Duration) {
+	w := &t.watches
+	w.silent = lists.Add(w.silent, controller)
+	for who := range w.starts {
+		if who.controller == controller {
+			w.heardFrom(who, now)
+		}
+	}
 }
