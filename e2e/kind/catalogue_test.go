@@ -1,6 +1,8 @@
 package kind
 
 import (
+	"maps"
+	"path"
 	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -18,15 +20,15 @@ import (
 // skipped has the scenarios that need an hour to pass.
 var skipped = []string{"busy-not-culled", "started-after-cull"}
 
-var _ = DescribeTable("With stand-in pods, the verdicts are those of envtest", func(path string) {
-	want := verdicts(start(path).results())
+var _ = DescribeTable("With stand-in pods, the verdicts are those of envtest", func(folder string) {
+	want := verdicts(start(folder).results())
 	Expect(want).To(HaveEach(oracle.Pass))
 	for name := range want {
 		if slices.Contains(skipped, name) {
 			want[name] = oracle.Skipped
 		}
 	}
-	Expect(verdicts(start(slices.Concat([]string{path}, onKind, standIns)...).results())).To(Equal(want))
+	Expect(verdicts(start(slices.Concat([]string{folder}, onKind, standIns)...).results())).To(Equal(want))
 },
 	Entry(nil, "scenarios/notebook"), Entry(nil, "scenarios/workspace"), Entry(nil, "scenarios/serviceinstance"), Entry(nil, "scenarios/database"),
 	Entry(nil, "e2e/testdata/kind"),
@@ -40,7 +42,7 @@ var _ = Describe("What a hunt finds", func() {
 		{database.Defects, []string{"scenarios/database/database.yaml"}},
 	} {
 		for _, defect := range subject.defects {
-			if slices.Contains(unhunted, defect) {
+			if unhunted[defect] != "" {
 				continue
 			}
 			It("is seen on kind: "+defect, func() {
@@ -57,5 +59,24 @@ var _ = Describe("What a hunt finds", func() {
 	}
 })
 
-// unhunted has the defects that only a scenario's own invariant or settings show, so that no hunt of a sample leaves a file for them.
-var unhunted = []string{"cull-on-probe-failure", "always-write-status", "generic-reason", "clear-flag-on-timeout"}
+// unhunted has the defects for which no hunt of a sample leaves a file, each with the scenario whose own invariant shows it.
+var unhunted = map[string]string{
+	"cull-on-probe-failure": "notebook/busy-not-culled",
+	"always-write-status":   "workspace/no-needless-writes",
+	"generic-reason":        "serviceinstance/delete-during-mitigation",
+	"clear-flag-on-timeout": "serviceinstance/mitigation-times-out",
+}
+
+var _ = Describe("What only a scenario finds", func() {
+	for _, defect := range slices.Sorted(maps.Keys(unhunted)) {
+		if slices.Contains(skipped, path.Base(unhunted[defect])) {
+			continue
+		}
+		It("is seen on kind: "+defect, func() {
+			args := []string{"scenarios/" + unhunted[defect] + ".yaml", "--set", "DEFECT=" + defect}
+			want := start(args...).results()[0].Broken()
+			Expect(want).NotTo(BeEmpty())
+			Expect(start(slices.Concat(args, onKind, standIns)...).results()[0].Broken()).To(ContainElements(want))
+		})
+	}
+})

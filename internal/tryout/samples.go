@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -117,12 +118,27 @@ func judge(subject scaffold.Subject, r *finished.Run) outcome {
 	case r.Verdict() == oracle.Violated:
 		o.obstacle = "it breaks " + r.Failures()[0].Invariant + " as it is written"
 	}
-	// Of the run's notes, the first with lines to copy.
-	if i := slices.IndexFunc(r.Notes, func(note string) bool { return strings.Contains(note, "`") }); i >= 0 && o.obstacle != "" && !strings.Contains(o.obstacle, "`") {
-		o.obstacle += "; " + r.Notes[i]
+	if o.obstacle != "" && !hasLinesToCopy(o.obstacle) {
+		o.obstacle = withMend(o.obstacle, r.Notes)
 	}
 	o.obstacle = redact.In(r.Source.Sample, h).Text(o.obstacle)
 	return o
+}
+
+func hasLinesToCopy(text string) bool {
+	return strings.Contains(text, "`") || strings.Contains(text, advice.ConfigFollows)
+}
+
+// withMend adds the first of a run's notes that has lines to copy.
+func withMend(obstacle string, notes []string) string {
+	i := slices.IndexFunc(notes, hasLinesToCopy)
+	switch {
+	case i < 0:
+		return obstacle
+	case strings.HasPrefix(notes[i], obstacle):
+		return notes[i]
+	}
+	return obstacle + "; " + notes[i]
 }
 
 // isBug reports whether the sample, as it is written, shows what a hunt would report.

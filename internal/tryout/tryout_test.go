@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
@@ -57,6 +58,18 @@ func TestAKindWithNoHealthySampleIsLeftToDo(t *testing.T) {
 	outcomes := []outcome{stuck("Web", "refused"), healthy, stuck("Team", "odd"), stuck("Web", "no primary", "pods")}
 	if got, want := fmt.Sprint(leftToDo([]outcome{healthy}, outcomes)), "[no primary]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestAnObstacleGetsTheLinesThatMendIt(t *testing.T) {
+	const unanswered = "no fake answered GET /" + advice.ConfigFollows + "    - name: db"
+	for obstacle, want := range map[string]string{
+		"no fake answered GET /": unanswered,
+		"it is not ready":        "it is not ready; " + unanswered,
+	} {
+		if got := withMend(obstacle, []string{"it was slow", unanswered}); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
