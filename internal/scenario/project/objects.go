@@ -68,6 +68,7 @@ func (m *manifests) fillNamespaces() {
 		}
 	}
 	if len(homes) != 1 || homes[metav1.NamespaceDefault] {
+		m.bindHomelessAccounts()
 		return
 	}
 	home := slices.Collect(maps.Keys(homes))[0]
@@ -76,6 +77,22 @@ func (m *manifests) fillNamespaces() {
 			is(object, "apps", "Deployment", "StatefulSet") || is(object, rbacv1.GroupName, "Role", "RoleBinding")) {
 			m.objects[i] = object.DeepCopy()
 			m.objects[i].SetNamespace(home)
+		}
+	}
+}
+
+// bindHomelessAccounts does for the default namespace what kustomize would, once the user had chosen one.
+func (m *manifests) bindHomelessAccounts() {
+	for i, object := range m.objects {
+		if !is(object, rbacv1.GroupName, "ClusterRoleBinding") {
+			continue
+		}
+		m.objects[i] = object.DeepCopy()
+		for _, subject := range untyped.List(m.objects[i].Object, "subjects") {
+			isAccount := untyped.Text(subject, "kind") == rbacv1.ServiceAccountKind
+			if isAccount && untyped.Text(subject, "namespace") == "" && m.hasHomelessAccount(untyped.Text(subject, "name")) {
+				untyped.Map(subject)["namespace"] = metav1.NamespaceDefault
+			}
 		}
 	}
 }

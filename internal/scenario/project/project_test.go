@@ -3,6 +3,7 @@ package project
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -151,6 +152,16 @@ func TestAChartsObjectsGoIntoTheReleasesNamespace(t *testing.T) {
 		"{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, subjects: [{kind: ServiceAccount, name: a, namespace: release}]}")
 	got := fmt.Sprint(p.Managers["manager"].User, lists.Map(p.Objects, func(o *unstructured.Unstructured) string { return o.GetNamespace() + "/" + o.GetName() }))
 	if want := "system:serviceaccount:release:a[/release release/b release/a]"; err != nil || got != want {
+		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+func TestAnOverlayThatLeavesTheNamespaceToItsUserGoesIntoTheDefault(t *testing.T) {
+	p, err := read(t, one,
+		"{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: b}, subjects: [{kind: ServiceAccount, name: a}]}",
+		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: x}, spec: {template: {spec: {serviceAccountName: a, containers: [{name: x}]}}}}")
+	binding := p.Objects[slices.IndexFunc(p.Objects, func(o *unstructured.Unstructured) bool { return o.GetName() == "b" })]
+	if got, want := fmt.Sprint(binding.Object["subjects"]), "[map[kind:ServiceAccount name:a namespace:default]]"; err != nil || got != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }
