@@ -4,15 +4,18 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/unsettle-k8s/unsettle/fakes/kubelet"
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
@@ -62,14 +65,19 @@ type node struct {
 
 // start returns what undoes it, also after an error.
 func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Interface, backend *Backend, progress io.Writer) (cleanups []func(), err error) {
-	needsAdmission, prepare := len(n.scenario.Admission) > 0, func(*corev1.Pod) {}
+	needsAdmission := len(n.scenario.Admission) > 0
+	changes := admission.Options{
+		Namespace: n.log.Namespace(), Injections: n.scenario.Admission,
+		Prepare: func(*corev1.Pod) {}, Reach: admission.Within(n.log.Namespace()),
+	}
 	if backend.Real == nil {
 		if err = withdrawDefaultClass(ctx, admin, n.scenario); err == nil {
 			err = n.startFake(ctx, api.As(history.Kubelet))
 		}
 	} else if err = n.startReal(ctx, api.As(history.Injected), admin, backend.Real.Shell); err == nil {
 		needsAdmission = backend.Real.needs(n.scenario).Admission != ""
-		prepare = func(pod *corev1.Pod) { n.real.Load().Admit(ctx, pod) }
+		changes.Prepare = func(pod *corev1.Pod) { n.real.Load().Admit(ctx, pod) }
+		changes.Reach = n.reachOn(backend.Real)
 		cleanups = append(cleanups, func() {
 			if err := n.real.Load().Restore(context.WithoutCancel(ctx)); err != nil {
 				fmt.Fprintf(progress, "The nodes are not as they were: %v\n", err)
@@ -79,18 +87,30 @@ func (n *node) start(ctx context.Context, api *proxy.Proxy, admin kubernetes.Int
 	if cleanups = append(cleanups, n.stop); err != nil || !needsAdmission {
 		return cleanups, err
 	}
-	merges, err := admission.Merges(n.scenario.Admission, n.log.Kinds())
-	if err != nil {
+	if changes.Merges, err = admission.Merges(n.scenario.Admission, n.log.Kinds()); err != nil {
 		return cleanups, err
 	}
-	stop, err := admission.Start(ctx, admin, backend.callBack(), n.log.Namespace(), merges, func(pod *corev1.Pod) {
-		admission.Inject(pod, n.scenario.Admission)
-		prepare(pod)
-	})
+	stop, err := admission.Start(ctx, admin, backend.callBack(), changes)
 	if err == nil {
 		cleanups = append(cleanups, stop)
 	}
 	return cleanups, err
+}
+
+// reachOn selects the namespaces whose pods are the run's. On a cluster that others may use, those are the ones that it creates under its own name.
+func (n *node) reachOn(real *RealCluster) metav1.LabelSelectorRequirement {
+	if real.Permit == nil {
+		return admission.Outside(metav1.NamespaceSystem, "local-path-storage") // kind's own pods are in these
+	}
+	created := []string{n.log.Namespace()}
+	for _, step := range n.scenario.Steps {
+		for _, object := range ptr.Deref(step.Apply, nil) {
+			if history.Is(object.Unstructured, "Namespace") && strings.HasPrefix(object.GetName(), n.log.Namespace()) {
+				created = append(created, object.GetName())
+			}
+		}
+	}
+	return admission.Within(created...)
 }
 
 func (n *node) startFake(ctx context.Context, config *rest.Config) error {

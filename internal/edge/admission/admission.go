@@ -32,9 +32,29 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
+// Options say what is changed at admission.
+type Options struct {
+	// Namespace is the run's. Merges and Injections apply only there.
+	Namespace  string
+	Merges     []Merge
+	Injections []scenario.Injection
+	// Prepare is then called for each new pod in the namespaces that Reach selects by name, which must include the run's.
+	Prepare func(*corev1.Pod)
+	Reach   metav1.LabelSelectorRequirement
+}
+
+// Within is the Reach of some namespaces.
+func Within(namespaces ...string) metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpIn, Values: namespaces}
+}
+
+// Outside is the opposite of Within.
+func Outside(namespaces ...string) metav1.LabelSelectorRequirement {
+	return metav1.LabelSelectorRequirement{Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: namespaces}
+}
+
 type webhook struct {
-	mutate func(*corev1.Pod)
-	merges []Merge
+	Options
 	called atomic.Bool
 }
 
@@ -59,8 +79,8 @@ func Merges(injections []scenario.Injection, catalog kinds.Catalog) (merges []Me
 	return merges, nil
 }
 
-// Start listens on ip, and returns once the API server has the objects in namespace merged, and calls mutate for its pods.
-func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespace string, merges []Merge, mutate func(*corev1.Pod)) (stop func(), err error) {
+// Start listens on ip, and returns once the API server calls there.
+func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, o Options) (stop func(), err error) {
 	pair, err := certs.Loopback(ip)
 	if err != nil {
 		return nil, err
@@ -69,7 +89,7 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 	if err != nil {
 		return nil, fmt.Errorf("listening for admission calls: %w", err)
 	}
-	hook := &webhook{mutate: mutate, merges: merges}
+	hook := &webhook{Options: o}
 	server := &http.Server{
 		Handler: hook, TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair.TLS}},
 		ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
@@ -79,15 +99,15 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 	stop = func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		defer cancel()
-		_ = registrations.Delete(ctx, namespace, metav1.DeleteOptions{}) // left behind, it selects only a namespace that is gone
+		_ = registrations.Delete(ctx, o.Namespace, metav1.DeleteOptions{}) // on a cluster that others use, it selects only namespaces that go
 		_ = server.Close()
 	}
 
-	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, namespace, merges), metav1.CreateOptions{})
+	_, err = registrations.Create(ctx, registration("https://"+listener.Addr().String(), pair.CertPEM, o), metav1.CreateOptions{})
 	if err == nil {
 		// Nothing announces that a registration has taken effect, so try it.
 		err = cluster.Poll(ctx, func(ctx context.Context) (bool, error) {
-			_, err := client.CoreV1().Pods(namespace).Create(ctx, &corev1.Pod{
+			_, err := client.CoreV1().Pods(o.Namespace).Create(ctx, &corev1.Pod{
 				ObjectMeta: metav1.ObjectMeta{Name: "probe"},
 				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "unsettle-probe", Image: "probe"}}},
 			}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -101,13 +121,13 @@ func Start(ctx context.Context, client kubernetes.Interface, ip net.IP, namespac
 	return stop, nil
 }
 
-func registration(url string, ca []byte, namespace string, merges []Merge) *registrationv1.MutatingWebhookConfiguration {
+func registration(url string, ca []byte, o Options) *registrationv1.MutatingWebhookConfiguration {
 	// Most of a pod cannot be updated.
 	rules := []registrationv1.RuleWithOperations{{
 		Operations: []registrationv1.OperationType{registrationv1.Create},
 		Rule:       registrationv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"pods"}},
 	}}
-	for _, m := range merges {
+	for _, m := range o.Merges {
 		if m.Kind.GroupKind() != podKind {
 			rules = append(rules, registrationv1.RuleWithOperations{
 				Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
@@ -116,12 +136,12 @@ func registration(url string, ca []byte, namespace string, merges []Merge) *regi
 		}
 	}
 	return &registrationv1.MutatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: namespace},
+		ObjectMeta: metav1.ObjectMeta{Name: o.Namespace},
 		Webhooks: []registrationv1.MutatingWebhook{{
 			Name:                    "admission.unsettle.dev",
 			ClientConfig:            registrationv1.WebhookClientConfig{URL: &url, CABundle: ca},
 			Rules:                   rules,
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: namespace}},
+			NamespaceSelector:       &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{o.Reach}},
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			AdmissionReviewVersions: []string{"v1"},
 		}},
@@ -136,6 +156,7 @@ func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	h.called.Store(true)
+	object.SetNamespace(review.Request.Namespace)
 	review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
 	if operations := h.patch(&object); len(operations) > 0 {
 		review.Response.PatchType = new(admissionv1.PatchTypeJSONPatch)
@@ -149,8 +170,9 @@ var podKind = schema.GroupKind{Kind: "Pod"}
 
 func (h *webhook) patch(object *unstructured.Unstructured) []jsonpatch.Operation {
 	kind, merged := object.GroupVersionKind().GroupKind(), object.Object
-	for _, m := range h.merges {
-		if m.Kind.GroupKind() == kind {
+	isTheRuns := object.GetNamespace() == h.Namespace
+	for _, m := range h.Merges {
+		if isTheRuns && m.Kind.GroupKind() == kind {
 			merged = untyped.Merged(merged, m.Patch)
 		}
 	}
@@ -161,7 +183,10 @@ func (h *webhook) patch(object *unstructured.Unstructured) []jsonpatch.Operation
 	}
 	// Two values of our Pod type are compared, so that fields which it lacks are left alone.
 	before := pod.DeepCopy()
-	h.mutate(&pod)
+	if isTheRuns {
+		inject(&pod, h.Injections)
+	}
+	h.Prepare(&pod)
 	return append(operations, between(before, &pod)...)
 }
 
@@ -172,8 +197,8 @@ func between[T any](from, to T) []jsonpatch.Operation {
 	return operations
 }
 
-// Inject appends the containers of the injections that fit the pod, unless it has them.
-func Inject(pod *corev1.Pod, injections []scenario.Injection) {
+// inject appends the containers of the injections that fit the pod, unless it has them.
+func inject(pod *corev1.Pod, injections []scenario.Injection) {
 	add := func(have *[]corev1.Container, more []corev1.Container) {
 		for _, container := range more {
 			if !slices.ContainsFunc(*have, func(c corev1.Container) bool { return c.Name == container.Name }) {

@@ -57,7 +57,7 @@ func foregroundDeletions(w World) []story.Move {
 	invariant := scenario.Invariant{
 		Name: "no-child-while-terminating", Description: "A child is not made again for an object that is being deleted, which can keep that from ever going.",
 		Each: w.Story.Ref.Kind, When: story.Expr("has(self.metadata.deletionTimestamp)"),
-		Never: &scenario.Match{Verb: "create", Resource: resource, Where: story.Expr("request.name == '%s'", children[i].ref.Name)},
+		Never: &scenario.Match{Verb: "create", Resource: resource, Where: story.Expr("request.name == '%s' && request.code < 300", children[i].ref.Name)},
 	}
 	return []story.Move{{
 		Name: "it is deleted in the foreground", Steps: steps(slow, late, deletion, story.Settle, scenario.Step{Heal: late.Inject.Name}, story.Settle),
