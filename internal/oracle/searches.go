@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -119,7 +120,7 @@ func NotHuntable(h *history.History) string {
 }
 
 // Lacking says what the plain run of a sample shows to be missing from the set-up, or is "". What the
-// controller does wrong for want of a right, a kind, a webhook or a service is no finding.
+// controller does wrong for want of a right, a kind, a webhook, a service or an object that a sample names is no finding.
 func Lacking(h *history.History, logs []history.LogLine) string {
 	if kinds := MissingKinds(h, logs); len(kinds) > 0 {
 		return kinds[0]
@@ -139,8 +140,23 @@ func Lacking(h *history.History, logs []history.LogLine) string {
 			return "a webhook cannot be reached: " + r.Answer.Message
 		}
 	}
+	if r := neverAdmitted(h); r != nil {
+		return fmt.Sprintf("the cluster does not let the controller %s: %s", r, r.Answer.Message)
+	}
 	if calls := h.Unanswered(); len(calls) > 0 {
 		return "no fake answered " + calls[0].Asked()
 	}
 	return watchedElsewhere(h)
+}
+
+// neverAdmitted returns a write that Kubernetes' own admission forbade to the end, as it does a pod whose account or priority class is missing.
+func neverAdmitted(h *history.History) *history.Request {
+	streaks := Streaks(h, func(e history.Entry) (counts, fails bool) {
+		r := e.Request
+		return r.ToAPI() && r.Verb == "create" && !r.Chatter(), r.Answer.Code == http.StatusForbidden && r.Answer.Cause == ""
+	})
+	if len(streaks) == 0 {
+		return nil
+	}
+	return streaks[0][0]
 }

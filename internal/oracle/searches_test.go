@@ -51,11 +51,13 @@ func TestWhatTheSetUpLacks(t *testing.T) {
 		timeline timeline
 		want     string
 	}{
-		"a right":            {timeline{action, sent("create services a", history.Answer{Code: 403, Cause: history.RBAC})}, "roles do not allow it to create services a"},
-		"only an Event":      {timeline{action, sent("create events a", history.Answer{Code: 403, Cause: history.RBAC})}, ""},
-		"a webhook":          {timeline{action, sent("create apps a", history.Answer{Code: 500, Cause: history.WebhookDown})}, "a webhook cannot be reached"},
-		"a setting":          {timeline{process(history.Exited)}, "exits before it is given anything"},
-		"nothing, in a loop": {timeline{action, sent("update apps a", accepted)}.times(9), ""},
+		"a right":              {timeline{action, sent("create services a", history.Answer{Code: 403, Cause: history.RBAC})}, "roles do not allow it to create services a"},
+		"only an Event":        {timeline{action, sent("create events a", history.Answer{Code: 403, Cause: history.RBAC})}, ""},
+		"an account":           {timeline{action, sent("create pods a", history.Answer{Code: 403, Message: "no such account"})}, "does not let the controller create pods a: no such account"},
+		"an account that came": {timeline{action, sent("create pods a", history.Answer{Code: 403}), sent("create pods a", accepted)}, ""},
+		"a webhook":            {timeline{action, sent("create apps a", history.Answer{Code: 500, Cause: history.WebhookDown})}, "a webhook cannot be reached"},
+		"a setting":            {timeline{process(history.Exited)}, "exits before it is given anything"},
+		"nothing, in a loop":   {timeline{action, sent("update apps a", accepted)}.times(9), ""},
 		"nothing, in a panic": {
 			timeline{action, process(history.Panicked), sent("create apps a", history.Answer{Code: 500, Cause: history.WebhookDown}), process(history.Exited)}, "",
 		},
