@@ -84,6 +84,7 @@ func TestMoving(t *testing.T) {
 		{"ready", status(done, "state: {running: {}}, ready: true"), nil, false},
 		{"about to restart", status(done, "state: "+done), nil, true},
 		{"with no image", status(done, "state: {waiting: {reason: ImagePullBackOff}}"), nil, false},
+		{"done, but for its phase", strings.Replace(status(done, "state: "+done), "Always", "Never", 1), nil, true},
 		{"finished", spec + "status: {phase: Succeeded}", nil, false},
 		{"terminating", deleted + "deletionGracePeriodSeconds: 30}", nil, true},
 		{"kept by another's finalizer", deleted + "finalizers: [a/b]}", nil, false},

@@ -87,6 +87,8 @@ func (p *pod) moving() bool {
 		return (met && !held) || !slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
 	case p.held[kubelet.Pending]:
 		return len(p.Status.ContainerStatuses) == 0
+	case !slices.ContainsFunc(p.Spec.Containers, p.mayRun):
+		return true // the kubelet has yet to stop the sidecars, and to end the pod
 	}
 	blocked := false
 	for i, spec := range containersOf(p.Pod) {
@@ -113,6 +115,12 @@ func (p *pod) moving() bool {
 		}
 	}
 	return false
+}
+
+// mayRun is false for a container that has ended for good.
+func (p *pod) mayRun(spec corev1.Container) bool {
+	status := p.status(spec.Name)
+	return status.State.Terminated == nil || p.restarts(&spec, status)
 }
 
 // restarts reports whether a container that has ended will run again.
