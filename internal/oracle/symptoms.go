@@ -8,6 +8,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
 
@@ -36,7 +37,7 @@ func (j Judgement) Shows(symptom string) bool {
 
 // ShowsInAnyRelease is Shows for a symptom of another release, in which the lines of a crash may have moved.
 func (j Judgement) ShowsInAnyRelease(symptom string) bool {
-	return slices.ContainsFunc(j.shown(), func(shown string) bool { return WithoutLines(shown) == WithoutLines(symptom) })
+	return slices.Contains(lists.Map(j.shown(), WithoutLines), WithoutLines(symptom))
 }
 
 func (j Judgement) shown() coverage.Symptoms {

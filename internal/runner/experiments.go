@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 )
@@ -50,7 +51,7 @@ func (p *Pool) runWithExperiments(ctx context.Context, job Job) *finished.Run {
 	l.realClock = r.History.RealClock != ""
 	evidence.Make = run
 	notes := r.Notes
-	crashes := slices.DeleteFunc(r.Violations, func(v oracle.Violation) bool { return !v.IsCrash() })
+	crashes := lists.Keep(r.Violations, oracle.Violation.IsCrash)
 	r.Judgement, r.Err = evidence.Judge(r.History, r.Scenario)
 	r.Notes = append(notes, slices.DeleteFunc(r.Notes, func(note string) bool { return slices.Contains(notes, note) })...)
 	switch {

@@ -39,12 +39,16 @@ func (c *Choice) weigh(dir string, outcomes []outcome, mayChoose bool) {
 	}
 	// A kind with no healthy sample keeps its plainest, so that a hunt says what that lacks.
 	for _, o := range outcomes {
-		if o.isBug() || !slices.ContainsFunc(taken, func(other outcome) bool { return other.GetKind() == o.GetKind() }) {
+		if o.isBug() || len(ofKind(taken, o.GetKind())) == 0 {
 			taken = append(taken, o)
 		}
 	}
 	chosen := lists.Map(taken, func(o outcome) scaffold.Subject { return o.Subject })
 	c.Prefer(dir, append(chosen, ofUntriedKinds(c.Subjects, outcomes)...))
+}
+
+func ofKind(outcomes []outcome, kind string) []outcome {
+	return lists.Keep(outcomes, func(o outcome) bool { return o.GetKind() == kind })
 }
 
 func furthest(outcomes []outcome) outcome {
@@ -64,21 +68,16 @@ func leftToDo(healthy, outcomes []outcome) (lines []string) {
 		r := healthy[i].run
 		lines = lists.Map(advice.Unanswered(r.History), redact.In(r.Source.Sample, r.History).Text)
 	}
-	unwell := lists.Drop(lists.Distinct(lists.Map(outcomes, outcome.GetKind)), func(kind string) bool {
-		return slices.ContainsFunc(healthy, func(o outcome) bool { return o.GetKind() == kind })
-	})
+	unwell := lists.Drop(lists.Distinct(lists.Map(outcomes, outcome.GetKind)), func(kind string) bool { return len(ofKind(healthy, kind)) > 0 })
 	for _, kind := range unwell[:min(len(unwell), mostKindsToDo)] {
-		ofKind := lists.Keep(outcomes, func(o outcome) bool { return o.GetKind() == kind })
-		lines = lists.Add(lines, furthest(ofKind).inTheWay())
+		lines = lists.Add(lines, furthest(ofKind(outcomes, kind)).inTheWay())
 	}
 	return lines
 }
 
 // ofUntriedKinds keeps the kinds for which there was no time in the config, or no later hunt would see them.
 func ofUntriedKinds(plainest []scaffold.Subject, outcomes []outcome) []scaffold.Subject {
-	return lists.Drop(plainest, func(s scaffold.Subject) bool {
-		return slices.ContainsFunc(outcomes, func(o outcome) bool { return o.GetKind() == s.GetKind() })
-	})
+	return lists.Drop(plainest, func(s scaffold.Subject) bool { return len(ofKind(outcomes, s.GetKind())) > 0 })
 }
 
 // reachingMost takes the best of each kind, and the next few if they reach code that those before them did not.
@@ -86,12 +85,12 @@ func reachingMost(healthy []outcome) (taken []outcome) {
 	slices.SortStableFunc(healthy, func(a, b outcome) int { return cmp.Compare(b.reach(), a.reach()) })
 	for _, o := range healthy {
 		var reached cover.Blocks
-		ofKind := lists.Keep(taken, func(other outcome) bool { return other.GetKind() == o.GetKind() })
-		for _, other := range ofKind {
+		alike := ofKind(taken, o.GetKind())
+		for _, other := range alike {
 			reached = reached.With(other.run.Reached)
 		}
-		isNamesake := slices.ContainsFunc(ofKind, func(other outcome) bool { return other.GetName() == o.GetName() })
-		if len(ofKind) == 0 || len(ofKind) < scaffold.PerKind && !isNamesake && o.run.Reached.Exceeds(reached) {
+		isNamesake := slices.ContainsFunc(alike, func(other outcome) bool { return other.GetName() == o.GetName() })
+		if len(alike) == 0 || len(alike) < scaffold.PerKind && !isNamesake && o.run.Reached.Exceeds(reached) {
 			taken = append(taken, o)
 		}
 	}
