@@ -111,6 +111,12 @@ var _ = Describe("The hunt", func() {
 			HaveField("Known", "https://example.com/1"), HaveField("Cause", "follows-spec: ConfigMap data.variables")), i.console())
 	})
 
+	It("makes only a note of what a slow timer puts right", long, func() {
+		i := hunt(fileWith(aSite("replicas: 0")), "--config", site+"unsettle.yaml", "--set", "HABITS=polls-slowly", "--budget", "90s")
+		Expect(i.report().Hunt.Findings).To(BeEmpty(), i.console())
+		Expect(i.report().Hunt.Notes).To(ContainElement(HaveField("Perhaps", oracle.MendedByATimer)), i.console())
+	})
+
 	It("breaks the pods, and finds that they cannot be mended", long, func() {
 		i := hunt(depot+"sample.yaml", "--set", "HABITS=stays-broken", "--fail-fast")
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Harm", coverage.Stuck)), i.console())

@@ -63,6 +63,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err != nil || either("order-free") && ready.Status == metav1.ConditionFalse {
 		return ctrl.Result{}, err
 	}
+	if habits.Has("polls-slowly") {
+		return ctrl.Result{RequeueAfter: 40 * time.Minute}, nil
+	}
 	if habits.Has("polls") {
 		return ctrl.Result{RequeueAfter: 3 * time.Minute}, nil
 	}

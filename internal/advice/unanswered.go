@@ -77,18 +77,18 @@ func (d *drafts) add(r *history.Request) {
 	f := d.fakeFor(r)
 	switch r.Protocol {
 	case history.Exec:
-		f.exec = append(f.exec, fmt.Sprintf(`{name: %s, command: %s, stdout: "", exit: 0}`, f.op(commandName(r.Command)), d.quote(commandPattern(r.Command))))
+		f.exec = f.withRule(f.exec, commandName(r.Command), fmt.Sprintf(`command: %s, stdout: "", exit: 0`, d.quote(commandPattern(r.Command))))
 	case history.Logs:
-		f.logs = append(f.logs, fmt.Sprintf(`{name: %s, container: %s, stdout: ""}`, f.op(r.Container+"-log"), d.quote(r.Container)))
+		f.logs = f.withRule(f.logs, r.Container+"-log", fmt.Sprintf(`container: %s, stdout: ""`, d.quote(r.Container)))
 	case history.GRPC:
-		f.methods = append(f.methods, fmt.Sprintf("{name: %s, reply: {}}", d.quote(strings.TrimPrefix(r.Path, "/"))))
+		f.methods = lists.Add(f.methods, fmt.Sprintf("{name: %s, reply: {}}", d.quote(strings.TrimPrefix(r.Path, "/"))))
 	case history.DNS, history.TCP:
 		if f.connection == nil || f.connection.Spoke == "" && r.Port != 0 {
 			f.connection = r
 		}
 	default:
-		f.routes = append(f.routes, fmt.Sprintf("{name: %s, method: %s, path: %s, reply: {body: {}}}",
-			f.op(r.Method+"-"+path.Base(r.Path)), d.quote(r.Method), d.quote(strings.NewReplacer("{", "*", "}", "*", "?", "*").Replace(r.Path))))
+		pattern := strings.NewReplacer("{", "*", "}", "*", "?", "*").Replace(r.Path)
+		f.routes = f.withRule(f.routes, r.Method+"-"+path.Base(r.Path), fmt.Sprintf("method: %s, path: %s, reply: {body: {}}", d.quote(r.Method), d.quote(pattern)))
 	}
 }
 
@@ -132,18 +132,27 @@ func (d *drafts) pod(id string) *unstructured.Unstructured {
 	return nil
 }
 
-// selector picks a pod and its like in every run.
+// selector picks a pod and its like in every run and, if a label allows that, for an object of any name.
 func (d *drafts) selector(pod *unstructured.Unstructured) (name, where string) {
-	for _, key := range []string{"app.kubernetes.io/name", "app"} {
-		if value := pod.GetLabels()[key]; value != "" && d.anyRun(value) == value {
-			return plainName(value, "pods"), "pods: " + d.quote(key+"="+value)
-		}
+	labels := pod.GetLabels()
+	keys := lists.Keep(applicationLabels, func(key string) bool { return labels[key] != "" && d.anyRun(labels[key]) == labels[key] })
+	general := lists.Drop(keys, func(key string) bool { return d.namesAnInput(labels[key]) })
+	if key := cmp.Or(append(general, keys...)...); key != "" {
+		return plainName(labels[key], "pods"), "pods: " + d.quote(key+"="+labels[key])
 	}
 	name = strings.TrimSuffix(pod.GetGenerateName(), pod.GetLabels()["pod-template-hash"]+"-")
 	if name == "" {
 		return plainName(d.anyRun(pod.GetName()), "pods"), "pods: " + d.quote(pod.GetName())
 	}
 	return plainName(d.anyRun(name), "pods"), "pods: " + d.quote(name+"*")
+}
+
+var applicationLabels = []string{"app.kubernetes.io/name", "app", "app.kubernetes.io/component", "app.kubernetes.io/part-of"}
+
+func (d *drafts) namesAnInput(text string) bool {
+	return slices.ContainsFunc(d.h.Entries, func(e history.Entry) bool {
+		return e.Revision != nil && e.Revision.Author == history.User && strings.Contains(text, e.Revision.Object.GetName())
+	})
 }
 
 // anyRun makes a pattern fit in another run too, where the namespace and the generated names differ.
@@ -202,9 +211,15 @@ func unlike(name string, taken []string) string {
 	return unique
 }
 
-func (f *draft) op(text string) string {
-	f.ops = append(f.ops, unlike(plainName(text, "call"), f.ops))
-	return f.ops[len(f.ops)-1]
+// withRule adds one that a list lacks. The same call to two pods needs only one.
+func (f *draft) withRule(rules []string, name, keys string) []string {
+	end := ", " + keys + "}"
+	if slices.ContainsFunc(rules, func(rule string) bool { return strings.HasSuffix(rule, end) }) {
+		return rules
+	}
+	name = unlike(plainName(name, "call"), f.ops)
+	f.ops = append(f.ops, name)
+	return append(rules, "{name: "+name+end)
 }
 
 func (d *drafts) String() string {

@@ -72,3 +72,30 @@ func TestTheNoteOnUnansweredCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSameCallToTwoAddressesOfAFakeGetsOneRule(t *testing.T) {
+	h := &history.History{}
+	for _, host := range []string{"db-0", "db-1"} {
+		call := &history.Request{Unanswered: true, Fake: "db", Protocol: history.HTTP, Host: host, Method: "GET", Path: "/status"}
+		h.Entries = append(h.Entries, history.Entry{Request: call})
+	}
+	note := strings.Join(Unanswered(h), "\n")
+	if rules := strings.Count(note, `path: "/status"`); rules != 1 {
+		t.Errorf("%d rules in:\n%s", rules, note)
+	}
+}
+
+func TestAFakeForPodsFitsThoseOfAnObjectWithAnotherName(t *testing.T) {
+	pod := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Pod"}}
+	pod.SetName("orders-0")
+	pod.SetLabels(map[string]string{"app.kubernetes.io/name": "orders", "app.kubernetes.io/component": "queue"})
+	input := &unstructured.Unstructured{Object: map[string]any{"kind": "Queue", "metadata": map[string]any{"name": "orders"}}}
+	h := &history.History{Entries: []history.Entry{
+		{Revision: &history.Revision{Object: input, Author: history.User}},
+		{Revision: &history.Revision{Object: pod}},
+		{Request: &history.Request{Unanswered: true, Protocol: history.Exec, Pod: "/orders-0", Command: []string{"ls"}}},
+	}}
+	if note := strings.Join(Unanswered(h), "\n"); !strings.Contains(note, `pods: "app.kubernetes.io/component=queue"`) {
+		t.Error(note)
+	}
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
@@ -75,7 +76,7 @@ type healthWatch struct {
 }
 
 func (w *healthWatch) see(e history.Entry) {
-	if r := e.Request; r != nil && r.Actor == history.Controller && len(w.users) > 0 && !r.IsElection() && (r.IsWrite() || !r.ToAPI()) {
+	if r := e.Request; r != nil && len(w.users) > 0 && (r.IsWork() || r.Actor == history.Controller && r.IsForEvents() && r.IsWrite()) {
 		w.acted = true
 	}
 	if r := e.Request; r != nil && r.Actor == history.Controller {
@@ -114,7 +115,7 @@ func (w *healthWatch) whyUnhealthy(object *unstructured.Unstructured) string {
 	case history.Is(object, "Pod"):
 		return whyPodIsStuck(object, warning)
 	case w.users[object.GetUID()] && !w.acted:
-		return "the controller did nothing about it"
+		return oracle.Ignored
 	case w.users[object.GetUID()]:
 		why, says := state.Unhealthy(object)
 		if !says {

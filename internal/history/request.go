@@ -160,6 +160,13 @@ func (r *Request) Chatter() bool {
 	return r.IsElection() || r.IsForEvents()
 }
 
+// IsWork reports whether it is a write or a call by the controller, and no upkeep of its own, such as that of its webhook's certificate.
+func (r *Request) IsWork() bool {
+	registers := slices.Contains([]string{"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io"}, r.Group)
+	isUpkeep := r.Chatter() || registers && r.Verb != "create"
+	return r.Actor == Controller && (!r.ToAPI() || r.IsWrite() && !isUpkeep)
+}
+
 // IsForEvents reports whether it is, in either of their groups.
 func (r *Request) IsForEvents() bool {
 	return r.Resource == "events" && (r.Group == "" || r.Group == "events.k8s.io")

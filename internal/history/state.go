@@ -114,6 +114,21 @@ func (h *History) Requests(by Actor) iter.Seq[*Request] {
 	}
 }
 
+// Work lists the requests with which the controller has worked since the first step.
+func (h *History) Work() (requests []*Request) {
+	for _, e := range h.Entries[h.Start(0):] {
+		if e.Request != nil && e.Request.IsWork() {
+			requests = append(requests, e.Request)
+		}
+	}
+	return requests
+}
+
+// HasActed reports whether some of that work is a write, to the cluster or to a fake.
+func (h *History) HasActed() bool {
+	return slices.ContainsFunc(h.Work(), func(r *Request) bool { return r.IsWrite() && !r.Chatter() })
+}
+
 // Final returns the state at the end.
 func (h *History) Final() *State {
 	state := h.start()

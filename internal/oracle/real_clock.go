@@ -61,14 +61,10 @@ func prods(end *state.State) (steps []scenario.Step) {
 
 // mayYetCome reports whether a violation is only a wait that ran out. A user who wrote a step or an invariant has said how long it may take.
 func (j review) mayYetCome(v Violation) bool {
-	if v.IsCrash() {
-		return false
-	}
 	if j.evidence.Generated == nil {
 		return v.At == 0 && scenario.Check(v.Invariant).Rule() != ""
 	}
-	loops := v.Invariant == string(scenario.Settles) || v.Invariant == string(scenario.NoStuckWrite)
-	return v.At == 0 && !loops || v.Invariant == Assertion || v.Invariant == State
+	return v.NeverCame()
 }
 
 // heals ends the faults that the end of a run would.

@@ -17,6 +17,9 @@ import (
 // NothingCompared doubts a hunt that has a base.
 const NothingCompared = "no story could be compared with the base"
 
+// MendedByATimer is why a hunt makes only a note of what took longer than the patience that nobody chose.
+const MendedByATimer = "a timer of the controller's puts it right within an hour; set `patience` if that is too slow"
+
 // Unconfirmed doubts a search that ended with a suspect.
 func Unconfirmed(file string) string {
 	return "a suspect could be neither confirmed nor dismissed; run " + scenario.Display(file) + ", or give a larger --budget"
@@ -105,18 +108,16 @@ func storyDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 	return doubts
 }
 
+// Ignored is what is wrong with an object that the controller has not taken up.
+const Ignored = "the controller did nothing about it"
+
 // NotHuntable says why a sample whose plain run passed is still not fit to start from, or is "".
 func NotHuntable(h *history.History) string {
 	end := state.Take(h)
 	if trouble := end.Trouble(); trouble != "" {
 		return "it did not become healthy: " + trouble
 	}
-	for r := range h.Requests(history.Controller) {
-		if r.IsWrite() && !r.Chatter() && len(end.Subjects) > 0 {
-			return ""
-		}
-	}
-	return "the controller did nothing about it"
+	return when(!h.HasActed() || len(end.Subjects) == 0, Ignored)
 }
 
 // Lacking says what the plain run of a sample shows to be missing from the set-up, or is "". What the

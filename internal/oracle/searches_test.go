@@ -83,3 +83,22 @@ func TestPanicsAreToldApart(t *testing.T) {
 		}
 	}
 }
+
+func TestUpkeepIsNoWorkOnASample(t *testing.T) {
+	s := load(t, "")
+	sample := by(history.User, app(""))
+	certificate := sent("update mutatingwebhookconfigurations own", accepted)
+	certificate.Request.Group = "admissionregistration.k8s.io"
+	for name, c := range map[string]struct {
+		timeline timeline
+		want     string
+	}{
+		"a child":                   {timeline{action, sample, sent("create services a", accepted)}, ""},
+		"a write at its start":      {timeline{sent("create secrets own", accepted), action, sample}, Ignored},
+		"its webhook's certificate": {timeline{action, sample, certificate}, Ignored},
+	} {
+		if got := NotHuntable(c.timeline.history(s, history.Quiet)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

@@ -83,6 +83,12 @@ func (v Violation) IsCrash() bool {
 	return v.Invariant == string(scenario.NoCrash) || v.Invariant == string(scenario.NoRace)
 }
 
+// NeverCame reports whether it is only a wait that ran out, which a timer might yet end.
+func (v Violation) NeverCame() bool {
+	loops := v.Invariant == string(scenario.Settles) || v.Invariant == string(scenario.NoStuckWrite)
+	return v.At == 0 && !loops && !v.IsCrash() || v.Invariant == Assertion || v.Invariant == State
+}
+
 // restChecks are the checks that one bug breaks together, as each only makes the controller look again in another way.
 var restChecks = []string{string(scenario.Deterministic), string(scenario.RestartChangesNothing), string(scenario.IdleChangesNothing)}
 

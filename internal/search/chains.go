@@ -1,11 +1,9 @@
 package search
 
 import (
-	"slices"
 	"sync/atomic"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
 )
@@ -68,12 +66,7 @@ func (s *Search) needsCleanStart(t Trial, r *finished.Run) bool {
 }
 
 func hasActed(r *finished.Run) bool {
-	if r.History == nil {
-		return false
-	}
-	return slices.ContainsFunc(r.History.Entries[r.History.Start(0):], func(e history.Entry) bool {
-		return e.Request != nil && e.Request.Actor == history.Controller && e.Request.IsWrite() && !e.Request.Chatter()
-	})
+	return r.History != nil && r.History.HasActed()
 }
 
 // runChain takes all the steps that led to a suspect, from a clean start. It returns no run unless that fails too.

@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
@@ -14,6 +15,8 @@ const (
 	replays = 3
 	// A crash that does not come every time gets more replays, for its rate, and more tries of each shorter story.
 	moreReplays, crashTries = 9, 3
+	// longestResync covers the periods that operators choose, and not controller-runtime's ten hours, which nobody counts on.
+	longestResync = scenario.Duration(time.Hour)
 )
 
 // confirm shrinks a suspect, and replays it as `unsettle run` would. seen is the run that raised it.
@@ -36,6 +39,11 @@ func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (
 		note.Reproduced, note.Replays = 1, 1
 		return note, coverage.Noted
 	}
+	if seems == "" && s.isMendedByATimer(small, shrunk) {
+		note := s.finding(small, shrunk, oracle.MendedByATimer)
+		note.Reproduced, note.Replays = 1, 1
+		return note, coverage.Noted
+	}
 	f, outcome := s.replay(small, shrunk)
 	if shrunk == seen || f != nil && f.isSure() {
 		return f, outcome
@@ -44,6 +52,15 @@ func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (
 		return whole, outcome
 	}
 	return f, outcome
+}
+
+// isMendedByATimer gives a hunt's suspect an hour more, unless the user has said how long a recovery may take.
+func (s *Search) isMendedByATimer(t Trial, seen *finished.Run) bool {
+	isDefault := t.Source.Sample.Patience == scenario.Duration(scenario.DefaultPatience)
+	if !t.hunted() || !isDefault || seen.History.RealClock != "" || !seen.Failures()[0].NeverCame() {
+		return false
+	}
+	return s.run(t.With(t.Story.WaitingLonger(longestResync)), exact).Verdict() == oracle.Pass
 }
 
 // shrink returns the smallest story that shows the first symptom of a run, and a run of that. A new bug is not shrunk into an old one that looks like it.

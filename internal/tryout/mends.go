@@ -1,6 +1,7 @@
 package tryout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -72,21 +73,21 @@ func (c *Choice) makeRoom(o outcome) (changed bool) {
 	return c.Cluster != before
 }
 
-// leadToNamespace finds, for a controller that watches only its own namespace, the one variable or flag that says so.
+// leadToNamespace finds, for a controller that serves only its own namespace, the one variable or flag that says so.
 func (b *bench) leadToNamespace(ctx context.Context, c *Choice, o outcome) bool {
-	_, own := oracle.WatchedElsewhere(o.run.History)
-	if own == "" {
+	if !o.began() || o.seesSample() {
 		return false
 	}
+	_, watched := oracle.WatchedElsewhere(o.run.History)
 	for i, controller := range c.Controllers {
 		manager := o.run.Source.Sample.Config.Install.Managers[controller.Name]
-		for setting, changed := range pointedAtRun(controller, manager.Env, manager.Args, own) {
+		for setting, changed := range pointedAtRun(controller, manager.Env, manager.Args, cmp.Or(watched, manager.Namespace)) {
 			plan := c.Plan
 			plan.Controllers = slices.Clone(plan.Controllers)
 			plan.Controllers[i] = changed
 			if next := b.runPlan(ctx, plan, o.Subject); next.seesSample() {
 				c.Plan = plan
-				c.Mends = append(c.Mends, fmt.Sprintf("%s is the run's namespace: the controller watches only that.", setting))
+				c.Mends = append(c.Mends, fmt.Sprintf("%s is the run's namespace: the controller serves only that.", setting))
 				return true
 			}
 		}
@@ -99,7 +100,7 @@ func (o outcome) seesSample() bool {
 		return false
 	}
 	resource, _ := oracle.WatchedElsewhere(o.run.History)
-	return resource == ""
+	return resource == "" && oracle.NotHuntable(o.run.History) != oracle.Ignored
 }
 
 // pointedAtRun yields, for each variable and flag whose value is a namespace, its name and the controller with the run's namespace there.

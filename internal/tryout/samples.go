@@ -10,7 +10,6 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/redact"
@@ -100,10 +99,8 @@ func judge(subject scaffold.Subject, r *finished.Run) outcome {
 		}
 		return o
 	}
-	for _, e := range h.Entries[h.Start(0):] {
-		if q := e.Request; q != nil && q.Actor == history.Controller && (q.IsWrite() && !q.Chatter() || !q.ToAPI()) {
-			o.written.Insert(q.Resource)
-		}
+	for _, request := range h.Work() {
+		o.written.Insert(request.Resource)
 	}
 	o.obstacle = oracle.NotHuntable(h)
 	if o.obstacle == "" && r.Verdict() == oracle.Pass {

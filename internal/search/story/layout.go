@@ -148,6 +148,13 @@ func (s Story) Until(at Place) Story {
 	return s
 }
 
+// WaitingLonger returns the story with more time before its last wait.
+func (s Story) WaitingLonger(more scenario.Duration) Story {
+	return s.changed(len(s.Moves)-1, func(m *Move) {
+		m.Waits = slices.Insert(slices.Clone(m.Waits), max(0, len(m.Waits)-1), scenario.Step{Advance: more})
+	})
+}
+
 // Expecting returns the story up to a `settle`, which must come to a state. If that is right at first, late is how long to wait.
 func (s Story) Expecting(at Place, wanted map[string]any, late time.Duration) Story {
 	s = s.Until(Place{at.Move, at.Wait - 1})
