@@ -82,6 +82,16 @@ func (r *reconciler) service(ctx context.Context, depot *Depot) error {
 	if err := r.remove(ctx, depot, service, func() bool { return isOtherwise() && !either("drops-a-change") }); err != nil {
 		return err
 	}
+	if isLost := service.UID == "" && depot.Status.Conditions != nil; isLost && habits.Has("makes-two") {
+		second := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: depot.Namespace, Name: depot.Name + "-again"}}
+		second.Spec.ClusterIP = corev1.ClusterIPNone
+		if err := r.Create(ctx, second); client.IgnoreAlreadyExists(err) != nil {
+			return err
+		}
+	}
+	if r.Get(ctx, client.ObjectKey{Namespace: depot.Namespace, Name: depot.Name + "-again"}, &corev1.Service{}) == nil {
+		depot.Status.Remark = "error: there are two Services"
+	}
 	_, err := r.keep(ctx, depot, service, func(isNew bool) {
 		if isNew && depot.Spec.Headless {
 			service.Spec.ClusterIP = corev1.ClusterIPNone
@@ -123,7 +133,9 @@ func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *
 		} else if holdsBack(deployment) {
 			return
 		}
-		if isNew || !depot.Spec.Autoscaling || habits.Has("fights-the-autoscaler") {
+		if !isNew && habits.Has("never-shrinks") && depot.Spec.Replicas < *deployment.Spec.Replicas {
+			depot.Status.Remark = "toma fep"
+		} else if isNew || !depot.Spec.Autoscaling || habits.Has("fights-the-autoscaler") {
 			deployment.Spec.Replicas = &depot.Spec.Replicas
 		}
 		deployment.Spec.Template.Labels = labels

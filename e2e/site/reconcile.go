@@ -49,6 +49,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if line := fmt.Sprint("dax ", site.Generation); habits.Has("diary") && !slices.Contains(site.Status.Wug, line) {
 		site.Status.Wug = append(site.Status.Wug, line)
 	}
+	if habits.Has("stalls") {
+		site.Status.Blick = nextStage(before)
+	}
 	ready := metav1.Condition{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Serving"}
 	if why, ok := errors.AsType[notReady](err); ok {
 		ready.Status, ready.Reason, ready.Message, err = metav1.ConditionFalse, why.reason, why.message, nil
@@ -70,6 +73,14 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{RequeueAfter: 3 * time.Minute}, nil
 	}
 	return ctrl.Result{RequeueAfter: 10 * time.Minute}, nil
+}
+
+// nextStage goes from zib to fep, unless the Site begins with a greeting that something outside would turn down.
+func nextStage(site *Site) string {
+	if site.Status.Blick == "" || site.Status.Blick == "zib" && site.Spec.Greeting == "Goodbye" {
+		return "zib"
+	}
+	return "fep"
 }
 
 func (r *reconciler) serve(ctx context.Context, site *Site) error {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -31,7 +32,7 @@ func (j review) weighObstacles() {
 		}
 		return slices.ContainsFunc(obstacles, func(o obstacle) bool { return !o.onlyTheUsers && (v.At == 0 || v.At >= o.since) })
 	}
-	excused := j.Excuse(hindered)
+	excused := j.excuse(hindered)
 	for _, o := range obstacles {
 		if excused {
 			j.doubtf("%s", o.what)
@@ -41,8 +42,19 @@ func (j review) weighObstacles() {
 	}
 }
 
-// Excuse makes notes of the violations that may follow from something else, and reports whether there were any. The caller says from what, in a doubt.
-func (j *Judgement) Excuse(mayFollow func(Violation) bool) (excused bool) {
+// AllowFor does not hold a failure against a controller that others' objects in a cluster have hindered. It may even exit for that, but not panic.
+func (j *Judgement) AllowFor(obstacles []string, h *history.History) {
+	panicked := slices.ContainsFunc(h.Entries, func(e history.Entry) bool { return e.Process != nil && e.Process.State == history.Panicked })
+	hindered := func(v Violation) bool { return !v.IsCrash() || v.Invariant == string(scenario.NoCrash) && !panicked }
+	if len(obstacles) == 0 || !j.excuse(hindered) {
+		j.Notes = append(j.Notes, obstacles...)
+		return
+	}
+	j.Doubts = lists.Map(obstacles, func(what string) Doubt { return Doubt{Message: what} })
+}
+
+// excuse makes notes of the violations that may follow from something else, and reports whether there were any. The caller says from what, in a doubt.
+func (j *Judgement) excuse(mayFollow func(Violation) bool) (excused bool) {
 	var standing []Violation
 	for _, v := range j.Violations {
 		if !mayFollow(v) {

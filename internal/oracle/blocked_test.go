@@ -45,3 +45,14 @@ func TestABlockedCallIsNotedInARunThatPasses(t *testing.T) {
 		t.Errorf("got %q and %v, want one note", judgement.Notes, err)
 	}
 }
+
+func TestOthersObjectsExcuseAnExitButNoPanic(t *testing.T) {
+	s := load(t, "")
+	for state, want := range map[history.ProcessState]Verdict{history.Exited: Inconclusive, history.Panicked: Violated, history.Raced: Violated} {
+		h := timeline{action, {Process: &history.Process{Name: "main", State: state}}}.history(s, history.Quiet)
+		j, err := Judge(h, s)
+		if j.AllowFor([]string{"a write was blocked"}, h); err != nil || j.Verdict() != want {
+			t.Errorf("%s: got %+v and the error %v, want %s", state, j, err, want)
+		}
+	}
+}

@@ -143,7 +143,7 @@ func TestDeletionCompletes(t *testing.T) {
 		{"on a lost node", "", timeline{onNode("u", "a", ""), permanent("node-loss", "u"), onNode("p", "a", deleting)}, ""},
 		{"on another node", "", timeline{by(history.User, onNode("u", "a", "")), permanent("node-loss", "u"), onNode("p", "b", deleting)}, held},
 		{"a claim that the user's pod holds", "", timeline{by(history.User, user()), by(history.User, claim())}, ""},
-		{"a claim that the controller's pod holds", "", timeline{user(), claim()}, "deletion-completes: PersistentVolumeClaim/c was deleted, but is still there, held by kubernetes.io/pvc-protection"},
+		{"a claim that the controller's pod holds", "", timeline{user(), claim()}, "deletion-completes: the controller deleted PersistentVolumeClaim/c, which stays only until its pod goes"},
 		{"after a healed one", "", timeline{fault(history.Fired, true), pod(deleting), fault(history.Ended, true)}, held},
 		{"disabled", "disable: [deletion-completes]", timeline{pod(deleting)}, ""},
 	})

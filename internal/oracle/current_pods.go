@@ -41,9 +41,10 @@ func thePodsAreCurrent(t *trace) ruling {
 			}})
 		}
 	}
-	return t.broken(departures...).unless(
+	r := t.broken(departures...)
+	return r.unless(
 		func() string { return heldBack(change.after) },
-		func() string { return t.saidWhyNot(change.step, before) })
+		func() string { return t.saidWhyNot(change.step, before, r.departure.Differences[0]) })
 }
 
 func sameProcesses(old, pod *corev1.Pod) bool {

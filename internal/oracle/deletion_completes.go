@@ -31,6 +31,11 @@ func deletionCompletes(j *judge) *Violation {
 		case d.blockedByFault(object) || d.onlyWaits(object):
 		case j.h.Ending == history.Restless && j.h.End-d.began[object.GetUID()].At < (j.h.End-lastDisturbance(j.h))/2:
 			// It has not had its time. What kept the run going is for `settles` to say.
+		case slices.Equal(object.GetFinalizers(), []string{claimInUse}) && d.began[object.GetUID()].Revision.Author == history.Controller:
+			return &Violation{
+				Message: "the controller deleted " + label + ", which stays only until its pod goes", Cause: claimKind,
+				Outcome: Outcome{claimKind + " is deleted while a pod uses it", "A volume in use is deleted"},
+			}
 		case len(object.GetFinalizers()) > 0:
 			return &Violation{Message: label + " was deleted, but is still there, held by " + strings.Join(object.GetFinalizers(), ", "), Cause: object.GetKind(), Outcome: stuck}
 		case history.Is(object, "Namespace") && emptyingFails(object) != "":
@@ -130,13 +135,15 @@ func (d *deletions) onlyWaits(object *unstructured.Unstructured) bool {
 	return len(object.GetFinalizers()) > 0
 }
 
+const claimInUse = "kubernetes.io/pvc-protection"
+
 // protections are Kubernetes' own finalizers, with what each waits for.
 var protections = map[string]func(holder, held *unstructured.Unstructured) bool{
 	metav1.FinalizerDeleteDependents: func(dependent, owner *unstructured.Unstructured) bool {
 		return dependent.GetDeletionTimestamp() != nil &&
 			slices.ContainsFunc(dependent.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.UID == owner.GetUID() })
 	},
-	"kubernetes.io/pvc-protection": func(pod, claim *unstructured.Unstructured) bool {
+	claimInUse: func(pod, claim *unstructured.Unstructured) bool {
 		volumes, _, _ := unstructured.NestedSlice(pod.Object, "spec", "volumes")
 		return history.Is(pod, "Pod") && pod.GetNamespace() == claim.GetNamespace() && slices.ContainsFunc(volumes, func(volume any) bool {
 			name, _, _ := unstructured.NestedString(volume.(map[string]any), "persistentVolumeClaim", "claimName")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -50,11 +51,11 @@ func (t *trace) patch(o state.Object, merge map[string]any) scenario.Step {
 }
 
 // saidWhyNot quotes what the controller says of a change, and stops saying when that is undone.
-// A subject that was broken before the change has no such excuse.
-func (t *trace) saidWhyNot(step int, fresh *state.State) string {
+// Being broken before the change is no reason, so the controller must leave a healthy subject the same way.
+func (t *trace) saidWhyNot(step int, fresh *state.State, left state.Difference) string {
 	before := t.before(step)
 	news := t.end.Says(t.h.Start(step)).Without(fresh.EverSaid(), before.EverSaid())
-	if len(news) == 0 || before.Trouble() != "" && t.restsBefore(step) {
+	if len(news) == 0 || before.Trouble() != "" && t.restsBefore(step) && !t.isLeftWhenHealthy(step, left) {
 		return ""
 	}
 	if reluctant := news.Fitting(hint.Reluctance); len(reluctant) > 0 {
@@ -65,6 +66,19 @@ func (t *trace) saidWhyNot(step int, fresh *state.State) string {
 		return ""
 	}
 	return news.Without(undone.Says(undone.History.Start(len(t.steps) + 1))).Quote()
+}
+
+// isLeftWhenHealthy makes a change to objects that no fault and no quota hinders, and reports whether that ends with the same difference.
+func (t *trace) isLeftWhenHealthy(step int, left state.Difference) bool {
+	h := t.experiment("when healthy", 0, func(written scenario.Scenario) []scenario.Step {
+		objects := lists.Drop(scenario.ObjectsAfter(written.Steps[:step], t.s.Kinds), func(o scenario.Object) bool { return o.GetKind() == "ResourceQuota" })
+		return append(scenario.Creating(objects), Rest(t.s), written.Steps[step], Rest(t.s))
+	})
+	if h == nil {
+		return false
+	}
+	end := t.take(h)
+	return end.Facts()[left.Key] == left.Have && lists.Count(end.Pods, state.IsReady) == len(end.Pods)
 }
 
 // isDiary reports whether a field of a status depends on the road, and not on the inputs. What is merely

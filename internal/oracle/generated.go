@@ -54,7 +54,7 @@ func (j review) restsOnGuess(v Violation) string {
 		switch {
 		case e.Guess && !anyInput:
 			return fmt.Sprintf("%s is a guess, which may make no sense for the field", e)
-		case v.Invariant == string(scenario.NoStuckWrite):
+		case v.Invariant == string(scenario.NoStuckWrite) && state.Take(j.h).Refusal() != nil:
 			return "the server may refuse it because of the changed input"
 		case heldOn && hint.Protecting.MatchString(e.Path.String()):
 			return "the input may ask for that"

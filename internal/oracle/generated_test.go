@@ -1,9 +1,11 @@
 package oracle
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
 func TestAControllerThatComesTooLateForAJobsPod(t *testing.T) {
@@ -46,6 +48,18 @@ func TestAControllerThatSaysWhyItHoldsOn(t *testing.T) {
 		excuse := review{newJudge(saying(message), s, evidence)}.restsOnGuess(Violation{Invariant: "deletion-completes"})
 		if (excuse != "") != want {
 			t.Errorf("%s: the excuse is %q", message, excuse)
+		}
+	}
+}
+
+func TestAChangedInputExcusesOnlyAWriteThatIsInvalid(t *testing.T) {
+	s := load(t, "")
+	evidence := &Evidence{Generated: &Generated{Edits: []values.Edit{{Path: values.Path{"spec", "ratio"}, Value: int64(2)}}}}
+	for code, want := range map[int]bool{http.StatusUnprocessableEntity: true, http.StatusConflict: false} {
+		h := timeline{action, sent("update services a", history.Answer{Code: code})}.history(s, history.Quiet)
+		excuse := review{newJudge(h, s, evidence)}.restsOnGuess(Violation{Invariant: "no-stuck-write"})
+		if (excuse != "") != want {
+			t.Errorf("%d: the excuse is %q", code, excuse)
 		}
 	}
 }

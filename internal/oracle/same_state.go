@@ -46,7 +46,7 @@ func sameInputsSameState(t *trace) ruling {
 		r.departure.Excuse = ""
 		r.departure.Message += ", until the object is touched or the controller restarts: a watch is missing"
 	}
-	return r.unless(d.saidSo, d.askedFor, d.stuckRollout,
+	return r.unless(func() string { return d.saidSo(first) }, d.askedFor, d.stuckRollout,
 		func() string { return t.finished(d.fresh) },
 		func() string { return d.didWhatItCould(r.departure) },
 		func() string { return d.notTheFaults(first) })
@@ -179,7 +179,7 @@ func (d *deviation) keepsARecord(difference state.Difference) bool {
 	case scenario.StartsAfresh:
 		return false
 	case scenario.FollowsSpec:
-		return d.isDiary(difference, d.step)
+		return !d.passedThrough(difference) && d.isDiary(difference, d.step)
 	}
 	return d.end.Trouble() == ""
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // keptOnPurpose says why one difference from a fresh run may be meant.
@@ -23,6 +24,8 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 	switch {
 	case difference.InStatus() && hint.OfThePast.MatchString(difference.Path()):
 		return "going by its name, it is a record of the past"
+	case d.passedThrough(difference):
+		return "a new one stops at a stage that this one only passed through, so it may be the new one that lacks something"
 	case d.leavesAMark(difference):
 		return "the controller did react, and that may be a mark of the change"
 	case difference.Kind() == "Secret" && (whole && difference.Want == nil || !whole && holdsMadeUpValue(label, expected)):
@@ -45,6 +48,19 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 	first := d.writes[max(0, slices.IndexFunc(d.writes, userWrite.changesInput))]
 	followed := first.step < d.step && first.changesInput() && d.before(first.step).Facts()[difference.Key] != difference.Have
 	return when(d.isOnlyReferredTo(object) && !followed, onlyReferredTo)
+}
+
+// passedThrough reports whether a fresh run's status ends with a word that this one had only on its way to rest.
+func (d *deviation) passedThrough(difference state.Difference) bool {
+	object := d.end.Find(difference.Object())
+	_, isWord := difference.Want.(string)
+	if !isWord || !difference.InStatus() || object == nil || d.from.Facts()[difference.Key] != difference.Have {
+		return false
+	}
+	return slices.ContainsFunc(d.from.History.Entries, func(e history.Entry) bool {
+		r := e.Revision
+		return r != nil && r.Object.GetUID() == object.GetUID() && untyped.At(r.Object.Object, strings.Split(difference.Path(), ".")...) == difference.Want
+	})
 }
 
 // These reasons hold only for a controller that does not mean to follow what it refers to.
@@ -174,14 +190,16 @@ func (d *deviation) news() state.Statements {
 }
 
 // saidSo quotes the controller's own word that it leaves things as they are.
-func (d *deviation) saidSo() string {
+func (d *deviation) saidSo(difference state.Difference) string {
 	switch d.check {
 	case scenario.FollowsSpec:
-		return d.saidWhyNot(d.step, d.fresh)
+		return d.saidWhyNot(d.step, d.fresh, difference)
 	case scenario.StartsAfresh:
 		return ""
 	case scenario.RestoresChildren:
-		return d.news().Quote()
+		// To report a loss is to deal with it. To report a duplicate of its own making is not.
+		isDuplicate := difference.Path() == "" && difference.Want == nil && d.write != nil && d.write.after.GetKind() == difference.Kind()
+		return when(!isDuplicate, d.news().Quote())
 	}
 	gaveUp := d.end.Says(len(d.h.Entries)).Without(d.fresh.EverSaid()).Fitting(hint.Final)
 	if d.write == nil && d.end.Trouble() == "" {

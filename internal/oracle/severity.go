@@ -41,7 +41,8 @@ func (v Violation) Harm(h *history.History) coverage.Harm {
 	rewrites, harm := slices.Contains(restChecks, v.Invariant), harms[v.Invariant]
 	deletes := first.Path() == state.TimesDeleted || first.Path() == "" && first.Want != nil && v.At != 0
 	switch {
-	case first.Kind() == claimKind && deletes, first.Have == dropped, first.Kind() == "Secret" && rewrites:
+	case first.Kind() == claimKind && deletes, first.Have == dropped, first.Kind() == "Secret" && rewrites,
+		v.Invariant == string(scenario.DeletionCompletes) && v.Cause == claimKind:
 		return coverage.DataLoss
 	case harm != "":
 		return harm

@@ -38,6 +38,7 @@ var titles = map[string]string{
 	"waits-in-line":                                "One Depot whose pods do not start holds up the others",
 	"polls-them-all":                               "Idle API requests grow faster than the number of Depot objects",
 	"relabels":                                     "Deployment is deleted after the controller is upgraded",
+	"makes-two":                                    "An extra Service is left behind after the Service is deleted",
 	"never-ready":                                  "Depot never becomes healthy when it is created",
 	"follows-spec":                                 "ConfigMap keeps the old data.greeting after spec.greeting changes",
 	"restores-children":                            "Service does not come back after it is deleted",

@@ -37,7 +37,7 @@ func (h *Hunt) comparison() (parts []part) {
 	notes := func(fits func(Finding) bool) []string { return lists.Map(lists.Keep(h.Notes, fits), Finding.brief) }
 	c := h.Comparison
 
-	add("New", "", lists.Map(lists.Keep(h.Findings, func(f Finding) bool { return f.Known == "" }), Finding.brief))
+	add("New", "", lists.Map(h.newFindings(), Finding.brief))
 	add("The upgrade", h.upgradeSentence(), notes(Finding.isOfUpgrade))
 	nothing := "Nothing differs in " + stories(c.Stories) + "."
 	if c.Stories == 0 {
@@ -208,7 +208,7 @@ func (r Report) comparisonMarkdown() string {
 		}
 	}
 	doubts = slices.Concat(doubts, r.Gaps())
-	if n := lists.Count(h.Findings, func(f Finding) bool { return f.Known == "" }); n > 0 {
+	if n := len(h.newFindings()); n > 0 {
 		verdict = Count(n, "new finding")
 	} else if len(doubts) > 0 {
 		verdict = "no verdict"

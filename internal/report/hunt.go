@@ -94,9 +94,14 @@ func (h *Hunt) covered() string {
 	return text
 }
 
+// newFindings leaves out the known failures.
+func (h *Hunt) newFindings() []Finding {
+	return lists.Keep(h.Findings, func(f Finding) bool { return f.Known == "" })
+}
+
 // Doubts says why the shards of a hunt, judged together, prove too little. A hunt that is not split has said that itself.
 func (h *Hunt) Doubts() []string {
-	if h == nil || len(h.Shards) < 2 || slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }) {
+	if h == nil || len(h.Shards) < 2 || len(h.newFindings()) > 0 {
 		return nil
 	}
 	return oracle.HuntDoubts(h.Hunt, len(h.MissingShards()) == 0)

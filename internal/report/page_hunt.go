@@ -87,7 +87,7 @@ func (r Report) pageHunt(runs listed) *page.Hunt {
 		view.Notes = notes(func(f Finding) bool { return !f.Origin.InBase() && !f.isOfUpgrade() })
 	}
 	view.Label, view.Reasons = r.standing(r.worstFirst(), len(h.MissingShards()) > 0)
-	if slices.ContainsFunc(h.Findings, func(f Finding) bool { return f.Known == "" }) {
+	if len(h.newFindings()) > 0 {
 		view.Label = "FAIL"
 	}
 	for i, story := range h.Stories {

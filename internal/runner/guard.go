@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
-	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
 // startGuard protects others' objects, on a cluster that may have any.
@@ -19,21 +17,4 @@ func (r *run) startGuard(ctx context.Context, api *proxy.Proxy) (err error) {
 		return fmt.Errorf("guarding the cluster's own objects: %w", err)
 	}
 	return nil
-}
-
-// allowForObstacles does not hold a failure against a controller that others' objects have hindered.
-func (r *run) allowForObstacles(result *finished.Run) {
-	if r.guard == nil {
-		return
-	}
-	obstacles := r.guard.Obstacles()
-	if len(obstacles) == 0 || result.Verdict() != oracle.Violated {
-		result.Notes = append(result.Notes, obstacles...)
-		return
-	}
-	result.Judgement = oracle.Judgement{Violations: result.Violations, Notes: result.Notes}
-	result.Excuse(func(oracle.Violation) bool { return true })
-	for _, obstacle := range obstacles {
-		result.Doubts = append(result.Doubts, oracle.Doubt{Message: obstacle})
-	}
 }

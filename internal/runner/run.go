@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/backend/controller"
+	"github.com/unsettle-k8s/unsettle/internal/blame"
 	"github.com/unsettle-k8s/unsettle/internal/edge/proxy"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -87,12 +88,15 @@ func (r *run) perform(outer context.Context, prepare func(context.Context) error
 		result.Doubts = []oracle.Doubt{{Message: string(refusal)}}
 		return result
 	}
+	if r.fleet != nil {
+		result.Logs, result.Reached = r.fleet.logs(), r.fleet.reached()
+		blame.PlacePanics(h, result.Logs)
+	}
 	if err == nil {
 		result.Judgement, result.Err = r.job.Evidence.Judge(h, r.scenario)
 	}
-	r.allowForObstacles(result)
-	if r.fleet != nil {
-		result.Logs, result.Reached = r.fleet.logs(), r.fleet.reached()
+	if r.guard != nil {
+		result.AllowFor(r.guard.Obstacles(), h)
 	}
 	if r.fleet != nil && r.job.Link == nil {
 		result.Notes = append(result.Notes, advice.Diagnose(h, r.scenario, result.Logs, result.Verdict() == oracle.Pass)...)

@@ -33,6 +33,9 @@ func (s *Search) confirm(t Trial, seen *finished.Run, seems coverage.Origin) (*F
 }
 
 func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (*Finding, coverage.Outcome) {
+	if seen.Mismatch != nil && s.control(t, exact).Verdict() == oracle.Violated {
+		return nil, coverage.Undecided
+	}
 	small, shrunk := s.shrink(t, seen, seems)
 	if len(seen.Violations) == 0 {
 		note := s.finding(small, shrunk, shrunk.Oddity().Excuse)

@@ -11,6 +11,8 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/runner"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
+	"github.com/unsettle-k8s/unsettle/internal/search/story"
 )
 
 func leaksOnLostReply(s *scenario.Scenario) bool { return does(s, scenario.LoseReply) }
@@ -175,5 +177,32 @@ func TestASuspectIsFiledUnderWhatItsConfirmationShows(t *testing.T) {
 	}}, onePhase, Options{})
 	if f := onlyFinding(t, x); f.Name != "s-valid" || f.Alike != 1 {
 		t.Errorf("found %s, with %d alike", f.Name, f.Alike)
+	}
+}
+
+func TestAHuntAsksOnlyForAStateThatLastsWithNoFault(t *testing.T) {
+	rejects := func(s *scenario.Scenario) bool { return does(s, scenario.Reject) }
+	rests := func(s *scenario.Scenario) bool {
+		return slices.ContainsFunc(s.Steps, func(step scenario.Step) bool { return step.Advance > 0 })
+	}
+	for name, test := range map[string]struct {
+		leaks    func(*scenario.Scenario) bool
+		findings int
+	}{
+		"only the fault brings it": {rejects, 1},
+		"a timer does too":         {func(s *scenario.Scenario) bool { return rejects(s) || rests(s) }, 0},
+	} {
+		source := sourceOf(t, onePhase)
+		value := source.Value()
+		plain := story.Creating(value, (*value.Steps[0].Apply)[0], source.Sample.Kinds, story.Settle)
+		r := Run(t.Context(), filled(Options{}, scriptedPool{leaks: test.leaks}), []*load.Source{source}, func(s *Search) {
+			references := s.Learn(Trial{Setting: Setting{Source: source, Label: "a"}, Story: plain})
+			for _, point := range references.Points {
+				s.Try(references.With(point))
+			}
+		})
+		if len(r.Findings) != test.findings || len(r.Noted) > 0 {
+			t.Errorf("%s: got the findings %+v and the notes %+v", name, r.Findings, r.Noted)
+		}
 	}
 }

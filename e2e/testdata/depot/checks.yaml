@@ -147,6 +147,16 @@ steps:
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario
+name: makes-two
+vars: {HABITS: makes-two}
+checks: [restores-children]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - delete: {kind: Service, name: main}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
 name: never-ready
 vars: {HABITS: never-ready}
 checks: [becomes-healthy]

@@ -33,6 +33,16 @@ steps:
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario
+name: stalls
+vars: {HABITS: stalls}
+checks: [follows-spec]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - patch: {kind: Site, name: shop, merge: {spec: {greeting: Goodbye}}}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
 name: random-names
 vars: {HABITS: random-names}
 checks: [restores-children]

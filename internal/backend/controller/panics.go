@@ -46,22 +46,16 @@ func reportsPanic(line string) bool {
 		strings.HasPrefix(r.message, "Reconciler error") && recoveredError.MatchString(r.err)
 }
 
-// panicPlace is the first frame below the runtime's own.
-var panicPlace = regexp.MustCompile(`(?s).*/runtime/(?:panic|signal_unix)\.go:\d+[^\n]*\n[^\n]*\n\t\S*?((?:[^/\s]+/)?[^/\s]+\.go:\d+)`)
-
-// describePanic puts first what a structured line has last: the panic's value, and where it happened.
+// describePanic takes the panic's value out of a structured line.
 func describePanic(line string) string {
 	r := parseRecord(colour.ReplaceAllString(line, ""))
-	if r.panic == "" || r.stack == "" {
-		if strings.HasPrefix(line, "{") && strings.HasPrefix(r.message, "Observed a panic in reconciler: ") {
-			return strings.TrimPrefix(r.message, "Observed a panic in reconciler: ")
-		}
-		return line
+	if r.panic != "" && r.stack != "" {
+		return r.panic
 	}
-	if place := panicPlace.FindStringSubmatch(r.stack); place != nil {
-		return r.panic + ", at " + place[1]
+	if value, found := strings.CutPrefix(r.message, "Observed a panic in reconciler: "); found && strings.HasPrefix(line, "{") {
+		return value
 	}
-	return r.panic // klog prints the stack on lines of its own
+	return line
 }
 
 func parseRecord(line string) record {

@@ -124,12 +124,12 @@ func TestARaceCountsThoughItIsReadAfterTheProgramWasReplaced(t *testing.T) {
 	}
 }
 
-func TestAStructuredPanicIsToldByItsValueAndPlace(t *testing.T) {
+func TestAStructuredPanicIsToldByItsValue(t *testing.T) {
 	const stack = `goroutine 1 [running]:\npanic({0x1})\n\t/go/src/runtime/panic.go:860 +0x1\nruntime.sigpanic\n\t/go/src/runtime/signal_unix.go:931\n` +
 		`web.size(...)\n\t/home/me/web/internal/size.go:12 +0x2\nweb.Reconcile()\n\t/home/me/web/main.go:40`
 	for line, want := range map[string]string{
-		`{"level":"error","msg":"Observed a panic","panic":"nil map","stacktrace":"` + stack + `"}`:   "nil map, at internal/size.go:12",
-		"ERROR\tObserved a panic\t" + `{"panic": "nil map", "stacktrace": "` + stack + `"}`:           "nil map, at internal/size.go:12",
+		`{"level":"error","msg":"Observed a panic","panic":"nil map","stacktrace":"` + stack + `"}`:   "nil map",
+		"ERROR\tObserved a panic\t" + `{"panic": "nil map", "stacktrace": "` + stack + `"}`:           "nil map",
 		`E0102 03:04:05.000006       1 panic.go:262] "Observed a panic" panic="nil map" stacktrace=<`: "nil map",
 		`{"level":"info","msg":"Observed a panic in reconciler: nil map","controller":"web"}`:         "nil map",
 		"Observed a panic: nil map": "Observed a panic: nil map",
