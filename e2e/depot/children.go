@@ -98,6 +98,9 @@ func (r *reconciler) service(ctx context.Context, depot *Depot) error {
 		}
 		service.Spec.Selector = map[string]string{"depot": depot.Name}
 		service.Spec.Ports = []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(8080), Protocol: corev1.ProtocolTCP}}
+		if habits.Has("opens-a-port") && depot.Spec.LogLevel == "debug" {
+			service.Spec.Type = corev1.ServiceTypeNodePort
+		}
 	})
 	if isOtherwise() && legally("drops-a-change") {
 		depot.Status.Remark = "headless is immutable"
@@ -107,6 +110,11 @@ func (r *reconciler) service(ctx context.Context, depot *Depot) error {
 
 func (r *reconciler) autoscaler(ctx context.Context, depot *Depot) error {
 	scaler := &autoscalingv2.HorizontalPodAutoscaler{}
+	if habits.Has("keeps-its-meter") {
+		if inUse, err := r.meter(ctx, depot); err != nil || inUse && !depot.Spec.Autoscaling {
+			return err
+		}
+	}
 	if !depot.Spec.Autoscaling {
 		return r.remove(ctx, depot, scaler, func() bool { return true })
 	}
@@ -115,6 +123,21 @@ func (r *reconciler) autoscaler(ctx context.Context, depot *Depot) error {
 		scaler.Spec.MaxReplicas = 5
 	})
 	return err
+}
+
+// meter keeps a pod that is never replaced, and reports whether that feeds the autoscaler.
+func (r *reconciler) meter(ctx context.Context, depot *Depot) (bool, error) {
+	pod := &corev1.Pod{}
+	_, err := r.keep(ctx, depot, pod, func(isNew bool) {
+		if !isNew {
+			return
+		}
+		pod.Spec.Containers = []corev1.Container{{Name: "meter", Image: "meter:1"}}
+		if depot.Spec.Autoscaling {
+			pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "feeder", Image: "feeder:1"})
+		}
+	})
+	return len(pod.Spec.Containers) > 1, err
 }
 
 func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *appsv1.Deployment, rewritten bool, err error) {

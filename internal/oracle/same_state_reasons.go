@@ -34,6 +34,8 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 		return "a namespace may be kept for the sake of what is in it"
 	case whole && difference.Want == nil && old != nil && d.isReplaced(old):
 		return "it may be kept as an old revision"
+	case whole && difference.Want == nil && old != nil && d.oldContainer() != "":
+		return "the container " + d.oldContainer() + " still runs from before the change, and may need it"
 	case d.check == scenario.RestoresChildren:
 		return d.leftAlone(difference, old)
 	case d.check == scenario.StartsAfresh:
@@ -48,6 +50,24 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 	first := d.writes[max(0, slices.IndexFunc(d.writes, userWrite.changesInput))]
 	followed := first.step < d.step && first.changesInput() && d.before(first.step).Facts()[difference.Key] != difference.Have
 	return when(d.isOnlyReferredTo(object) && !followed, onlyReferredTo)
+}
+
+// oldContainer names one that runs on in a pod from before the deviation, and that no pod of a fresh run has. Otherwise it is "".
+func (d *deviation) oldContainer() string {
+	names := func(pods []*corev1.Pod) (names []string) {
+		for _, pod := range pods {
+			names = append(names, lists.Map(pod.Spec.Containers, func(c corev1.Container) string { return c.Name })...)
+		}
+		return names
+	}
+	kept := lists.Keep(d.end.Pods, func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(d.from.Pods, func(old *corev1.Pod) bool { return sameProcesses(old, pod) })
+	})
+	if len(d.fresh.Pods) < len(kept) {
+		return "" // it is those pods that are left
+	}
+	fresh := names(d.fresh.Pods)
+	return cmp.Or(lists.Drop(names(kept), func(name string) bool { return slices.Contains(fresh, name) })...)
 }
 
 // passedThrough reports whether a fresh run's status ends with a word that this one had only on its way to rest.
