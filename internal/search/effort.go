@@ -45,7 +45,8 @@ func newEffort(until time.Time, workers int, eager bool) *effort {
 func (e *effort) awaitTurn() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	for e.eager && e.checking+len(e.waiting)+e.underWay > 0 {
+	for e.eager && e.checking+len(e.waiting)+e.underWay > 0 || e.isPressed() {
+		e.changed.Broadcast() // time alone may have pressed the suspects, and nothing else would tell them
 		e.changed.Wait()
 	}
 }
@@ -80,13 +81,10 @@ func (e *effort) endTrials() {
 	e.changed.Broadcast()
 }
 
-// isOver reports whether the suspects need all the time that is left.
-func (e *effort) isOver() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	needed := e.longest * time.Duration(len(e.waiting))
-	e.trialsOver = e.trialsOver || !e.until.IsZero() && len(e.waiting) > 0 && time.Until(e.until) < needed+e.longest
-	return e.trialsOver
+// isPressed reports whether the suspects may need all the time that is left. Trials go on again if they do not.
+func (e *effort) isPressed() bool {
+	suspects := len(e.waiting) + e.underWay
+	return !e.until.IsZero() && suspects > 0 && time.Until(e.until) < e.longest*time.Duration(len(e.waiting)+1)
 }
 
 func (e *effort) hasHadItsShare() bool {
@@ -102,7 +100,7 @@ func (e *effort) confirm(atOnce bool, harm coverage.Harm) (done func()) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.waiting = append(e.waiting, harm)
-	for harm != slices.MinFunc(e.waiting, coverage.Harm.Compare) || !e.trialsOver && e.hasHadItsShare() {
+	for harm != slices.MinFunc(e.waiting, coverage.Harm.Compare) || !e.trialsOver && !e.isPressed() && e.hasHadItsShare() {
 		e.changed.Wait()
 	}
 	i := slices.Index(e.waiting, harm)

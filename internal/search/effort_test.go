@@ -9,7 +9,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 )
 
-// spend makes trials of a second until the suspects need the time, and returns how many were confirmed by then, and in all.
+// spend makes trials of a second to the end, and returns how many suspects were confirmed by half time, and in all.
 func spend(e *effort, suspects int, confirming time.Duration) (meanwhile, all int64) {
 	var confirmed atomic.Int64
 	for range suspects {
@@ -20,16 +20,16 @@ func spend(e *effort, suspects int, confirming time.Duration) (meanwhile, all in
 			done()
 		}()
 	}
-	for synctest.Wait(); !e.isOver() && time.Until(e.until) > 0; {
+	halfTime := time.Now().Add(time.Until(e.until) / 2)
+	for synctest.Wait(); time.Until(e.until) > 0; {
+		if time.Now().Before(halfTime) {
+			meanwhile = confirmed.Load()
+		}
 		e.awaitTurn()
 		done := e.try()
 		time.Sleep(time.Second)
 		done()
 	}
-	meanwhile = confirmed.Load()
-	e.endTrials()
-	time.Sleep(time.Until(e.until))
-	synctest.Wait()
 	return meanwhile, confirmed.Load()
 }
 
@@ -38,6 +38,16 @@ func TestConfirmingHasItsShareAndItsTime(t *testing.T) {
 		meanwhile, all := spend(newEffort(time.Now().Add(10*time.Minute), 4, false), 20, 20*time.Second)
 		if meanwhile < 3 || meanwhile > 7 || all != 20 {
 			t.Errorf("%d were confirmed beside the trials, and %d in time", meanwhile, all)
+		}
+	})
+}
+
+func TestTrialsGoOnOnceTheSuspectsThatStoppedThemAreConfirmed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newEffort(time.Now().Add(10*time.Minute), 4, false)
+		e.longest = 5 * time.Minute
+		if _, all := spend(e, 3, 20*time.Second); all != 3 || e.tried < 9*time.Minute {
+			t.Errorf("%d were confirmed, and trials had %v", all, e.tried)
 		}
 	})
 }

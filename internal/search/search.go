@@ -193,7 +193,7 @@ func (s *Search) Done() <-chan struct{} { return s.trying.Done() }
 func (s *Search) Stopped() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.trying.Err() != nil || s.inARow >= maxErrors || s.effort.isOver()
+	return s.trying.Err() != nil || s.inARow >= maxErrors
 }
 
 // conclude reports what is still open.

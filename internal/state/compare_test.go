@@ -157,9 +157,11 @@ func TestUnhealthy(t *testing.T) {
 		"conditions: [{type: Progressing, status: 'False', reason: NoErrors}, {type: Ready, status: 'True'}]": "",
 		"backupStatus: Pending, conditions: [{type: Ready, status: 'True'}]":                                  "",
 		"phase: Failed, conditions: [{type: Ready, status: 'True'}]":                                          "status.phase is Failed",
-		"clusterStatus: Pending":                                             "status.clusterStatus is Pending",
-		"conditions: [{type: Stalled, status: 'True'}]":                      "Stalled is True",
-		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]": "Synced is False: ApplyFailed",
+		"applicationState: {state: SUBMISSION_FAILED}":                                                        "status.applicationState.state is SUBMISSION_FAILED",
+		"backup: {state: Failed}":                                                                             "",
+		"clusterStatus: Pending":                                                                              "status.clusterStatus is Pending",
+		"conditions: [{type: Stalled, status: 'True'}]":                                                       "Stalled is True",
+		"conditions: [{type: Synced, status: 'False', reason: ApplyFailed}]":                                  "Synced is False: ApplyFailed",
 	} {
 		if got, _ := Unhealthy(by(history.Controller, "Widget", "", "status: {"+status+"}").Revision.Object); got != want {
 			t.Errorf("%s: got %q, want %q", status, got, want)

@@ -62,18 +62,29 @@ func Unhealthy(o Object) (why string, says bool) {
 		}
 	}
 	status, _ := o.Object["status"].(map[string]any)
+	whyByFields, fieldsSay := unhealthyIn(status, "status", isReady)
+	why = cmp.Or(why, whyByFields)
+	return why, says || fieldsSay || why != ""
+}
+
+// unhealthyIn is Unhealthy for the fields of a status, or of a block in it that is named like a phase.
+func unhealthyIn(status map[string]any, path string, isReady bool) (why string, says bool) {
 	for _, field := range slices.Sorted(maps.Keys(status)) {
 		// Beside Ready=True, a field such as backupStatus speaks only of a part.
 		sumsUp := hint.Phase.FindString(field) == field || !isReady && hint.Phase.MatchString(field)
+		if block, isBlock := status[field].(map[string]any); isBlock && sumsUp {
+			inner, _ := unhealthyIn(block, path+"."+field, isReady)
+			why = cmp.Or(why, inner)
+		}
 		isPhase := sumsUp && Text(status, field) != ""
 		isFlag := hint.Readiness.MatchString(field)
 		if isPhase && hint.BadPhase.MatchString(Text(status, field)) || isFlag && status[field] == false {
 			detail := cmp.Or(Text(status, field+"Message"), Text(status, "message"), Text(status, "reason"))
-			why = cmp.Or(why, joined(fmt.Sprintf("status.%s is %v", field, status[field]), detail))
+			why = cmp.Or(why, joined(fmt.Sprintf("%s.%s is %v", path, field, status[field]), detail))
 		}
 		says = says || isPhase || isFlag
 	}
-	return why, says || why != ""
+	return why, says
 }
 
 func joined(what, detail string) string { return strings.TrimSuffix(what+": "+detail, ": ") }

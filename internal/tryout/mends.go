@@ -81,18 +81,29 @@ func (b *bench) leadToNamespace(ctx context.Context, c *Choice, o outcome) bool 
 	_, watched := oracle.WatchedElsewhere(o.run.History)
 	for i, controller := range c.Controllers {
 		manager := o.run.Source.Sample.Config.Install.Managers[controller.Name]
-		for setting, changed := range pointedAtRun(controller, manager.Env, manager.Args, cmp.Or(watched, manager.Namespace)) {
-			plan := c.Plan
-			plan.Controllers = slices.Clone(plan.Controllers)
-			plan.Controllers[i] = changed
-			if next := b.runPlan(ctx, plan, o.Subject); next.seesSample() {
-				c.Plan = plan
-				c.Mends = append(c.Mends, fmt.Sprintf("%s is the run's namespace: the controller serves only that.", setting))
-				return true
+		own := cmp.Or(watched, manager.Namespace)
+		for _, served := range c.namespacesToServe(own) {
+			for setting, changed := range pointedAt(served, controller, manager.Env, manager.Args, own) {
+				plan := c.Plan
+				plan.Controllers = slices.Clone(plan.Controllers)
+				plan.Controllers[i] = changed
+				if next := b.runPlan(ctx, plan, o.Subject); next.seesSample() {
+					c.Plan = plan
+					c.Mends = append(c.Mends, fmt.Sprintf("%s has the run's namespace: the controller serves no other.", setting))
+					return true
+				}
 			}
 		}
 	}
 	return false
+}
+
+// namespacesToServe lists the values to try. A list goes first if some samples are written for the controller's own namespace.
+func (c *Choice) namespacesToServe(own string) []string {
+	if slices.ContainsFunc(c.Candidates, func(s scaffold.Subject) bool { return s.GetNamespace() == own }) {
+		return []string{own + "," + runNamespace, runNamespace}
+	}
+	return []string{runNamespace}
 }
 
 func (o outcome) seesSample() bool {
@@ -103,8 +114,8 @@ func (o outcome) seesSample() bool {
 	return resource == "" && oracle.NotHuntable(o.run.History) != oracle.Ignored
 }
 
-// pointedAtRun yields, for each variable and flag whose value is a namespace, its name and the controller with the run's namespace there.
-func pointedAtRun(c scaffold.Controller, env map[string]string, args []string, namespace string) iter.Seq2[string, scaffold.Controller] {
+// pointedAt yields, for each variable and flag whose value is a namespace, its name and the controller with another value there.
+func pointedAt(served string, c scaffold.Controller, env map[string]string, args []string, namespace string) iter.Seq2[string, scaffold.Controller] {
 	return func(yield func(string, scaffold.Controller) bool) {
 		for i, arg := range args {
 			flag, value, hasValue := strings.Cut(arg, "=")
@@ -112,7 +123,7 @@ func pointedAtRun(c scaffold.Controller, env map[string]string, args []string, n
 				value = args[i+1]
 			}
 			changed := c
-			changed.Args = append(slices.Clip(c.Args), flag+"="+runNamespace)
+			changed.Args = append(slices.Clip(c.Args), flag+"="+served)
 			if value == namespace && strings.HasPrefix(flag, "-") && !yield(flag, changed) {
 				return
 			}
@@ -122,7 +133,7 @@ func pointedAtRun(c scaffold.Controller, env map[string]string, args []string, n
 			changed := c
 			changed.Env = map[string]string{}
 			maps.Copy(changed.Env, c.Env)
-			changed.Env[name] = runNamespace
+			changed.Env[name] = served
 			if env[name] == namespace && !yield(name, changed) {
 				return
 			}

@@ -3,6 +3,7 @@ package tryout
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,12 +77,24 @@ func TestAnObstacleGetsTheLinesThatMendIt(t *testing.T) {
 func TestEachSettingThatNamesTheNamespaceIsTriedAlone(t *testing.T) {
 	env := map[string]string{"POD_NAMESPACE": "system", "WATCH_NAMESPACE": "system", "LEVEL": "info"}
 	var got []string
-	for setting, c := range pointedAtRun(scaffold.Controller{Args: []string{"serve"}}, env, []string{"--lock=system", "--watch", "system", "--quiet"}, "system") {
+	for setting, c := range pointedAt(runNamespace, scaffold.Controller{Args: []string{"serve"}}, env, []string{"--lock=system", "--watch", "system", "--quiet"}, "system") {
 		got = append(got, fmt.Sprint(setting, c.Args, c.Env))
 	}
 	want := "[--lock[serve --lock=${NAMESPACE}] map[] --watch[serve --watch=${NAMESPACE}] map[] " +
 		"WATCH_NAMESPACE[serve] map[WATCH_NAMESPACE:${NAMESPACE}] POD_NAMESPACE[serve] map[POD_NAMESPACE:${NAMESPACE}]]"
 	if fmt.Sprint(got) != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestTheNamespaceThatASampleNamesStaysServed(t *testing.T) {
+	sample := scaffold.Subject{Object: scaffold.Object{Unstructured: &unstructured.Unstructured{}}}
+	sample.SetNamespace("jobs")
+	var c Choice
+	c.Candidates = []scaffold.Subject{sample}
+	for own, want := range map[string]string{"jobs": "jobs,${NAMESPACE} ${NAMESPACE}", "system": "${NAMESPACE}"} {
+		if got := strings.Join(c.namespacesToServe(own), " "); got != want {
+			t.Errorf("%s: got %q, want %q", own, got, want)
+		}
 	}
 }

@@ -18,6 +18,7 @@ func Shrink(s Story, fails func(Story) bool) Story {
 	k := shrinker{s, fails}
 	k.dropMoves()
 	k.leaveOnlyTime()
+	k.leaveOnlyTheBlock()
 	k.dropLastWaits()
 	k.halveHolds()
 	return k.Story
@@ -73,6 +74,18 @@ func (k *shrinker) leaveOnlyTime() {
 			k.take(k.changed(i, func(m *Move) { *m = Move{Name: "time passes", Steps: waiting} }))
 		}
 	}
+}
+
+// leaveOnlyTheBlock finds an input that matters only for the block which had to be made up around it, so that its field is not blamed.
+func (k *shrinker) leaveOnlyTheBlock() {
+	i := slices.IndexFunc(k.Moves, func(m Move) bool { return m.Early && m.Steps == nil && m.Edit != nil && len(m.Edit.Frame) > 0 })
+	if i < 0 || len(k.Edits()) > 1 {
+		return
+	}
+	block := *k.Moves[i].Edit
+	innermost := len(block.Frame) - 1
+	block.Path, block.Value, block.Frame = block.Frame[innermost].Path, block.Frame[innermost].Value, block.Frame[:innermost]
+	k.take(k.changed(i, func(m *Move) { m.Name, m.Edit = block.String(), &block }))
 }
 
 // dropLastWaits leaves it to the end of the run to wait and to judge.

@@ -130,6 +130,17 @@ func TestShrinkBlamesTimeForWhatATimerDoes(t *testing.T) {
 	}
 }
 
+func TestShrinkBlamesABlockForWhatItsFieldDoesNotBring(t *testing.T) {
+	block := values.Edit{Path: values.Path{"spec", "tls"}, Value: map[string]any{"secret": "a"}}
+	field := values.Edit{Path: values.Path{"spec", "tls", "port"}, Value: int64(1), Frame: []values.Edit{block}}
+	s := sample().With(Move{Name: field.String(), Edit: &field, Early: true})
+	for want, needed := range map[string]values.Path{"with " + block.String(): block.Path, "with " + field.String(): field.Path} {
+		if small := Shrink(s, func(s Story) bool { return needed.In(s.Input().Object) != nil }); small.String() != want {
+			t.Errorf("got %s, want %s", small, want)
+		}
+	}
+}
+
 func TestAStoryKeepsTheInvariantsThatStillApply(t *testing.T) {
 	s := sample()
 	s.Base.Invariants = []scenario.Invariant{
