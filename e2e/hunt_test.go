@@ -117,6 +117,12 @@ var _ = Describe("The hunt", func() {
 		Expect(i.report().Hunt.Notes).To(ContainElement(HaveField("Perhaps", oracle.MendedByATimer)), i.console())
 	})
 
+	It("makes only a note of a change that waits for a call which no fake answers", long, func() {
+		i := hunt(depot+"sample.yaml", "--set", "HABITS=drains-first", "--budget", "90s")
+		Expect(i.report().Hunt.Findings).To(BeEmpty(), i.console())
+		Expect(i.report().Hunt.Notes).To(ContainElement(HaveField("Perhaps", ContainSubstring("/drain"))), i.console())
+	})
+
 	It("breaks the pods, and finds that they cannot be mended", long, func() {
 		i := hunt(depot+"sample.yaml", "--set", "HABITS=stays-broken", "--fail-fast")
 		Expect(i.report().Hunt.Findings).To(ConsistOf(HaveField("Harm", coverage.Stuck)), i.console())

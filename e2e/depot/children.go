@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/kubernetes"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -156,9 +157,11 @@ func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *
 		} else if holdsBack(deployment) {
 			return
 		}
-		if !isNew && habits.Has("never-shrinks") && depot.Spec.Replicas < *deployment.Spec.Replicas {
+		switch shrinks := !isNew && depot.Spec.Replicas < *deployment.Spec.Replicas; {
+		case shrinks && habits.Has("never-shrinks"):
 			depot.Status.Remark = "toma fep"
-		} else if isNew || !depot.Spec.Autoscaling || habits.Has("fights-the-autoscaler") {
+		case shrinks && habits.Has("drains-first") && drain(ctx, depot) != nil:
+		case isNew || !depot.Spec.Autoscaling || habits.Has("fights-the-autoscaler"):
 			deployment.Spec.Replicas = &depot.Spec.Replicas
 		}
 		deployment.Spec.Template.Labels = labels
@@ -168,6 +171,13 @@ func (r *reconciler) deployment(ctx context.Context, depot *Depot) (deployment *
 		depot.Status.Remark = "new settings are not applied until the pods restart"
 	}
 	return deployment, rewritten, err
+}
+
+// drain asks the server to move its data off the pods that are to go.
+func drain(ctx context.Context, depot *Depot) error {
+	services := kubernetes.NewForConfigOrDie(ctrl.GetConfigOrDie()).CoreV1().Services(depot.Namespace)
+	_, err := services.ProxyGet("http", depot.Name, "80", "/drain", nil).DoRaw(ctx)
+	return err
 }
 
 // holdsBack reports whether a change must wait for the rollout before it: for ever, or for five minutes.

@@ -1,7 +1,7 @@
 // Command depot is an operator for testing the hunt on what happens after the first day. Each Depot has a server with a claim.
 //
 // HABITS lists how it departs from the plain way. A habit is a bug, and one that ends in "-legally" looks the same at first sight, and is none.
-// Nor is "never-shrinks", which says so in words that are nonsense on purpose, "keeps-its-meter" or "opens-a-port".
+// Nor is "never-shrinks", which says so in words that are nonsense on purpose, "drains-first", "keeps-its-meter" or "opens-a-port".
 package main
 
 import (

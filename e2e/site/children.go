@@ -146,6 +146,14 @@ func (r *reconciler) deployment(ctx context.Context, site *Site) (*appsv1.Deploy
 	})
 }
 
+// commons is one for all Sites, under a name that one of them may have too.
+func (r *reconciler) commons(ctx context.Context, site *Site) error {
+	if !habits.Has("shares-a-shop") {
+		return nil
+	}
+	return client.IgnoreAlreadyExists(r.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: site.Namespace, Name: "any-shop"}}))
+}
+
 // certificate is the operator's own, and new at each start.
 func (r *reconciler) certificate(ctx context.Context) error {
 	if !habits.Has("restart-changes-nothing-legally") {

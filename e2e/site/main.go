@@ -2,7 +2,7 @@
 //
 // HABITS lists how it departs from the plain way. Each check has a habit of its own name, which
 // breaks it. A habit that ends in "-legally" looks the same at first sight, and is no bug. Nor is
-// "polls", with which it watches nothing but Sites, or "polls-slowly". Nor are "diary", "runs-once", "random-names", "stalls" and "says-no",
+// "polls", with which it watches nothing but Sites, "polls-slowly" or "shares-a-shop". Nor are "diary", "runs-once", "random-names", "stalls" and "says-no",
 // whose words are nonsense on purpose. These are bugs: with "trusts-its-cache" it crashes if a watch lags, with "unlucky" half of
 // its processes panic at a Site with no greeting, and with "stale-variables" the page keeps the names of its first variables.
 package main

@@ -94,7 +94,7 @@ func (r *reconciler) serve(ctx context.Context, site *Site) error {
 	if err := r.sections(ctx, site); err != nil {
 		return err
 	}
-	if err := errors.Join(r.token(ctx, site), r.password(ctx, site), r.page(ctx, site, colour), r.service(ctx, site), r.certificate(ctx)); err != nil {
+	if err := errors.Join(r.token(ctx, site), r.password(ctx, site), r.page(ctx, site, colour), r.service(ctx, site), r.commons(ctx, site), r.certificate(ctx)); err != nil {
 		return err
 	}
 	deployment, err := r.deployment(ctx, site)

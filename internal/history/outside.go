@@ -2,7 +2,9 @@ package history
 
 import (
 	"cmp"
+	"fmt"
 	"net"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -124,4 +126,9 @@ func (r *Request) outsideAction() string {
 		return r.Asked()
 	}
 	return r.Fake + " " + cmp.Or(r.Op, r.Asked())
+}
+
+// SortOfCall is equal for calls that one rule of a fake would answer, whichever object and run they are for.
+func (r *Request) SortOfCall() string {
+	return fmt.Sprint(r.Fake, r.Protocol, r.Port, r.Method, path.Base(r.Path), r.Command[:min(len(r.Command), 2)])
 }

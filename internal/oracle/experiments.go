@@ -192,5 +192,27 @@ func (t *trace) undisturbed(blamed func(step int) bool) *state.State {
 	}))
 }
 
+// sharedByChance says why a child that has a subject's name in it is not that subject's: one with another name gets the very same child.
+func (t *trace) sharedByChance(child, subject state.Object, created int) string {
+	if child == nil || !state.Mentions(child.GetName(), subject.GetName()) || strings.Contains(state.TextOf(child), string(subject.GetUID())) {
+		return ""
+	}
+	const otherName = "renamed"
+	renamed := t.stateOf(t.experiment("another name", 0, func(written scenario.Scenario) []scenario.Step {
+		objects := scenario.ObjectsAfter(written.Steps[:created+1], t.s.Kinds)
+		for i, o := range objects {
+			if o.GetKind() == subject.GetKind() && o.GetName() == subject.GetName() {
+				objects[i] = values.Edited(o, values.Edit{Path: values.Name, Value: otherName})
+			}
+		}
+		return append(scenario.Creating(objects), Rest(t.s))
+	}))
+	if renamed == nil {
+		return ""
+	}
+	same := renamed.Find(t.end.Label(child))
+	return when(same != nil && !state.Mentions(state.TextOf(same), otherName), "one with another name gets the same "+child.GetKind()+", which may be there for all of that kind")
+}
+
 // byItself is why a move is not blamed for a difference.
 const byItself = "that happens without it too, as time passes"

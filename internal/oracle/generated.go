@@ -9,6 +9,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -41,7 +42,7 @@ func (j review) weighGenerated() {
 		if rollsBack(j.s) {
 			return Departure{Violation: v, Excuse: OnlyAtRollback}
 		}
-		return Departure{Violation: v, Excuse: when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.cameTooLate()))}
+		return Departure{Violation: v, Excuse: when(!v.IsCrash(), cmp.Or(g.Doubtful[v.Invariant], j.restsOnGuess(v), j.lackedAnAnswer(v), j.cameTooLate()))}
 	})
 }
 
@@ -71,6 +72,19 @@ func (j review) restsOnGuess(v Violation) string {
 		said = said.Without(state.Take(healthy).EverSaid())
 	}
 	return slices.Concat(said.Such(state.Statement.Complains), said.Fitting(hint.Reluctance), said.Fitting(hint.Lack)).Quote()
+}
+
+// lackedAnAnswer recognises a controller that may be waiting on a call which it could do without in a healthy run.
+func (j review) lackedAnAnswer(v Violation) string {
+	var usual []string
+	if healthy := j.evidence.Runs[Healthy]; healthy != nil {
+		usual = lists.Map(healthy.Unanswered(), (*history.Request).SortOfCall)
+	}
+	calls := lists.Drop(j.h.Unanswered(), func(call *history.Request) bool { return slices.Contains(usual, call.SortOfCall()) })
+	if len(calls) == 0 || !v.NeverCame() {
+		return ""
+	}
+	return "no fake answered " + calls[0].Asked() + ", which it may be waiting for"
 }
 
 // saidOfTheDeletion lists what the controller has said since the user last deleted something. What was wrong before does not tell why that stays.

@@ -3,6 +3,7 @@ package oracle
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -60,6 +61,33 @@ func TestAChangedInputExcusesOnlyAWriteThatIsInvalid(t *testing.T) {
 		excuse := review{newJudge(h, s, evidence)}.restsOnGuess(Violation{Invariant: "no-stuck-write"})
 		if (excuse != "") != want {
 			t.Errorf("%d: the excuse is %q", code, excuse)
+		}
+	}
+}
+
+func TestOnlyANewUnansweredCallExcusesWhatNeverCame(t *testing.T) {
+	s := load(t, "")
+	calling := func(paths ...string) *history.History {
+		calls := timeline{action}
+		for _, path := range paths {
+			call := &history.Request{Actor: history.Controller, Unanswered: true, Protocol: history.HTTP, Host: "db", Method: "GET", Path: path, Answer: &history.Answer{}}
+			calls = calls.then(history.Entry{Request: call})
+		}
+		return calls.history(s, history.Quiet)
+	}
+	evidence := &Evidence{Runs: map[string]*history.History{Healthy: calling("/run-1/health")}}
+	for name, c := range map[string]struct {
+		run  *history.History
+		at   time.Duration
+		want bool
+	}{
+		"the usual call":      {calling("/run-2/health"), 0, false},
+		"a new one":           {calling("/run-2/health", "/drain"), 0, true},
+		"harm that it did do": {calling("/drain"), time.Second, false},
+	} {
+		excuse := review{newJudge(c.run, s, evidence)}.lackedAnAnswer(Violation{Invariant: "follows-spec", At: c.at})
+		if (excuse != "") != c.want {
+			t.Errorf("%s: the excuse is %q", name, excuse)
 		}
 	}
 }

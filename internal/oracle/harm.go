@@ -49,7 +49,8 @@ func noNeedlessHarm(t *trace) ruling {
 	r := t.broken(slices.Concat(n.harmed(n.both, "is created"), n.selected(), last)...)
 	return r.unless(
 		func() string { return n.saidSo(made.step) },
-		func() string { return n.notTheTwins(r.departure, made.step) })
+		func() string { return n.notTheTwins(r.departure, made.step) },
+		func() string { return n.neededNone(r.departure, made.step) })
 }
 
 // saidSo quotes what the controller says of the two that it never said of one.
@@ -59,6 +60,14 @@ func (n neighbours) saidSo(step int) string {
 	return news.Without(n.alone.EverSaid()).Such(func(s state.Statement) bool {
 		return !strings.Contains(s.Text, "already owned by another") && !strings.Contains(s.Text, `" already exists`)
 	}).Quote()
+}
+
+// neededNone recognises a twin that lacks only a child which serves both.
+func (n neighbours) neededNone(d *Departure, made int) string {
+	if d.At != 0 {
+		return ""
+	}
+	return n.sharedByChance(n.alone.Find(d.Differences[0].Object()), n.first, made-1)
 }
 
 // notTheTwins recognises harm that the first object comes to with no twin as well.

@@ -38,6 +38,7 @@ func TestLaws(t *testing.T) {
 		"follows-spec-legally": "ChangeIgnored", "restores-children-legally": "the Service is missing", "order-free-legally": "this is permanent",
 		"neighbours-apart-legally": "only one Site", "idle-changes-nothing-legally": "Rotated", "runs-once": oracle.Finished, "says-no": "toma fep",
 		"leaves-nothing-legally": "a Secret may be kept", "stalls": "only passed through", "keeps-its-meter": "the container feeder still runs",
+		"a-shared-child-stays": "another name gets the same", "a-shared-child-serves-both": "another name gets the same",
 		"misses-a-watch-legally": "only referred to", "drops-the-claim-legally": "is recreated", "keeps-old-pods-legally": "not applied until",
 		"drops-a-change-legally": "is immutable", "undoes-a-restart": "just as they made it", "never-shrinks": "toma fep",
 		"relabels-legally":      "spec.template.metadata.labels.role is set to \"server\"; but " + oracle.PodsOnlyRoll,

@@ -31,9 +31,11 @@ func nothingIsLeft(t *trace) ruling {
 	made := t.lastWrite(func(w userWrite) bool { return w.creates() && w.after.GetUID() == deleted.after.GetUID() })
 	r := t.leftOf(deleted.after, t.h.Until(t.h.Start(made.step)), before)
 	if r.isCertain() && len(t.end.Inputs) > 0 {
-		return t.leftBesideTheRest(r, deleted.after, before)
+		r = t.leftBesideTheRest(r, deleted.after, before)
 	}
-	return r
+	return r.unless(func() string {
+		return t.sharedByChance(t.end.Find(r.departure.Differences[0].Object()), deleted.after, made.step)
+	})
 }
 
 // leftBesideTheRest judges again, by a run of only the objects that remain. What is left may be theirs.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
@@ -20,5 +21,12 @@ func TestAnOutcomeNamesKindsAndFields(t *testing.T) {
 		if got := stateOutcome(c.Difference); !slices.Equal(got, c.want) {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
+	}
+}
+
+func TestACauseHasNoNameOfAnObjectThatHasGone(t *testing.T) {
+	h := timeline{action, by(history.User, app("")), gone(by(history.User, app("")))}.history(load(t, ""), history.Quiet)
+	if got := causeOf(state.Difference{Key: "ConfigMap/a-settings times created"}, state.Take(h)); got != "ConfigMap/*-settings times created" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // theUserIsTold finds lasting trouble with the children that neither a status nor an Event shows.
@@ -32,12 +33,21 @@ func theUserIsTold(t *trace) ruling {
 		subject = t.end.Now(last.after)
 	}
 	if refusal := t.end.Refusal(); refusal != nil {
-		return t.toldOfRefusal(subject, refusal)
+		return t.toldOfRefusal(cmp.Or(ownerAmong(subjects, refusal.Request), subject), refusal)
 	}
 	if slices.ContainsFunc(t.steps, failsPods) {
 		return t.toldOfPods(subject)
 	}
 	return holds
+}
+
+// ownerAmong returns the subject that owns what a request sent, or nil. The request may be nil.
+func ownerAmong(subjects state.Objects, r *history.Request) state.Object {
+	if r == nil {
+		return nil
+	}
+	owners := fmt.Sprint(untyped.At(r.Object, "metadata", "ownerReferences"))
+	return cmp.Or(subjects.Where(func(subject state.Object) bool { return strings.Contains(owners, string(subject.GetUID())) })...)
 }
 
 func (t *trace) toldOfRefusal(subject state.Object, refusal *state.Refusal) ruling {

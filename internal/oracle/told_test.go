@@ -8,7 +8,14 @@ import (
 
 func TestSilenceIsBlamedOnTheObjectThatLacksItsChild(t *testing.T) {
 	const template = "apiVersion: example.com/v1, kind: Template, metadata: {name: t, uid: uid-1}"
+	const first, second = "apiVersion: example.com/v1, kind: App, metadata: {name: a, uid: uid-2}", "apiVersion: example.com/v1, kind: App, metadata: {name: b, uid: uid-3}"
+	ofTheFirst := sent("create services a", history.Answer{Code: 422, Message: "a bad name"})
+	ofTheFirst.Request.Object = fields("metadata: {ownerReferences: [{uid: uid-2}]}")
 	wantVerdicts(t, history.Quiet, []verdict{{
+		name: "another object came later", scenario: "checks: [tells-the-user]",
+		timeline: timeline{action, by(history.User, stored(first)), by(history.User, stored(second)), ofTheFirst},
+		want:     "tells-the-user: App/a has no status or event which says that the server refuses to create services a (a bad name)",
+	}, {
 		name: "the controller wrote only to its template", scenario: "checks: [tells-the-user]",
 		timeline: timeline{
 			action, by(history.User, stored(template)),

@@ -126,8 +126,10 @@ func (t *trace) fresh(runs int) (expected *state.Expected, unfit string) {
 // causeOf is the same for differences that one bug would explain, whatever the user's objects are called.
 func causeOf(d state.Difference, s *state.State) string {
 	label, _, _ := strings.Cut(state.Bare(d.Object()), "#")
-	for _, input := range s.Inputs {
-		label = strings.Replace(label, "/"+input.GetName(), "/*", 1)
+	for _, e := range s.History.Entries { // the object may have gone by now
+		if r := e.Revision; r != nil && r.Author == history.User && s.Maker(r.Object) == history.User {
+			label = strings.Replace(label, "/"+r.Object.GetName(), "/*", 1)
+		}
 	}
 	return strings.TrimSpace(strings.TrimSuffix(label, "/*") + " " + d.Field())
 }

@@ -68,7 +68,7 @@ func (f *fleet) declare(ctx context.Context, api *proxy.Proxy, abort func(error)
 				return err
 			}
 			output := &history.Transcript{Process: history.ProcessName(spec.Name, client.Replica), Now: f.log.Now}
-			leases := controller.Leases{Controller: spec.Name, Replica: client.Replica, Log: f.log, Client: outsider}
+			leases := controller.Leases{Controller: spec.Name, Replica: client.Replica, Log: f.log, Output: output, Client: outsider}
 			f.transcripts = append(f.transcripts, output)
 			f.controllers = append(f.controllers, controller.New(controller.Options{
 				Name: spec.Name, Replica: client.Replica, Launcher: launcher, Log: f.log, Output: output,

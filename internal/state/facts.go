@@ -96,8 +96,9 @@ func (s *State) takeFacts() Facts {
 	}
 	for name, fake := range s.world.Fakes() {
 		state := fake.(map[string]any)
-		delete(state, "calls") // a sound retry differs
-		delete(state, "pods")  // and so does which of them leads
+		delete(state, "calls")     // a sound retry differs
+		delete(state, "unmatched") // and so do the calls that it had no answer for
+		delete(state, "pods")      // and which of them leads
 		t.add("fakes."+name, state, false)
 	}
 	return t.facts

@@ -140,6 +140,10 @@ func TestTake(t *testing.T) {
 			entries{owner("id-1"), gone(by(history.Controller, "Widget", `name: w, uid: id-1, deletionTimestamp: "2020-01-02T03:04:05Z"`, ""))},
 			Facts{"Widget/w": nil, "Widget/w times deleted": nil},
 		},
+		"a call that a fake refused": {
+			entries{{Fake: &history.Fake{Name: "cloud", State: map[string]any{"unmatched": []any{map[string]any{"path": "/a"}}}}}},
+			Facts{"fakes.cloud unmatched[0].path": nil},
+		},
 		"a fake's later id": {
 			entries{{Fake: &history.Fake{Name: "cloud", State: map[string]any{"collections": map[string]any{"disks": map[string]any{"disks-7": map[string]any{"id": "disks-7"}}}}}}},
 			Facts{"fakes.cloud collections.disks.<disks 1>.id": "<disks 1>"},

@@ -43,6 +43,26 @@ steps:
 ---
 apiVersion: unsettle.dev/v1
 kind: Scenario
+name: a-shared-child-stays
+vars: {HABITS: shares-a-shop}
+checks: [leaves-nothing]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - delete: {kind: Site, name: shop}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
+name: a-shared-child-serves-both
+vars: {HABITS: shares-a-shop}
+checks: [neighbours-apart]
+steps:
+  - apply: sample.yaml
+  - settle: {}
+  - apply: {apiVersion: example.com/v1, kind: Site, metadata: {name: blog}, spec: {image: "busybox:1.37"}}
+---
+apiVersion: unsettle.dev/v1
+kind: Scenario
 name: random-names
 vars: {HABITS: random-names}
 checks: [restores-children]

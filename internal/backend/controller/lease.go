@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +21,7 @@ type Leases struct {
 	Controller string
 	Replica    int
 	Log        *history.Log
+	Output     *history.Transcript
 	Client     dynamic.Interface
 }
 
@@ -54,7 +57,16 @@ func (l Leases) Lost(since time.Duration) bool {
 			due = 0 // it gave the lease up of its own accord
 		}
 	}
-	return due > 0 && (!renewed || l.Log.Now() > due)
+	return due > 0 && (!renewed || l.Log.Now() > due || l.wasCutOffBySkip(since))
+}
+
+// wasCutOffBySkip recognises a renewal that ran out of time because the clock moved in its midst, as if the process
+// had been paused. The server may have taken it all the same, so only client-go's own words tell.
+func (l Leases) wasCutOffBySkip(since time.Duration) bool {
+	skips := l.Log.Skips()
+	return len(skips) > 0 && slices.ContainsFunc(l.Output.Lines(), func(line history.LogLine) bool {
+		return line.At >= since && skips.Between(line.At-time.Second, line.At) > 0 && strings.Contains(strings.ToLower(line.Text), "failed to renew lease")
+	})
 }
 
 // Release frees the leases that a dead process holds. In a cluster they would

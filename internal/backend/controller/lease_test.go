@@ -1,7 +1,9 @@
 package controller
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -39,6 +41,21 @@ func TestReleaseFreesOnlyWhatTheDeadProcessHolds(t *testing.T) {
 			if got := history.TermOf(lock.Object).Holder; got != want {
 				t.Errorf("%s held by %s: the holder is now %q, want %q", resource, holder, got, want)
 			}
+		}
+	}
+}
+
+func TestALeaseIsLostToASkipOnlyIfTheLeaderSaysSo(t *testing.T) {
+	for lastWords, want := range map[string]bool{"failed to renew lease run/lock: context deadline exceeded": true, "out of disk": false} {
+		log := history.NewLog("run", nil)
+		leases := Leases{Controller: "main", Log: log, Output: &history.Transcript{Now: log.Now}}
+		log.Skip(time.Minute, false)
+		claim := map[string]any{"spec": map[string]any{"holderIdentity": "me", "leaseDurationSeconds": int64(15)}}
+		renewal := log.Arrived(history.Request{Controller: "main", Verb: "update", Group: "coordination.k8s.io", Resource: "leases", Object: claim})
+		log.Answered(renewal, history.Answer{Code: 200})
+		fmt.Fprintln(leases.Output, lastWords)
+		if got := leases.Lost(0); got != want {
+			t.Errorf("%q: got %v", lastWords, got)
 		}
 	}
 }

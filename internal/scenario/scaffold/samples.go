@@ -42,6 +42,8 @@ type Samples struct {
 	LeftOut []string
 	// Refused has those of them that could not be read, or that the API server would refuse.
 	Refused []Omission
+	// kinds are those of the cluster that they are for.
+	kinds kinds.Catalog
 }
 
 // A Subject is a sample of one of the project's own kinds.
@@ -264,7 +266,7 @@ func last(is bool) int {
 
 func (r *sampleReader) samples(subjects []Object) Samples {
 	r.mendNamespaces()
-	samples, used := Samples{All: r.all, Candidates: r.candidates(), Refused: slices.Clone(r.leftOut)}, map[string]bool{}
+	samples, used := Samples{All: r.all, Candidates: r.candidates(), Refused: slices.Clone(r.leftOut), kinds: r.gate.catalog}, map[string]bool{}
 	for _, object := range r.all {
 		if slices.ContainsFunc(subjects, func(subject Object) bool { return subject.Unstructured == object.Unstructured }) {
 			subject := r.subject(object)

@@ -16,7 +16,6 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
@@ -142,19 +141,13 @@ func (w *writer) writeScenario(subject Subject) error {
 		Object
 		Kind  string
 		Steps []application
-	}{Object: subject.Object, Kind: subject.GetKind()}
+	}{Object: subject.Object, Kind: scenario.RefTo(subject.Unstructured, w.kinds).Kind}
 	for _, object := range append(slices.Clone(subject.References), subject.Object) {
 		step, err := w.application(object)
 		if err != nil {
 			return err
 		}
 		data.Steps = append(data.Steps, step)
-	}
-	group := subject.GroupVersionKind().Group
-	if _, taken := kinds.BuiltIn().Find(data.Kind); isCustom(subject.Unstructured) && (taken || slices.ContainsFunc(w.All, func(o Object) bool {
-		return o.GetKind() == data.Kind && o.GroupVersionKind().Group != group
-	})) {
-		data.Kind += "." + group
 	}
 	name := strings.ToLower(data.Kind)
 	if lists.Count(w.Subjects, func(other Subject) bool { return other.sameKind(subject.Unstructured) }) > 1 {

@@ -186,6 +186,7 @@ func TestKopfIsKnownByItsHandlers(t *testing.T) {
 
 func TestSamples(t *testing.T) {
 	const zone, onlyA = "config/samples/zone.yaml", "]\n" + `web: apply Web/a map[] in ""; settle`
+	webs := crd("Web", "Namespaced", "{type: object}")
 	refused := func(text, why string) writeTest {
 		return writeTest{files{zone: text}, []string{onlyA, `left out ["` + zone + ": ", why}}
 	}
@@ -196,6 +197,8 @@ func TestSamples(t *testing.T) {
 		"a scenario for each": {files{zone: object("v1", "Zone", "name: '1'", "{size: 1}")}, []string{onlyA, "zone: apply Zone/1", "delete Zone/1"}},
 		"a kind that Kubernetes has too": {files{"config/crd/bases/web.yaml": crd("Service", "Namespaced", "{type: object}"), sample: object("v1", "Service", "name: a", "{}")},
 			[]string{"delete Service.example.com/a"}},
+		"a kind that another group has too": {files{"config/crd/bases/web.yaml": webs + "\n---\n" + strings.ReplaceAll(webs, "example.com", "example.org")},
+			[]string{"delete Web.example.com/a"}},
 		"references come first": {files{sample: object("v1", "Web", "name: a", "{zone: east}"), zone: object("v1", "Zone", "name: east", "{size: 1, key: key}") + "---\n" + secret,
 			"config/samples/unused.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: unused}}"},
 			[]string{`web: apply Secret/key <nil> in ""; apply Zone/east map[key:key size:1] in ""; apply Web/a`, "unused.yaml: no sample that was taken refers to"}},

@@ -110,6 +110,19 @@ func TestATitleSaysItsTrigger(t *testing.T) {
 	}
 }
 
+func TestASampleThatComesAfterTheSubjectIsNoTrigger(t *testing.T) {
+	later := values.NewObject("ConfigMap", "b", nil)
+	steps := []scenario.Step{story.Apply(values.NewObject("Service", "a", nil)), story.Apply(later)}
+	s := script{&scenario.Scenario{Steps: steps}, story.Story{Samples: applied(steps)}, "Service"}
+	if got := s.triggers(len(steps))[0]; got != "when a Service is created" {
+		t.Errorf("got %q", got)
+	}
+	s.story.Moves = []story.Move{{Replaces: "apply ConfigMap/b"}}
+	if got := s.triggers(len(steps))[0]; got != "after a referenced ConfigMap is created late" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEveryFaultOnAPodHasWords(t *testing.T) {
 	for _, action := range scenario.ActionsOn[scenario.OnPod] {
 		if podFaults[kubelet.Failure(action)] == "" {

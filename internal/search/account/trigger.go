@@ -136,7 +136,7 @@ func (s script) applyClauses(before []scenario.Step, objects scenario.Objects) [
 		return []string{"the " + kind + " is edited", "an edit"}
 	case earlier.Index(last.Unstructured) >= 0:
 		return []string{"the " + kind + " is deleted and created again", "the " + kind + " is recreated", "a delete and create"}
-	case !has(s.subject):
+	case !has(s.subject), s.setsTheScene(last):
 		return nil
 	case !has(kind):
 		return []string{"a referenced " + kind + " is created late", "a reference comes late"}
@@ -144,6 +144,14 @@ func (s script) applyClauses(before []scenario.Step, objects scenario.Objects) [
 		return []string{"more " + kind + " objects are created", "more objects are created"}
 	}
 	return []string{"a second " + kind + " is created", "a second one is created"}
+}
+
+// setsTheScene reports whether an object is one of the story's samples, in the place that they give it.
+func (s script) setsTheScene(o scenario.Object) bool {
+	isMoved := s.story.Has(func(m story.Move) bool {
+		return m.Role == story.Disturbance && m.Replaces == "apply "+history.Label(o.Unstructured)
+	})
+	return s.story.Samples.Index(o.Unstructured) >= 0 && !isMoved
 }
 
 func applied(steps []scenario.Step) (objects scenario.Objects) {

@@ -114,7 +114,7 @@ func (b *books) noteUnanswered(r *finished.Run, isPlain bool) {
 	calls := lists.Keep(r.History.Unanswered(), func(call *history.Request) bool {
 		// A host that a story has made up is nothing that the config lacks.
 		isOfTheSample := isPlain || call.Pod != "" || call.Fake != ""
-		return isOfTheSample && b.unanswered.add(fmt.Sprint(call.Fake, call.Protocol, call.Port, call.Method, call.Path, call.Command[:min(len(call.Command), 2)]))
+		return isOfTheSample && b.unanswered.add(call.SortOfCall())
 	})
 	if len(calls) > 0 && b.halfAlive.Add(1) <= mostHalfAlive {
 		b.remark(redact.In(r.Source.Sample, r.History).Text(advice.HalfAlive(r.History, calls)))
