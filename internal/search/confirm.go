@@ -2,11 +2,8 @@ package search
 
 import (
 	"cmp"
-	"slices"
-	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
-	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -17,8 +14,6 @@ const (
 	replays = 3
 	// A crash that does not come every time gets more replays, for its rate, and more tries of each shorter story.
 	moreReplays, crashTries = 9, 3
-	// longestResync covers the periods that operators choose, and not controller-runtime's ten hours, which nobody counts on.
-	longestResync = scenario.Duration(time.Hour)
 )
 
 // confirm shrinks a suspect, and replays it as `unsettle run` would. seen is the run that raised it.
@@ -57,23 +52,6 @@ func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (
 		return whole, outcome
 	}
 	return f, outcome
-}
-
-// isMendedByATimer gives a hunt's suspect an hour more, unless the user has said how long a recovery may take.
-func (s *Search) isMendedByATimer(t Trial, seen *finished.Run) bool {
-	isDefault := t.Source.Sample.Patience == scenario.Duration(scenario.DefaultPatience)
-	if !t.hunted() || !isDefault || seen.History.RealClock != "" || !seen.Failures()[0].NeverCame() || hasKeptLooking(seen.History) {
-		return false
-	}
-	return s.run(t.With(t.Story.WaitingLonger(longestResync)), exact).Verdict() == oracle.Pass
-}
-
-// hasKeptLooking reports whether the controller still polled at the end of its patience. It has had its chances, and an hour of them takes long.
-func hasKeptLooking(h *history.History) bool {
-	return h.End >= scenario.DefaultPatience && slices.ContainsFunc(h.Entries, func(e history.Entry) bool {
-		r := e.Request
-		return r != nil && r.Actor == history.Controller && r.Verb != "watch" && !r.IsElection() && h.End-e.At < 2*time.Minute
-	})
 }
 
 // shrink returns the smallest story that shows the first symptom of a run, and a run of that. A new bug is not shrunk into an old one that looks like it.
