@@ -49,7 +49,7 @@ var _ = Describe("A hunt that remembers", func() {
 
 		next := killed.again(append(hunt, "--budget", "40s")...)
 		Expect(next.report().Hunt.Findings).To(BeEmpty(), next.console())
-		Expect(next.console()).To(MatchRegexp(`(?s)in earlier hunts.*Code reached: \d+% of \d+ statements in the reconciler.*Never called: awaitInCache`))
+		Expect(next.console()).To(MatchRegexp(`(?s)in earlier hunts.*Code reached: \d+% of \d+ statements in the reconciler.*Never called: [^\n]*awaitInCache`))
 		Expect(filepath.Join(root, next.out, "coverage.out")).To(BeARegularFile())
 	})
 })

@@ -30,7 +30,7 @@ func (s *Search) confirm(t Trial, seen *finished.Run, seems coverage.Origin) (*F
 }
 
 func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (*Finding, coverage.Outcome) {
-	if seen.Mismatch != nil && s.control(t, exact).Verdict() == oracle.Violated {
+	if s.wantsAPassingState(t, seen) {
 		return nil, coverage.Undecided
 	}
 	small, shrunk := s.shrink(t, seen, seems)

@@ -17,14 +17,29 @@ const (
 	pollsWithin = 2 * time.Minute
 )
 
+// wantsAPassingState reports whether the state that a suspect missed does not last with no fault either.
+// Nobody vouches that a hunt's own `settle` came after the controller's last timer.
+func (s *Search) wantsAPassingState(t Trial, seen *finished.Run) bool {
+	if seen.Mismatch == nil || t.Story.Subject.Unstructured == nil || seen.History.RealClock != "" {
+		return false
+	}
+	rested := t.Story.WaitingLonger(oracle.Rest(t.Source.Sample).Advance)
+	return s.control(t.With(rested), exact).Verdict() == oracle.Violated
+}
+
 // isMendedByATimer gives a hunt's suspect more time, unless the user has said how long a recovery may take.
 func (s *Search) isMendedByATimer(t Trial, seen *finished.Run) bool {
-	isDefault := t.Source.Sample.Patience == scenario.Duration(scenario.DefaultPatience)
-	if !t.hunted() || !isDefault || seen.History.RealClock != "" || !seen.Failures()[0].NeverCame() {
+	if !t.hunted() || setsItsOwnLimit(t.Source.Sample) || seen.History.RealClock != "" || !seen.Failures()[0].NeverCame() {
 		return false
 	}
 	more := scenario.Duration(timeOwed(seen.History))
 	return more > 0 && s.run(t.With(t.Story.WaitingLonger(more)), exact).Verdict() == oracle.Pass
+}
+
+func setsItsOwnLimit(s *scenario.Scenario) bool {
+	return s.Patience != scenario.Duration(scenario.DefaultPatience) || slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
+		return step.Assert != nil && (step.Assert.Within > 0 || step.Assert.For > 0)
+	})
 }
 
 // timeOwed is how much longer a controller must have before what never came is held against it.

@@ -19,3 +19,11 @@ func TestTheTimeThatASuspectIsOwed(t *testing.T) {
 		}
 	}
 }
+
+func TestAUsersOwnLimitGetsNoMoreTime(t *testing.T) {
+	for step, want := range map[string]bool{"assert: 1 < 2": false, "assert: {expr: 1 < 2, within: 5s}": true, "assert: 1 < 2\npatience: 1m": true} {
+		if got := setsItsOwnLimit(sourceOf(t, []string{step}).Sample); got != want {
+			t.Errorf("%q: got %v", step, got)
+		}
+	}
+}

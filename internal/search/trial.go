@@ -94,7 +94,7 @@ func (t Trial) evidence() oracle.Evidence {
 func (t Trial) asFile(r *finished.Run) Trial {
 	_, places := t.Story.Layout()
 	if failed, failure := r.History.Failure(); r.Mismatch != nil {
-		t.Story = t.Story.Expecting(places[r.Mismatch.Step], r.Mismatch.Wanted, t.beforeComparing(r)...)
+		t.Story = t.Story.Expecting(places[r.Mismatch.Step], r.Mismatch.Wanted, r.Mismatch.Late)
 	} else if failure != nil && failed < len(places) { // the runner may add steps at the end
 		t.Story = t.Story.Until(places[failed])
 	}
@@ -103,18 +103,6 @@ func (t Trial) asFile(r *finished.Run) Trial {
 	}
 	t.Baselines = nil
 	return t
-}
-
-// beforeComparing returns the steps that come before a file's `settle` for a state. Nobody vouches that a hunt's own
-// `settle` came after the controller's last timer, so the run with no fault must then keep that state too.
-func (t Trial) beforeComparing(r *finished.Run) []scenario.Step {
-	switch {
-	case t.Story.Subject.Unstructured != nil && r.History.RealClock == "":
-		return []scenario.Step{oracle.Rest(r.Source.Sample)}
-	case r.Mismatch.Late > 0:
-		return []scenario.Step{{Comment: "The state is right at first.", Assert: &scenario.Assert{Expr: story.Expr("true"), For: scenario.Duration(r.Mismatch.Late)}}}
-	}
-	return nil
 }
 
 // A mode is how a run is made.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -154,10 +155,14 @@ func (s Story) WaitingLonger(more scenario.Duration) Story {
 	})
 }
 
-// Expecting returns the story up to a `settle`, which must come to a state after some more waits.
-func (s Story) Expecting(at Place, wanted map[string]any, waits ...scenario.Step) Story {
+// Expecting returns the story up to a `settle`, which must come to a state. If that is right at first, late is how long to wait.
+func (s Story) Expecting(at Place, wanted map[string]any, late time.Duration) Story {
 	s = s.Until(Place{at.Move, at.Wait - 1})
-	waits = append(waits, scenario.Step{Comment: "As it is with no fault.", Settle: &scenario.Settle{State: wanted}})
+	waits := []scenario.Step{{Comment: "As it is with no fault.", Settle: &scenario.Settle{State: wanted}}}
+	if late > 0 {
+		pause := scenario.Step{Comment: "The state is right at first.", Assert: &scenario.Assert{Expr: Expr("true"), For: scenario.Duration(late)}}
+		waits = slices.Insert(waits, 0, pause)
+	}
 	s.Moves = append(s.Moves, Move{Name: "the state is compared", Role: Given, Waits: waits})
 	return s
 }

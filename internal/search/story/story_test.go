@@ -81,7 +81,7 @@ func TestAStoryIsAValue(t *testing.T) {
 		before := stepsOf(s)
 		s.With(fault("more", Fault))
 		s.Without("move0")
-		s.Expecting(Place{len(s.Moves) - 1, 1}, nil, Settle)
+		s.Expecting(Place{len(s.Moves) - 1, 1}, nil, time.Second)
 		Shrink(s, func(Story) bool { return random.IntN(2) == 0 })
 		if after := stepsOf(s); !slices.Equal(before, after) {
 			t.Fatalf("%q became %q", before, after)
