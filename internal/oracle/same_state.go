@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -165,7 +164,7 @@ func (d *deviation) dependsOnHistory(difference state.Difference) bool {
 		return d.isRenumbered(key)
 	case d.leavesAMark(difference) && (difference.InStatus() || strings.Contains(key, "metadata.")):
 		return true
-	case hint.NodePort.MatchString(key) && have != nil && difference.Want != nil: // the server allots one that nobody asks for
+	case strings.HasSuffix(key, ".nodePort") && have != nil && difference.Want != nil: // the server allots one that nobody asks for
 		return !d.end.Inputs.Any(func(input state.Object) bool { return state.Mentions(state.TextOf(input), fmt.Sprint(difference.Want)) })
 	case strings.HasSuffix(key, ".imagePullPolicy"): // the server chose it for the first image
 		return d.write == nil || !strings.Contains(strings.ToLower(fmt.Sprint(d.write.changes())), "pullpolicy")
