@@ -21,7 +21,7 @@ func thePodsAreCurrent(t *trace) ruling {
 		return notJudged("no step changes an object of the user's after a `settle`")
 	}
 	before := t.before(change.step)
-	if !slices.ContainsFunc(before.Pods, state.IsReady) {
+	if !slices.ContainsFunc(before.Pods, podinfo.Ready) {
 		return notJudged("no pod was ready before the change")
 	}
 	var departures []Departure
@@ -48,7 +48,7 @@ func thePodsAreCurrent(t *trace) ruling {
 }
 
 func sameProcesses(old, pod *corev1.Pod) bool {
-	return old.UID == pod.UID && state.IsReady(pod) && slices.EqualFunc(old.Status.ContainerStatuses, pod.Status.ContainerStatuses, func(a, b corev1.ContainerStatus) bool {
+	return old.UID == pod.UID && podinfo.Ready(pod) && slices.EqualFunc(old.Status.ContainerStatuses, pod.Status.ContainerStatuses, func(a, b corev1.ContainerStatus) bool {
 		return a.RestartCount == b.RestartCount
 	})
 }

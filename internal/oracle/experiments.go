@@ -11,6 +11,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -70,6 +71,9 @@ func (t *trace) saidWhyNot(step int, fresh *state.State, left state.Difference) 
 
 // isLeftWhenHealthy makes a change to objects that no fault and no quota hinders, and reports whether that ends with the same difference.
 func (t *trace) isLeftWhenHealthy(step int, left state.Difference) bool {
+	if _, inWords := left.Have.(Words); inWords {
+		return false // it is no fact that another run could have
+	}
 	h := t.experiment("when healthy", 0, func(written scenario.Scenario) []scenario.Step {
 		objects := lists.Drop(scenario.ObjectsAfter(written.Steps[:step], t.s.Kinds), func(o scenario.Object) bool { return o.GetKind() == "ResourceQuota" })
 		return append(scenario.Creating(objects), Rest(t.s), written.Steps[step], Rest(t.s))
@@ -78,7 +82,7 @@ func (t *trace) isLeftWhenHealthy(step int, left state.Difference) bool {
 		return false
 	}
 	end := t.take(h)
-	return end.Facts()[left.Key] == left.Have && lists.Count(end.Pods, state.IsReady) == len(end.Pods)
+	return end.Facts()[left.Key] == left.Have && lists.Count(end.Pods, podinfo.Ready) == len(end.Pods)
 }
 
 // isDiary reports whether a field of a status depends on the road, and not on the inputs. What is merely

@@ -8,6 +8,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/state"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 const (
@@ -74,7 +75,7 @@ func (t *trace) wait(created userWrite) (time.Duration, bool) {
 		case since == nil && r.Object.GetUID() == created.after.GetUID():
 			since = &e.At
 		case since == nil || r.Author != history.Controller:
-		case r.Object.GetUID() == created.after.GetUID(), state.Text(r.Object.Object, "involvedObject", "uid") == string(created.after.GetUID()),
+		case r.Object.GetUID() == created.after.GetUID(), untyped.Text(r.Object.Object, "involvedObject", "uid") == string(created.after.GetUID()),
 			!r.Chatter() && world.Previous(r.Object) == nil:
 			return e.At - *since, true
 		}

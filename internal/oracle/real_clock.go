@@ -2,15 +2,58 @@ package oracle
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
 // touched is the annotation with which an object is touched, and then left as it was.
 const touched = "unsettle.dev/touched"
+
+const (
+	// longestResync covers the periods that operators choose, and not controller-runtime's ten hours, which nobody counts on.
+	longestResync = time.Hour
+	// A controller that has sent a request so shortly before the end is polling.
+	pollsWithin = 2 * time.Minute
+)
+
+// MendedByATimer is why a hunt makes only a note of what took longer than the patience that nobody chose.
+const MendedByATimer = "a timer of the controller's puts it right within an hour; set `patience` if that is too slow"
+
+// TimeOwed is how much more time a hunt must skip before what never came is held against the controller.
+// It is none where the user has said how long a recovery may take.
+func TimeOwed(written *scenario.Scenario, h *history.History) scenario.Duration {
+	if setsItsOwnLimit(written) || h.RealClock != "" {
+		return 0
+	}
+	var disturbed, heard time.Duration
+	for _, e := range h.Entries {
+		switch r := e.Request; {
+		case r == nil:
+		case r.Actor == history.User && r.IsWrite():
+			disturbed = e.At
+		case r.Actor == history.Controller && r.Verb != "watch" && !r.IsElection():
+			heard = e.At
+		}
+	}
+	switch {
+	case h.End-heard >= pollsWithin:
+		return scenario.Duration(longestResync)
+	case h.End-disturbed < scenario.DefaultPatience: // so much happened that the run's real time was up first
+		return scenario.Duration(scenario.DefaultPatience)
+	}
+	return 0 // it has had its chances, and an hour of them takes long
+}
+
+func setsItsOwnLimit(s *scenario.Scenario) bool {
+	return s.Patience != scenario.Duration(scenario.DefaultPatience) || slices.ContainsFunc(s.Steps, func(step scenario.Step) bool {
+		return step.Assert != nil && (step.Assert.Within > 0 || step.Assert.For > 0) || step.Await != nil && step.Await.Within > 0
+	})
+}
 
 // weighOnRealClock asks whether a timer might yet put right what never came, where the wait for one could not be skipped.
 // It touches the subjects and restarts the controller, which does all that a timer would. What is still wrong then stands.

@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
@@ -21,6 +22,7 @@ import (
 func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.Expected) string {
 	label, whole := difference.Object(), difference.Path() == ""
 	object, old := d.end.Find(label), d.from.Find(label)
+	isLeftOver, container := whole && difference.Want == nil && old != nil, d.oldContainer()
 	switch {
 	case difference.InStatus() && hint.OfThePast.MatchString(difference.Path()):
 		return "going by its name, it is a record of the past"
@@ -32,10 +34,10 @@ func (d *deviation) keptOnPurpose(difference state.Difference, expected *state.E
 		return "a Secret may be kept for the sake of a value that was made up"
 	case difference.Kind() == "Namespace":
 		return "a namespace may be kept for the sake of what is in it"
-	case whole && difference.Want == nil && old != nil && d.isReplaced(old):
+	case isLeftOver && d.isReplaced(old):
 		return "it may be kept as an old revision"
-	case whole && difference.Want == nil && old != nil && d.oldContainer() != "":
-		return "the container " + d.oldContainer() + " still runs from before the change, and may need it"
+	case isLeftOver && container != "":
+		return "the container " + container + " still runs from before the change, and may need it"
 	case d.check == scenario.RestoresChildren:
 		return d.leftAlone(difference, old)
 	case d.check == scenario.StartsAfresh:
@@ -118,7 +120,7 @@ func (d *deviation) didWhatItCould(departure *Departure) string {
 
 // faultInTheWay names a lasting fault that leaves fewer pods ready than a fresh run has, whatever their image, or is "".
 func (d *deviation) faultInTheWay() string {
-	if lists.Count(d.end.Pods, state.IsReady) >= lists.Count(d.fresh.Pods, state.IsReady) {
+	if lists.Count(d.end.Pods, podinfo.Ready) >= lists.Count(d.fresh.Pods, podinfo.Ready) {
 		return ""
 	}
 	for _, strike := range permanentStrikes(d.h) {
@@ -274,7 +276,7 @@ func (d *deviation) stuckRollout() string {
 		behind := slices.ContainsFunc(expected.Compare(d.end), func(x state.Difference) bool {
 			return x.Object() == d.end.Label(set) && strings.HasPrefix(x.Path(), "spec")
 		})
-		if !behind && slices.ContainsFunc(d.end.Pods, func(pod *corev1.Pod) bool { return !state.IsReady(pod) && metav1.IsControlledBy(pod, set) }) {
+		if !behind && slices.ContainsFunc(d.end.Pods, func(pod *corev1.Pod) bool { return !podinfo.Ready(pod) && metav1.IsControlledBy(pod, set) }) {
 			return "it is Kubernetes that does not replace a StatefulSet's pod while that is not ready"
 		}
 	}

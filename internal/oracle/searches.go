@@ -17,9 +17,6 @@ import (
 // NothingCompared doubts a hunt that has a base.
 const NothingCompared = "no story could be compared with the base"
 
-// MendedByATimer is why a hunt makes only a note of what took longer than the patience that nobody chose.
-const MendedByATimer = "a timer of the controller's puts it right within an hour; set `patience` if that is too slow"
-
 // Unconfirmed doubts a search that ended with a suspect.
 func Unconfirmed(file string) string {
 	return "a suspect could be neither confirmed nor dismissed; run " + scenario.Display(file) + ", or give a larger --budget"
@@ -52,17 +49,22 @@ func ExplorationDoubts(all map[string]coverage.Outcome, failingCalls map[string]
 // HuntDoubts says why a hunt with no new finding proves too little: to pass, it must have looked. What
 // depends on the other shards is asked only of the whole.
 func HuntDoubts(c coverage.Hunt, whole bool) (doubts []string) {
-	var obstacles []string
+	var obstacles, late []string
 	hunted := 0
 	for _, sample := range c.Samples {
 		switch {
 		case sample.Hunted:
 			hunted++
+		case sample.Named && sample.Why == "":
+			late = append(late, sample.Name)
 		case sample.Named:
 			doubts = append(doubts, sample.String())
 		case sample.Why != "":
 			obstacles = append(obstacles, sample.String())
 		}
+	}
+	if len(late) > 0 {
+		return append(doubts, fmt.Sprintf("there was no time for %d of the %d samples, such as %s; name fewer, or give a larger --budget", len(late), len(c.Samples), late[0]))
 	}
 	if 2*hunted < len(c.Samples) && len(obstacles)+len(doubts)+hunted < len(c.Samples) {
 		noTime := "there was no time for the other samples; name a few, or give a larger --budget"
@@ -111,13 +113,15 @@ func storyDoubts(c coverage.Hunt, whole bool) (doubts []string) {
 // Ignored is what is wrong with an object that the controller has not taken up.
 const Ignored = "the controller did nothing about it"
 
+// TookUp reports whether the controller did anything about the user's objects.
+func TookUp(h *history.History) bool { return h.HasActed() && len(state.Take(h).Subjects) > 0 }
+
 // NotHuntable says why a sample whose plain run passed is still not fit to start from, or is "".
 func NotHuntable(h *history.History) string {
-	end := state.Take(h)
-	if trouble := end.Trouble(); trouble != "" {
+	if trouble := state.Take(h).Trouble(); trouble != "" {
 		return "it did not become healthy: " + trouble
 	}
-	return when(!h.HasActed() || len(end.Subjects) == 0, Ignored)
+	return when(!TookUp(h), Ignored)
 }
 
 // Lacking says what the plain run of a sample shows to be missing from the set-up, or is "". What the

@@ -30,6 +30,10 @@ func TestAHuntMustHaveLooked(t *testing.T) {
 		"most were not reached":     {hunt: coverage.Hunt{Samples: samples{hunted, late, late}, Stories: all}, want: "there was no time for the other samples"},
 		"none was reached":          {hunt: coverage.Hunt{Samples: samples{late, late}}, want: "the time went on building and starting"},
 		"a named one is refused":    {hunt: coverage.Hunt{Samples: samples{hunted, hunted, {Name: "b", Why: "refused", Named: true}}, Stories: all}, want: "b: refused"},
+		"named ones were not reached": {
+			hunt: coverage.Hunt{Samples: samples{hunted, hunted, hunted, {Name: "c", Named: true}, {Name: "d", Named: true}}, Stories: all},
+			want: "there was no time for 2 of the 5 samples, such as c; name fewer",
+		},
 		"a family had no turn":      {hunt: coverage.Hunt{Stories: append(judged(coverage.Inputs), plain), Left: left}, want: `before a story of the family "faults"`},
 		"another shard may have it": {hunt: coverage.Hunt{Stories: judged(coverage.Inputs), Left: left}, shard: true},
 		"a shard judged nothing":    {hunt: coverage.Hunt{Stories: []coverage.Story{plain}, Left: left}, shard: true, want: "time ran out"},

@@ -14,6 +14,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
@@ -43,7 +44,7 @@ func theHealthyAreSpared(t *trace) ruling {
 		return notJudged("no step changes an object of the user's after a `settle`, or makes a pod fail")
 	}
 	u.from = t.before(u.step)
-	if !slices.ContainsFunc(u.from.Pods, state.IsReady) && len(u.from.All(claimKind+".")) == 0 {
+	if !slices.ContainsFunc(u.from.Pods, podinfo.Ready) && len(u.from.All(claimKind+".")) == 0 {
 		return notJudged("there was no ready pod and no claim to spare")
 	}
 	return t.broken(slices.Concat(u.lostClaims(), u.lostPods())...).unless(u.saidSo, u.askedFor)
@@ -98,7 +99,7 @@ func (u upset) lostPods() (departures []Departure) {
 		}
 	}
 	gone, newForms := podsOnlyIn(u.from, u.end), lists.Map(podsOnlyIn(u.end, u.from), state.Form)
-	isHealthy := func(pod *corev1.Pod) bool { return state.IsReady(pod) && !struck.Has(pod.UID) }
+	isHealthy := func(pod *corev1.Pod) bool { return podinfo.Ready(pod) && !struck.Has(pod.UID) }
 	for _, pod := range slices.Concat(lists.Drop(gone, isHealthy), lists.Keep(gone, isHealthy)) {
 		i := slices.Index(newForms, state.Form(pod))
 		if i < 0 {

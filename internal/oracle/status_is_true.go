@@ -11,6 +11,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
 
@@ -55,7 +56,7 @@ func (t *trace) stuckNewPod(before *state.State) *corev1.Pod {
 	oldForms := lists.Map(before.Pods, state.Form)
 	isNew := func(pod *corev1.Pod) bool { return !slices.Contains(oldForms, state.Form(pod)) }
 	pods := lists.Drop(t.end.Pods, func(pod *corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded })
-	ready := lists.Keep(pods, state.IsReady)
+	ready := lists.Keep(pods, podinfo.Ready)
 	if len(ready) == 0 || slices.ContainsFunc(ready, isNew) {
 		return nil
 	}

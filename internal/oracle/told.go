@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
@@ -105,7 +106,7 @@ func (t *trace) toldOfPods(subject state.Object) ruling {
 	saysAllIsWell := len(whenReady) > 0 && len(whenReady.Without(said)) == 0
 	if len(news) == 0 && (saysAllIsWell || subject.Object["status"] == nil) {
 		return t.silence(subject, trouble, "pods fail", "its pods fail").unless(func() string {
-			return when(slices.ContainsFunc(t.end.Pods, state.IsReady), "other pods are ready")
+			return when(slices.ContainsFunc(t.end.Pods, podinfo.Ready), "other pods are ready")
 		})
 	}
 	if t.tellsOnlyOfMain(container, fresh) {
@@ -133,7 +134,7 @@ func whileStarting(s *state.State, subject state.Object) (then state.Object) {
 		case r == nil || subject == nil:
 		case r.Object.GetUID() == subject.GetUID():
 			then = r.Object
-		case history.Is(r.Object, "Pod") && state.IsReady(state.AsPod(r.Object)):
+		case history.Is(r.Object, "Pod") && podinfo.Ready(state.AsPod(r.Object)):
 			return then
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
@@ -150,7 +151,7 @@ func (u handover) stuck() []Departure {
 
 // rolled names the field for which ready pods were replaced.
 func (u handover) rolled() []Departure {
-	gone := lists.Keep(podsOnlyIn(u.from, u.to), state.IsReady)
+	gone := lists.Keep(podsOnlyIn(u.from, u.to), podinfo.Ready)
 	if len(gone) == 0 {
 		return nil
 	}

@@ -34,13 +34,14 @@ func (s *Search) reproduce(t Trial, seen *finished.Run, seems coverage.Origin) (
 		return nil, coverage.Undecided
 	}
 	small, shrunk := s.shrink(t, seen, seems)
+	var perhaps string
 	if len(seen.Violations) == 0 {
-		note := s.finding(small, shrunk, shrunk.Oddity().Excuse)
-		note.Reproduced, note.Replays = 1, 1
-		return note, coverage.Noted
+		perhaps = shrunk.Oddity().Excuse
+	} else if seems == "" && s.isMendedByATimer(small, shrunk) {
+		perhaps = oracle.MendedByATimer
 	}
-	if seems == "" && s.isMendedByATimer(small, shrunk) {
-		note := s.finding(small, shrunk, oracle.MendedByATimer)
+	if perhaps != "" {
+		note := s.finding(small, shrunk, perhaps)
 		note.Reproduced, note.Replays = 1, 1
 		return note, coverage.Noted
 	}

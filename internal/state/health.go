@@ -15,6 +15,8 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // Trouble says what keeps the state from being healthy, or is "".
@@ -31,7 +33,7 @@ func (s *State) Trouble() string {
 		return trouble
 	}
 	for _, pod := range s.Pods {
-		if !IsReady(pod) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
+		if !podinfo.Ready(pod) && !podinfo.Ended(pod) {
 			return fmt.Sprintf("Pod/%s is not ready", s.Name(pod.Name))
 		}
 	}
@@ -41,12 +43,12 @@ func (s *State) Trouble() string {
 // Unhealthy returns what is wrong with an object by its status, and whether that speaks of health at all.
 func Unhealthy(o Object) (why string, says bool) {
 	isReady := slices.ContainsFunc(Conditions(o), func(c map[string]any) bool {
-		return hint.Readiness.MatchString(Text(c, "type")) && c["status"] == "True"
+		return hint.Readiness.MatchString(untyped.Text(c, "type")) && c["status"] == "True"
 	})
 	for _, c := range Conditions(o) {
-		name, holds := Text(c, "type"), Text(c, "status") == "True"
-		detail := cmp.Or(Text(c, "message"), Text(c, "reason"))
-		said := joined(name+" is "+Text(c, "status"), detail)
+		name, holds := untyped.Text(c, "type"), untyped.Text(c, "status") == "True"
+		detail := cmp.Or(untyped.Text(c, "message"), untyped.Text(c, "reason"))
+		said := joined(name+" is "+untyped.Text(c, "status"), detail)
 		switch {
 		case hint.Readiness.MatchString(strings.TrimPrefix(name, o.GetKind())):
 			if !holds {
@@ -57,7 +59,7 @@ func Unhealthy(o Object) (why string, says bool) {
 			if holds {
 				why = cmp.Or(why, said)
 			}
-		case !holds && !isReady && hint.Failure.MatchString(Text(c, "reason")+" "+detail):
+		case !holds && !isReady && hint.Failure.MatchString(untyped.Text(c, "reason")+" "+detail):
 			why = cmp.Or(why, said)
 		}
 	}
@@ -76,10 +78,10 @@ func unhealthyIn(status map[string]any, path string, isReady bool) (why string, 
 			inner, _ := unhealthyIn(block, path+"."+field, isReady)
 			why = cmp.Or(why, inner)
 		}
-		isPhase := sumsUp && Text(status, field) != ""
+		isPhase := sumsUp && untyped.Text(status, field) != ""
 		isFlag := hint.Readiness.MatchString(field)
-		if isPhase && hint.BadPhase.MatchString(Text(status, field)) || isFlag && status[field] == false {
-			detail := cmp.Or(Text(status, field+"Message"), Text(status, "message"), Text(status, "reason"))
+		if isPhase && hint.BadPhase.MatchString(untyped.Text(status, field)) || isFlag && status[field] == false {
+			detail := cmp.Or(untyped.Text(status, field+"Message"), untyped.Text(status, "message"), untyped.Text(status, "reason"))
 			why = cmp.Or(why, joined(fmt.Sprintf("%s.%s is %v", path, field, status[field]), detail))
 		}
 		says = says || isPhase || isFlag
@@ -129,8 +131,8 @@ func (s *State) Refusal() *Refusal {
 		return &Refusal{fmt.Sprintf("the server refuses to %s (%s)", history.Shorten(r.String(), 80), shorten(r.Answer.Why())), r.Answer.Why(), r}
 	}
 	for _, event := range s.All("Event.") {
-		_, why, invalid := strings.Cut(Text(event.Object, "message"), "is invalid: ")
-		if invalid && Text(event.Object, "reason") == "FailedCreate" && len(s.Pods) == 0 {
+		_, why, invalid := strings.Cut(untyped.Text(event.Object, "message"), "is invalid: ")
+		if invalid && untyped.Text(event.Object, "reason") == "FailedCreate" && len(s.Pods) == 0 {
 			return &Refusal{What: "the server refuses the pods (" + shorten(why) + ")", Why: why}
 		}
 	}
@@ -179,14 +181,9 @@ func AsPod(o Object) *corev1.Pod {
 // typedPods saves reading a revision again for each of the many states that are taken of one run.
 var typedPods = lru.New(256)
 
-// IsReady reports whether a pod is.
-func IsReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
-}
-
 // IsFinished reports whether an object is a pod that has ended.
 func IsFinished(o Object) bool {
-	phase := corev1.PodPhase(Text(o.Object, "status", "phase"))
+	phase := corev1.PodPhase(untyped.Text(o.Object, "status", "phase"))
 	return history.Is(o, "Pod") && (phase == corev1.PodSucceeded || phase == corev1.PodFailed)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A State is one moment of a run, with the part that each object plays in it.
@@ -186,12 +187,6 @@ func Mentions(text, name string) bool {
 	return strings.Contains(text, name) && regexp.MustCompile(`(^|[^a-zA-Z0-9])`+regexp.QuoteMeta(name)+`($|[^a-zA-Z0-9])`).MatchString(text)
 }
 
-// Text returns a field of an object, or "" if it is no text.
-func Text(fields map[string]any, path ...string) string {
-	text, _, _ := unstructured.NestedString(fields, path...)
-	return text
-}
-
 // accountVolume fits the name of the volume that the server adds to each pod.
 var accountVolume = regexp.MustCompile(`kube-api-access-\w+`)
 
@@ -210,7 +205,7 @@ func Form(pod *corev1.Pod) string {
 // ScalerOf returns the autoscaler that names a workload, or nil.
 func (s *State) ScalerOf(workload Object) Object {
 	return cmp.Or(slices.Concat(s.Children, s.Inputs).Where(func(o Object) bool {
-		kind, name := Text(o.Object, "spec", "scaleTargetRef", "kind"), Text(o.Object, "spec", "scaleTargetRef", "name")
+		kind, name := untyped.Text(o.Object, "spec", "scaleTargetRef", "kind"), untyped.Text(o.Object, "spec", "scaleTargetRef", "name")
 		return name == workload.GetName() && cmp.Or(kind, "Deployment") == workload.GetKind() && o.GetNamespace() == workload.GetNamespace()
 	})...)
 }

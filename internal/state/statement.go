@@ -11,6 +11,7 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/hint"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
 // A Statement is something that a controller says to its user: a text or a flag in a status, or an Event.
@@ -90,8 +91,8 @@ func (s *State) Says(since int) (all Statements) {
 			continue
 		}
 		event := r.Object.Object
-		if reason := Text(event, "reason"); reason != "LeaderElection" {
-			all = append(all, Statement{reason, Text(event, "message"), true, Text(event, "type") == corev1.EventTypeWarning})
+		if reason := untyped.Text(event, "reason"); reason != "LeaderElection" {
+			all = append(all, Statement{reason, untyped.Text(event, "message"), true, untyped.Text(event, "type") == corev1.EventTypeWarning})
 		}
 	}
 	// Any controller meets a conflict, and gets over it.

@@ -111,7 +111,7 @@ func (o outcome) seesSample() bool {
 		return false
 	}
 	resource, _ := oracle.WatchedElsewhere(o.run.History)
-	return resource == "" && oracle.NotHuntable(o.run.History) != oracle.Ignored
+	return resource == "" && oracle.TookUp(o.run.History)
 }
 
 // pointedAt yields, for each variable and flag whose value is a namespace, its name and the controller with another value there.

@@ -99,9 +99,14 @@ func TestAHugeSchemaGivesBoundedEditsFromTheTop(t *testing.T) {
 		}
 		block = "{type: object, properties: {top: {type: boolean}, " + strings.Join(fields, ", ") + "}}"
 	}
-	_, edits := editsOf(t, vocabulary{}, block, "{}")
-	if len(edits) != maxEdits || !slices.ContainsFunc(edits[:30], func(e Edit) bool { return e.Path.String() == "spec.top" }) {
-		t.Errorf("got %d edits, beginning with %v", len(edits), edits[:30])
+	_, edits := editsOf(t, vocabulary{}, block, "{f9: {f9: {f9: {f9: true}}}}")
+	if len(edits) != maxEdits || !MayOmitFields(edits) || MayOmitFields(edits[:30]) {
+		t.Errorf("got %d edits", len(edits))
+	}
+	for field, among := range map[string]int{"spec.top": 30, "spec.f9.f9.f9.f9": maxEdits} {
+		if !slices.ContainsFunc(edits[:among], func(e Edit) bool { return e.Path.String() == field }) {
+			t.Errorf("%s is not among the first %d edits", field, among)
+		}
 	}
 }
 

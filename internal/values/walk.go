@@ -13,7 +13,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
-// These bound the work for a schema of any size. The fields nearest the top come first.
+// These bound the work for a schema of any size. The fields that the sample sets come first, and then those nearest the top.
 const (
 	maxSlots = 1500
 	maxEdits = 500
@@ -60,8 +60,15 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 		}
 	}
 	edits = append(edits, Edit{Path: Path{"metadata", "labels", "example.com/team"}, Value: "blue", Rank: 1, Words: "a label"})
-	for i := 0; i < len(queue) && i < maxSlots; i++ {
+	written := sets.New[string]()
+	for i := 0; i < len(queue); i++ {
 		s := queue[i]
+		isWritten := s.have != nil && len(s.frame) == 0
+		if isWritten {
+			written.Insert(s.path.String())
+		} else if i >= maxSlots {
+			continue
+		}
 		var choices []choice
 		if len(s.path) > 1 || s.kind() != "object" {
 			choices = v.choices(s)
@@ -76,17 +83,17 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 			}
 			edits = append(edits, e)
 		}
-		if len(queue) < maxSlots {
+		if len(queue) < maxSlots || isWritten {
 			queue = append(queue, v.inside(s)...)
 		}
 	}
 	slices.SortStableFunc(edits, func(a, b Edit) int { return a.Rank - b.Rank })
-	return trimmed(everydayFirst(edits))
+	return trimmed(everydayFirst(edits), written)
 }
 
-// trimmed keeps the first edit of each field, and as many others as there is room for.
-func trimmed(edits []Edit) []Edit {
-	room := maxEdits - len(lists.Distinct(lists.Map(edits, func(e Edit) string { return e.Path.String() })))
+// trimmed keeps the first edit of each field, and as many others as there is room for. If whole fields must go, the written ones stay.
+func trimmed(edits []Edit, written sets.Set[string]) []Edit {
+	room := maxEdits - countFields(edits)
 	fields := sets.New[string]()
 	edits = lists.Keep(edits, func(e Edit) bool {
 		if fields.Has(e.Path.String()) {
@@ -96,7 +103,19 @@ func trimmed(edits []Edit) []Edit {
 		fields.Insert(e.Path.String())
 		return true
 	})
+	for i := len(edits) - 1; i >= 0 && len(edits) > maxEdits; i-- {
+		if !written.Has(edits[i].Path.String()) {
+			edits = slices.Delete(edits, i, i+1)
+		}
+	}
 	return edits[:min(len(edits), maxEdits)]
+}
+
+// MayOmitFields reports whether a subject's edits have reached the limit, so that its schema may have fields with none.
+func MayOmitFields(edits []Edit) bool { return countFields(edits) >= maxEdits }
+
+func countFields(edits []Edit) int {
+	return len(lists.Distinct(lists.Map(edits, func(e Edit) string { return e.Path.String() })))
 }
 
 // inside lists the slots within one. Of a list it takes one item.

@@ -41,7 +41,11 @@ const (
 // planInputs creates the subject with other values, each afresh.
 func (h *hunt) planInputs(t *task) {
 	plan := func(kind string, rank int, edits ...values.Edit) { h.plan(t, inputTask(t, kind, rank, edits...)) }
-	taken, failWebhook := h.admitted(t, h.surroundings(t).Edits(t.Story.Subject, t.Source.Sample.Kinds))
+	edits := h.surroundings(t).Edits(t.Story.Subject, t.Source.Sample.Kinds)
+	if values.MayOmitFields(edits) {
+		h.books.remark(fmt.Sprintf("a hunt varies at most %d fields of a sample, and %s has more; set a field in a sample to have it varied", len(edits), t.Story.Subject.GetKind()))
+	}
+	taken, failWebhook := h.admitted(t, edits)
 	h.mu.Lock()
 	t.edits = slices.CompactFunc(lists.Keep(taken, func(e values.Edit) bool { return e.IsOfAField() && !e.Renames() && !e.Guess }), func(a, b values.Edit) bool { return slices.Equal(a.Path, b.Path) })
 	h.mu.Unlock()

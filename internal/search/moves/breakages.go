@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
-	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
@@ -127,7 +127,7 @@ func fullClusters(w World) (moves []story.Move) {
 
 // sickPods make one pod of several unready. It then recovers.
 func sickPods(w World) []story.Move {
-	ready := lists.Keep(w.Pods, state.IsReady)
+	ready := lists.Keep(w.Pods, podinfo.Ready)
 	if len(ready) < 2 {
 		return nil
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/lists"
+	"github.com/unsettle-k8s/unsettle/internal/podinfo"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search/story"
-	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
 
@@ -23,7 +23,7 @@ const (
 
 // failovers take one pod of several away for a while, if the pods have parts to play.
 func failovers(w World) (moves []story.Move) {
-	ready := lists.Keep(w.Pods, state.IsReady)
+	ready := lists.Keep(w.Pods, podinfo.Ready)
 	if len(ready) < 2 || !w.podsHaveRoles() {
 		return nil
 	}
