@@ -76,6 +76,16 @@ func (h *History) Until(entry int) *History {
 	return &part
 }
 
+// BeforeSkipIn is the history until time is first skipped after a step began.
+func (h *History) BeforeSkipIn(step int) *History {
+	for i := h.Start(step) + 1; i < len(h.Entries); i++ {
+		if h.Skips.Between(h.Entries[i-1].At, h.Entries[i].At) > 0 {
+			return h.Until(i)
+		}
+	}
+	return h
+}
+
 // Start is the index of the entry at which a step began, or the end for a step that was not taken.
 func (h *History) Start(step int) int {
 	for i, e := range h.Entries {

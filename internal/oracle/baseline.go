@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
 )
@@ -46,7 +47,20 @@ func (e *Evidence) Unsettled(h *history.History, s *scenario.Scenario, step int)
 	return ""
 }
 
+// wrongAt puts first what was wrong before time was skipped at a `settle`. The rest may come of the wait, as when a finished Job expires.
 func (e *Evidence) wrongAt(h *history.History, s *scenario.Scenario, step int) []state.Difference {
+	last := e.wrongNow(h, s, step)
+	if len(last) < 2 {
+		return last
+	}
+	first := e.wrongNow(h.BeforeSkipIn(step), s, step)
+	wasWrong := func(d state.Difference) bool {
+		return slices.ContainsFunc(first, func(early state.Difference) bool { return early.Key == d.Key })
+	}
+	return slices.Concat(lists.Keep(last, wasWrong), lists.Drop(last, wasWrong))
+}
+
+func (e *Evidence) wrongNow(h *history.History, s *scenario.Scenario, step int) []state.Difference {
 	if step < 0 || step >= len(s.Steps) || s.Steps[step].Settle == nil {
 		return nil
 	}

@@ -11,6 +11,8 @@ import (
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/wal"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
@@ -25,6 +27,9 @@ const (
 	// name is relative, as socket paths are limited to about 100 bytes.
 	etcdSocket = "etcd:0"
 	peerSocket = "etcd-peer:0"
+	// The API server's keepalive goes by the time of day, which each run puts back. It then cuts a sound connection, with the
+	// writes under way, but not before that is 40 s old. So writes move to a new one sooner, and only watches are cut, which resume.
+	longestConnection = 30 * time.Second
 )
 
 func init() {
@@ -78,6 +83,7 @@ func serveEtcd() error {
 	config.LogLevel = "error"
 	config.UnsafeNoFsync = true
 	config.EnableGRPCGateway = false
+	config.GRPCAdditionalServerOptions = []grpc.ServerOption{grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionAge: longestConnection})}
 	config.TickMs, config.ElectionMs = 50, 250
 	config.ListenClientUrls = []url.URL{{Scheme: "unix", Host: etcdSocket}}
 	config.AdvertiseClientUrls = config.ListenClientUrls

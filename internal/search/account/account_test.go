@@ -103,6 +103,7 @@ func TestATitleSaysItsTrigger(t *testing.T) {
 		{create, input(values.Edit{Path: values.Path{"spec", "replicas"}, Value: 0}), "when spec.replicas is 0"},
 		{create, input(values.Edit{Path: values.Name, Value: "a.b"}), "when its name has a dot"},
 		{create + "," + change("team"), []story.Move{{Role: story.Fault, Steps: []scenario.Step{{Inject: &lose}}}}, "when the reply to a Deployment status update is lost"},
+		{"kubelet: instant," + create, []story.Move{{Role: story.Fault, Steps: []scenario.Step{{Kubelet: &scenario.Kubelet{Pace: scenario.Instant}}}}}, "when pods start and stop at once"},
 	} {
 		if got := accountOf(t, oracle.Violation{Invariant: "mine", Outcome: oracle.Outcome{"Pod is lost"}}, c.steps, c.moves...).Title; got != "Pod is lost "+c.want {
 			t.Errorf("got %q, want it to end %q", got, c.want)

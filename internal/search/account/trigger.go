@@ -38,6 +38,9 @@ func (s script) triggers(taken int) []string {
 	}
 	// With no added fault the story passed, so that is what matters.
 	if added := s.addedFault(); added != nil {
+		if slices.Equal(event, added) {
+			return when(added)
+		}
 		both := pairs(after(event), "and", added)
 		return slices.Concat(both[:min(1, len(both))], when(added))
 	}
