@@ -40,7 +40,7 @@ ifndef BENCH
 	go test ./fakes/kubelet -run '^$$' -bench PodsReady -benchtime 3x
 endif
 
-soak: build ## Count wrong verdicts in over 3,000 runs on sound controllers, half of them under load
+soak: build ## Count wrong verdicts in over 5,000 runs on sound controllers, half of them under load
 	go build -o bin/ ./e2e/subject ./e2e/site
 	go test ./e2e/soak -run '^$$' -bench . -benchtime 1x -timeout 3h -v
 

@@ -19,7 +19,7 @@ import (
 const (
 	root = "../.."
 	// Each half has the catalogue so many times, and then rounds of hunts until it has made enough runs.
-	repeats, enoughRuns = 8, 1500
+	repeats, enoughRuns = 8, 2500
 )
 
 // hunts has what each one starts from.
