@@ -81,7 +81,7 @@ func (d Difference) Against(other string) string {
 		return fmt.Sprintf("%s is missing, though %s has it", d.Key, other)
 	case d.Path() == "":
 		return fmt.Sprintf("%s is there, though %s has none", d.Key, other)
-	case isSecret && d.Want != nil:
+	case isSecret && d.Want != nil, showFact(d.Have) == showFact(d.Want):
 		return fmt.Sprintf("%s has another value than for %s", d.Key, other)
 	}
 	return fmt.Sprintf("%s is %s, though it is %s for %s", d.Key, showFact(d.Have), showFact(d.Want), other)

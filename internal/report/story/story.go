@@ -16,6 +16,8 @@ const (
 	width = 190
 	// longSkip is the least skipped time that gets a line.
 	longSkip = 5 * time.Second
+	// keptSteps is how many of the user's last steps a story needs to make sense.
+	keptSteps = 5
 )
 
 // A Line is one line of a told story. One with no Actor goes on from the line before.
@@ -186,10 +188,12 @@ func (f fold) line(width int) Line {
 }
 
 // fit leaves out the lightest lines, earliest first, until the rest fit. The first line and
-// the last few stay, whatever they are, and so do faults and what broke, for as long as they can.
+// the last few stay, whatever they are, and so do faults, the last steps and what broke, for as long as they can.
 func fit(folds []*fold, limit int) (_ []*fold, dropped int) {
 	height := func(f *fold) int { return 1 + min(1, len(f.unseen)) }
 	rank := map[*fold]int{}
+	steps := lists.Keep(folds, func(f *fold) bool { return f.Step != nil && f.Weight == Cause })
+	steps = steps[max(0, len(steps)-keptSteps):]
 	total := 0
 	for i, f := range folds {
 		total += height(f)
@@ -198,7 +202,7 @@ func fit(folds []*fold, limit int) (_ []*fold, dropped int) {
 			rank[f] += 30
 		case i == 0 || i >= len(folds)-3:
 			rank[f] += 20
-		case f.Fault != nil && f.Fault.Cause != "":
+		case f.Fault != nil && f.Fault.Cause != "", slices.Contains(steps, f):
 			rank[f] += 10
 		}
 	}

@@ -85,6 +85,15 @@ func TestRepeatsFoldWithinAChapter(t *testing.T) {
 		"5.00s controller  create configmaps a refused 422: bad name", "6.00s controller  create configmaps a refused 422: bad name  <- breaks x")
 }
 
+func TestABusyControllerDoesNotCrowdOutTheUsersSteps(t *testing.T) {
+	entries := []history.Entry{act("apply Widget/w"), act("patch Widget/w")}
+	for i := range 9 {
+		entries = append(entries, write("create", fmt.Sprint(i), "", history.Answer{Code: 422, Message: "bad"}))
+	}
+	lines := Of(timeline(entries...), nil).Tell(nil, 7)
+	wantLines(t, lines[:3], "0.00s user        apply Widget/w", "1.00s user        patch Widget/w", "7.00s controller  create configmaps 5 refused 422: bad")
+}
+
 func TestAFailedStepIsNoRepeatOfItsStart(t *testing.T) {
 	h := timeline(act("advance 1h"), history.Entry{Step: &history.Step{Text: "advance 1h", Unmet: "it was cut short"}})
 	wantLines(t, Of(h, nil).Tell(nil, 20), "0.00s user        advance 1h", "1.00s user        advance 1h failed: it was cut short")

@@ -57,10 +57,26 @@ func Of(r *finished.Run, played story.Story, secrets *redact.Secrets) coverage.A
 func Difference(d state.Difference, secrets *redact.Secrets) coverage.Difference {
 	object, field := state.Split(secrets.Text(d.Key))
 	shown := coverage.Difference{Object: object, Field: field, Expected: show(d.Want, secrets), Actual: show(d.Have, secrets)}
+	want, wantsText := d.Want.(string)
+	have, hasText := d.Have.(string)
+	if shown.Expected == shown.Actual && wantsText && hasText {
+		shown.Expected, shown.Actual = whereTheyPart(secrets.Text(want), secrets.Text(have))
+	}
 	if shown.Expected == shown.Actual {
 		shown.Expected, shown.Actual = "(a value that is not shown in full)", "(another)"
 	}
 	return shown
+}
+
+// whereTheyPart shows two long texts from just before their first difference. A secret that was cut could no longer be hidden.
+func whereTheyPart(hiddenA, hiddenB string) (string, string) {
+	const context = 30
+	a, b, same := []rune(hiddenA), []rune(hiddenB), 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	from := max(0, same-context)
+	return history.Show("..." + string(a[from:])), history.Show("..." + string(b[from:]))
 }
 
 // actualOf is a violation's message, for a reader who has not seen the scenario.

@@ -163,3 +163,15 @@ func TestValuesThatDifferAreNeverShownAsEqual(t *testing.T) {
 		t.Errorf("both are %s", d.Actual)
 	}
 }
+
+func TestLongTextsAreShownWhereTheyPart(t *testing.T) {
+	members := strings.Repeat("é=http://db:2380,", 20)
+	d := state.Difference{Key: "ConfigMap/a data.members", Want: members, Have: members + "extra"}
+	shown := Difference(d, redact.In(nil, nil))
+	if want := `"...tp://db:2380,é=http://db:2380,`; shown.Expected != want+`"` || shown.Actual != want+`extra"` {
+		t.Errorf("got %s and %s", shown.Expected, shown.Actual)
+	}
+	if got := d.Against("a new App"); got != "ConfigMap/a data.members has another value than for a new App" {
+		t.Errorf("got %q", got)
+	}
+}
