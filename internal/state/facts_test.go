@@ -53,7 +53,7 @@ func struck(action, target string) history.Entry {
 }
 
 func TestTake(t *testing.T) {
-	const owned, ownerKey = "name: c, uid: id-9, ownerReferences: [{name: w, uid: id-1}]", "Secret/c metadata.ownerReferences[w].uid"
+	const owned, ownerKey = "name: c, uid: id-9, ownerReferences: [{kind: Widget, name: w, uid: id-1}]", "Secret/c metadata.ownerReferences[w].uid"
 	status := func(author history.Actor, status string) entries {
 		return entries{owner("id-1"), by(author, "Widget", "name: w, uid: id-1, generation: 2", "status: "+status)}
 	}
@@ -91,8 +91,9 @@ func TestTake(t *testing.T) {
 			entries{by(history.Setup, "Widget", "name: w, uid: id-1", "spec: {caBundle: abc, nodePort: 30001}"), child("name: c, uid: id-9", "spec: {caBundle: abc}")},
 			Facts{"Widget/w spec.caBundle": chosen, "Widget/w spec.nodePort": chosen, "Secret/c spec.caBundle": "abc"},
 		},
-		"the right owner": {entries{owner("id-1"), child(owned, "")}, Facts{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
-		"a former owner":  {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Facts{ownerKey: "<uid of a deleted Widget/w>"}},
+		"the right owner":              {entries{owner("id-1"), child(owned, "")}, Facts{ownerKey: "<uid of Widget/w>", "Secret/c metadata.uid": nil}},
+		"an owner from before the run": {entries{child(owned, "")}, Facts{ownerKey: "<uid of Widget/w>"}},
+		"a former owner":               {entries{owner("id-1"), child(owned, ""), gone(owner("id-1")), owner("id-2")}, Facts{ownerKey: "<uid of a deleted Widget/w>"}},
 		"one of several nodes": {
 			append(status(history.Controller, "{leader: fake-node-2}"), by(history.Kubelet, "Node", "name: fake-node-2, uid: id-7", "")),
 			Facts{"Widget/w status.leader": "<node>"},

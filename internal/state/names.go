@@ -83,6 +83,12 @@ func namesIn(h *history.History, final *history.State, madeUp []string) Names {
 				which = ""
 			}
 			generated[uid] = fmt.Sprintf("<uid of %s%s>", which, names.Label(r.Object))
+			// An owner that the history lacks, such as the controller's own Deployment, has another UID on each control plane.
+			for _, owner := range r.Object.GetOwnerReferences() {
+				if owner.UID != "" && generated[string(owner.UID)] == "" {
+					generated[string(owner.UID)] = fmt.Sprintf("<uid of %s/%s>", owner.Kind, names.Name(owner.Name))
+				}
+			}
 		}
 	}
 	for _, fake := range final.Fakes() {
