@@ -2,6 +2,7 @@ package values
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/kinds"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/untyped"
 )
@@ -87,6 +89,17 @@ func TestWithNoSchemaTheSamplesOwnFieldsVary(t *testing.T) {
 		if !slices.ContainsFunc(edits, func(e Edit) bool { return e.String() == want }) {
 			t.Errorf("no %s among %v", want, edits)
 		}
+	}
+}
+
+func TestAnOptionalPodTemplateIsLeftOutAsAGuess(t *testing.T) {
+	_, edits := editsOf(t, vocabulary{}, `{type: object, x-kubernetes-preserve-unknown-fields: true}`, "{worker: {template: {spec: {containers: [{name: a, image: b}]}}}}")
+	guesses := map[string]bool{}
+	for _, e := range lists.Keep(edits, func(e Edit) bool { return e.Value == nil }) {
+		guesses[e.Path.String()] = e.Guess
+	}
+	if want := map[string]bool{"spec.worker": false, "spec.worker.template": true}; !maps.Equal(guesses, want) {
+		t.Errorf("left out %v, want %v", guesses, want)
 	}
 }
 

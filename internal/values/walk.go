@@ -73,8 +73,8 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 		if len(s.path) > 1 || s.kind() != "object" {
 			choices = v.choices(s)
 		}
-		if s.have != nil && !s.required() && !isKey(s.path) && len(s.path) > 1 && !s.inPod() && typeOf(s.path[len(s.path)-1]) == "string" {
-			choices = slices.Insert(choices, min(1, len(choices)), choice{})
+		if s.mayBeLeftOut() {
+			choices = slices.Insert(choices, min(1, len(choices)), choice{guess: s.inPod()})
 		}
 		for n, c := range choices {
 			e := Edit{Path: s.path, Value: c.value, Frame: s.frame, Needs: slices.Concat(s.needs, c.needs), Guess: s.guess || c.guess, Rank: n + len(s.frame) + len(s.path)/5}
@@ -185,6 +185,12 @@ func (s slot) fieldNames() []string {
 		names = append(names, s.schema.FieldNames()...)
 	}
 	return lists.Distinct(names)
+}
+
+// mayBeLeftOut goes by the CRD. To leave out a whole pod template may make no sense, but it must not crash the controller.
+func (s slot) mayBeLeftOut() bool {
+	isField := len(s.path) > 1 && typeOf(s.path[len(s.path)-1]) == "string" && !isKey(s.path)
+	return isField && s.have != nil && !s.required() && (!s.inPod() || untyped.At(s.have, "spec", "containers") != nil)
 }
 
 // inPod reports whether a slot is one that Kubernetes requires of a pod, whatever the CRD says.
