@@ -32,6 +32,8 @@ type Edit struct {
 	Rank int
 	// Everyday is set if it is what every user does, such as another image.
 	Everyday bool
+	// DropsABlock is set if it leaves out an object with fields. Code that counts on one finds a nil pointer.
+	DropsABlock bool
 	// Words, if set, describe it better than its value does.
 	Words string
 }

@@ -93,12 +93,12 @@ func TestWithNoSchemaTheSamplesOwnFieldsVary(t *testing.T) {
 }
 
 func TestAnOptionalPodTemplateIsLeftOutAsAGuess(t *testing.T) {
-	_, edits := editsOf(t, vocabulary{}, `{type: object, x-kubernetes-preserve-unknown-fields: true}`, "{worker: {template: {spec: {containers: [{name: a, image: b}]}}}}")
+	_, edits := editsOf(t, vocabulary{}, `{type: object, x-kubernetes-preserve-unknown-fields: true}`, "{size: 1, worker: {template: {spec: {containers: [{name: a, image: b}]}}}}")
 	guesses := map[string]bool{}
-	for _, e := range lists.Keep(edits, func(e Edit) bool { return e.Value == nil }) {
+	for _, e := range lists.Keep(edits, func(e Edit) bool { return e.DropsABlock }) {
 		guesses[e.Path.String()] = e.Guess
 	}
-	if want := map[string]bool{"spec.worker": false, "spec.worker.template": true}; !maps.Equal(guesses, want) {
+	if want := map[string]bool{"spec": false, "spec.worker": false, "spec.worker.template": true}; !maps.Equal(guesses, want) {
 		t.Errorf("left out %v, want %v", guesses, want)
 	}
 }

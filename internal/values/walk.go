@@ -56,7 +56,7 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 	}
 	if spec := root.field("spec"); spec.have != nil && spec.schema != nil {
 		if least := spec.onlyRequired(); len(history.Diff(spec.have, least)) > 1 {
-			edits = append(edits, Edit{Path: spec.path, Value: least, Words: "only the required fields"})
+			edits = append(edits, Edit{Path: spec.path, Value: least, DropsABlock: true, Words: "only the required fields"})
 		}
 	}
 	edits = append(edits, Edit{Path: Path{"metadata", "labels", "example.com/team"}, Value: "blue", Rank: 1, Words: "a label"})
@@ -78,6 +78,7 @@ func (v *vocabulary) edits(subject scenario.Object, schema *kinds.Schema) (edits
 		}
 		for n, c := range choices {
 			e := Edit{Path: s.path, Value: c.value, Frame: s.frame, Needs: slices.Concat(s.needs, c.needs), Guess: s.guess || c.guess, Rank: n + len(s.frame) + len(s.path)/5}
+			e.DropsABlock = c.value == nil && typeOf(s.have) == "object"
 			if c.guess && s.have == nil {
 				e.Rank += 2
 			}

@@ -23,7 +23,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
-// Past keptStories, a run is saved only if it is the first of its kind with its outcome, or of its field.
+// Past keptStories, a run is saved only if it is the first of its sort with its outcome, or of its field. Samples of one kind count as one.
 const keptStories = 100
 
 const mostHalfAlive = 3
@@ -82,7 +82,7 @@ func (b *books) record(t *task, r *finished.Run, outcome coverage.Outcome) *fini
 	entry.Plain = len(t.Story.Names(story.Disturbance, story.Fault)) == 0
 	t.entry.Story = new(entry)
 	b.noteUnanswered(r, entry.Plain)
-	shows := []string{fmt.Sprint(t.Label, t.kind, outcome)}
+	shows := []string{fmt.Sprint(t.Story.Ref.Kind, t.kind, outcome)}
 	if t.family == coverage.Inputs {
 		for _, e := range t.Story.Edits() {
 			shows = append(shows, fmt.Sprint(t.Story.Ref.Kind, e.Path, len(t.Story.Edits()) == 1))

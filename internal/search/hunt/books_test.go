@@ -1,11 +1,13 @@
 package hunt
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/unsettle-k8s/unsettle/internal/finished"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/load"
 )
 
@@ -33,5 +35,22 @@ func TestUnansweredCallsAreRemarkedOnOnce(t *testing.T) {
 		if got := strings.Join(b.remarks, "\n"); !strings.Contains(got, test.want) || strings.Contains(got, "half alive") != (test.want != "") {
 			t.Errorf("run %d: got %q", i, got)
 		}
+	}
+}
+
+func TestSavedRunsDoNotGrowWithTheSamples(t *testing.T) {
+	sources, err := load.Load([]string{"../../../e2e/testdata/depot/checks.yaml"}, load.Options{InProcess: []string{"depot"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	saved := 0
+	b := newHunt(Options{Keep: func(*finished.Run) { saved++ }, Tried: func(coverage.Story) {}}, 1).books
+	for i := range 3 * keptStories {
+		restart := &task{kind: "a restart"}
+		restart.Label, restart.Story.Ref.Kind = fmt.Sprint("Depot/d", i), "Depot"
+		b.record(restart, &finished.Run{Source: sources[0], History: &history.History{}}, coverage.Passed)
+	}
+	if saved != keptStories {
+		t.Errorf("saved %d runs, want %d", saved, keptStories)
 	}
 }

@@ -48,6 +48,8 @@ type hunt struct {
 	queue  *queue
 	books  *books
 	memory *memory
+
+	fresh, freshOnBase freshRuns
 	// lenders are the samples that lend their values to others of their kind.
 	lenders scenario.Objects
 	// offered has the names of the moves that have been, and idle those whose fault did not fire.
@@ -66,7 +68,7 @@ type hunt struct {
 }
 
 func newHunt(options Options, seed uint64) *hunt {
-	h := &hunt{Options: options, queue: newQueue(seed), lenders: options.Samples}
+	h := &hunt{Options: options, queue: newQueue(seed), lenders: options.Samples, fresh: newFreshRuns(), freshOnBase: newFreshRuns()}
 	h.memory = &memory{hunt: h}
 	h.books = &books{
 		keep: options.Keep, tried: options.Tried,

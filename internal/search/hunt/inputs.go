@@ -25,6 +25,8 @@ const (
 	triedAlone = 30
 	// perRank of each come before the next, or a large schema would use up the budget on the first thirty.
 	perRank = 8
+	// blocksPerRank are left out, each alone, before the next. The first are as early as the everyday edits, as they cause the most panics.
+	blocksPerRank = 4
 	// mixes is how many batches are drawn from all the edits, for bugs that need two.
 	mixes = 12
 	// mostMutations bounds the batches that one input is joined to, of each sort.
@@ -53,7 +55,7 @@ func (h *hunt) planInputs(t *task) {
 		plan("an input at which a webhook fails", 0, e)
 	}
 	var firsts, seconds, sure []values.Edit
-	fields := sets.New[string]()
+	fields, dropped := sets.New[string](), 0
 	for i, e := range taken {
 		switch {
 		case e.Renames():
@@ -61,6 +63,9 @@ func (h *hunt) planInputs(t *task) {
 			continue
 		case e.Everyday || h.isAimed(e):
 			plan(single, -1, e)
+		case e.DropsABlock:
+			plan(single, dropped/blocksPerRank-1, e)
+			dropped++
 		case i < triedAlone:
 			plan(single, max(e.Rank, i/perRank), e)
 		case fields.Has(e.Path.String()):
@@ -121,10 +126,12 @@ func (h *hunt) followInput(t *task, r *finished.Run, w moves.World) {
 	if t.kind == batch && len(edits) > 1 && (effect != coverage.NoEffect || h.memory.wouldBeNew(r)) {
 		h.takeApart(t, r, w.State)
 	}
-	if r.Verdict() != oracle.Pass || oracle.Declined(r.History) != "" || w.Trouble() != "" {
+	// With no pod template there may be nothing to run, so only a crash says anything.
+	lacksPods := slices.ContainsFunc(edits, func(e values.Edit) bool { return e.DropsABlock && e.Guess })
+	if r.Verdict() != oracle.Pass || oracle.Declined(r.History) != "" || w.Trouble() != "" || lacksPods {
 		return
 	}
-	t.fresh.Add(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.History)
+	h.fresh.add(t.subject, t.Trial, r.History)
 	// One of a batch is to have the credit for what that showed.
 	isNew := (t.kind != batch || len(edits) == 1) && h.memory.isNew(t, r)
 	if isNew {
@@ -228,6 +235,6 @@ func (h *hunt) freshRun(t *task, edits []values.Edit) *history.History {
 	if outcome != coverage.Passed {
 		return nil
 	}
-	t.fresh.Add(inputsOf(trial.Story.Scenario(), t.Source.Sample.Kinds), r.History)
+	h.fresh.add(t.subject, trial, r.History)
 	return r.History
 }

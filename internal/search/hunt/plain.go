@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/advice"
 	"github.com/unsettle-k8s/unsettle/internal/finished"
@@ -191,7 +190,7 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 	end := state.Take(first.History, trial.Noise.Names...)
 	isNew := h.memory.isNewSample(t, first)
 	for _, o := range t.Story.Samples {
-		own := &subject{sample: t.sample, weight: 1, fresh: lru.New(keptFreshRuns), freshOnBase: lru.New(keptFreshRuns), reached: first.Reached}
+		own := &subject{sample: t.sample, weight: 1, reached: first.Reached}
 		trial.Label, trial.Story = history.Label(o.Unstructured)+t.suffix, recreated(t.Story, o, nil, catalog, pace.Pause())
 		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, t.sample) {
 			continue
@@ -204,7 +203,8 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 		everyday := lists.Keep(values.Surroundings{}.Edits(o, catalog), func(e values.Edit) bool { return e.Everyday })
 		own.plain = moves.World{Story: trial.Story, State: end, Pace: pace, Everyday: everyday}
 		trial.Chained = true
-		trial.Recall, trial.Other.Recall = recalling(trial, trial.Healthy, own.fresh), recalling(trial, trial.Other.Healthy, own.freshOnBase)
+		trial.Recall = h.fresh.recalling(own, trial, trial.Healthy)
+		trial.Other.Recall = h.freshOnBase.recalling(own, trial, trial.Other.Healthy)
 		from := task{Trial: trial, subject: own}
 		h.queue.add(task{Trial: trial, subject: own, stage: asking, family: coverage.Inputs, rank: -1})
 		h.extend(&from, own.plain, 0)
@@ -214,21 +214,6 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 		if h.OnBase != nil {
 			h.planFirstUpgrades(&from, first.OnBase)
 		}
-	}
-}
-
-// recalling finds a run that only creates some objects: the plain one of a trial's sample, or one that has been kept.
-func recalling(t search.Trial, plain *history.History, kept *lru.Cache) func(scenario.Scenario) *history.History {
-	catalog := t.Source.Sample.Kinds
-	asWritten := inputsOf(t.Story.Scenario(), catalog)
-	return func(fresh scenario.Scenario) *history.History {
-		inputs := inputsOf(fresh, catalog)
-		if inputs == asWritten {
-			return plain
-		}
-		known, _ := kept.Get(inputs)
-		h, _ := known.(*history.History)
-		return h
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/lru"
 
 	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history"
@@ -33,8 +32,6 @@ const (
 	favoured = 4
 	// mostSpare bounds the samples that are added for a subject that does not become healthy by itself.
 	mostSpare = 16
-	// keptFreshRuns bounds the memory for each subject. One that is needed after that is made again.
-	keptFreshRuns = 50
 )
 
 // A subject is an object that the controller reconciles, in the world that it needs. Stories start from it.
@@ -48,8 +45,6 @@ type subject struct {
 	firstWhy string
 	// plain is the sample as it is written, and what its run showed.
 	plain moves.World
-	// fresh has the runs that only create objects, by inputsOf, and freshOnBase those of the base.
-	fresh, freshOnBase *lru.Cache
 	// reached is the code that the sample runs as it is written.
 	reached cover.Blocks
 	// edits has one for each field. Of those that were tried alone, novel made the controller do something new,

@@ -59,7 +59,7 @@ func (h *hunt) followBase(t *task, r *finished.Run) {
 		return
 	}
 	if t.family == coverage.Inputs {
-		t.freshOnBase.Add(inputsOf(t.Story.Scenario(), t.Source.Sample.Kinds), r.OnBase.History)
+		h.freshOnBase.add(t.subject, t.Trial, r.OnBase.History)
 	}
 	w := t.plain.After(t.Story, state.Take(r.OnBase.History, t.Noise.Names...))
 	h.expectHealth(t, r)
