@@ -8,6 +8,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/cover"
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/history/coverage"
+	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/search"
 	"github.com/unsettle-k8s/unsettle/internal/search/corpus"
 	"github.com/unsettle-k8s/unsettle/internal/search/hunt"
@@ -29,10 +30,14 @@ func (c *Campaign) build(ctx context.Context) string {
 	if identity == "" {
 		return ""
 	}
-	for _, sample := range starts.Samples {
+	return buildKey(identity, starts.Samples, c.Loop.Masks)
+}
+
+func buildKey(identity string, samples scenario.Objects, masks history.Ignored) string {
+	for _, sample := range samples {
 		identity += fmt.Sprint(sample.Object)
 	}
-	return string(corpus.KeyOf(identity + history.Show(c.Loop.Masks)))
+	return string(corpus.KeyOf(fmt.Sprintf("%s %q", identity, masks)))
 }
 
 // remember saves a finding for the next hunt to check.
