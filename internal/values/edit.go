@@ -3,6 +3,8 @@ package values
 
 import (
 	"encoding/json"
+	"fmt"
+	"hash/crc32"
 	"slices"
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
@@ -57,12 +59,19 @@ func (e Edit) Renames() bool { return slices.Equal(e.Path, Name) }
 // IsOfAField reports whether the edit is of one field, and not of the whole spec.
 func (e Edit) IsOfAField() bool { return len(e.Path) > 1 || e.Words == "" }
 
-// Brief shows a value in a few words.
+// Brief shows a value in a few words. A story is known by its name, so a value that is cut short ends in a checksum.
 func Brief(value any) string {
+	const longest = 70
 	if value == nil {
 		return "unset"
 	}
-	return history.Shorten(history.Show(value), 70)
+	shown := history.Show(value)
+	short := history.Shorten(shown, longest)
+	if short == shown {
+		return shown
+	}
+	whole, _ := json.Marshal(value) // it is JSON
+	return fmt.Sprintf("%s #%04x", short, uint16(crc32.ChecksumIEEE(whole)))
 }
 
 // Edited returns a copy of an object with edits made.

@@ -163,3 +163,12 @@ func TestKnownBlockIn(t *testing.T) {
 		}
 	}
 }
+
+func TestEditsToLongValuesHaveNamesOfTheirOwn(t *testing.T) {
+	image := "registry.example.com/" + strings.Repeat("team/", 30) + "app:"
+	old := Edit{Path: Path{"spec", "image"}, Value: image + "1"}
+	next := Edit{Path: old.Path, Value: image + "2"}
+	if old.String() == next.String() {
+		t.Errorf("both are called %s, so a hunt would try only one", old)
+	}
+}
