@@ -1,7 +1,6 @@
 package history
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -133,62 +132,4 @@ func itemName(item any) string {
 		}
 	}
 	return ""
-}
-
-// Show renders an unstructured value briefly, for a message.
-func Show(value any) string {
-	if value == nil {
-		return "missing"
-	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return fmt.Sprint(value)
-	}
-	return Shorten(strings.TrimSpace(text.String()), 120)
-}
-
-// Shorten cuts text to at most limit characters.
-func Shorten(text string, limit int) string {
-	if runes := []rune(text); len(runes) > limit {
-		return string(runes[:limit-3]) + "..."
-	}
-	return text
-}
-
-// Abridge is Shorten for a sentence. It ends after a whole word, and before a bracket that would stay open.
-func Abridge(text string, limit int) string {
-	short := Shorten(text, limit)
-	if short == text {
-		return text
-	}
-	end := strings.LastIndex(short, " ")
-	if open := strings.LastIndex(short, " ("); open > strings.LastIndex(short, ")") && open > len(short)/2 {
-		end = open
-	}
-	if end < len(short)/2 {
-		return short
-	}
-	return short[:end] + "..."
-}
-
-// Summarize renders the first few changes on one line.
-func Summarize(changes []Change) string {
-	const shown = 3
-	var parts []string
-	for _, c := range changes[:min(len(changes), shown)] {
-		switch {
-		case c.From == nil:
-			parts = append(parts, fmt.Sprintf("%s = %s", c.Path, Shorten(Show(c.To), 60)))
-		case c.To == nil:
-			parts = append(parts, c.Path+" removed")
-		default:
-			parts = append(parts, fmt.Sprintf("%s %s -> %s", c.Path, Shorten(Show(c.From), 40), Shorten(Show(c.To), 40)))
-		}
-	}
-	if len(changes) > shown {
-		parts = append(parts, fmt.Sprintf("%d more", len(changes)-shown))
-	}
-	return strings.Join(parts, ", ")
 }

@@ -96,6 +96,7 @@ func TestChanges(t *testing.T) {
 		{"a: [1, 2]", "a: [1, 3]", "a[1] 2 -> 3"},
 		{"a: [{type: A, v: 1}]", "a: [{type: B}, {type: A, v: 2}]", `a[A].v 1 -> 2, a[B].type = "B"`},
 		{"a: [{type: A}, {type: B}]", "a: [{type: B}, {type: A}]", `a ["A","B"] -> ["B","A"]`},
+		{"a: " + strings.Repeat("x", 50) + "1", "a: " + strings.Repeat("x", 50) + "2", "a changed"},
 		{"a: 0", "a: 1, b: 1, c: 1, d: 1, e: 1", "a 0 -> 1, b = 1, c = 1, 2 more"},
 	} {
 		if got := Summarize(Changes(object(t, tc.from), object(t, tc.to), Ignored{"beat"})); got != tc.want {
@@ -176,19 +177,6 @@ func TestABareNameMeansTheRunsNamespace(t *testing.T) {
 		}
 		if got != tc.want {
 			t.Errorf("%s: found the one in %s, want %s", name, got, tc.want)
-		}
-	}
-}
-
-func TestAbridgeEndsAfterAWholeWord(t *testing.T) {
-	for text, want := range map[string]string{
-		"it fits":                            "it fits",
-		"a label must consist of letters":    "a label must consist...",
-		"a label must be short (as a or b)":  "a label must be short...",
-		"a xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx": "a xxxxxxxxxxxxxxxxxxxxx...",
-	} {
-		if got := Abridge(text, 26); got != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

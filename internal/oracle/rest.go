@@ -13,7 +13,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
-	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
 // restartTakes covers a start, and the wait for the old process's lease. What comes later is the work of a timer.
@@ -160,7 +159,8 @@ func describeRewrite(d state.Difference) string {
 	if _, isSecret := d.Want.(state.Secret); isSecret {
 		return "replaces " + d.Key
 	}
-	return fmt.Sprintf("changes %s from %s to %s%s", d.Key, values.Brief(d.Want), values.Brief(d.Have), when(inPodTemplate(d.Path()), ", which replaces the pods"))
+	change := fmt.Sprintf("from %s to %s%s", history.Show(d.Want), history.Show(d.Have), history.Parting(d.Want, d.Have))
+	return fmt.Sprintf("changes %s %s%s", d.Key, change, when(inPodTemplate(d.Path()), ", which replaces the pods"))
 }
 
 func inPodTemplate(path string) bool { return strings.HasPrefix(path, "spec.template.") }

@@ -8,7 +8,6 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
 	"github.com/unsettle-k8s/unsettle/internal/state"
-	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
 // childrenAreShared finds a controller that undoes what another writer rightly did to a child, or that cannot live with it.
@@ -47,12 +46,12 @@ func (t *trace) undoes(w userWrite) ruling {
 		}
 		d := state.Difference{Key: label + " " + theirs.Path, Have: later[i].To, Want: theirs.To}
 		departure := Departure{Excuse: "many controllers keep a child just as they made it", Violation: Violation{
-			Message: fmt.Sprintf("the controller sets %s back to %s, after another writer set it to %s", d.Key, values.Brief(d.Have), values.Brief(d.Want)),
+			Message: fmt.Sprintf("the controller sets %s back to %s, after another writer set it to %s", d.Key, history.Show(d.Have), history.Show(d.Want)),
 			Cause:   causeOf(d, t.end), Differences: []state.Difference{d}, At: t.h.End, Outcome: fieldOutcome("Controller resets the %s's %s", d),
 		}}
 		if scaler := t.end.ScalerOf(now); scaler != nil && theirs.Path == "spec.replicas" {
 			departure.Excuse, departure.Outcome = "", Outcome{"Controller undoes the autoscaler's work"}
-			departure.Message = fmt.Sprintf("the controller sets %s back to %s, though %s chose %s", d.Key, values.Brief(d.Have), t.end.Label(scaler), values.Brief(d.Want))
+			departure.Message = fmt.Sprintf("the controller sets %s back to %s, though %s chose %s", d.Key, history.Show(d.Have), t.end.Label(scaler), history.Show(d.Want))
 		}
 		departures = append(departures, departure)
 	}

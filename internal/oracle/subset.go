@@ -143,7 +143,7 @@ func mismatch(path string, want, have any, schema *kinds.Schema) string {
 			return ""
 		}
 	}
-	return fmt.Sprintf("%s is %s, want %s", path, history.Show(have), history.Show(want))
+	return fmt.Sprintf("%s is %s, want %s%s", path, history.Show(have), history.Show(want), history.Parting(have, want))
 }
 
 var kubernetesKey = regexp.MustCompile(`^([^/]*\.)?(kubernetes|k8s)\.io/`)

@@ -7,6 +7,15 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
+func TestSubsetSaysWhereLongTextsDiffer(t *testing.T) {
+	long := strings.Repeat("x", 200)
+	s := load(t, "steps: [{assert: {resource: {kind: App, status: {note: "+long+"a}}}}]")
+	got, err := Subset(*s.Steps[0].Assert.Resource, timeline{app("note: " + long + "b")}.history(s, history.Quiet).Final())
+	if err != nil || !strings.HasSuffix(got, "(they differ from line 1, column 201)") {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestSubset(t *testing.T) {
 	live := timeline{app("ready: 1, tags: [a, b], conditions: [{type: A, status: 'True'}, {type: B, status: 'False'}]")}
 	for _, tc := range []struct{ resource, want string }{

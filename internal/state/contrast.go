@@ -114,5 +114,5 @@ func Went(from, to any) string {
 	case to == nil:
 		return "is removed"
 	}
-	return fmt.Sprintf("goes from %s to %s", history.Show(from), history.Show(to))
+	return fmt.Sprintf("goes from %s to %s%s", history.Show(from), history.Show(to), history.Parting(from, to))
 }

@@ -70,7 +70,7 @@ func (d Difference) String() string {
 	case d.IsCount():
 		return fmt.Sprintf("the controller %s %s %d times, want %d", strings.TrimPrefix(d.Path(), "times "), d.Object(), count(d.Have), count(d.Want))
 	}
-	return fmt.Sprintf("%s is %s, want %s", d.Key, history.Show(d.Have), history.Show(d.Want))
+	return fmt.Sprintf("%s is %s, want %s%s", d.Key, history.Show(d.Have), history.Show(d.Want), history.Parting(d.Have, d.Want))
 }
 
 // Against words the difference from another run, such as "a fresh Site".

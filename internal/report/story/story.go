@@ -97,7 +97,7 @@ func (s *Story) TellAll(logs []history.LogLine) (lines []Line) {
 			lines = append(lines, Line{Text: u.String()})
 		}
 		for _, c := range e.Changes {
-			lines = append(lines, Line{Text: fmt.Sprintf("%s: %s -> %s", c.Path, history.Show(c.From), history.Show(c.To))})
+			lines = append(lines, Line{Text: fmt.Sprintf("%s: %s -> %s%s", c.Path, history.Show(c.From), history.Show(c.To), history.Parting(c.From, c.To))})
 		}
 	}
 	return lines

@@ -71,12 +71,10 @@ func Difference(d state.Difference, secrets *redact.Secrets) coverage.Difference
 // whereTheyPart shows two long texts from just before their first difference. A secret that was cut could no longer be hidden.
 func whereTheyPart(hiddenA, hiddenB string) (string, string) {
 	const context = 30
-	a, b, same := []rune(hiddenA), []rune(hiddenB), 0
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
-	}
-	from := max(0, same-context)
-	return history.Show("..." + string(a[from:])), history.Show("..." + string(b[from:]))
+	same := history.SharedStart(hiddenA, hiddenB)
+	shared := []rune(hiddenA[:same])
+	lead := "..." + string(shared[max(0, len(shared)-context):])
+	return history.Show(lead + hiddenA[same:]), history.Show(lead + hiddenB[same:])
 }
 
 // actualOf is a violation's message, for a reader who has not seen the scenario.
