@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 	"github.com/onsi/gomega/gexec"
 
 	"github.com/unsettle-k8s/unsettle/internal/backend/process"
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/oracle"
 )
 
@@ -34,7 +36,17 @@ var _ = Describe("Somebody else's controller", func() {
 		})
 
 		It("may issue its own certificates, and register webhooks as it runs", func() {
-			unsettle("run", "e2e/testdata/own-ca", "--parallel", "1").expectExit(0)
+			i := unsettle("run", "e2e/testdata/own-ca", "--parallel", "1")
+			i.expectExit(0)
+
+			// A write that did not wait for the restart could be checked against the CA that is going.
+			var codes []int
+			for r := range i.history("kept-in-files").Requests(history.User) {
+				if r.Resource == "podtemplates" {
+					codes = append(codes, r.Answer.Code)
+				}
+			}
+			Expect(codes).To(Equal([]int{http.StatusInternalServerError, http.StatusCreated}))
 		})
 
 		It("may have a process that only serves webhooks", func() {

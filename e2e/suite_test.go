@@ -15,6 +15,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 
+	"github.com/unsettle-k8s/unsettle/internal/history"
 	"github.com/unsettle-k8s/unsettle/internal/report"
 )
 
@@ -104,6 +105,15 @@ func (i invocation) result(name string) (result report.Result) {
 	GinkgoHelper()
 	Expect(i.report().Results).To(ContainElement(HaveField("Scenario", name), &result), i.console())
 	return result
+}
+
+// history returns that of the named scenario's run.
+func (i invocation) history(name string) (h *history.History) {
+	GinkgoHelper()
+	text, err := os.ReadFile(filepath.Join(root, i.out, i.result(name).Dir, "history.json"))
+	Expect(err).NotTo(HaveOccurred(), i.console())
+	Expect(json.Unmarshal(text, &h)).To(Succeed())
+	return h
 }
 
 func broken(r report.Result) (invariants []string) {

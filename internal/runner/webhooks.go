@@ -111,8 +111,7 @@ func (f *fleet) allowSilence(ctx context.Context) error {
 // ThroughWebhooks implements step.Controllers. A patient user waits for a controller
 // that has crashed, and writes again if a crash cuts the call to its webhook short.
 func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bool, write func() error) (down string, err error) {
-	// A webhook that was registered at run time shows only when a call misses it.
-	mayCall := len(f.gateway.Routes()) > 0 && webhook.MayCall(f.config.Load().Install.Objects, kind.GroupResource(), deletes)
+	mayCall := len(f.gateway.Routes()) > 0 && webhook.MayCall(f.registrations(), kind.GroupResource(), deletes)
 	for limit := f.wait.Deadline(f.log.Now(), 0); ; mayCall = true {
 		if mayCall {
 			if down := f.awaitWebhooks(ctx, limit); down != nil {
@@ -126,6 +125,17 @@ func (f *fleet) ThroughWebhooks(ctx context.Context, kind kinds.Kind, deletes bo
 			return "", err
 		}
 	}
+}
+
+// registrations has the objects that may name webhooks: the manifests, and those that were written during the run.
+func (f *fleet) registrations() []*unstructured.Unstructured {
+	objects := slices.Clone(f.config.Load().Install.Objects)
+	for _, e := range f.log.Entries() {
+		if e.Revision != nil && webhook.IsRegistration(e.Revision.Object) {
+			objects = append(objects, e.Revision.Object)
+		}
+	}
+	return objects
 }
 
 // Mutates implements step.Controllers.

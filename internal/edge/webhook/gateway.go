@@ -27,6 +27,7 @@ import (
 	"github.com/unsettle-k8s/unsettle/internal/backend/certs"
 	"github.com/unsettle-k8s/unsettle/internal/edge/fault"
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/lists"
 	"github.com/unsettle-k8s/unsettle/internal/scenario/project"
 )
 
@@ -70,8 +71,8 @@ type Run struct {
 
 type run struct {
 	Run
-	// missed has the routes on which a call found no process.
-	missed sync.Map
+	// called has the routes that calls have taken.
+	called sync.Map
 }
 
 // route takes any Service between runs, when the gateway answers by itself.
@@ -127,22 +128,17 @@ func (g *Gateway) Lead(to Run) (stop func()) {
 // Missed counts the calls that no process answered.
 func (g *Gateway) Missed() int64 { return g.missed.Load() }
 
-// Routes has the manifests' routes, and any others on which a call of the present run found no process.
+// Routes has the manifests' routes, and any others that a call of the present run has taken.
 func (g *Gateway) Routes() []project.Route {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	routes := slices.Clone(g.routes)
 	if run := g.run.Load(); run != nil {
-		for route := range run.missed.Range {
-			routes = append(routes, route.(project.Route))
+		for route := range run.called.Range {
+			routes = lists.Add(routes, route.(project.Route))
 		}
 	}
 	return routes
-}
-
-func (g *Gateway) miss(run *run, route project.Route) {
-	run.missed.Store(route, true)
-	g.missed.Add(1)
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
@@ -158,11 +154,12 @@ func (g *Gateway) serve(w http.ResponseWriter, req *http.Request) {
 	}
 	run.Engine.Serve(w, req, func(body []byte) fault.Call {
 		h := hookFor(body)
+		run.called.Store(h.route, true)
 		r := h.describe(body)
 		return fault.Call{Request: r, MakeUp: fault.MakeUpText, Send: func() (*fault.Reply, history.Answer) {
 			reply, err := h.send(req, body, run.Dial)
 			if err != nil {
-				g.miss(run, h.route)
+				g.missed.Add(1)
 				reply = fault.Text(http.StatusBadGateway, err.Error())
 			}
 			return reply, answerOf(&r, reply)

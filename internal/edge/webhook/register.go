@@ -40,6 +40,9 @@ func (g *Gateway) Reroute(p *project.Project) ([]*unstructured.Unstructured, err
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.routes = p.Routes
+	if run := g.run.Load(); run != nil {
+		run.called.Clear()
+	}
 	return g.RedirectOwn(p), nil
 }
 
@@ -118,6 +121,9 @@ func maps(list any) (found []map[string]any) {
 	}
 	return found
 }
+
+// IsRegistration reports whether an object names webhooks.
+func IsRegistration(object *unstructured.Unstructured) bool { return len(hooksOf(object)) > 0 }
 
 // MayCall reports whether a webhook among objects could be called for a write to a resource, or to its status or scale.
 func MayCall(objects []*unstructured.Unstructured, resource schema.GroupResource, deletes bool) bool {

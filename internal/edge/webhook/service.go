@@ -119,9 +119,10 @@ func (g *Gateway) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if run == nil {
 		return nil, errors.New("no controller is running")
 	}
+	run.called.Store(route, true)
 	conn, err := run.Dial(ctx, route)
 	if err != nil {
-		g.miss(run, route)
+		g.missed.Add(1)
 	}
 	return conn, err
 }
