@@ -9,10 +9,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/kustomize/api/konfig"
-	"sigs.k8s.io/kustomize/api/krusty"
-	kustomizetypes "sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 
 	"github.com/unsettle-k8s/unsettle/internal/scenario"
@@ -22,46 +18,6 @@ const chartFile = "Chart.yaml"
 
 // An Output runs a command in a folder, and returns what it prints.
 type Output = func(ctx context.Context, dir string, command ...string) ([]byte, error)
-
-func isKustomization(dir string) bool {
-	return slices.ContainsFunc(konfig.RecognizedKustomizationFileNames(), func(name string) bool { return exists(filepath.Join(dir, name)) })
-}
-
-// kustomize allows what older releases did: files from outside the folder, and patches that are listed by name alone.
-func kustomize(dir string) ([]byte, error) {
-	options := krusty.MakeDefaultOptions()
-	options.LoadRestrictions = kustomizetypes.LoadRestrictionsNone
-	resources, err := krusty.MakeKustomizer(options).Run(oldPatches{filesys.MakeFsOnDisk()}, dir)
-	if err != nil {
-		return nil, err
-	}
-	return resources.AsYaml()
-}
-
-type oldPatches struct{ filesys.FileSystem }
-
-func (o oldPatches) ReadFile(path string) ([]byte, error) {
-	text, err := o.FileSystem.ReadFile(path)
-	var file map[string]any
-	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) || yaml.Unmarshal(text, &file) != nil {
-		return text, err
-	}
-	patches, _ := file["patches"].([]any)
-	if !slices.ContainsFunc(patches, isText) {
-		return text, nil
-	}
-	for i, patch := range patches {
-		if isText(patch) {
-			patches[i] = map[string]any{"path": patch}
-		}
-	}
-	return yaml.Marshal(file)
-}
-
-func isText(value any) bool {
-	_, is := value.(string)
-	return is
-}
 
 // ReadChart reads a chart below a folder, as a config in that folder would.
 func ReadChart(output Output, dir, chart string, flags []string) ([]*unstructured.Unstructured, error) {
