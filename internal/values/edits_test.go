@@ -92,6 +92,19 @@ func TestWithNoSchemaTheSamplesOwnFieldsVary(t *testing.T) {
 	}
 }
 
+func TestTheStatusOfAnEmbeddedObjectIsNoInput(t *testing.T) {
+	const phase = `status: {type: object, properties: {phase: {type: string, enum: [a, b]}}}`
+	_, edits := editsOf(t, vocabulary{}, `{type: object, properties: {
+		child: {type: object, properties: {spec: {type: object, properties: {fast: {type: boolean}}}, `+phase+`}},
+		page: {type: object, properties: {`+phase+`}}}}`, `{}`)
+	paths := lists.Map(edits, func(e Edit) string { return e.Path.String() })
+	for path, want := range map[string]bool{"spec.child.spec.fast": true, "spec.child.status.phase": false, "spec.page.status.phase": true} {
+		if slices.Contains(paths, path) != want {
+			t.Errorf("%s is varied: %v, want %v", path, !want, want)
+		}
+	}
+}
+
 func TestAnOptionalPodTemplateIsLeftOutAsAGuess(t *testing.T) {
 	_, edits := editsOf(t, vocabulary{}, `{type: object, x-kubernetes-preserve-unknown-fields: true}`, "{size: 1, worker: {template: {spec: {containers: [{name: a, image: b}]}}}}")
 	guesses := map[string]bool{}

@@ -185,6 +185,9 @@ func (s slot) fieldNames() []string {
 	if s.schema != nil {
 		names = append(names, s.schema.FieldNames()...)
 	}
+	if slices.Contains(names, "spec") { // a whole object, such as a claim's template, whose status is not the user's to write
+		names = slices.DeleteFunc(names, func(name string) bool { return name == "status" })
+	}
 	return lists.Distinct(names)
 }
 

@@ -96,7 +96,11 @@ func (h *hunt) planInputs(t *task) {
 }
 
 func inputTask(from *task, kind string, rank int, edits ...values.Edit) task {
-	return task{Trial: from.With(from.plain.Inputs(edits...)), subject: from.subject, family: coverage.Inputs, kind: kind, rank: rank}
+	t := task{Trial: from.With(from.plain.Inputs(edits...)), subject: from.subject, family: coverage.Inputs, kind: kind, rank: rank}
+	if edits[0].Everyday && kind == single {
+		t.kindOrder = len(edits[0].Frame) // the sample's own image comes before that of a block which it lacks
+	}
+	return t
 }
 
 func (h *hunt) surroundings(t *task) values.Surroundings {

@@ -40,8 +40,8 @@ type queue struct {
 	// taken has those that are under way, or that the end of the search cut short.
 	taken   sets.Set[*task]
 	planned sets.Set[corpus.Key]
-	// begun has the kinds that have had a turn.
-	begun          sets.Set[string]
+	// begun has the sorts that have had a turn.
+	begun          sets.Set[taskSort]
 	turns, dropped map[coverage.Family]int
 	served         map[portion]int
 }
@@ -54,7 +54,7 @@ type portion struct {
 
 func newQueue(seed uint64) *queue {
 	return &queue{
-		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[corpus.Key](), begun: sets.New[string](),
+		seed: seed, changed: make(chan struct{}, 1), taken: sets.New[*task](), planned: sets.New[corpus.Key](), begun: sets.New[taskSort](),
 		turns: map[coverage.Family]int{}, dropped: map[coverage.Family]int{}, served: map[portion]int{},
 	}
 }
@@ -162,7 +162,7 @@ func (q *queue) pick(going sets.Set[scenario.Mark]) (t *task, over bool) {
 
 	q.waiting = slices.DeleteFunc(q.waiting, func(other *task) bool { return other == t })
 	q.taken.Insert(t)
-	q.begun.Insert(t.kind)
+	q.begun.Insert(t.sort())
 	if t.cost != moves.Usual && t != due {
 		return t, false
 	}
@@ -226,10 +226,10 @@ func (q *queue) compare(a, b *task) int {
 	)
 }
 
-// place orders the stories of one family. The first of a kind goes ahead, or the follow-ups of a few inputs would crowd it out.
+// place orders the stories of one family. The first of a sort goes ahead, or the follow-ups of a few inputs would crowd it out.
 func (q *queue) place(t *task) int {
 	place := t.rank + q.served[portion{t.subject, t.family}]/(storiesPerRank*t.weight)
-	if !q.begun.Has(t.kind) {
+	if !q.begun.Has(t.sort()) {
 		place--
 	}
 	return place

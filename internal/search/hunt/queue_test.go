@@ -29,6 +29,22 @@ func TestTheFirstOfEachKindGoesAhead(t *testing.T) {
 	}
 }
 
+func TestEachKindOfObjectHasItsFirstOfAKind(t *testing.T) {
+	q, s := newQueue(1), &subject{weight: favoured}
+	for i, object := range []string{"Site", "Site", "Site", "Theme"} {
+		next := task{subject: s, family: coverage.Inputs, kind: "a long name", order: uint64(i) + 1}
+		next.Label, next.Story.Ref.Kind = strconv.Itoa(i), object
+		q.add(next)
+	}
+	var got []string
+	for next, _ := q.pick(nil); next != nil; next, _ = q.pick(nil) {
+		got = append(got, next.Story.Ref.Kind)
+	}
+	if want := []string{"Site", "Theme", "Site", "Site"}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 // begun is a hunt that has planned its plain runs for some scenarios, each given from its steps on.
 func begun(t *testing.T, scenarios ...string) *hunt {
 	t.Helper()

@@ -52,6 +52,11 @@ type task struct {
 	entry corpus.Entry
 }
 
+// A taskSort is a kind of story for a kind of object, as each of those has a reconciler of its own.
+type taskSort struct{ story, object string }
+
+func (t *task) sort() taskSort { return taskSort{t.kind, t.Story.Ref.Kind} }
+
 func (t *task) key() corpus.Key { return keyOf(t.stage, t.Name()) }
 
 // turns is about how many plain runs its last move costs. A clock would tell better, but the order would then differ from one hunt to the next.
