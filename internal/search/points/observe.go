@@ -20,6 +20,8 @@ type observation struct {
 	staleOK            []string
 	podStarts, podEnds bool
 	userRefused        bool
+	// needsWebhook is set if a write of the user's cannot succeed while the controller is down.
+	needsWebhook bool
 	// busy is the time from the move's first step to its last change.
 	busy time.Duration
 }
@@ -45,6 +47,7 @@ func observe(s story.Story, h *history.History, noise state.Noise) []observation
 	seen := make([]observation, len(s.Moves))
 	var watched, staleOK []string
 	var began time.Duration
+	var user *history.Request
 	steps, k := 0, -1
 	for e, world := range h.Replay() {
 		if e.Step != nil {
@@ -68,9 +71,10 @@ func observe(s story.Story, h *history.History, noise state.Noise) []observation
 			c.Resource = h.Kinds.Qualified(r.Resource, r.Group)
 			o.calls = append(o.calls, c)
 		}
-		if r := e.Request; r != nil && r.Actor == history.User && r.Refused() {
-			o.userRefused = true
+		if r := e.Request; r != nil && r.Actor == history.User {
+			user, o.userRefused = r, o.userRefused || r.Refused()
 		}
+		o.needsWebhook = o.needsWebhook || holdsUp(e, user)
 		if r := e.Revision; r != nil && !r.Chatter() {
 			o.busy, o.staleOK = e.At-began, staleOK
 			if kind, _ := h.Kinds.ForObject(r.Object); slices.Contains(watched, kind.Resource) {
@@ -88,6 +92,15 @@ func observe(s story.Story, h *history.History, noise state.Noise) []observation
 		tellApart(seen[k].calls, h.Namespace, names)
 	}
 	return seen
+}
+
+// holdsUp reports whether an entry is a call to a webhook without whose answer a write would fail.
+func holdsUp(e history.Entry, write *history.Request) bool {
+	r := e.Request
+	if r == nil || r.Webhook == "" || r.FailsOpen || write == nil || write.Answer == nil {
+		return false
+	}
+	return r.GroupResource() == write.GroupResource() && e.At < write.Answer.At
 }
 
 // tellApart leaves out namespaces with generated names, which no match can name.

@@ -146,7 +146,7 @@ func (p *planner) atMove(runs []observation) {
 	}
 	p.atWatches(changed, common(runs, func(o observation) []string { return o.staleOK }))
 	p.atPods(runs)
-	p.atSteps()
+	p.atSteps(runs)
 }
 
 // add takes a point if it is worth trying, and otherwise counts it as pruned. Its moves go before this move and the next ones.
@@ -282,11 +282,12 @@ func (p *planner) atPods(runs []observation) {
 	}
 }
 
-func (p *planner) atSteps() {
+func (p *planner) atSteps(runs []observation) {
 	p.site = "the step itself"
 	p.add(p.settles(p.move), interrupts, "restart", "restart when idle", nil, restarting())
 	down := story.Move{Steps: []scenario.Step{story.Control(scenario.Stop)}, Meanwhile: []scenario.Step{story.Settle, story.Control(scenario.Start)}}
-	p.add(p.onlyUser(p.move), interrupts, "controller down", "the controller down", &down)
+	needsWebhook := slices.ContainsFunc(runs, func(o observation) bool { return o.needsWebhook })
+	p.add(p.onlyUser(p.move) && !needsWebhook, interrupts, "controller down", "the controller down", &down)
 	if slices.ContainsFunc(p.steps[p.move], func(s scenario.Step) bool { return s.Delete != nil && s.Delete.Propagation == "" }) {
 		p.add(true, misleads, "foreground", "foreground deletion", &story.Move{Foreground: true})
 	}

@@ -93,6 +93,24 @@ func TestACallNamesItsGroupWhereThatIsNeeded(t *testing.T) {
 	}
 }
 
+func TestAWriteNeedsOnlyTheWebhooksThatItWaitsFor(t *testing.T) {
+	write := history.Entry{At: 1, Request: &history.Request{Actor: history.User, Verb: "create", Resource: "widgets", Answer: &history.Answer{At: 5, Code: 201}}}
+	for name, c := range map[string]struct {
+		call history.Entry
+		want bool
+	}{
+		"its own":             {history.Entry{At: 2, Request: &history.Request{Webhook: "v", Resource: "widgets"}}, true},
+		"one that fails open": {history.Entry{At: 2, Request: &history.Request{Webhook: "v", Resource: "widgets", FailsOpen: true}}, false},
+		"that of a child":     {history.Entry{At: 2, Request: &history.Request{Webhook: "v", Resource: "pods"}}, false},
+		"that of a later one": {history.Entry{At: 6, Request: &history.Request{Webhook: "v", Resource: "widgets"}}, false},
+	} {
+		h := &history.History{Namespace: "run-1", Entries: []history.Entry{{Step: &history.Step{}}, write, c.call}}
+		if got := observe(story.Story{Moves: []story.Move{{Waits: []scenario.Step{story.Settle}}}}, h, state.Noise{})[0].needsWebhook; got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
 func TestWhichCallsAreFaultPoints(t *testing.T) {
 	answered := func(code int, reply any) *history.Answer { return &history.Answer{Code: code, Reply: reply} }
 	for want, r := range map[string]history.Request{
