@@ -91,6 +91,8 @@ func TestATitleSaysItsTrigger(t *testing.T) {
 		{create, nil, "when a Service is created"},
 		{create + "," + change("team"), nil, "after metadata.labels.team changes"},
 		{create + "," + change(strings.Repeat("x", 60)), nil, "after labels change"},
+		{create + ", patch: {kind: Service, name: a, merge: {spec: {type: null}}}", nil, "after spec.type is removed"},
+		{create, input(values.Edit{Path: values.Path{"spec", "roles", 0, strings.Repeat("x", 60), "size"}, Value: 0}), "when roles.size is 0"},
 		{create + "," + remove + "," + create, nil, "after the Service is deleted and created again"},
 		{create + "," + strings.Replace(create, "name: a", "name: b", 1), nil, "after a second Service is created"},
 		{create + ", apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}", nil, "after a referenced ConfigMap is created late"},

@@ -168,7 +168,7 @@ func applied(steps []scenario.Step) (objects scenario.Objects) {
 
 func (s script) patchClauses(before []scenario.Step, patch *scenario.Patch) []string {
 	kind := s.kindOf(patch.Kind)
-	path, _ := patched(patch)
+	path, value := patched(patch)
 	if kind != s.subject || len(path) == 0 {
 		return []string{"the " + kind + " is edited", "an edit"}
 	}
@@ -184,13 +184,17 @@ func (s script) patchClauses(before []scenario.Step, patch *scenario.Patch) []st
 			path = e.Path
 		}
 	}
+	singular, plural := " changes"+again, " change"+again
+	if value == nil && again == "" {
+		singular, plural = " is removed", " are removed"
+	}
 	var clauses []string
 	for _, name := range namesOf(path) {
-		verb := " changes"
+		verb := singular
 		if strings.HasSuffix(name, "s") && !strings.Contains(name, ".") {
-			verb = " change"
+			verb = plural
 		}
-		clauses = append(clauses, name+verb+again)
+		clauses = append(clauses, name+verb)
 	}
 	return append(clauses, "an edit")
 }
@@ -213,8 +217,13 @@ func patchedPath(patch *scenario.Patch) values.Path {
 	return path
 }
 
+// namesOf has the fullest first. The short name of a field in a list is the list's, so one with both comes before that.
 func namesOf(path values.Path) []string {
-	return lists.Add([]string{history.WithoutItems(path.String())}, oracle.FieldNames(path.String())...)
+	names, short := []string{history.WithoutItems(path.String())}, oracle.FieldNames(path.String())
+	if strings.Contains(path.String(), short[0]+"[") && !strings.HasSuffix(short[0], path.Key(0)) {
+		names = lists.Add(names, short[0]+"."+path.Key(0))
+	}
+	return lists.Add(names, short...)
 }
 
 func (s script) deleteClauses(before []scenario.Step, deletion *scenario.Delete) []string {
