@@ -138,7 +138,7 @@ func numbers(s slot) (choices []choice) {
 var (
 	lastNumber = regexp.MustCompile(`\d+(\D*)$`)
 	// versioned fits a value that means the same sort of thing with another number in it.
-	versioned = regexp.MustCompile(`^(v?\d+(\.\d+)+\S*|\d+(m|s|h|[KMGT]i?)|\S+:v?\d[\w.-]*)$`)
+	versioned = regexp.MustCompile(`^(v?\d+(\.\d+){1,2}([-+_a-zA-Z][\w.+-]*)?|\d+(m|s|h|[KMGT]i?)|\S+:v?\d[\w.-]*)$`)
 	address   = regexp.MustCompile(`(?i)(url|uri|endpoint|address|addr|server|ip|namespace)s?$`)
 )
 
