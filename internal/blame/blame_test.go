@@ -69,6 +69,7 @@ func TestPanicsWithTheSameWordsAreToldApartByTheirPlaces(t *testing.T) {
 		"it dies":                  {"panic: x\n\ngoroutine 1 [running]:\nop.f()\n\t/src/op/a.go:4 +0x1", "x, at op/a.go:4"},
 		"it logs, and then dies":   {"Observed a panic in reconciler: x\npanic: x [recovered]\nlib.g()\n\t/lib/c.go:1\npanic()\n\t/go/runtime/panic.go:7\nop.f()\n\t/src/op/b.go:9", "x, at op/b.go:9"},
 		"it recovers, with a line": {`{"msg":"Observed a panic","stacktrace":"panic()\n\t/go/runtime/panic.go:7\nsig()\n\t/go/runtime/signal_unix.go:9\nop.f()\n\t/src/op/a.go:5"}`, "x, at op/a.go:5"},
+		"in generated code":        {"panic: x\napi.DeepCopyInto()\n\t/src/api/zz_generated.deepcopy.go:62\nop.f()\n\t/src/op/a.go:4", "x, at op/a.go:4"},
 		"it prints no stack":       {"Observed a panic: x", "x"},
 	} {
 		logs := lists.Map(strings.Split(c.log, "\n"), func(text string) history.LogLine { return history.LogLine{Text: text} })

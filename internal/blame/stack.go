@@ -53,6 +53,8 @@ func PlacePanics(h *history.History, logs []history.LogLine) {
 // framesIn returns the matches of frame in a crash's stack, from the one that caused it.
 func framesIn(logs []history.LogLine, at time.Duration) [][]string {
 	frames := frame.FindAllStringSubmatch(stackIn(logs, at), -1)
+	// Generated code, such as DeepCopy, fails only for what its caller gave it.
+	frames = slices.DeleteFunc(frames, func(f []string) bool { return strings.HasPrefix(path.Base(f[1]), "zz_generated") })
 	// The frames above the runtime's are those of whatever recovered.
 	for i, f := range slices.Backward(frames) {
 		if strings.HasSuffix(f[1], "runtime/panic.go") || strings.HasSuffix(f[1], "runtime/signal_unix.go") {
