@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/unsettle-k8s/unsettle/internal/history"
+	"github.com/unsettle-k8s/unsettle/internal/state"
 	"github.com/unsettle-k8s/unsettle/internal/values"
 )
 
@@ -61,6 +62,15 @@ func TestAChangedInputExcusesOnlyAWriteThatIsInvalid(t *testing.T) {
 		excuse := review{newJudge(h, s, evidence)}.restsOnGuess(Violation{Invariant: "no-stuck-write"})
 		if (excuse != "") != want {
 			t.Errorf("%d: the excuse is %q", code, excuse)
+		}
+	}
+}
+
+func TestNoTimerTakesBackACreate(t *testing.T) {
+	for have, want := range map[int64]bool{0: true, 2: false} {
+		v := Violation{Invariant: State, Differences: []state.Difference{{Key: "Job/a " + state.TimesCreated, Have: have, Want: int64(1)}}}
+		if got := v.NeverCame(); got != want {
+			t.Errorf("created %d times of 1: got %v", have, got)
 		}
 	}
 }

@@ -109,7 +109,9 @@ func (d *deviation) compare(runs int) ruling {
 		object := d.end.Find(difference.Object())
 		switch {
 		case object != nil && d.end.Maker(object) == history.User && strings.HasPrefix(difference.Path(), "spec"):
-			return notJudged("the user's objects differ from those of a fresh run, as admission or the controller gave them other values: " + difference.String())
+			if !difference.IsSpelling() {
+				return notJudged("the user's objects differ from those of a fresh run, as admission or the controller gave them other values: " + difference.String())
+			}
 		case d.dependsOnHistory(difference):
 		case object == nil || d.end.Maker(object) != history.User && !difference.InStatus():
 			ofChildren = append(ofChildren, difference)

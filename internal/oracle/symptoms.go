@@ -85,6 +85,9 @@ func (v Violation) IsCrash() bool {
 
 // NeverCame reports whether it is only a wait that ran out, which a timer might yet end.
 func (v Violation) NeverCame() bool {
+	if len(v.Differences) > 0 && v.Differences[0].IsExcess() {
+		return false
+	}
 	loops := v.Invariant == string(scenario.Settles) || v.Invariant == string(scenario.NoStuckWrite)
 	return v.At == 0 && !loops && !v.IsCrash() || v.Invariant == Assertion || v.Invariant == State
 }

@@ -38,7 +38,7 @@ func (e *Expected) Compare(s *State) (differences []Difference) {
 		case isOtherRevision(d, have, first):
 		case d.IsCount():
 			// Fewer is legal: a level-triggered controller may skip a state.
-			if e.agree(key) && count(d.Have) > count(d.Want) {
+			if e.agree(key) && d.IsExcess() {
 				differences = append(differences, d)
 			}
 		case d.Path() != "" && !d.InFake() && !e.allHave(d.Object(), have):

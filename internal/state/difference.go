@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/unsettle-k8s/unsettle/internal/history"
 )
 
@@ -48,6 +50,18 @@ func (d Difference) InFake() bool { return strings.HasPrefix(d.Key, "fakes.") }
 
 // IsCount reports whether it is about how often the object was created or deleted.
 func (d Difference) IsCount() bool { return d.Path() == TimesCreated || d.Path() == TimesDeleted }
+
+// IsExcess reports whether the object was created or deleted too often, which nothing can take back.
+func (d Difference) IsExcess() bool { return d.IsCount() && count(d.Have) > count(d.Want) }
+
+// IsSpelling reports whether one side is only how Go writes the other as a quantity, such as 1Gi for 1024Mi.
+func (d Difference) IsSpelling() bool {
+	spells := func(a, b any) bool {
+		quantity, err := resource.ParseQuantity(fmt.Sprint(a))
+		return err == nil && quantity.String() == b
+	}
+	return spells(d.Have, d.Want) || spells(d.Want, d.Have)
+}
 
 // topLevels fits the first two levels of a path, which in a pod template begin at the pod's spec.
 var topLevels = regexp.MustCompile(`^(spec\.template\.spec\.|spec\.template\.)?[^.\[]*(\[.*?\])?(\.[^.\[]+(\[.*?\])?)?`)
