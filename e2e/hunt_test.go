@@ -155,6 +155,12 @@ var _ = Describe("The hunt", func() {
 		Expect(i.report().Results).To(ContainElement(HaveField("Reasons", ContainElement(ContainSubstring("spec.replicas")))), i.console())
 	})
 
+	It("takes another sample if the plainest never becomes healthy", func() {
+		i := hunt("--config", "e2e/testdata/broken-sample/unsettle.yaml", "--budget", "30s")
+		Expect(i.report().Hunt.Subjects).To(ConsistOf("Site/blog"), i.console())
+		Expect(i.console()).To(And(ContainSubstring("waiting for the theme"), MatchRegexp(`blog.yaml was tried in place of \S*shop.yaml`)))
+	})
+
 	// This controller has so few stories that a hunt ends by itself.
 	small := []string{harness + "explore.yaml", "--run", "forgetful"}
 

@@ -71,10 +71,7 @@ func (o outcome) began() bool {
 }
 
 func (b *bench) run(ctx context.Context, stub *load.Source, subject scaffold.Subject) outcome {
-	var objects scenario.Objects
-	for _, o := range append(slices.Clone(subject.References), subject.Object) {
-		objects = append(objects, scenario.Object{Unstructured: o.Unstructured})
-	}
+	objects := subject.Objects()
 	var r *finished.Run
 	// On the real clock, the timers' turn cannot be waited for.
 	for _, wait := range []scenario.Step{oracle.Rest(stub.Sample), {Settle: &scenario.Settle{}}} {

@@ -53,6 +53,14 @@ type Subject struct {
 	References []Object
 }
 
+// Objects has the references, and then the subject.
+func (s Subject) Objects() (objects scenario.Objects) {
+	for _, o := range append(slices.Clone(s.References), s.Object) {
+		objects = append(objects, scenario.Object{Unstructured: o.Unstructured})
+	}
+	return objects
+}
+
 // An Object is a sample.
 type Object struct {
 	*unstructured.Unstructured

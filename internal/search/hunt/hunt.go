@@ -63,12 +63,15 @@ type hunt struct {
 
 	mu       sync.Mutex
 	subjects []string
+	// kinds are those of the subjects, and reserves the plain runs that have not been needed.
+	kinds    sets.Set[string]
+	reserves []task
 	samples  []*coverage.Sample
 	skipped  []*finished.Run
 }
 
 func newHunt(options Options, seed uint64) *hunt {
-	h := &hunt{Options: options, queue: newQueue(seed), lenders: options.Samples, fresh: newFreshRuns(), freshOnBase: newFreshRuns()}
+	h := &hunt{Options: options, queue: newQueue(seed), kinds: sets.New[string](), lenders: options.Samples, fresh: newFreshRuns(), freshOnBase: newFreshRuns()}
 	h.memory = &memory{hunt: h}
 	h.books = &books{
 		keep: options.Keep, tried: options.Tried,

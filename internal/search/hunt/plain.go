@@ -55,6 +55,7 @@ func (h *hunt) learnSample(t *task) (done bool) {
 		return h.learnSample(t)
 	default:
 		h.leaveOut(t, r, cmp.Or(t.firstWhy, why))
+		h.replace(t)
 	}
 	return true
 }
@@ -192,7 +193,7 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 	for _, o := range t.Story.Samples {
 		own := &subject{sample: t.sample, weight: 1, reached: first.Reached}
 		trial.Label, trial.Story = history.Label(o.Unstructured)+t.suffix, recreated(t.Story, o, nil, catalog, pace.Pause())
-		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, t.sample) {
+		if !slices.Contains(end.Subjects, moves.Live(end, o)) || !h.addSubject(trial.Label, o.GetKind(), t.sample) {
 			continue
 		}
 		if isNew && !moves.IsReferred(trial.Story) {
@@ -218,10 +219,12 @@ func (h *hunt) learnSubjects(t *task, first *finished.Run) {
 }
 
 // addSubject reports whether a label is new.
-func (h *hunt) addSubject(label string, of *coverage.Sample) bool {
+func (h *hunt) addSubject(label, kind string, of *coverage.Sample) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	of.Hunted = true
+	h.samples = lists.Add(h.samples, of) // a reserve counts only once it is hunted
+	h.kinds.Insert(kind)
 	if slices.Contains(h.subjects, label) {
 		return false
 	}

@@ -58,7 +58,7 @@ type subject struct {
 func (h *hunt) begin() {
 	var plain []task
 	distinct, labels := sets.New[string](), sets.New[string]()
-	for _, source := range slices.Concat(h.FromSamples, h.Scenarios) {
+	for _, source := range slices.Concat(h.FromSamples, h.Scenarios, h.Reserves) {
 		value, catalog := source.Value(), source.Sample.Kinds
 		sample := &coverage.Sample{Name: scenario.Display(source.File()), Named: slices.Contains(h.Named, source.File())}
 		planned := len(plain)
@@ -84,6 +84,9 @@ func (h *hunt) begin() {
 			labels.Insert(t.Label)
 			plain = append(plain, t)
 		}
+		if slices.Contains(h.Reserves, source) {
+			h.reserves, plain = append(h.reserves, plain[planned:]...), plain[:planned]
+		}
 		own := slices.Contains(h.Scenarios, source)
 		if own {
 			setting := search.Setting{Source: source, Quick: load.Timing{Restless: restless}, Label: source.ID()}
@@ -98,9 +101,13 @@ func (h *hunt) begin() {
 		if t.suffix == "" && slices.ContainsFunc(plain, func(other task) bool { return uses(other.Story, t.Story.Subject) }) {
 			t.suffix, t.weight = " by itself", 1
 		}
-		t.Label += t.suffix
-		h.queue.add(t)
+		h.planPlain(t)
 	}
+}
+
+func (h *hunt) planPlain(t task) {
+	t.Label += t.suffix
+	h.queue.add(t)
 }
 
 // worldOf is what a scenario sets beside its objects, and that may make the same story go another way.

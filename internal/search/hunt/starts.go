@@ -20,6 +20,8 @@ import (
 type Starts struct {
 	// FromSamples has a scenario for each sample, that only creates it. Scenarios are the user's own, and Known their known failures.
 	FromSamples, Scenarios, Known []*load.Source
+	// Reserves are like FromSamples. One is tried only when no sample of its kind could be hunted.
+	Reserves []*load.Source
 	// Samples lend their values to others of their kind. Spare are those that a subject may need without naming them.
 	Samples, Spare scenario.Objects
 	// LeftOut says which samples are not used, and why. Refused has those that the API server would not take.
@@ -29,8 +31,10 @@ type Starts struct {
 	Named []string
 }
 
-// Sources lists all that will be run.
-func (s Starts) Sources() []*load.Source { return slices.Concat(s.FromSamples, s.Scenarios, s.Known) }
+// Sources lists all that may be run.
+func (s Starts) Sources() []*load.Source {
+	return slices.Concat(s.FromSamples, s.Scenarios, s.Known, s.Reserves)
+}
 
 // Find reads the samples and the scenarios at some paths or, with none, those of the project in the working directory.
 func Find(paths []string, options load.Options) (s Starts, err error) {
@@ -77,8 +81,12 @@ func Find(paths []string, options load.Options) (s Starts, err error) {
 		}
 		config := stub.Sample.Config
 		projects = append(projects, stub)
-		if err := s.addSamples(stub, scaffold.FindSamples(scenario.Display(config.Dir), config), false); err != nil {
+		found := scaffold.FindSamples(scenario.Display(config.Dir), config)
+		if err := s.addSamples(stub, found, false); err != nil {
 			return s, err
+		}
+		if len(config.Samples) == 0 {
+			s.Reserves = reserves(stub, found)
 		}
 	}
 	for _, project := range projects {
@@ -179,11 +187,7 @@ func (s *Starts) addSamples(project *load.Source, samples scaffold.Samples, name
 		}) {
 			continue
 		}
-		objects := slices.Clone(builtIn)
-		for _, o := range append(slices.Clone(subject.References), subject.Object) {
-			objects = append(objects, scenario.Object{Unstructured: o.Unstructured})
-		}
-		if err := s.addScenario(project, objects, subject.Path); err != nil {
+		if err := s.addScenario(project, slices.Concat(builtIn, subject.Objects()), subject.Path); err != nil {
 			return err
 		}
 	}
@@ -198,10 +202,15 @@ func holds(objects []scaffold.Object, o scaffold.Object) bool {
 }
 
 func (s *Starts) addScenario(project *load.Source, objects scenario.Objects, file string) error {
-	value := scenario.Scenario{Name: strings.ToLower(objects[len(objects)-1].GetKind()), Steps: []scenario.Step{{Apply: &objects}}}
-	source, err := project.Derive(value, file)
+	source, err := creating(project, objects, file)
 	if err == nil {
 		s.FromSamples = append(s.FromSamples, source)
 	}
 	return err
+}
+
+// creating returns the scenario that only creates some objects.
+func creating(project *load.Source, objects scenario.Objects, file string) (*load.Source, error) {
+	value := scenario.Scenario{Name: strings.ToLower(objects[len(objects)-1].GetKind()), Steps: []scenario.Step{{Apply: &objects}}}
+	return project.Derive(value, file)
 }
