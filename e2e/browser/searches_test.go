@@ -79,7 +79,7 @@ func TestAStoryWithNoRunLeadsToItsLine(t *testing.T) {
 
 var citedFile = regexp.MustCompile(`[^\s"(]+\.yaml`)
 
-// huntOneField hunts until its corpus has a field with an effect, and returns its --out. A whole hunt would take minutes.
+// huntOneField hunts until its corpus has a field of the spec with an effect, and returns its --out. A whole hunt would take minutes.
 func huntOneField(t *testing.T) string {
 	build(t, "./e2e/site")
 	t.Parallel()
@@ -90,7 +90,7 @@ func huntOneField(t *testing.T) string {
 	must(t, cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
-	for !hasFieldWithEffect(out) {
+	for !hasSpecFieldWithEffect(out) {
 		select {
 		case err := <-ended:
 			t.Fatalf("the hunt ended first, with %v:\n%s", err, &output)
@@ -102,11 +102,13 @@ func huntOneField(t *testing.T) string {
 	return out
 }
 
-func hasFieldWithEffect(out string) bool {
+var specFieldWithEffect = regexp.MustCompile(`"path":"spec\.[^"]+","effect":"effect"`)
+
+func hasSpecFieldWithEffect(out string) bool {
 	files, _ := filepath.Glob(filepath.Join(out, "corpus/*.json"))
 	return slices.ContainsFunc(files, func(file string) bool {
 		text, _ := os.ReadFile(file) // it is looked at again
-		return bytes.Contains(text, []byte(`"effect":"effect"`))
+		return specFieldWithEffect.Match(text)
 	})
 }
 
@@ -114,7 +116,7 @@ func TestARealHunt(t *testing.T) {
 	out := huntOneField(t)
 	shared := newTab(t)
 	shared.open(out)
-	link := shared.find(".field.effect a", "^")
+	link := shared.find("li > details", `^spec\b`).MustElement(".field.effect a")
 	field := link.MustText()
 	link.MustClick()
 	shared.find(".details", "Nearby logs")
